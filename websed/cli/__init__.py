@@ -1,0 +1,61 @@
+"""The `websed` command."""
+
+from __future__ import annotations
+
+import gc
+import os
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+from websed.cli.console import report
+from websed.errors import SourceError, WebSedError, out_of_memory
+
+SUBCOMMANDS = ("render", "serve", "use", "crawl")
+_SIGINT, _SIGPIPE = 2, 13
+
+
+def main() -> NoReturn:
+    # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    arguments = sys.argv[1:]
+    name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else "scrape"
+    try:
+        status = _run(name, arguments)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        _die_of(_SIGINT)
+    except BrokenPipeError:
+        _die_of(_SIGPIPE)
+    if "concurrent.futures" in sys.modules and status:  # threads may still wait for documents that no longer matter
+        sys.stderr.flush()
+        os._exit(status)
+    gc.freeze()
+    sys.exit(status)
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    failure: WebSedError
+    try:
+        return int(import_module(f"websed.cli.{name}").main(arguments))
+    except WebSedError as error:
+        failure = error
+    except MemoryError:
+        failure = out_of_memory()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        failure = SourceError(f"cannot write {error.filename or 'the output'}: {error.strerror}")
+    report(str(failure))
+    return failure.status
+
+
+def _die_of(number: int) -> NoReturn:
+    """Ends by the signal itself, quietly, so that a shell loop around the command stops too."""
+    import signal
+
+    if os.name == "posix":
+        signal.signal(number, signal.SIG_DFL)
+        os.kill(os.getpid(), number)
+    os._exit(128 + number)

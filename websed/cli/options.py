@@ -1,0 +1,56 @@
+"""The options that the subcommands share."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Callable
+
+import websed
+from websed.errors import WrongBlock, quoted
+from websed.settings import Settings, load_settings
+from websed.sources.wiki import Folder
+
+
+class _Help(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, width=100)  # asking the terminal would import shutil on every run
+
+
+def new_parser(name: str, description: str, examples: str, usage: str | None = None) -> argparse.ArgumentParser:
+    epilog = "examples:" + examples
+    parser = argparse.ArgumentParser(name, usage, description, epilog, formatter_class=_Help, allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"websed {websed.__version__}")
+    add = parser.add_argument_group("fetching").add_argument
+    add(
+        "--config", metavar="FILE", help="the operator's settings (default: WEBSED_CONFIG, else the user's websed.toml)"
+    )
+    add("--allow", metavar="HOST", action="append", default=[], help="let pages read this private host")
+    add("--offline", action="store_true", help="use stored copies, and fetch nothing")
+    add("--verbose", action="store_true", help="show HTTP headers, with secrets masked")
+    return parser
+
+
+def settings_of(options: argparse.Namespace, trusted: bool) -> Settings:
+    settings = load_settings(options.config, trusted=trusted, allow=options.allow)
+    return settings._replace(offline=options.offline, verbose=options.verbose)
+
+
+def wiki_at(root: str) -> Folder:
+    if not os.path.isdir(root):
+        raise WrongBlock(f"no folder {quoted(root, 300)}", "name the folder that holds the wiki's pages")
+    return Folder(root)
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def whole_number(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"needs a whole number, {least} or more")
+        return int(text)
+
+    return whole_number
+
+
+def as_typed(argument: str) -> str:
+    """An argument as UTF-8, which is what a terminal sends even under LC_ALL=C."""
+    return os.fsencode(argument).decode(errors="surrogateescape")

@@ -1,0 +1,60 @@
+"""Writes the result to standard output, or replaces a file in one step."""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+
+# Output up to this size is written only once it is whole, so a failure leaves no half of a report.
+HELD_BACK_BYTES = 1_000_000
+
+
+def encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def write(pieces: Iterable[bytes], path: str | None) -> None:
+    if path is None or path == "-":
+        _to_standard_output(pieces)
+    elif os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe cannot be replaced
+        with open(path, "wb") as file:
+            file.writelines(list(pieces))
+    else:
+        replace_file(path, pieces)
+
+
+def _to_standard_output(pieces: Iterable[bytes]) -> None:
+    out = sys.stdout.buffer
+    if out.isatty():  # a value must not be able to drive the terminal
+        pieces = (re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xc2[\x80-\x9f]", "\ufffd".encode(), p) for p in pieces)
+    held, size = [], 0
+    for piece in pieces:
+        held.append(piece)
+        size += len(piece)
+        if size > HELD_BACK_BYTES:
+            out.writelines(held)
+            held.clear()
+    out.writelines(held)
+    out.flush()
+
+
+def replace_file(path: str, pieces: Iterable[bytes]) -> None:
+    """Readers see the old file or the new, never a part. The file keeps its mode, and a link to it stays a link."""
+    real = os.path.realpath(path)
+    draft = os.path.join(os.path.dirname(real), f".websed-{os.urandom(6).hex()}")
+    try:
+        with open(draft, "xb") as file:
+            with suppress(FileNotFoundError):
+                os.chmod(draft, stat.S_IMODE(os.stat(real).st_mode))
+            file.writelines(pieces)
+        os.replace(draft, real)
+    except BaseException as error:
+        with suppress(OSError):
+            os.remove(draft)
+        if isinstance(error, OSError):
+            error.filename = path
+        raise

@@ -1,0 +1,73 @@
+"""Every failure that WebSed reports: a cause, the line it concerns, and a mend."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class WebSedError(Exception):
+    """The base of WebSed's errors. `status` is the command's exit status."""
+
+    status = 1
+
+    def __init__(self, cause: str, mend: str = "", line: int | None = None) -> None:
+        super().__init__(cause, mend, line)
+        self.cause = cause
+        self.mend = mend
+        self.line = line
+
+    def at(self, line: int | None) -> WebSedError:
+        """This error, placed on `line` unless it already has a line."""
+        self.line = self.line or line
+        return self
+
+    def __str__(self) -> str:
+        place = f"line {self.line}: " if self.line else ""
+        return place + self.cause + (f"; {self.mend}" if self.mend else "")
+
+
+class Miss(WebSedError):
+    """The source does not hold what the block needs, or holds a bad value."""
+
+
+class WrongBlock(WebSedError):
+    """The block, the call or the settings are wrong, whatever the source holds."""
+
+    status = 2
+
+
+class SourceError(WebSedError):
+    """A source could not be read."""
+
+    status = 3
+
+
+class LimitExceeded(SourceError):
+    """One of the operator's limits was passed."""
+
+
+def quoted(value: object, longest: int = 80) -> str:
+    """A value for a message: short, and with no character that a terminal would obey."""
+    text = str(value)
+    text = text if len(text) <= longest else text[:longest] + "..."
+    return "'" + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + "'"
+
+
+def suggestion(word: str, known: Iterable[str], plural: str) -> str:
+    """The mend for an unknown word: its nearest neighbour, else all that are known."""
+    import difflib
+
+    names = list(known)
+    by_case = [name for name in names if name.lower() == word.lower()]
+    if near := by_case or difflib.get_close_matches(word[:100], names[:1000], n=1):
+        return f"did you mean {quoted(near[0])}?"
+    return listing(names, plural)
+
+
+def listing(names: list[str], plural: str) -> str:
+    shown = ", ".join(quoted(name)[1:-1] for name in names[:40]) + (", ..." if len(names) > 40 else "")
+    return f"the {plural} are {shown}" if names else f"there are no {plural}"
+
+
+def out_of_memory() -> LimitExceeded:
+    return LimitExceeded("out of memory", "keep fewer records with @where or @group, or lower limits.records")

@@ -1,0 +1,42 @@
+"""The operator's own Python: functions for expressions, and sources with a scheme of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Literal
+
+from websed.errors import WrongBlock
+from websed.settings import Settings
+
+Group = Literal["functions", "sources"]
+
+
+def registered(group: Group, settings: Settings) -> dict[str, str]:
+    """Each extension's name and its `module:attribute`. websed.toml wins over an entry point."""
+    return _entry_points(group) | dict(getattr(settings, group))
+
+
+def find_extension(group: Group, name: str, settings: Settings) -> str | None:
+    # Listing entry points is slow, so a name in websed.toml is tried first.
+    named: dict[str, str] = dict(getattr(settings, group))
+    return named.get(name) or _entry_points(group).get(name)
+
+
+@lru_cache
+def _entry_points(group: Group) -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=f"websed.{group}")}
+
+
+@lru_cache
+def load_extension(target: str) -> Callable[..., Any]:
+    from pkgutil import resolve_name
+
+    try:
+        extension: Callable[..., Any] = resolve_name(target)
+    except Exception as error:
+        cause = f"cannot load the extension {target}: {type(error).__name__}: {error}"
+        raise WrongBlock(cause, "the operator must install it, or mend websed.toml") from None
+    return extension

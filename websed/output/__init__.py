@@ -1,0 +1,1 @@
+"""From records to text: filling, formats, inert values and explanations."""

@@ -1,0 +1,60 @@
+"""Fills the text and placeholders of a section, for a batch of records."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from websed.errors import Miss, WebSedError
+from websed.machine.batch import Batch
+from websed.machine.evaluate import Evaluator
+from websed.output.dress import Dress, interleaved
+from websed.syntax.model import Parts, Placeholder
+from websed.values import Column, Number, texts
+
+
+class Filler:
+    """It also counts the output, to hold it to its limit."""
+
+    def __init__(self, evaluator: Evaluator, dress: Dress) -> None:
+        self.evaluator = evaluator
+        self.dress = dress
+        self.size = 0
+
+    def count(self, characters: int) -> None:
+        self.size += characters
+        self.evaluator.budget.limits.check("output_bytes", self.size, "the output is too large")
+
+    def filled(self, parts: Parts, batch: Batch) -> str:
+        self.count(batch.size * sum(len(part) for part in parts if isinstance(part, str)))
+        return interleaved(batch.size, [part if isinstance(part, str) else self._column(part, batch) for part in parts])
+
+    def _column(self, placeholder: Placeholder, batch: Batch) -> Sequence[str] | str:
+        node = placeholder.expression
+        is_constant = batch.size > 1 and not node.names(into_aggregates=False) and "url" not in node.text
+        rows = batch.slice(0, 1) if is_constant else batch
+        column = self._formatted(placeholder, self.evaluator.values(node, rows, placeholder.line))
+        self.count(sum(map(len, column)) * (batch.size if is_constant else 1))
+        column = self.dress.values(column)
+        return column[0] if is_constant else column
+
+    def _formatted(self, placeholder: Placeholder, column: Column) -> list[str]:
+        style = placeholder.format
+        if style.endswith("s"):
+            return texts(column) if style == "%s" else list(map(style.__mod__, texts(column)))
+        try:
+            numbers = self.evaluator.numbers(column, placeholder.expression.text)
+            if style[-1] in "dix" and set(map(type, numbers)) != {int}:
+                numbers = [value if value is None else _whole(value) for value in numbers]
+            if None not in numbers:
+                return list(map(style.__mod__, numbers))
+            blank = " " * len(style % 0) if style[1:-1].lstrip("-+ #0")[:1].isdigit() else ""
+            return [blank if value is None else style % value for value in numbers]
+        except WebSedError as error:
+            raise error.at(placeholder.line) from None
+        except OverflowError:
+            raise Miss(f"{placeholder.expression.text} is too large a number", line=placeholder.line) from None
+
+
+def _whole(value: Number) -> int:
+    """Cuts off the fraction, as Python does, but not for a rounding error: 0.29 * 100 is 29."""
+    return int(round(value, 9))

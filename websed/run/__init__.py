@@ -1,0 +1,1 @@
+"""Joins the stages, for a document, a block and a page."""

@@ -1,0 +1,1 @@
+"""From names to streams of bytes. All reading of documents is here."""

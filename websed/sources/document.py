@@ -1,0 +1,80 @@
+"""A document: a lazy stream of bytes, whatever it comes from."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from websed.errors import SourceError
+from websed.text.unpack import PIECE_BYTES
+
+_TYPES = {
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".xml", ".rss", ".atom", ".rdf", ".svg"), "xml"),
+}
+
+
+def _nothing() -> None:
+    pass
+
+
+class Document(NamedTuple):
+    path: str
+    url: str
+    pieces: Iterator[bytes]
+    type: str = "text"  # or "html" or "xml"
+    content_type: str | None = None
+    close: Callable[[], object] = _nothing
+    cache_state: str = ""
+    notice: str = ""  # something that the page's reader must be told
+
+
+def type_of(name: str, content_type: str | None = None) -> str:
+    """From the Content-Type, or from the name where that says only "bytes"."""
+    media = (content_type or "").partition(";")[0].strip().lower()
+    if "html" in media:
+        return "html"
+    if media.endswith(("/xml", "+xml")):
+        return "xml"
+    if media and not media.endswith(("octet-stream", "gzip", "bzip2", "xz")):
+        return "text"
+    stem, extension = os.path.splitext(name.lower())
+    return _TYPES.get(os.path.splitext(stem)[1] if extension in (".gz", ".bz2", ".xz") else extension, "text")
+
+
+def relative_url(path: str) -> str:
+    """A path as a link. The server's own folders are not shown."""
+    if path.isascii() and path.replace("/", "").replace(".", "").replace("-", "").replace("_", "").isalnum():
+        return path
+    from urllib.parse import quote
+
+    return quote(os.fsencode(path))
+
+
+def read_descriptor(descriptor: int) -> Iterator[bytes]:
+    """Each read gives what is there, so a pipe that stays open does not hold back what it has sent."""
+    try:
+        while piece := os.read(descriptor, PIECE_BYTES):
+            yield piece
+    except OSError as error:
+        raise SourceError(f"cannot read it: {error.strerror}") from None
+
+
+def open_file(file: str, path: str) -> Document:
+    """`path` is the name that messages and `_path` show."""
+    try:
+        stream = open(file, "rb", buffering=0)
+    except OSError as error:
+        mend = "to read the files in it, end the name with /*" if isinstance(error, IsADirectoryError) else ""
+        raise SourceError(f"cannot read it: {error.strerror}", mend) from None
+    return Document(path, relative_url(path), read_descriptor(stream.fileno()), type_of(path), close=stream.close)
+
+
+def of_text(text: str | bytes, path: str, type: str = "text") -> Document:
+    """Text is decoded already, whatever charset its markup declares."""
+    starts = range(0, len(text), PIECE_BYTES)
+    if isinstance(text, bytes):
+        return Document(path, relative_url(path), (text[start : start + PIECE_BYTES] for start in starts), type)
+    pieces = (text[start : start + PIECE_BYTES].encode(errors="replace") for start in starts)
+    return Document(path, relative_url(path), pieces, type, "text/plain; charset=utf-8")

@@ -1,0 +1,185 @@
+"""One fetch, in a thread of its own, that any number of blocks read at their own pace."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from math import inf
+from typing import TYPE_CHECKING
+
+from websed.errors import SourceError, WebSedError
+from websed.limits import Budget
+from websed.settings import Settings
+from websed.sources.cache import Copy, Entry
+from websed.sources.request import BadStatus, Head, Request, Unavailable
+from websed.sources.tape import Tape
+
+if TYPE_CHECKING:
+    from websed.sources.exchange import Exchange
+
+READ_AHEAD = 2_000_000
+# When its readers are done, a small body gets this long to end, so that it is cached and its connection kept.
+GRACE_SECONDS = 0.1
+# A download that only waits for a later block goes on after this long, or it could hold its host's slot for ever.
+IDLE_SECONDS = 1.0
+
+
+def age_text(seconds: float) -> str:
+    units = (("day", 86400), ("hour", 3600), ("minute", 60))
+    unit, length = next((each for each in units if seconds >= each[1]), ("second", 1))
+    count = int(max(seconds, 0) // length)
+    return f"{count} {unit}{'' if count == 1 else 's'}"
+
+
+class Download:
+    def __init__(self, request: Request, settings: Settings) -> None:
+        self.state = ""
+        self.notice = ""
+        self.readers = 0
+        self.is_shared = True
+        self.entry = Entry(request, settings)
+        self._request, self._settings = request, settings
+        self._changed = threading.Condition()
+        self._head: Head | None = None
+        self._tape = Tape()
+        self._error: WebSedError | None = None
+        self._has_ended = self._has_started = self._is_abandoned = False
+        self._asked_for = 0
+        self._budgets: list[Budget] = []
+        self._exchange: Exchange | None = None
+
+    @property
+    def size(self) -> int:
+        return self._tape.size
+
+    @property
+    def is_whole(self) -> bool:
+        return self._has_ended and not self._error and not self._tape.start
+
+    def head(self, budget: Budget) -> Head:
+        with self._changed:
+            self._budgets.append(budget)
+            is_first, self._has_started = not self._has_started, True
+        if is_first:
+            self._start()
+        with self._changed:
+            while not self._head:
+                self._wait(budget)
+            return self._head
+
+    def pieces(self, budget: Budget) -> Iterator[bytes]:
+        offset = 0
+        while True:
+            with self._changed:
+                self._asked_for = max(self._asked_for, offset)
+                self._changed.notify_all()
+                while offset == self._tape.size:
+                    if self._has_ended and not self._error:
+                        return
+                    self._wait(budget)
+            piece = self._tape.read(offset)
+            offset += len(piece)
+            yield piece
+
+    def _wait(self, budget: Budget) -> None:
+        if self._error:  # each reader gets its own, to place on its own line
+            error = type(self._error)(self._error.cause, self._error.mend)
+            vars(error).update(vars(self._error))
+            raise error
+        budget.check()
+        self._changed.wait(min(budget.left(), 3600))
+
+    def abandon(self) -> None:
+        with self._changed:
+            length = self._head.headers.get("content-length", "") if self._head else "no head"
+            if not length or (length.isdecimal() and int(length[:20]) - self._asked_for <= READ_AHEAD):
+                self._changed.wait_for(lambda: self._has_ended or self._is_far_ahead(), GRACE_SECONDS)
+            self._is_abandoned = True
+            self._changed.notify_all()
+        if self._exchange and not self._has_ended:
+            self._exchange.abort()
+
+    def _is_far_ahead(self) -> bool:
+        return self._tape.size - self._asked_for > READ_AHEAD
+
+    def _start(self) -> None:
+        settings, request = self._settings, self._request
+        stored = self.entry.read() if request.body is None else None
+        seconds = request.cache_seconds
+        if seconds is None:
+            must_ask = settings.trusted or (stored and "no-cache" in stored.head.headers.get("cache-control", ""))
+            seconds = 0 if must_ask else settings.cache_seconds
+        if stored and (settings.offline or 0 <= stored.age < seconds):
+            self._use(stored, f"from the cache, {age_text(stored.age)} old")
+        elif settings.offline:
+            mend = "fetch it whole once without --offline; a block that stops early in a large body stores nothing"
+            self._end(SourceError("there is no stored copy", mend))
+        else:
+            from websed.sources.exchange import Exchange
+
+            self._exchange = Exchange(request, settings, lambda: max(budget.left() for budget in self._budgets))
+            threading.Thread(target=self._run, args=(self._exchange, stored), daemon=True).start()
+
+    def _use(self, copy: Copy, state: str) -> None:
+        self._tape, self.state, self._head = copy.body, state, copy.head
+        self._end(None)
+
+    def _end(self, error: WebSedError | None) -> None:
+        with self._changed:
+            self._error, self._has_ended = error, True
+            self._changed.notify_all()
+
+    def _run(self, exchange: Exchange, stored: Copy | None) -> None:
+        fallback = None if self._settings.trusted else stored
+        error: WebSedError | None = SourceError("the download failed")
+        try:
+            # With a copy to fall back on, half the time is kept for using it.
+            head = exchange.open(stored and stored.head, max(self._budgets[0].left() / 2, 0.01) if fallback else inf)
+            if stored and head.status == 304:
+                self.entry.confirm()
+                self._use(stored, "from the cache, revalidated")
+            else:
+                self._receive(exchange, head)
+            error = None
+        except WebSedError as failure:
+            error = failure
+            if isinstance(failure, BadStatus) and failure.code != 429:
+                self.entry.remove()
+            if fallback and isinstance(failure, Unavailable) and not self._head:
+                self.notice, error = f"showing a copy that is {age_text(fallback.age)} old: {failure.cause}", None
+                self._use(fallback, "from the cache, stale")
+        except OSError as failure:
+            error = SourceError(f"cannot keep the download: {failure.strerror}", "free some space for temporary files")
+        finally:
+            exchange.close()
+            self._end(error)
+
+    def _receive(self, exchange: Exchange, head: Head) -> None:
+        self.entry.remove()  # the copy is out of date now, whether or not this body ends up whole
+        with self._changed:
+            self.state, self._head = "fetched", head
+            self._changed.notify_all()
+        if head.status >= 300:
+            return
+        for piece in exchange.body():
+            self._tape.append(piece)
+            self._settings.limits.check("document_bytes", self._tape.size, "the document is too large")
+            self._wait_for_readers()
+        exchange.close()
+        if head.status == 200 and not self._tape.start:
+            self.entry.write(head, self._tape)
+
+    def _wait_for_readers(self) -> None:
+        with self._changed:
+            self._changed.notify_all()
+            # A large body with one reader passes through, and does not fill the disk.
+            passes_through = not self.is_shared and self._tape.size - self._tape.start > 4 * READ_AHEAD
+            while not self._is_abandoned and (
+                self._asked_for < self._tape.size if passes_through else self._is_far_ahead()
+            ):
+                if not self._changed.wait(IDLE_SECONDS) and not self.readers:
+                    self._asked_for = 1 << 62
+            if self._is_abandoned:
+                raise SourceError("the download was given up")
+            if passes_through:
+                self._tape.forget()

@@ -1,0 +1,41 @@
+"""Keeps items for a second pass, on disk once they are many."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import IO, Generic, TypeVar
+
+Item = TypeVar("Item")
+
+MEMORY_BYTES = 4_000_000
+
+
+class Spool(Generic[Item]):
+    def __init__(self) -> None:
+        self._recent: list[Item] = []
+        self._recent_bytes = 0
+        self._file: IO[bytes] | None = None
+        self._dumps = 0
+
+    def append(self, item: Item, size: int) -> None:
+        self._recent.append(item)
+        self._recent_bytes += size
+        if self._recent_bytes > MEMORY_BYTES:
+            import pickle
+            import tempfile
+            import weakref
+
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()
+                weakref.finalize(self, self._file.close)
+            pickle.dump(self._recent, self._file)
+            self._recent, self._recent_bytes, self._dumps = [], 0, self._dumps + 1
+
+    def __iter__(self) -> Iterator[Item]:
+        if self._file is not None:
+            import pickle
+
+            self._file.seek(0)
+            for _ in range(self._dumps):
+                yield from pickle.load(self._file)
+        yield from self._recent

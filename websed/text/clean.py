@@ -1,0 +1,38 @@
+"""Line ends become LF, and terminal escape sequences go."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import stringzilla
+
+ESCAPE = b"\x1b"
+
+# ECMA-48: control sequences; strings such as titles and links; two-part escapes.
+_SEQUENCE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])"
+_LINE_END = rb"\r(?:\r?\n)?"
+
+
+@cache
+def _compiled(pattern: bytes) -> Any:
+    import pcre2  # several times faster than `re` at replacing
+
+    return pcre2.compile(pattern)
+
+
+def with_line_feeds(data: bytes) -> bytes:
+    if b"\r" not in data:
+        return data
+    if stringzilla.count(data, b"\r") == stringzilla.count(data, b"\r\n"):
+        return data.replace(b"\r", b"")
+    return bytes(_compiled(_LINE_END).sub(b"\n", data))
+
+
+def cleaned(data: bytes) -> bytes:
+    data = with_line_feeds(data)
+    return _compiled(_SEQUENCE).sub(b"", data) if ESCAPE in data else data
+
+
+def count_lines(data: bytes) -> int:
+    return int(stringzilla.count(with_line_feeds(data), b"\n"))

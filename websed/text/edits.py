@@ -1,0 +1,116 @@
+"""The directives that work on the stream of lines: @sub, @require, @from and @to."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from websed.errors import Miss, quoted
+from websed.limits import Budget
+from websed.patterns.pattern import Pattern
+from websed.text.piece import CHUNK_START, Chunk, Piece
+from websed.text.sieve import Sieve
+
+CHUNK_CHARACTERS = 256 * 1024
+
+
+def whole_text(chunks: Iterable[Chunk], budget: Budget) -> str:
+    return whole_bytes((chunk.clean().data for chunk in chunks), budget).decode(errors="replace")
+
+
+def whole_bytes(pieces: Iterable[bytes], budget: Budget) -> bytes:
+    parts, size = [], 0
+    for piece in pieces:
+        parts.append(piece)
+        size += len(piece)
+        budget.limits.check("held_bytes", size, "the document is too large to hold whole")
+    return b"".join(parts)
+
+
+def chunks_of(text: str, first_line: int = 1) -> Iterator[Chunk]:
+    """Clean text as chunks again."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + CHUNK_CHARACTERS) + 1 or len(text)
+        lines = text[start:end] if text[end - 1] == "\n" else text[start:] + "\n"
+        yield Chunk(lines.encode(errors="replace"), True, first_line)
+        start = end
+        if start < len(text):
+            first_line += lines.count("\n")
+
+
+def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, budget: Budget) -> Iterator[Chunk]:
+    if pattern.text.startswith("(?s)"):
+        yield from chunks_of(_rewritten(whole_text(chunks, budget), pattern, replacement, budget, across_lines=True))
+        return
+    sieve = Sieve()
+    for chunk in chunks:
+        piece = sieve.piece(chunk, [pattern])
+        if piece.text:
+            text = piece.between(CHUNK_START, len(piece.text))
+            yield from chunks_of(_rewritten(text, pattern, replacement, budget, across_lines=False))
+        else:
+            yield chunk
+
+
+def _rewritten(text: str, pattern: Pattern, replacement: str, budget: Budget, *, across_lines: bool) -> str:
+    """Refuses a result that would be too large before it is built."""
+    limits = budget.limits
+    too_large = "@sub makes the text too large"
+    room = limits.held_bytes
+    if len(re.findall(r"\\[g\d]", replacement)) * len(text) > 4 * room:
+        raise limits.passed("held_bytes", too_large).at(pattern.line)
+    most = int(min(room, 1 << 40)) // (len(replacement) + 1) + 1 if replacement else 0
+    result, replaced = pattern.sub(replacement, text, budget, across_lines=across_lines, most=most)
+    if len(result) > room or 0 < most <= replaced:
+        raise limits.passed("held_bytes", too_large).at(pattern.line)
+    return result
+
+
+class Requirements:
+    """Watches the lines that pass for the patterns of @require."""
+
+    def __init__(self, patterns: Sequence[Pattern], chunks: Iterable[Chunk], budget: Budget) -> None:
+        self._unmet = list(patterns)
+        self._budget = budget
+        self._sieve = Sieve()
+        self.chunks = map(self._watch, chunks)
+
+    def _watch(self, chunk: Chunk) -> Chunk:
+        if self._unmet:
+            text = self._sieve.piece(chunk, self._unmet).text
+            self._unmet = [each for each in self._unmet if not each.search(text, 0, len(text), self._budget)]
+        return chunk
+
+    def enforce(self) -> None:
+        """Reads on for as long as a pattern has not matched."""
+        while self._unmet and next(self.chunks, None):
+            pass
+        if self._unmet:
+            cause = f"@require {quoted(self._unmet[0].text)} matched nothing"
+            raise Miss(
+                cause, "the run may have been cut short, or this is another kind of document", self._unmet[0].line
+            )
+
+
+def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> Iterator[Chunk]:
+    sieve = Sieve()
+    for chunk in chunks:
+        piece = sieve.piece(chunk, [pattern])
+        if match := pattern.search(piece.text, 0, len(piece.text), budget):
+            yield from chunks_of(piece.between(match.start(), len(piece.text)), *piece.line_numbers([match.start()]))
+            yield from chunks
+            return
+    raise Miss(f"@from {quoted(pattern.text)} matched nothing", "--explain shows what was read", pattern.line)
+
+
+def ending_before(chunks: Iterable[Chunk], pattern: Pattern, after_from: bool, budget: Budget) -> Iterator[Chunk]:
+    """With `after_from`, a match at the very start is the one of @from, and ends nothing."""
+    sieve = Sieve()
+    for chunk in chunks:
+        piece = Piece(chunk) if after_from else sieve.piece(chunk, [pattern])
+        if match := pattern.search(piece.text, int(after_from), len(piece.text), budget):
+            yield from chunks_of(piece.between(CHUNK_START, match.start()), chunk.first_line)
+            return
+        after_from = False
+        yield chunk

@@ -1,0 +1,29 @@
+"""Reads a fragment of HTML or XML as a browser shows it."""
+
+from __future__ import annotations
+
+import re
+
+# Every branch ends at the next `<` or at the end of the text, so no input makes this slow.
+_MARKUP = r"""(?isx)
+    <!\[CDATA\[ (?P<cdata>.*?) (?:\]\]>|\Z)
+  | <!-- .*? (?:-->|\Z)
+  | <(?P<code>script|style)\b .*? (?:</(?P=code)\s*>|\Z)
+  | (?P<break><br\b[^<>]*>\n?)
+  | <[a-z/!?] (?:"[^"<]*"|'[^'<]*'|[^<>])*+ >
+"""
+
+
+def shown_text(fragment: str) -> str:
+    if "<" in fragment:
+        fragment = re.sub(_MARKUP, _replacement, fragment)
+    if "&" in fragment:
+        import html
+
+        # No character has so long a number, and Python refuses to read a very long one.
+        fragment = html.unescape(re.sub(r"&#\d{100,};?", "\ufffd", fragment))
+    return fragment.replace("\xa0", " ").strip()
+
+
+def _replacement(markup: re.Match[str]) -> str:
+    return "\n" if markup["break"] else (markup["cdata"] or "").replace("&", "&amp;")

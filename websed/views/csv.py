@@ -1,0 +1,87 @@
+"""`@view csv`: values between commas, semicolons or tabs."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, compress, count, islice, zip_longest
+from typing import Any
+
+from websed.errors import Miss
+from websed.machine.batch import ROWS_AT_ONCE, Batch, check_columns
+from websed.values import Column, Value
+from websed.views import ViewInput
+from websed.views.grid import batch_of, field_names
+from websed.views.kinds import looks_like, wrong_kind
+
+_SAMPLE_ROWS = 50
+_SAMPLE_CHARACTERS = 65536
+
+
+def records(given: ViewInput) -> Iterator[Batch]:
+    limits = given.reader.budget.limits
+    csv.field_size_limit(max(csv.field_size_limit(), int(min(limits.held_bytes, 2**31 - 1))))
+    texts = (chunk.text() for chunk in given.chunks)
+    head = ""
+    while len(head) < _SAMPLE_CHARACTERS and (text := next(texts, None)) is not None:
+        head += text
+    if looks_like(head)[0] not in ("CSV", "plain text"):
+        raise wrong_kind("CSV", head)
+    delimiter, above = _layout(head[:_SAMPLE_CHARACTERS]) or _one_column(head, given)
+    reader = _reader(chain([head], texts), delimiter, strict=True)
+    try:
+        headings = next(islice(reader, above, None), [])
+        while headings and not headings[-1].strip():
+            headings.pop()
+        names = field_names(headings)
+        yield batch_of(names, [], [])
+        numbers = count(above + 2)
+        while rows := list(islice(reader, ROWS_AT_ONCE)):
+            check_columns(max(map(len, rows)), limits)
+            has_text = list(map(str.strip, map("".join, rows)))
+            columns = [_trimmed(column) for column in zip_longest(*compress(rows, has_text))]
+            while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
+                columns.pop()
+            yield batch_of(names, columns, list(compress(islice(numbers, len(rows)), has_text)))
+    except csv.Error as error:
+        cause = f"it is broken or cut short as CSV, at its line {reader.line_num}: {error}"
+        raise Miss(cause, "a quote must be closed, and one within a value doubled") from None
+
+
+def _reader(texts: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+    lines = chain.from_iterable(map(io.StringIO, texts))
+    return csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
+
+
+def _trimmed(column: Sequence[Value]) -> Column:
+    return [cell and cell.strip() for cell in column] if None in column else list(map(str.strip, column))
+
+
+def _layout(head: str) -> tuple[str, int] | None:
+    """The delimiter that gives most rows one width, and the number of rows above the headings."""
+    named = re.match(r'"?sep=([,;\t|])', head)  # Excel's own way to say it
+    choices = []
+    for delimiter in named[1] if named else ",;\t":
+        rows = list(islice(_reader([head], delimiter), _SAMPLE_ROWS))
+        filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+        widths = Counter(len(row) for row, cells in zip(rows, filled) if cells > 1)
+        if not widths:
+            continue
+        width = max(widths, key=lambda each: (widths[each], each))
+        most = max(cells for row, cells in zip(rows, filled) if len(row) == width)
+        # A title fills few of its row's cells, even where a spreadsheet has padded it.
+        above = next(i for i, cells in enumerate(filled) if cells > max(most / 2, 1) and len(rows[i]) >= most)
+        # On a tie the comma loses: among semicolons, it is the decimal mark.
+        choices.append((widths[width] - above / 2, delimiter != ",", delimiter, above))
+    return max(choices)[2:] if choices else None
+
+
+def _one_column(head: str, given: ViewInput) -> tuple[str, int]:
+    """Any log could be read as one column, so the document must say that it is CSV, and have a row."""
+    says_csv = re.search(r"(?i)\.[ct]sv\b|/csv|tab-separated", f"{given.path} {given.content_type}")
+    if not says_csv or len(head.strip().split("\n", 1)) < 2:
+        raise Miss("it looks like plain text, not CSV", "no line has values between commas, semicolons or tabs")
+    return ",", head[: len(head) - len(head.lstrip(" \t\n,"))].count("\n")
