@@ -8,12 +8,12 @@ from contextlib import closing
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from websed.errors import WebSedError, WrongBlock
-from websed.machine.batch import Batch, merged
+from websed.machine.batch import Batch
 from websed.output.dress import Dress, dress_for
 from websed.output.fill import Filler
 from websed.output.render import listed_names, render
 from websed.plan.plan import Plan
-from websed.run.block import BlockRun, places_of, with_sources
+from websed.run.block import KeptRecords, places_of, with_sources
 from websed.run.run import Run, reads_several
 from websed.settings import Settings, load_settings
 from websed.sources.locate import Place
@@ -24,7 +24,7 @@ from websed.syntax.page import only_block
 from websed.values import joined, plain
 
 if TYPE_CHECKING:
-    from websed.crawl.crawler import Item
+    from websed.crawler.item import Item
 
 Escape = Literal["markdown", "html"] | None
 Path = str | os.PathLike[str]
@@ -65,14 +65,6 @@ class Page(NamedTuple):
         return max((error.status for error in self.errors), default=0)
 
 
-class _KeptRecords(BlockRun):
-    """Reads all the records, even where the output needs few."""
-
-    def batches(self) -> Iterator[Batch]:
-        self.kept = merged(super().batches(), self.evaluator.budget.limits)
-        return self.kept.in_parts()
-
-
 class Block:
     """A compiled block. It can be run any number of times, from any thread."""
 
@@ -83,7 +75,7 @@ class Block:
     def run(self, *sources: Path, escape: Escape = None) -> Result:
         """Runs the block on its own source, or on these URLs, files or globs."""
         run = Run(self._settings, self._wiki)
-        spec = with_sources(self._spec, list(map(os.fspath, sources)))
+        spec = with_sources(self._spec, [os.fspath(source) for source in sources])
         plan = self._plan(run, reads_several(spec))._replace(spec=spec)
         return self._result(plan, places_of(plan, run), run, escape)
 
@@ -99,7 +91,7 @@ class Block:
 
     def _result(self, plan: Plan, places: list[Place], run: Run, escape: Escape) -> Result:
         dress = _dress(escape)
-        with closing(_KeptRecords(plan, places, run)) as block:
+        with closing(KeptRecords(plan, places, run)) as block:
             filler = Filler(block.evaluator, dress)
             output = "".join(dress.finished(render(plan, block, filler)))
         names, _ = listed_names(plan, iter([block.kept.slice(0, 0)]), filler)
@@ -134,7 +126,7 @@ def process_page(text: str, *, root: Path = ".", settings: Settings | None = Non
 
 
 def crawl(start: Path, *, settings: Settings | None = None, **options: Any) -> Iterator[Item]:
-    """Yields the items of a site or folder, as `websed crawl` prints them. The options are those of `CrawlOptions`."""
-    from websed.crawl.crawler import Crawler, CrawlOptions
+    """Yields the items of a site or folder. The options are those of `websed crawl`, and `report` for its messages."""
+    from websed.crawler.walk import Crawler, CrawlOptions
 
     return Crawler(os.fspath(start), CrawlOptions(**options), settings or load_settings(trusted=True)).items()

@@ -29,6 +29,7 @@ class Limits(NamedTuple):
     document_bytes: int = 1_000 * MB
     held_bytes: int = 150 * MB
     documents: int = 10_000
+    crawl_pages: int = 10_000
     records: int = 1_000_000
     columns: int = 2_000
     output_bytes: int = 20 * MB
@@ -103,4 +104,4 @@ class Budget:
     def countdown(self, characters: int) -> Iterator[float]:
         """Seconds for each of many searches that share the time of one."""
         end = monotonic() + self.for_pattern(characters)
-        return map(max, map(end.__sub__, iter(monotonic, None)), repeat(1e-6))  # type: ignore[arg-type]
+        return map(max, map(end.__sub__, iter(monotonic, None)), repeat(1e-6))

@@ -1,13 +1,13 @@
-"""Writes the result to standard output, or replaces a file in one step."""
+"""Writes the result to standard output, or to the file of -o."""
 
 from __future__ import annotations
 
 import os
 import re
-import stat
 import sys
 from collections.abc import Iterable
-from contextlib import suppress
+
+from websed.output.files import replace_file
 
 # Output up to this size is written only once it is whole, so a failure leaves no half of a report.
 HELD_BACK_BYTES = 1_000_000
@@ -40,21 +40,3 @@ def _to_standard_output(pieces: Iterable[bytes]) -> None:
             held.clear()
     out.writelines(held)
     out.flush()
-
-
-def replace_file(path: str, pieces: Iterable[bytes]) -> None:
-    """Readers see the old file or the new, never a part. The file keeps its mode, and a link to it stays a link."""
-    real = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(real), f".websed-{os.urandom(6).hex()}")
-    try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(real).st_mode))
-            file.writelines(pieces)
-        os.replace(draft, real)
-    except BaseException as error:
-        with suppress(OSError):
-            os.remove(draft)
-        if isinstance(error, OSError):
-            error.filename = path
-        raise

@@ -135,7 +135,7 @@ class RangeCutter(Cutter):
         if cut is None or not isinstance(cut.own, Scope):
             return
         start, after_head = head.span() if head else (0, 0)
-        stop = self._end_pattern and self._end_pattern.search(piece.text, after_head, end, self._budget)
+        stop = self._end_pattern.search(piece.text, after_head, end, self._budget) if self._end_pattern else None
         cut.own.feed(piece, start, _end_after(stop, end) if stop else end, (head, stop))
         if stop or is_its_end:
             cut.own = cut.own_fields()

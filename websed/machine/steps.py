@@ -168,7 +168,7 @@ def _compare(step: Step, batches: Batches, around: Surroundings) -> Batches:
     gone = [row for key, row in old_rows.items() if key not in new_rows]
     records = both.take([older.size + row for row in new_rows.values()] + gone)
     before = [old_rows.get(key) for key in new_rows] + gone
-    columns = {
+    columns: dict[str, Column] = {
         old_column(name): [None if row is None else column[row] for row in before]
         for name, column in older.columns.items()
     }

@@ -38,7 +38,7 @@ def _column(column: Column) -> Column:
 
 
 def store(table: Table, names: Sequence[str], batches: Iterable[Batch], finish: Callable[[], None]) -> None:
-    """`finish` raises if the block fails after all. With keys, a record replaces the values of the row that has them."""
+    """`finish` raises if the block fails after all. With keys, a record updates the row that has them."""
     for key in table.keys:
         if names and key not in names:
             raise no_field(key, names, None)

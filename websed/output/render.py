@@ -108,10 +108,11 @@ def render(plan: Plan, records: Records, filler: Filler, format: str = "text") -
     whole = _Whole(records, totals.values(), filler)
     texts: list[Iterable[str]] = []
     for section in sections:
-        repeater = repeaters.get(section)
-        if repeater is None:
+        if section.kind == "once":
             texts.append([whole.filled(section.parts)])
-        elif section.otherwise is not None and not repeater.count:
+            continue
+        repeater = repeaters[section]
+        if section.otherwise is not None and not repeater.count:
             texts.append([whole.filled(section.otherwise)])
         else:
             if format == "text":

@@ -34,6 +34,10 @@ _ACTIVE_TAGS = {"script", "base", "meta", "link", "object", "embed", "animate", 
 _BOX = "display:inline-block;margin:.2em 0;padding:.4em .8em;border-left:4px solid {0};background:{0}1f"
 
 
+def _numbered_token(number: int) -> str:
+    return f"{_STEM}{str(number).translate(_LETTERS)}z"
+
+
 class _Box(str):
     """WebSed's own message, with its HTML."""
 
@@ -44,9 +48,7 @@ class Tokens(Dress):
     def __init__(self) -> None:
         self._values: dict[str, str] = {}
         self._tokens: dict[tuple[str, object], str] = {}
-
-    # Shared, so that a token that strays into another page's HTML is left alone there.
-    _numbers = count()
+        self._numbers = count()
 
     def values(self, texts: list[str]) -> list[str]:
         return list(map(self._token, texts))
@@ -56,7 +58,7 @@ class Tokens(Dress):
     def _token(self, text: str) -> str:
         key = text, getattr(text, "svg", type(text))
         if (token := self._tokens.get(key)) is None:
-            token = self._tokens[key] = f"{_STEM}{str(next(self._numbers)).translate(_LETTERS)}z"
+            token = self._tokens[key] = _numbered_token(next(self._numbers))
             self._values[token] = text
         return token
 
@@ -73,6 +75,14 @@ class Tokens(Dress):
         box = _Box(text)
         box.html = f'<span class="websed-{kind}" role="alert" style="{_BOX.format(colour)}">{body}</span>'
         return self._token(box)
+
+    def renumbered(self, text: str) -> str:
+        """With its tokens in reading order, a page is the same text whatever its values, so its HTML can be reused."""
+        parts = _TOKEN.split(text)
+        values = [self._values.get(token, token) for token in parts[1::2]]
+        parts[1::2] = map(_numbered_token, range(len(values)))
+        self._values, self._tokens, self._numbers = dict(zip(parts[1::2], values)), {}, count(len(values))
+        return "".join(parts)
 
     def as_text(self, text: str) -> str:
         """Plain text with its tokens swapped."""

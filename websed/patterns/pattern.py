@@ -103,7 +103,7 @@ class Pattern:
         search, concurrent = self._forms.in_line.search, repeat(budget.shares_process)
         seconds = budget.countdown(len(text))
         try:
-            return list(map(search, repeat(text), starts, ends, concurrent, repeat(False), seconds))  # type: ignore[call-overload]
+            return list(map(search, repeat(text), starts, ends, concurrent, repeat(False), seconds))
         except (TimeoutError, MemoryError):
             raise self._runaway(budget) from None
 
@@ -128,9 +128,13 @@ class Pattern:
         step = self.groups + 1
         return len(parts) // step if self.groups else len(parts) - 1, [parts[i::step] for i in range(1, step)]
 
-    def sub(self, replacement: str, text: str, budget: Budget, *, across_lines: bool, most: int = 0) -> tuple[str, int]:
+    @property
+    def rewrites_across_lines(self) -> bool:
+        return self.text.startswith("(?s)")
+
+    def sub(self, replacement: str, text: str, budget: Budget, most: int = 0) -> tuple[str, int]:
         """The new text, and the number of matches that were replaced."""
-        compiled = self._forms.across_lines if across_lines else self._forms.in_line
+        compiled = self._forms.across_lines if self.rewrites_across_lines else self._forms.in_line
         if self._forms.may_overlap and self.groups:
             deque(self._in_lists(self._scan(compiled, text, 0, len(text), budget), budget), maxlen=0)
         try:

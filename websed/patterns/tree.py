@@ -6,10 +6,12 @@ which costs speed and never a match.
 
 from __future__ import annotations
 
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import regex
-from regex import _regex_core as core
+
+core: Any = import_module("regex._regex_core")
 
 
 class Slot(NamedTuple):
@@ -146,7 +148,7 @@ def _parts(node: Any) -> list[Slot | Clue | None]:
 
 
 def _strength(clue: Clue) -> float:
-    return min(sum(len(slot.options) ** -0.3 for slot in run) for run in clue) / len(clue) ** 0.5
+    return float(min(sum(len(slot.options) ** -0.3 for slot in run) for run in clue) / len(clue) ** 0.5)
 
 
 def _slot(node: Any) -> Slot | None:

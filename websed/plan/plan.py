@@ -64,7 +64,7 @@ def make_plan(spec: Spec, several: bool, wants_all: bool, find_function: Callabl
             context.update(() if is_repeated else node.names(into_aggregates=False))
     if wants_all:
         context |= shape.context - hidden
-    stages = [needs_of(*split, wanted, context) for split in reversed(splits)]
+    stages = [needs_of(stage, once, each, wanted, context) for stage, once, each in reversed(splits)]
     return Plan(
         spec, tuple(reversed(stages)), output, shape.several, tuple(listed), hidden, shape.is_open,
         frozenset(context & shape.context), tuple(shape.unverified), shape.extensions,

@@ -167,6 +167,16 @@ class BlockRun:
         return Miss(f"@view {view.kind} gave no records", mend, view.line) if view else None
 
 
+class KeptRecords(BlockRun):
+    """Reads all the records, even where the output needs few, and keeps them."""
+
+    kept = Batch(0, {})
+
+    def batches(self) -> Iterator[Batch]:
+        self.kept = merged(super().batches(), self.evaluator.budget.limits)
+        return self.kept.in_parts() if self.kept.size else iter([self.kept])
+
+
 class _StageRun:
     def __init__(self, block: BlockRun, needs: Needs, jobs: list[Job], run: Run) -> None:
         self.needs = needs

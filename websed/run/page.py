@@ -58,14 +58,15 @@ class _Ready(NamedTuple):
 def fill_page(
     text: str, run: Run, dress: Dress, stops_at_failure: bool = False, chosen: Callable[[BlockText], bool] | None = None
 ) -> FilledPage:
-    """A block that is not `chosen` is left out. The result still has to be finished by its dress, or its host."""
+    """A block that is not `chosen` is skipped. The result still has to be finished by its dress, or its host."""
     blocks = find_blocks(text)
     running = [block for block in blocks if not chosen or chosen(block)]
     outcomes = dict(zip((block.start for block in running), run_blocks(running, run, dress, stops_at_failure)))
     parts, position = [], 0
     for block in blocks:
         written = text[block.start : block.end]
-        output = outcomes[block.start].text if block.start in outcomes else ""
+        outcome = outcomes.get(block.start)
+        output = outcome.text if outcome else dress.remark(f"The block {block.name} was skipped.") + "\n"
         if block.error and output:  # where it ends is not known, so none of the page's text is dropped
             output += masked(written.lstrip(" \t")).replace("\r\n", "\n")
         parts += [text[position : block.start], _in_place(output, block, written)]

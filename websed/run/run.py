@@ -58,6 +58,7 @@ class Run:
         self.tools = tools or Tools()
         self.budget = Budget(settings.limits, shares_process=not settings.trusted).within("page_seconds", "the page")
         self.pages: tuple[str, ...] = (page,) if page else ()
+        self.files_read: set[str] = set()
         self._shared = _Shared()
 
     @property
@@ -104,6 +105,7 @@ class Run:
     def open(self, place: Place, budget: Budget) -> Document:
         budget.check()
         if place.kind == "file":
+            self.files_read.add(place.path)
             return open_file(place.target, place.path)
         if place.kind == "web":
             return self.web.open(place.target, budget)

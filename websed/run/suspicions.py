@@ -56,4 +56,5 @@ class Suspicions:
         if damaged := sorted(self._reader.damaged_fields):
             yield f"{quoted(damaged[0])} holds bytes that could not be read as text; {ENCODING_MEND}"
         elif missed and self._reader.saw_bad_bytes:
-            yield f"some bytes could not be read as text, which may be why {quoted(missed[0].names[0])} missed; {ENCODING_MEND}"
+            name = quoted(missed[0].names[0])
+            yield f"some bytes could not be read as text, which may be why {name} missed; {ENCODING_MEND}"

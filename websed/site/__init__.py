@@ -1,0 +1,1 @@
+"""A folder of Markdown pages as HTML: a static site, or a live one."""

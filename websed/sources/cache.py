@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import sqlite3
+import threading
 import time
 import zlib
 from collections.abc import Callable
@@ -29,6 +30,10 @@ CREATE TABLE IF NOT EXISTS bodies (id INTEGER PRIMARY KEY, body BLOB);
 CREATE TRIGGER IF NOT EXISTS forget AFTER DELETE ON heads BEGIN DELETE FROM bodies WHERE id = old.id; END;
 COMMIT;
 """
+_NOT_DAMAGE = tuple(f"SQLITE_{name}" for name in ("BUSY", "LOCKED", "FULL", "READONLY", "CANTOPEN", "IOERR"))
+
+# Threads take turns here, since SQLite would make the one that waits sleep.
+_turn = threading.Lock()
 
 
 class Copy(NamedTuple):
@@ -73,7 +78,6 @@ class Entry:
 
     def write(self, head: Head, body: Tape) -> None:
         if body.size > self.largest_body or "no-store" in head.headers.get("cache-control", "").lower():
-            self.remove()
             return
         # The URL that was asked for is left out: its query may hold a token.
         text = json.dumps([None if head.url == self._url else head.url, head.headers])
@@ -110,7 +114,7 @@ class Entry:
     def _use(self, action: Callable[[sqlite3.Connection], Outcome]) -> Outcome | None:
         for _ in range(2):
             try:
-                with closing(self._connect()) as database, database:
+                with _turn, closing(self._connect()) as database, database:
                     return action(database)
             except OSError:
                 break
@@ -143,6 +147,3 @@ class Entry:
             database.close()
             raise
         return database
-
-
-_NOT_DAMAGE = tuple(f"SQLITE_{name}" for name in ("BUSY", "LOCKED", "FULL", "READONLY", "CANTOPEN", "IOERR"))

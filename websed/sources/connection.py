@@ -54,11 +54,11 @@ class _GuardedSecure(_Guarded, HTTPSConnection):
 
 
 class _Pool(HTTPConnectionPool):
-    ConnectionCls = _Guarded  # type: ignore[assignment]
+    ConnectionCls = _Guarded
 
 
 class _SecurePool(HTTPSConnectionPool):
-    ConnectionCls = _GuardedSecure  # type: ignore[assignment]
+    ConnectionCls = _GuardedSecure
 
 
 class _Adapter(HTTPAdapter):

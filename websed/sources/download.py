@@ -139,11 +139,13 @@ class Download:
                 self.entry.confirm()
                 self._use(stored, "from the cache, revalidated")
             else:
+                if stored:  # it is out of date now, whether or not the new body ends up whole
+                    self.entry.remove()
                 self._receive(exchange, head)
             error = None
         except WebSedError as failure:
             error = failure
-            if isinstance(failure, BadStatus) and failure.code != 429:
+            if stored and isinstance(failure, BadStatus) and failure.code != 429:
                 self.entry.remove()
             if fallback and isinstance(failure, Unavailable) and not self._head:
                 self.notice, error = f"showing a copy that is {age_text(fallback.age)} old: {failure.cause}", None
@@ -155,7 +157,6 @@ class Download:
             self._end(error)
 
     def _receive(self, exchange: Exchange, head: Head) -> None:
-        self.entry.remove()  # the copy is out of date now, whether or not this body ends up whole
         with self._changed:
             self.state, self._head = "fetched", head
             self._changed.notify_all()

@@ -142,7 +142,7 @@ class Exchange:
     def body(self) -> Iterator[bytes]:
         """The bytes as sent, still compressed."""
         assert self._response is not None
-        raw = self._response.raw
+        raw: Any = self._response.raw
         # urllib3 would hand the connection on with the last byte, while `abort` can still reach its socket.
         release, raw.release_conn = raw.release_conn, lambda: None
         try:

@@ -65,7 +65,7 @@ class Folder:
         raise SourceError(f"no page or file matches {shown}", "names start at the wiki's folder, which --root sets")
 
     def matching(self, pattern: str) -> list[str]:
-        """The pages that a glob matches. Links to folders are followed by `*`, but not by `**`, where they could loop."""
+        """The pages that a glob matches. `**` follows no link to a folder, since links can loop."""
         from fnmatch import filter as matching_names
 
         found = [""]
@@ -74,14 +74,16 @@ class Folder:
             if part == "**":
                 found = [below for folder in found for below in self._folders_below(folder)]
             else:
-                found = [os.path.join(each, name) for each in found for name in matching_names(self._names(each), part)]
+                found = [os.path.join(each, name) for each in found for name in matching_names(self.names(each), part)]
             found = list(dict.fromkeys(found))
         return in_natural_order([page for page in found if self.path(page)])
 
-    def _names(self, folder: str) -> list[str]:
+    def names(self, folder: str) -> list[str]:
+        """What a folder of the wiki holds, less its dot-files."""
         real = os.path.realpath(os.path.join(self.root, folder))
         try:
-            is_inside = os.path.commonpath([real, self.root]) == self.root
+            inside = os.path.relpath(real, self.root)
+            is_inside = inside == "." or not _is_hidden(inside)
             return [name for name in os.listdir(real) if not name.startswith(".")] if is_inside else []
         except PermissionError:  # passing over it would leave its logs out of a total
             raise SourceError(f"cannot read the folder {quoted(folder)}: Permission denied") from None
@@ -91,13 +93,13 @@ class Folder:
     def _folders_below(self, folder: str) -> list[str]:
         folders = [folder]
         for each in folders:
-            inner = (os.path.join(each, name) for name in self._names(each))
+            inner = (os.path.join(each, name) for name in self.names(each))
             folders += [f for f in inner if os.path.isdir(p := os.path.join(self.root, f)) and not os.path.islink(p)]
         return folders
 
     def _nearest(self, name: str) -> str:
         folder = os.path.dirname(name)
-        pages = [os.path.join(folder, each).removesuffix(".md") for each in self._names(folder)]
+        pages = [os.path.join(folder, each).removesuffix(".md") for each in self.names(folder)]
         mend = suggestion(name, [page for page in pages if page != name], "pages")
         return mend if mend.startswith("did you") else "names start at the wiki's folder, which --root sets"
 

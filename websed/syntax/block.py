@@ -173,8 +173,8 @@ class _Builder:
     def _with(self, options: Options, word: str, key: str, parse: Parser, line: Line) -> Options:
         value: Any = parse(line.text, line.number, self._limits)
         self._count_size(value)
-        earlier = getattr(options, key)
-        if type(earlier) is tuple:
+        earlier: Any = getattr(options, key)
+        if key.endswith("s") and isinstance(earlier, tuple):
             value = (*earlier, value)
         elif earlier is not None:
             raise WrongBlock(f"@{word} is given twice", "remove one", line.number)

@@ -12,7 +12,8 @@ from websed.syntax.model import Line
 OPENER = r"(?P<open><<<|\{\{\{)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
 FENCE = r"[ \t>]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(?P<fence>`{3,}+(?![^\n`]*`)|~{3,}+)"
 _CLOSERS = {"<<<": ">>>", "{{{": "}}}"}
-_MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)|\\`|(?P<span>`++)"
+_HOLDS_WIKI_TEXT = r"#!(?:div|span|table|tr|td|th|rtl)\b"  # Trac's processors whose body is not just shown
+_MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)(?!{_HOLDS_WIKI_TEXT})|\\`|(?P<span>`++)"
 _PARAGRAPH_END = rf"\n(?:[ \t\r]*\n|[ \t]*{OPENER}|{FENCE}|[ \t]*(?:[-*+|]|\#+)[ \t])|\Z"
 
 
@@ -148,9 +149,9 @@ class _Scanner:
         closed = None if closer in self._unclosed else self._closer(opener)
         if not closed:
             self._unclosed.add(closer)
-            end = re.compile(r"\n[ \t\r]*\n|\Z").search(self._text, opener.end())
+            blank = re.compile(r"\n[ \t\r]*\n").search(self._text, opener.end())
             error = WrongBlock("this block is never closed", f"end it with {closer} alone on a line", block.line)
-            return block._replace(end=end.start() if end else len(self._text), error=error)
+            return block._replace(end=blank.start() if blank else len(self._text), error=error)
         first, *rest = numbered_lines(self._text[opener.end() : closed.start()], block.line)
         rest = [Line(number, _dedented(text, indent)) for number, text in rest]
         return block._replace(lines=(first, *rest), end=closed.end())

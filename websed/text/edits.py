@@ -40,20 +40,20 @@ def chunks_of(text: str, first_line: int = 1) -> Iterator[Chunk]:
 
 
 def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, budget: Budget) -> Iterator[Chunk]:
-    if pattern.text.startswith("(?s)"):
-        yield from chunks_of(_rewritten(whole_text(chunks, budget), pattern, replacement, budget, across_lines=True))
+    if pattern.rewrites_across_lines:
+        yield from chunks_of(rewritten(whole_text(chunks, budget), pattern, replacement, budget))
         return
     sieve = Sieve()
     for chunk in chunks:
         piece = sieve.piece(chunk, [pattern])
         if piece.text:
             text = piece.between(CHUNK_START, len(piece.text))
-            yield from chunks_of(_rewritten(text, pattern, replacement, budget, across_lines=False))
+            yield from chunks_of(rewritten(text, pattern, replacement, budget))
         else:
             yield chunk
 
 
-def _rewritten(text: str, pattern: Pattern, replacement: str, budget: Budget, *, across_lines: bool) -> str:
+def rewritten(text: str, pattern: Pattern, replacement: str, budget: Budget) -> str:
     """Refuses a result that would be too large before it is built."""
     limits = budget.limits
     too_large = "@sub makes the text too large"
@@ -61,7 +61,7 @@ def _rewritten(text: str, pattern: Pattern, replacement: str, budget: Budget, *,
     if len(re.findall(r"\\[g\d]", replacement)) * len(text) > 4 * room:
         raise limits.passed("held_bytes", too_large).at(pattern.line)
     most = int(min(room, 1 << 40)) // (len(replacement) + 1) + 1 if replacement else 0
-    result, replaced = pattern.sub(replacement, text, budget, across_lines=across_lines, most=most)
+    result, replaced = pattern.sub(replacement, text, budget, most=most)
     if len(result) > room or 0 < most <= replaced:
         raise limits.passed("held_bytes", too_large).at(pattern.line)
     return result
@@ -84,7 +84,7 @@ class Requirements:
 
     def enforce(self) -> None:
         """Reads on for as long as a pattern has not matched."""
-        while self._unmet and next(self.chunks, None):
+        while self._unmet and next(self.chunks, None) is not None:
             pass
         if self._unmet:
             cause = f"@require {quoted(self._unmet[0].text)} matched nothing"

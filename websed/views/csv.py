@@ -33,7 +33,7 @@ def records(given: ViewInput) -> Iterator[Batch]:
     delimiter, above = _layout(head[:_SAMPLE_CHARACTERS]) or _one_column(head, given)
     reader = _reader(chain([head], texts), delimiter, strict=True)
     try:
-        headings = next(islice(reader, above, None), [])
+        headings: list[str] = next(islice(reader, above, None), [])
         while headings and not headings[-1].strip():
             headings.pop()
         names = field_names(headings)

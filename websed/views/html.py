@@ -40,6 +40,10 @@ def check_selector(selector: str, line: int) -> None:
 def parse(text: str, budget: Budget) -> LexborHTMLParser:
     if not re.search(r"<[a-zA-Z]", text) or looks_like(text)[1] == "json":
         raise wrong_kind("an HTML page", text)
+    return html_tree(text, budget)
+
+
+def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
     _check_depth(text, budget)
     return LexborHTMLParser(text)
 

@@ -40,7 +40,9 @@ def records(given: ViewInput) -> Iterator[Batch]:
         raise Miss("it has no table" + " in what @select chose" * bool(given.stage.reading.select), "try @view text")
     grids = [_grid(table, budget) for table in tables]
     wants_source = any(cell.form != "text" for cell in given.stage.cells)
-    sources = [[[cell and cell.inner_html for cell in row] for row in grid.body] for grid in grids if wants_source]
+    sources = [
+        [[cell.inner_html if cell else None for cell in row] for row in grid.body] for grid in grids if wants_source
+    ]
     prepare_for_text(tree, with_cells=False)
     for index, grid in enumerate(grids):
         names = field_names(_headings(grid.headings))

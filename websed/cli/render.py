@@ -1,0 +1,112 @@
+"""`websed render`."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Callable, Sequence
+
+from websed.cli.console import progress, report, warn
+from websed.cli.options import new_parser, settings_of, wiki_at
+from websed.cli.write import write
+from websed.errors import SourceError, WrongBlock, quoted, suggestion
+from websed.output.files import replace_file
+from websed.site.layout import document
+from websed.site.links import html_name
+from websed.site.pages import Rendered, all_pages, render_page
+from websed.site.static import site_files
+from websed.sources.wiki import Folder
+from websed.syntax.page import BlockText, find_blocks
+
+EXAMPLES = """
+  websed render Status.md > status.html
+  websed render wiki -o site --allow ci.internal"""
+
+
+def main(arguments: list[str]) -> int:
+    parser = new_parser("websed render", "Makes one HTML report of a page, or a static site of a folder.", EXAMPLES)
+    add = parser.add_argument
+    add("target", metavar="PAGE|FOLDER")
+    add("-o", dest="output", metavar="PATH", help="the report's file, or the site's folder")
+    add("--root", metavar="FOLDER", help="the wiki that PAGE is part of (default: the current folder)")
+    add("--only", metavar="NAME", action="append", default=[], help="of the named blocks, run just this one")
+    add("--skip", metavar="NAME", action="append", default=[], help="do not run this named block")
+    options = parser.parse_args(arguments)
+    statuses = [0]
+
+    def on_page(page: str, rendered: Rendered) -> None:
+        warn(rendered.warnings, f"{page}: ")
+        for error in rendered.errors:
+            report(f"{page}: {error}")
+            statuses.append(error.status)
+
+    (_site if os.path.isdir(options.target) else _report)(options, on_page)
+    return max(statuses)
+
+
+class _AlsoBeside(Folder):
+    """The current folder, and for a name that is not there, the folder of the page that is rendered."""
+
+    def __init__(self, page_folder: str) -> None:
+        super().__init__()
+        self._page_folder = page_folder
+
+    def find(self, name: str) -> list[str]:
+        try:
+            return super().find(name)
+        except SourceError as error:
+            try:
+                return super().find(os.path.join(self._page_folder, name))
+            except SourceError:
+                raise error from None
+
+
+def _wiki_and_page(target: str, root: str | None) -> tuple[Folder, str]:
+    wiki = wiki_at(root or ".")
+    file = next((each for each in (target, target + ".md") if os.path.isfile(each)), None)
+    if file is None:
+        return wiki, wiki.find(target)[0]
+    page = os.path.relpath(os.path.realpath(file), wiki.root)
+    if wiki.path(page):
+        return wiki if root else _AlsoBeside(os.path.dirname(page)), page
+    if root:
+        raise WrongBlock(f"{quoted(target, 300)} is not a page of the wiki in {root}", "check --root")
+    folder, page = os.path.split(os.path.realpath(file))
+    return Folder(folder), page
+
+
+def _chooser(options: Namespace, wiki: Folder, pages: Sequence[str]) -> Callable[[BlockText], bool]:
+    if asked := [*options.only, *options.skip]:
+        names = dict.fromkeys(block.name for page in pages for block in find_blocks(wiki.text(page)) if block.name)
+        if unknown := [name for name in asked if name not in names]:
+            raise WrongBlock(f"no block is named {quoted(unknown[0])}", suggestion(unknown[0], names, "named blocks"))
+    return lambda block: (
+        not block.name or (block.name in (options.only or [block.name]) and block.name not in options.skip)
+    )
+
+
+def _report(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
+    wiki, page = _wiki_and_page(options.target, options.root)
+    output = options.output
+    if output and os.path.isdir(output):
+        output = os.path.join(output, html_name(os.path.basename(page)))
+    if output and os.path.realpath(output) == wiki.path(page):
+        raise WrongBlock("the report would replace its own page", "give -o another name")
+    rendered = render_page(wiki, page, settings_of(options, trusted=False), _chooser(options, wiki, [page]), alone=True)
+    write([document(rendered.title, rendered.body)], output)
+    on_page(page, rendered)
+
+
+def _site(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
+    wiki = wiki_at(options.target)
+    if not options.output or os.path.realpath(options.output) == wiki.root:
+        raise WrongBlock("a site needs a folder of its own", "add -o FOLDER")
+    if options.root and wiki_at(options.root).root != wiki.root:
+        raise WrongBlock("a folder is rendered as a wiki of its own", "leave out --root")
+    if not (pages := all_pages(wiki)):
+        raise SourceError(f"{quoted(options.target, 300)} has no Markdown page", "pages end in .md")
+    settings, chosen = settings_of(options, trusted=False), _chooser(options, wiki, pages)
+    for name, pieces in site_files(wiki, progress(pages, len(pages)), settings, chosen, on_page):
+        path = os.path.join(options.output, name)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        replace_file(path, pieces)

@@ -1,0 +1,54 @@
+"""`websed use`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from websed.cli.options import new_parser, settings_of, wiki_at
+from websed.cli.write import encoded, write
+from websed.presets import preset_names, preset_text
+from websed.run.run import Run
+from websed.sources.wiki import Folder, is_markdown
+from websed.syntax.page import BlockText, find_blocks, only_block
+from websed.syntax.source import masked
+
+EXAMPLES = """
+  websed use
+  websed use pytest > mine.websed
+  websed use Status:failures"""
+
+
+def main(arguments: list[str]) -> int:
+    parser = new_parser("websed use", "Lists what @use can name, or prints one of them.", EXAMPLES)
+    parser.add_argument("name", nargs="?", metavar="NAME")
+    parser.add_argument("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
+    options = parser.parse_args(arguments)
+    wiki = wiki_at(options.root)
+    if options.name:
+        block, _ = Run(settings_of(options, trusted=True), wiki).library(options.name)
+        text = masked("\n".join(line.text for line in block.lines)).strip() + "\n"
+    else:
+        entries = dict(_entries(wiki))
+        width = max(map(len, entries))
+        text = "".join(f"{name:{width}}  {_description(block)}".rstrip() + "\n" for name, block in entries.items())
+    write([encoded(text)], None)
+    return 0
+
+
+def _entries(wiki: Folder) -> Iterator[tuple[str, BlockText]]:
+    for name in preset_names():
+        yield name, only_block(preset_text(name))
+    for page in filter(is_markdown, wiki.matching("**")):
+        for block in find_blocks(wiki.text(page)):
+            if block.name:
+                yield f"{page.removesuffix('.md')}:{block.name}", block
+
+
+def _description(block: BlockText) -> str:
+    """The first comment of its spec."""
+    for line in block.lines:
+        if line.text.strip() == "---":
+            break
+        if line.text.lstrip().startswith("#"):
+            return masked(line.text.lstrip("# \t"))
+    return ""

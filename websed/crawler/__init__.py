@@ -1,0 +1,1 @@
+"""Takes in a whole site, or a folder."""

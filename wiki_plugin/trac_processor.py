@@ -1,0 +1,108 @@
+"""WebSed as a wiki processor of Trac 1.6."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from trac.config import PathOption
+from trac.core import implements
+from trac.perm import IPermissionRequestor
+from trac.util.html import Markup, tag
+from trac.wiki.macros import WikiMacroBase
+from trac.wiki.model import WikiPage
+
+from websed.errors import SourceError, WebSedError, WrongBlock
+from websed.run.page import run_blocks
+from websed.run.run import Run
+from websed.settings import load_settings
+from websed.syntax.model import Line
+from websed.syntax.page import BlockText, bare_block, find_blocks
+from websed.syntax.source import masked
+from wiki_plugin.trac_wiki import FILLED_HINT, TracTokens, TracWiki, rendered
+
+PERMISSION = "WEBSED_RUN"
+
+
+class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
+    """Fills a report from a CI log, a test report, a web page or another wiki page.
+
+    {{{
+    {{{#!WebSed
+    https://ci.example.org/nightly.log
+    passed=(\\d+) passed
+    ---
+    '''%(passed)s''' tests passed.
+    }}}
+    }}}
+    """
+
+    implements(IPermissionRequestor)
+
+    config_file = PathOption("websed", "config", "", doc="The operator's websed.toml, from the `conf` folder.")
+
+    def get_permission_actions(self) -> list[str]:
+        return [PERMISSION]
+
+    def get_macros(self) -> Iterator[str]:
+        yield from ("WebSed", "websed", "WEBSED", "Websed", "webSed", "WebSED")  # Trac matches the letter case
+
+    def get_macro_description(self, name: str) -> Any:
+        return super().get_macro_description(name) if name == "WebSed" else None
+
+    def expand_macro(self, formatter: Any, name: str, content: str | None, args: Any = None) -> Any:
+        context = formatter.context
+        if context.get_hint(FILLED_HINT):
+            return tag.pre(masked(content or ""), class_="wiki")
+        try:
+            if args is None:
+                raise WrongBlock("WebSed is a processor, not a macro", "write {{{#!WebSed on a line of its own")
+            view = self._view(formatter)
+            tokens, text = view.tokens, view.output(bare_block(content or ""))
+        except WebSedError as error:
+            tokens = TracTokens()
+            text = tokens.failure(error)
+        return Markup(tokens.swapped(rendered(self.env, context, tokens.with_links(text))))
+
+    def _view(self, formatter: Any) -> _View:
+        """Kept on the request, so that its blocks share their downloads and their time."""
+        request, resource = formatter.req, formatter.resource
+        views = vars(request).setdefault("websed_views", {}) if request else {}
+        key = (resource.id, resource.version) if resource and resource.realm == "wiki" else None
+        if key not in views:
+            views[key] = _View(self.env, formatter.context, self.config_file or None)
+        view: _View = views[key]
+        return view
+
+
+def _body(lines: Iterable[Line]) -> tuple[str, ...]:
+    return tuple(filter(None, (line.text.strip() for line in lines)))
+
+
+class _View:
+    """The blocks of one page or ticket, for one reader."""
+
+    def __init__(self, env: Any, context: Any, config_file: str | None) -> None:
+        resource, request = context.resource, getattr(context, "req", None)
+        page = resource.id if resource and resource.realm == "wiki" else None
+        self.tokens = TracTokens()
+        self._run = Run(load_settings(config_file), TracWiki(env, context), page=page)
+        self._may_run = PERMISSION in context.perm
+        self._saved: dict[tuple[str, ...], list[str]] = {}
+        # A preview can claim to be any page, so what counts as saved is read from the database.
+        if page and request and request.method in ("GET", "HEAD") and "WIKI_VIEW" in context.perm:
+            text = WikiPage(env, page, resource.version).text
+            blocks = [
+                each for each in find_blocks(text) if text[each.start :].lstrip()[0] == "{" and not each.is_inline
+            ]
+            # All at once, side by side: Trac asks for them one at a time, and without the opener's line.
+            for block, outcome in zip(blocks, run_blocks(blocks, self._run, self.tokens)):
+                self._saved.setdefault(_body(block.lines[1:]), []).append(outcome.text)
+
+    def output(self, block: BlockText) -> str:
+        if outputs := self._saved.get(_body(block.lines)):
+            outputs.append(outputs.pop(0))  # blocks that differ only in the opener's line come in turn
+            return outputs[-1]
+        if not self._may_run:
+            raise SourceError(f"running a block outside a saved wiki page needs the permission {PERMISSION}")
+        return run_blocks([block], self._run, self.tokens)[0].text
