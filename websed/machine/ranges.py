@@ -42,7 +42,9 @@ def search_ranges(
         begins = (
             list(map(max, starts, *map(gates.__getitem__, statement.precursors))) if statement.precursors else starts
         )
-        if statement.role == "field":
+        if statement.role == "field" and statement.pattern in piece.hopeless:
+            matches: Sequence[Match | None] = [None] * len(starts)
+        elif statement.role == "field":
             matches = _first_matches(statement, piece.text, begins, ends, budget)
         else:
             matches = given[statement.role == "record_end"]

@@ -79,6 +79,8 @@ class LineCutter(Cutter):
 
     def cut(self, piece: Piece) -> Iterator[Cut]:
         head, text = self._head, piece.text
+        if head.pattern in piece.hopeless:
+            return
         is_alone = len(self.statements) == 1 and not head.is_multi_line
         needs_positions = self._numbers or self._context.statements or self._observer or not is_alone
         if not needs_positions and (columns := head.pattern.group_columns(text, self._budget)):
@@ -111,8 +113,8 @@ class RangeCutter(Cutter):
         return leading, [each.pattern for each in self.statements[1:]] + ends
 
     def cut(self, piece: Piece) -> Iterator[Cut]:
-        text = piece.text
-        for matches in self._head.pattern.matches(text, 0, len(text), self._budget):
+        text, head = piece.text, self._head.pattern
+        for matches in head.matches(text, 0, 0 if head in piece.hopeless else len(text), self._budget):
             starts = [match.start() for match in matches]
             self._feed_open_record(piece, starts[0], is_its_end=True)
             if len(matches) > 1:

@@ -16,7 +16,7 @@ from websed.values import Column
 if TYPE_CHECKING:
     from websed.patterns.pattern import Match
 
-_LAST_LINES = 2000  # characters in which to look for a last match first
+LAST_CHARACTERS = 2000  # characters in which to look for a last match first
 
 
 class Observer(Protocol):
@@ -93,7 +93,7 @@ class Search:
         if self.open_values:
             start = max([value.extend(piece, CHUNK_START, end, self._budget) for value in self.open_values])
             self._close(start, gates)
-        if statement.role != "field":
+        if statement.role != "field" or statement.pattern in piece.hopeless:
             return
         if self._goes_on and not statement.is_multi_line:
             self._take_every(piece, start, end, gates)
@@ -133,7 +133,7 @@ class Search:
     def _take_every(self, piece: Piece, start: int, end: int, gates: dict[str, int]) -> None:
         statement, text = self.statement, piece.text
         if statement.pick == "last" and not statement.gates and not self._observer:
-            late = text.rfind("\n", start, max(end - _LAST_LINES, start)) + 1
+            late = text.rfind("\n", start, max(end - LAST_CHARACTERS, start)) + 1
             if late and statement.pattern.search(text, late, end, self._budget):
                 start = late
         for matches in statement.pattern.matches(text, start, end, self._budget):

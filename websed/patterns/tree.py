@@ -29,9 +29,9 @@ MOST_ALTERNATIVES = 12
 LARGEST_CLASS = 40
 
 # The non-ASCII characters that match an ASCII letter when case is ignored.
-_CASE_TWINS = {"k": "\u212a", "s": "\u017f", "i": "\u0130\u0131"}
+CASE_TWINS = {"k": "\u212a", "s": "\u017f", "i": "\u0130\u0131"}
 # The first UTF-8 byte of every non-ASCII decimal digit.
-_DIGIT_LEADS = tuple(bytes([lead]) for lead in b"\xd9\xdb\xdf\xe0\xe1\xea\xef\xf0")
+DIGIT_LEADS = tuple(bytes([lead]) for lead in b"\xd9\xdb\xdf\xe0\xe1\xea\xef\xf0")
 
 
 class Tree:
@@ -59,7 +59,7 @@ class Tree:
         return _size(self._root)
 
     def clues(self) -> list[Clue]:
-        return [] if self.flags & regex.LOCALE else _clues(self._root)
+        return [] if self.flags & regex.LOCALE else _clues(_parts(self._root))
 
     def may_be_empty(self) -> bool:
         return r"\K" in self._pattern or not _consumes(self._root)
@@ -105,23 +105,32 @@ def _consumes(node: Any) -> bool:
     return isinstance(node, core.Character | core.Range | core.Property | core.SetBase | core.Any)
 
 
-def _clues(node: Any) -> list[Clue]:
+class _Fork(NamedTuple):
+    branches: list[list[Part]]
+
+
+# A known byte, an alternation, or None for text that is not known.
+Part = Slot | _Fork | None
+
+
+def _clues(parts: list[Part]) -> list[Clue]:
     clues: list[Clue] = []
     run: list[Slot] = []
-    for part in [*_parts(node), None]:
+    for part in [*parts, None]:
         if isinstance(part, Slot):
             run.append(part)
             continue
         if run:
             clues.append((tuple(run[:LONGEST_RUN]),))
-            run = []
-        if part:
-            clues.append(part)
+        if part:  # the bytes just before an alternation start each of its branches
+            best = [max(_clues([*run[-4:], *branch]), key=_strength, default=()) for branch in part.branches]
+            runs = tuple(dict.fromkeys(each for clue in best for each in clue))
+            clues += [runs] if all(best) and len(runs) <= MOST_ALTERNATIVES else []
+        run = []
     return clues
 
 
-def _parts(node: Any) -> list[Slot | Clue | None]:
-    """The node as a row of known bytes, clues from inside it, and None for text that is not known."""
+def _parts(node: Any) -> list[Part]:
     kind = _kind(node)
     if kind == "Sequence":
         return [part for item in node.items for part in _parts(item)]
@@ -133,11 +142,9 @@ def _parts(node: Any) -> list[Slot | Clue | None]:
         # What comes before touches the first copies, and what comes after touches the last ones.
         return least if node.max_count == copies else [*least, None, *least]
     if kind == "Branch":
-        best = [max(_clues(branch), key=_strength, default=()) for branch in node.branches]
-        runs = tuple(dict.fromkeys(run for clue in best for run in clue))
-        return [runs if all(best) and len(runs) <= MOST_ALTERNATIVES else None]
+        return [_Fork([_parts(branch) for branch in node.branches])]
     if kind == "LookAround":
-        return [None, *_clues(node.subpattern)] if node.positive else []
+        return [None, *_parts(node.subpattern), None] if node.positive else []
     if isinstance(node, core.ZeroWidthBase):
         return []
     if kind == "Character" and node.positive and not node.case_flags and node.value > 127:
@@ -160,7 +167,7 @@ def _slot(node: Any) -> Slot | None:
     if node.case_flags & regex.FULLCASE:  # one character may then stand for several
         return None
     letters = bytes(slot.options).lower()
-    twins = "".join(_CASE_TWINS.get(letter, "") for letter in letters.decode())
+    twins = "".join(CASE_TWINS.get(letter, "") for letter in letters.decode())
     return Slot(frozenset(letters + letters.upper()), slot.foreign + tuple(twin.encode() for twin in twins))
 
 
@@ -173,7 +180,7 @@ def _case_exact_slot(node: Any) -> Slot | None:
     if kind == "Range" and node.upper < 128:
         return Slot(frozenset(range(node.lower, node.upper + 1)))
     if kind == "Property" and node.value == core.CHARSET_ESCAPES["d"].value:
-        return Slot(frozenset(b"0123456789"), _DIGIT_LEADS)
+        return Slot(frozenset(b"0123456789"), DIGIT_LEADS)
     if kind == "SetUnion":
         members = [slot for slot in map(_case_exact_slot, node.items) if slot]
         if len(members) == len(node.items):

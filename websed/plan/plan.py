@@ -52,7 +52,7 @@ def make_plan(spec: Spec, several: bool, wants_all: bool, find_function: Callabl
             shape.check_name(name, line)
     output = _checked_output(spec, shape)
 
-    listed = [name for name in shape.listed if name not in hidden]
+    listed = [name for name in shape.listed if name not in hidden and (name != "_path" or shape.path_is_data)]
     if shape.several and shape.has("_path") and "_path" not in hidden:
         listed = list(dict.fromkeys(["_path", *listed]))
     wanted = set(listed) if wants_all or any(_lists_all(section) for section in output) else set()

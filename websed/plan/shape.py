@@ -24,6 +24,7 @@ class Shape:
         self.has_records = several
         self.listed: dict[str, None] = {}
         self.is_open = False  # whether the document adds names of its own
+        self.path_is_data = False  # whether `_path` may be a key of JSON
         self.context: set[str] = set()  # names with one value for the whole document
         self.unverified: list[tuple[Node, int, frozenset[str]]] = []  # uses of names that only the document can give
         self.extensions: dict[str, str] = {}
@@ -49,6 +50,7 @@ class Shape:
         if stage.reading.gives_records and stage.reading.view:
             kind = stage.reading.view.kind
             self.is_open |= kind not in VIEW_FIELDS
+            self.path_is_data = kind == "json"
             self.listed |= dict.fromkeys(VIEW_FIELDS.get(kind, ()))
             self._words |= VIEW_WORDS.get(kind, {})
             for cell in stage.cells:

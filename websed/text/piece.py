@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, repeat
 from typing import NamedTuple
@@ -45,6 +45,7 @@ class Piece:
 
     def __init__(self, chunk: Chunk, kept: list[Span] | None = None, text: str | None = None) -> None:
         self.chunk = chunk
+        self.hopeless: Collection[object] = ()  # patterns that are known not to match here
         self._kept = kept
         if text is None:
             data = chunk.data

@@ -39,7 +39,16 @@ class Sieve:
             not lines or self._find(following, haystack, coloured, lines)
         ):
             return Piece(chunk, sorted(lines.items()))
-        return self.piece(chunk.clean(), leading, following) if coloured else Piece(chunk)
+        if coloured:
+            return self.piece(chunk.clean(), leading, following)
+        piece = Piece(chunk)
+        if len(patterns := {*leading, *following}) > 1:
+            piece.hopeless = {pattern for pattern in patterns if self._is_hopeless(pattern, haystack)}
+        return piece
+
+    def _is_hopeless(self, pattern: Pattern, haystack: Haystack) -> bool:
+        probes = self._probes([pattern], haystack.data, coloured=False)
+        return probes is not None and not any(stringzilla.contains(haystack.folded(p.fold), p.needle) for p in probes)
 
     def _find(self, patterns: Sequence[Pattern], haystack: Haystack, coloured: bool, lines: dict[int, int]) -> bool:
         """Adds the start and end of each candidate line. False if every line had better be tried."""

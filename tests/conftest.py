@@ -1,0 +1,88 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.servers import Server
+
+PROJECT = Path(__file__).parent.parent
+FIXTURES = PROJECT / "fixtures"
+COMMAND = [sys.executable, "-m", "websed"]
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    """No test sees the user's settings, cache, logins or proxies."""
+    home = tmp_path_factory.mktemp("home")
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy") or name in ("WEBSED_CONFIG", "NETRC", "NO_COLOR"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+    monkeypatch.setenv("HOME", str(home))
+    return home
+
+
+class Folder:
+    """A scratch wiki, in which the command runs."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def __truediv__(self, name):
+        return self.path / name
+
+    def write(self, files):
+        for name, content in files.items():
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    def run(self, *arguments, stdin="", status=0, **options):
+        data = stdin if isinstance(stdin, bytes) else stdin.encode()
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)], input=data, capture_output=True, cwd=self.path, timeout=120, **options
+        )
+        done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
+        assert "Traceback (most recent call last)" not in done.err, done.err
+        assert done.returncode == status, done.err
+        return done
+
+    def start(self, *arguments, **options):
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        return subprocess.Popen([*COMMAND, *map(str, arguments)], cwd=self.path, **pipes | options)
+
+
+@pytest.fixture
+def wiki(tmp_path, monkeypatch):
+    (tmp_path / "wiki").mkdir()
+    monkeypatch.chdir(tmp_path / "wiki")
+    return Folder(tmp_path / "wiki")
+
+
+@pytest.fixture
+def new_server():
+    servers = []
+
+    def start(**options):
+        servers.append(Server(**options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.stop()
+
+
+@pytest.fixture
+def server(new_server):
+    return new_server()
+
+
+def spec(*lines):
+    """Lines of a spec as arguments of the command."""
+    return [argument for line in lines for argument in ("-e", line)]
+
+
+def block(source, *lines, output=""):
+    return "\n".join(["<<<#!WebSed", source, *lines, "---", output, ">>>\n"])
