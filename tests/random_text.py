@@ -16,7 +16,7 @@ FLAGS = [""] * 8 + ["(?i)", "(?i)", "(?a)", "(?m)", "(?s)", "(?V1i)", "(?x)"]
 def fragment(random, depth=0):
     """A pattern with no group."""
     parts = []
-    for _ in range(random.choice([1, 1, 2, 2, 3])):
+    for _ in range(random.choice([1, 1, 1, 1, 2, 3])):
         roll = random.random()
         if roll < 0.45:
             parts.append(random.choice([*WORDS[:13], "[ ]"]) + (random.choice(REPEATS) if roll < 0.06 else ""))
@@ -34,7 +34,7 @@ def fragment(random, depth=0):
 
 def pattern(random, group=None):
     def maybe():
-        return fragment(random) if random.random() < 0.4 else ""
+        return fragment(random) if random.random() < 0.25 else ""
 
     middle = f"(?P<{group}>{fragment(random)})" if group else fragment(random)
     if group and random.random() < 0.15:

@@ -184,8 +184,10 @@ class Scope:
         self._passed: set[str] = set()
 
     def feed(self, piece: Piece, start: int, end: int, given: Sequence[Match | None] = ()) -> None:
-        """`given` holds the matches of record_start and record_end, which the caller had to find to know the range."""
+        """`given` holds the match of record_line, or those of record_start and record_end, which set the range."""
         gates = dict.fromkeys(self._passed, start)
+        closer = given[-1] if given else None
+        piece.record_ends_at = end if closer and (len(given) == 1 or closer.end() < end) else -1
         for search in self.searches:
             statement = search.statement
             if all(name in gates for name in statement.precursors):
@@ -193,6 +195,7 @@ class Scope:
             if given and statement.role != "field" and (match := given[statement.role == "record_end"]):
                 search.take(piece, match, end, gates)
         self._passed.update(gates)
+        piece.record_ends_at = -1
 
     def patterns(self) -> tuple[list[Pattern], list[Pattern]]:
         """Those that could match in the next line, and those that could once one of the first has."""

@@ -36,21 +36,22 @@ class _Compiled:
     def clues(self) -> list[Clue]:
         return self.tree.clues()
 
-    @cached_property
-    def _confined(self) -> str:
-        return confined(self.text, self.tree)
+    def _compile(self, ending: str) -> regex.Pattern[str]:
+        # Inside the group that confines it, a leading (?a) would no longer hold for the whole pattern.
+        flags = self.tree.flags & (regex.ASCII | regex.LOCALE)
+        return regex.compile(confined(self.text, self.tree) + ending, flags, cache_pattern=False)
 
     @cached_property
     def in_line(self) -> regex.Pattern[str]:
         guard = NOT_PAST_LAST_LINE if self.tree.may_be_empty() else ""
-        return regex.compile(self._confined + guard, cache_pattern=False)
+        return self._compile(guard)
 
     @cached_property
     def through_line_end(self) -> regex.Pattern[str] | None:
         """Takes the rest of its line too, so that a scan finds one match a line. None if that would change it."""
         if self.tree.recursive or self.tree.flags & (regex.POSIX | regex.BESTMATCH | regex.ENHANCEMATCH):
             return None
-        return regex.compile(self._confined + r".*+\n", cache_pattern=False)
+        return self._compile(r".*+\n")
 
     @cached_property
     def across_lines(self) -> regex.Pattern[str]:

@@ -47,6 +47,8 @@ class Piece:
         self.chunk = chunk
         self.hopeless: Collection[object] = ()  # patterns that are known not to match here
         self._kept = kept
+        # Where the record being searched stops with a line feed, and so before any lines that were skipped after it.
+        self.record_ends_at = -1
         if text is None:
             data = chunk.data
             text = chunk.decode(data if kept is None else b"".join([data[start:end] for start, end in kept]))
@@ -65,6 +67,8 @@ class Piece:
         """The text from one position to another, with the lines that were skipped put back."""
         if self._kept is None:
             return self.text[max(start, 0) : end]
+        if end == self.record_ends_at:
+            return self.between(start, end - 1) + "\n"
         first_byte = before = 0
         if start != CHUNK_START:
             index = bisect_right(self._starts, start) - 1
