@@ -1,14 +1,28 @@
 """Runs the suites that are named, and prints a Markdown table for each."""
 
 import argparse
+import compileall
 import os
 import tempfile
 from importlib import import_module
 from pathlib import Path
 
+import websed
 from bench.timing import Bench
 
-SUITES = ("peers", "startup", "features", "scaling", "memory", "presets", "views", "fetching", "hosts", "crawl", "cores")
+SUITES = (
+    "peers",
+    "startup",
+    "features",
+    "scaling",
+    "memory",
+    "presets",
+    "views",
+    "fetching",
+    "hosts",
+    "crawl",
+    "cores",
+)
 
 parser = argparse.ArgumentParser("python -m bench", description=__doc__)
 parser.add_argument("suites", nargs="+", choices=SUITES)
@@ -17,6 +31,7 @@ parser.add_argument("--runs", type=int, default=3, help="the best of this many r
 parser.add_argument("--only", default="", metavar="PATTERN", help="run only the rows that match")
 options = parser.parse_args()
 
+compileall.compile_dir(Path(websed.__file__).parent, quiet=1)  # as an install does
 for suite in options.suites:
     with tempfile.TemporaryDirectory() as scratch:
         os.environ.update(XDG_CACHE_HOME=scratch, XDG_CONFIG_HOME=scratch, no_proxy="*")

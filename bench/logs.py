@@ -104,5 +104,9 @@ def write_page(path: Path, megabytes: float) -> Path:
         f'<tr class="{"bad" if n % 100 == 7 else "good"}"><td>test_{random.choice(WORDS)}_{n}</td><td>{random.random():.3f}</td></tr>'
         for n in range(min(int(megabytes * 1e6 / 60), 50_000))
     )
-    path.write_text("<html><body><table>" + rows * max(round(megabytes * 1e6 / len(rows)), 1) + "</table><p>Total: 42</p></body></html>")
+    path.write_text(
+        "<html><body><table>"
+        + rows * max(round(megabytes * 1e6 / len(rows)), 1)
+        + "</table><p>Total: 42</p></body></html>"
+    )
     return path

@@ -18,11 +18,20 @@ def run(bench: Bench) -> None:
             log = write_log(bench.scratch / "log", kind, form, bench.megabytes if chosen else 0.01)
             for job in chosen:
                 ours = bench.time(jobs.for_websed(job, log))
-                row(kind, form, job.name, ours.seconds, *(bench.ratio(ours, write(job, log, form)) for write in peers.values()))
+                row(
+                    kind,
+                    form,
+                    job.name,
+                    ours.seconds,
+                    *(bench.ratio(ours, write(job, log, form)) for write in peers.values()),
+                )
     if bench.wants("page one line"):
         page = write_page(bench.scratch / "page.html", min(bench.megabytes, 100))
         pattern = r'<tr class="bad"><td>([^<]+)</td><td>([^<]+)'
         ours = bench.time(websed([f"record_start={pattern}"], "%(_1)s %(_2)s", page))
-        commands = {"Perl": ["perl", "-ne", f'print "$1 $2\\n" while m~{pattern}~g'], "ripgrep": ["rg", "-o", "-r", "$1 $2", pattern]}
+        commands = {
+            "Perl": ["perl", "-ne", f'print "$1 $2\\n" while m~{pattern}~g'],
+            "ripgrep": ["rg", "-o", "-r", "$1 $2", pattern],
+        }
         ratios = (bench.ratio(ours, [*commands[name], page] if name in commands else None) for name in peers)
         row("page", "one line", "1 in 100", ours.seconds, *ratios)

@@ -49,7 +49,9 @@ class Bench(NamedTuple):
         def run() -> None:
             output.unlink(missing_ok=True)
             with output.open("wb") as file:
-                subprocess.run(command, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE, cwd=self.scratch, check=True)
+                subprocess.run(
+                    command, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE, cwd=self.scratch, check=True
+                )
 
         try:
             seconds = self.best(run, runs)
@@ -70,7 +72,9 @@ class Bench(NamedTuple):
     def peak_megabytes(self, command: Command) -> float:
         """Of the largest process. A child's peak starts at its parent's size, so a small parent starts it."""
         arguments = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
-        done = subprocess.run(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd=self.scratch, check=True)
+        done = subprocess.run(
+            arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd=self.scratch, check=True
+        )
         return int(done.stderr.split()[-1]) * 1024 / 1e6
 
 
@@ -85,4 +89,6 @@ def heading(*cells: str) -> None:
 
 
 def row(*cells: object) -> None:
-    print("| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )

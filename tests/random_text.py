@@ -1,6 +1,24 @@
 """Random patterns and logs over a small alphabet, so that they often meet."""
 
-WORDS = ["ok", "OK", "fail", "Fail", "skip", "kiss", "é", "Éa", "ab", "7", "42", "٤٢", "=", ":", "\u212aiss", "fa\u0131l", "\u017fkip"]
+WORDS = [
+    "ok",
+    "OK",
+    "fail",
+    "Fail",
+    "skip",
+    "kiss",
+    "é",
+    "Éa",
+    "ab",
+    "7",
+    "42",
+    "٤٢",
+    "=",
+    ":",
+    "\u212aiss",
+    "fa\u0131l",
+    "\u017fkip",
+]
 GAPS = [" ", " ", " ", "", "  ", "\t", "\f", "\u2028", "-"]
 LINE_ENDS = ["\n"] * 6 + ["\r\n", "\r\r\n", "\r"]
 ESCAPES = ["\x1b[0m", "\x1b[1;32m", "\x1b[K", "\x1b(B", "\x1b]0;ok fail\x07"]

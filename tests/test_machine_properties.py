@@ -42,7 +42,13 @@ def random_spec(random):
         return random_text.pattern(random) if random.random() < chance else None
 
     role = random.choice([None, "record_line", "record_start"])
-    spec = Spec(random_fields(random, "c", random.randrange(not role, 4), []), [], sometimes(0.2), sometimes(0.1), sometimes(0.1))
+    spec = Spec(
+        random_fields(random, "c", random.randrange(not role, 4), []),
+        [],
+        sometimes(0.2),
+        sometimes(0.1),
+        sometimes(0.1),
+    )
     if (pattern := sometimes(0.15)) and not pattern.startswith("(?s)"):
         spec.subs = [(pattern, random.choice(["", "ok", r"\g<0>:", r"\n"]))]
     if role:
@@ -54,13 +60,26 @@ def random_spec(random):
 
 def written(spec, with_lines):
     def statement(field, prefix=""):
-        settings = {"pick": field.pick, "precursor": ",".join(field.precursors), "end_pattern": field.end_pattern, "default": field.default}
+        settings = {
+            "pick": field.pick,
+            "precursor": ",".join(field.precursors),
+            "end_pattern": field.end_pattern,
+            "default": field.default,
+        }
         # In a group, a pattern that starts with a word and = is not taken for a named statement.
-        text = prefix + field.pattern if prefix or not regex.match(r"\w+(?:\.\w+)?\s*=", field.pattern) else f"(?:){field.pattern}"
+        text = (
+            prefix + field.pattern
+            if prefix or not regex.match(r"\w+(?:\.\w+)?\s*=", field.pattern)
+            else f"(?:){field.pattern}"
+        )
         return [text, *(f"{field.name}.{key}={value}" for key, value in settings.items() if value)]
 
     lines = ["-", *(f"@sub /{pattern}/{replacement}/" for pattern, replacement in spec.subs)]
-    lines += [f"@{word} {each}" for word, each in {"require": spec.require, "from": spec.start, "to": spec.stop}.items() if each]
+    lines += [
+        f"@{word} {each}"
+        for word, each in {"require": spec.require, "from": spec.start, "to": spec.stop}.items()
+        if each
+    ]
     lines += [line for field in spec.context for line in statement(field)]
     if spec.head:
         lines += statement(spec.head, spec.role + "=") + [f"record_end={spec.record_end}"] * bool(spec.record_end)
@@ -134,4 +153,6 @@ def test_the_skip_ahead_knows_every_character_that_stands_for_an_ascii_one():
     assert {digit.encode()[:1] for digit in regex.findall(r"\d", others)} <= set(tree.DIGIT_LEADS)
     twins = {letter: "".join(regex.findall("(?i)" + letter, others)) for letter in "abcdefghijklmnopqrstuvwxyz"}
     for letter, found in twins.items():
-        assert set(found + "".join(regex.findall("(?i)" + letter.upper(), others))) <= set(tree.CASE_TWINS.get(letter, ""))
+        assert set(found + "".join(regex.findall("(?i)" + letter.upper(), others))) <= set(
+            tree.CASE_TWINS.get(letter, "")
+        )

@@ -1,8 +1,11 @@
 """WebSed turns CI logs, test reports and web pages into reports."""
 
-from websed.api import Block, Page, Result, compile, crawl, process_page
 from websed.errors import LimitExceeded, Miss, SourceError, WebSedError, WrongBlock
-from websed.settings import Settings, load_settings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from websed.api import Block, Page, Result, compile, crawl, process_page
+    from websed.settings import Settings, load_settings
 
 __version__ = "0.1.0"
 
@@ -21,3 +24,16 @@ __all__ = [
     "load_settings",
     "process_page",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """The API is imported on first use, since the command starts here too and does not need it."""
+    if name not in __all__:
+        raise AttributeError(f"module 'websed' has no attribute {name!r}")
+    from websed import api
+
+    return getattr(api, name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -17,7 +17,6 @@ _SIGINT, _SIGPIPE = 2, 13
 
 def main() -> NoReturn:
     # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
-    gc.freeze()
     gc.set_threshold(100_000)
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else "scrape"
@@ -31,7 +30,7 @@ def main() -> NoReturn:
     if "concurrent.futures" in sys.modules and status:  # threads may still wait for documents that no longer matter
         sys.stderr.flush()
         os._exit(status)
-    gc.freeze()
+    gc.freeze()  # spares the collection at exit
     sys.exit(status)
 
 

@@ -28,7 +28,7 @@ def write(pieces: Iterable[bytes], path: str | None) -> None:
 
 
 def _to_standard_output(pieces: Iterable[bytes]) -> None:
-    out = sys.stdout.buffer
+    out = open(sys.stdout.fileno(), "wb", closefd=False)  # buffered, whatever PYTHONUNBUFFERED says
     if out.isatty():  # a value must not be able to drive the terminal
         pieces = (re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xc2[\x80-\x9f]", "\ufffd".encode(), p) for p in pieces)
     held, size = [], 0

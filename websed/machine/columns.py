@@ -76,7 +76,7 @@ class FieldReader:
 
 
 def with_default(field: Field, column: Column, may_default: Sequence[object]) -> Column:
-    if field.default is None or None not in column:
+    if field.default is None or all(column):
         return column
     return [field.default if value is None and allowed else value for value, allowed in zip(column, may_default)]
 

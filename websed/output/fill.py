@@ -9,7 +9,7 @@ from websed.machine.batch import Batch
 from websed.machine.evaluate import Evaluator
 from websed.output.dress import Dress, interleaved
 from websed.syntax.model import Parts, Placeholder
-from websed.values import Column, Number, texts
+from websed.values import Column, Number, joined, texts
 
 
 class Filler:
@@ -24,6 +24,15 @@ class Filler:
         self.size += characters
         self.evaluator.budget.limits.check("output_bytes", self.size, "the output is too large")
 
+    def texts(self, column: Column, copies: int = 1) -> list[str]:
+        """The values as text, counted."""
+        # Joining is the quickest way to check and measure, but one long value in every record would exhaust a host.
+        text = None if self.evaluator.budget.shares_process else joined(column)
+        if text is None:
+            column = texts(column)
+        self.count(copies * (len(column) + (sum(map(len, column)) if text is None else len(text))))
+        return column
+
     def filled(self, parts: Parts, batch: Batch) -> str:
         self.count(batch.size * sum(len(part) for part in parts if isinstance(part, str)))
         return interleaved(batch.size, [part if isinstance(part, str) else self._column(part, batch) for part in parts])
@@ -33,14 +42,13 @@ class Filler:
         is_constant = batch.size > 1 and not node.names(into_aggregates=False) and "url" not in node.text
         rows = batch.slice(0, 1) if is_constant else batch
         column = self._formatted(placeholder, self.evaluator.values(node, rows, placeholder.line))
-        self.count(sum(map(len, column)) * (batch.size if is_constant else 1))
-        column = self.dress.values(column)
+        column = self.dress.values(self.texts(column, batch.size if is_constant else 1))
         return column[0] if is_constant else column
 
-    def _formatted(self, placeholder: Placeholder, column: Column) -> list[str]:
+    def _formatted(self, placeholder: Placeholder, column: Column) -> Column:
         style = placeholder.format
         if style.endswith("s"):
-            return texts(column) if style == "%s" else list(map(style.__mod__, texts(column)))
+            return column if style == "%s" else list(map(style.__mod__, texts(column)))
         try:
             numbers = self.evaluator.numbers(column, placeholder.expression.text)
             if style[-1] in "dix" and set(map(type, numbers)) != {int}:

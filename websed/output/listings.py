@@ -29,11 +29,6 @@ class Listing:
     def closing(self) -> str:
         return ""
 
-    def _texts(self, column: Column) -> list[str]:
-        column = texts(column)
-        self.filler.count(sum(map(len, column)) + len(column))
-        return column
-
 
 class Fields(Listing):
     """The empty output."""
@@ -45,11 +40,11 @@ class Fields(Listing):
         parts: list[str | Sequence[str]] = []  # each field with a space in front
         for name in self.names:
             column = batch.column(name)
-            if (absent := column.count(None)) == batch.size:
+            if (absent := 0 if all(column) else column.count(None)) == batch.size:
                 continue
             self.has_found |= name != "_path"
             label = " " if re.fullmatch(r"_[0-9]+", name) else f" {dress.values([name])[0]}="
-            values = dress.values(self._texts(column))
+            values = dress.values(self.filler.texts(column))
             if absent:
                 parts.append(["" if value is None else label + text for value, text in zip(column, values)])
             else:
@@ -71,7 +66,7 @@ class Table(Listing):
 
     def rows(self, batch: Batch) -> str:
         dress = self.filler.dress
-        cells = [dress.cells(self._texts(batch.column(name))) for name in self.names]
+        cells = [dress.cells(self.filler.texts(batch.column(name))) for name in self.names]
         return interleaved(batch.size, row_parts(dress.table.row, cells))
 
     def closing(self) -> str:
@@ -90,7 +85,7 @@ class JsonLines(Listing):
         parts: list[str | Sequence[str]] = [before + "{"]
         for index, name in enumerate(self.names):
             column = batch.column(name)
-            self._texts(column)
+            self.filler.texts(column)
             parts.append(f"{', ' if index else ''}{quote(name)}: ")
             if (text := joined(column)) is None:
                 parts.append([quote(value) if type(value) is str else encode(plain(value)) for value in column])
@@ -121,7 +116,7 @@ class Csv(Listing):
         return ",".join(self._cells(list(self.names))) + "\n"
 
     def rows(self, batch: Batch) -> str:
-        cells = [self._cells(self._texts(batch.column(name))) for name in self.names]
+        cells = [self._cells(self.filler.texts(batch.column(name))) for name in self.names]
         if len(cells) == 1:  # a reader takes an empty line for no row at all
             cells = [[cell or '""' for cell in cells[0]]]
         return interleaved(batch.size, row_parts(("", ",", "\n"), cells))

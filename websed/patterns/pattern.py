@@ -39,7 +39,14 @@ class _Compiled:
     def _compile(self, ending: str) -> regex.Pattern[str]:
         # Inside the group that confines it, a leading (?a) would no longer hold for the whole pattern.
         flags = self.tree.flags & (regex.ASCII | regex.LOCALE)
-        return regex.compile(confined(self.text, self.tree) + ending, flags, cache_pattern=False)
+        # Else the engine would try a pattern that starts with ^ at every character of a line that it has failed on.
+        skip = r"|.*+\n?(*SKIP)(*FAIL)" if self.is_plain and self.tree.starts_line() else ""
+        return regex.compile(confined(self.text, self.tree) + ending + skip, flags, cache_pattern=False)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether more can be put after the pattern without changing what it finds."""
+        return not (self.tree.recursive or self.tree.flags & (regex.POSIX | regex.BESTMATCH | regex.ENHANCEMATCH))
 
     @cached_property
     def in_line(self) -> regex.Pattern[str]:
@@ -48,10 +55,8 @@ class _Compiled:
 
     @cached_property
     def through_line_end(self) -> regex.Pattern[str] | None:
-        """Takes the rest of its line too, so that a scan finds one match a line. None if that would change it."""
-        if self.tree.recursive or self.tree.flags & (regex.POSIX | regex.BESTMATCH | regex.ENHANCEMATCH):
-            return None
-        return self._compile(r".*+\n")
+        """Takes the rest of its line too, so that a scan finds one match a line."""
+        return self._compile(r".*\n") if self.is_plain else None
 
     @cached_property
     def across_lines(self) -> regex.Pattern[str]:

@@ -64,6 +64,12 @@ class Tree:
     def may_be_empty(self) -> bool:
         return r"\K" in self._pattern or not _consumes(self._root)
 
+    def starts_line(self) -> bool:
+        node = self._root
+        while _kind(node) == "Group" or (_kind(node) == "Sequence" and node.items):
+            node = node.subpattern if _kind(node) == "Group" else node.items[0]
+        return _kind(node) in ("StartOfString", "StartOfLine")
+
     def end_of_set(self, start: int) -> int | None:
         """Where the character set whose `[` is at `start` ends."""
         source = core.Source(self._pattern)

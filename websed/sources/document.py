@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -55,7 +56,14 @@ def relative_url(path: str) -> str:
 def read_descriptor(descriptor: int) -> Iterator[bytes]:
     """Each read gives what is there, so a pipe that stays open does not hold back what it has sent."""
     try:
-        while piece := os.read(descriptor, PIECE_BYTES):
+        is_file = hasattr(os, "pread") and stat.S_ISREG(os.fstat(descriptor).st_mode)
+        position = os.lseek(descriptor, 0, os.SEEK_CUR) if is_file else 0
+        while True:
+            # A piece that stops at a line's end need not be copied to join it to the next.
+            rest_of_line = os.pread(descriptor, 1024, position + PIECE_BYTES).find(b"\n") + 1 if is_file else 0
+            if not (piece := os.read(descriptor, PIECE_BYTES + rest_of_line)):
+                return
+            position += len(piece)
             yield piece
     except OSError as error:
         raise SourceError(f"cannot read it: {error.strerror}") from None

@@ -42,7 +42,7 @@ def whole_lines(pieces: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
         cut = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -2) + 1
         if cut:
             limits.check("held_bytes", held + piece.find(piece[cut - 1]), "a line is too long")
-            chunk = b"".join([*unfinished, memoryview(piece)[:cut]])
+            chunk = b"".join([*unfinished, memoryview(piece)[:cut] if cut < len(piece) else piece])
             unfinished, held = [], 0
             yield chunk
         if cut < len(piece):

@@ -15,7 +15,7 @@ from websed.text.clean import ESCAPE
 FOLD_COST = 2
 LINE_COST = 8000
 # In coloured text each byte of a needle costs one more search, so needles are kept short there.
-COLOURED_NEEDLE = 4
+COLOURED_NEEDLES = (2, 3, 5)
 
 
 class Probe(NamedTuple):
@@ -68,7 +68,9 @@ def _parts(run: Run, coloured: bool) -> Iterator[Run]:
     """Parts of the run that are worth trying. A line that holds the run holds each of them."""
     yield run
     if coloured:
-        yield from (run[start : start + COLOURED_NEEDLE] for start in range(len(run) - COLOURED_NEEDLE + 1))
+        yield from (
+            run[start : start + length] for length in COLOURED_NEEDLES for start in range(len(run) - length + 1)
+        )
     start = 0
     for end in range(len(run) + 1):
         if end == len(run) or len(run[end].options) > 1:

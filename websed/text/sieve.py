@@ -15,9 +15,9 @@ from websed.text.piece import Chunk, Piece
 from websed.text.probes import Choice, Haystack, Probe, choose
 
 SMALLEST_CHUNK = 8192  # below this, matching every line costs less than choosing probes
-SAMPLE_BYTES = 16384
+SAMPLE_BYTES = 32768
 BYTES_FOR_EACH_LINE_KEPT = 300  # with candidates closer than this, skipping does not pay
-CHUNKS_FOR_EACH_CHOICE = 64
+CHUNKS_FOR_EACH_CHOICE = 128
 
 
 class Sieve:

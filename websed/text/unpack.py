@@ -9,7 +9,7 @@ from typing import Any
 from websed.errors import SourceError
 from websed.limits import Budget
 
-PIECE_BYTES = 256 * 1024
+PIECE_BYTES = 512 * 1024
 _XZ_MEMORY = 256 * 1024 * 1024
 
 
