@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.hosts import running_trac
 from tests.servers import Server
 
 PROJECT = Path(__file__).parent.parent
@@ -86,3 +87,9 @@ def spec(*lines):
 
 def block(source, *lines, output=""):
     return "\n".join(["<<<#!WebSed", source, *lines, "---", output, ">>>\n"])
+
+
+@pytest.fixture(scope="session")
+def trac(tmp_path_factory):
+    with running_trac(tmp_path_factory.mktemp("trac")) as started:
+        yield started

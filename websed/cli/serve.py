@@ -12,6 +12,7 @@ from websed.cli.console import report
 from websed.cli.options import at_least, new_parser, settings_of, wiki_at
 from websed.errors import WrongBlock
 from websed.site.app import LiveWiki
+from websed.threads import fit_address_limit
 
 EXAMPLES = """
   websed serve wiki
@@ -38,6 +39,7 @@ def main(arguments: list[str]) -> int:
     address, port = listener.getsockname()[:2]
     app = LiveWiki(wiki, settings, address if ip_address(address).is_loopback else None, options.name)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    fit_address_limit()
     server = create_server(
         app,
         sockets=[listener],

@@ -31,7 +31,7 @@ def canonical(url: str) -> str:
     return urlunsplit((scheme, host, path or "/", query, ""))
 
 
-def links_in_html(text: str, url: str, budget: Budget) -> dict[str, str]:
+def links_in_html(text: str, url: str, top: str, budget: Budget) -> dict[str, str]:
     """Each URL that the page points to, in order, with the text of its first link."""
     tree = html_tree(text, budget)
     if (base := tree.css_first("base[href]")) is not None:
@@ -47,18 +47,20 @@ def links_in_html(text: str, url: str, budget: Budget) -> dict[str, str]:
                 (each.split()[0], label) for each in (attributes.get("srcset") or "").split(", ") if each.strip()
             )
 
-    return _resolved(written(), url)
+    return _resolved(written(), url, top)
 
 
-def links_in_style(text: str, url: str) -> dict[str, str]:
-    return _resolved(((found[1] or found[2], "") for found in re.finditer(_IN_STYLE, text)), url)
+def links_in_style(text: str, url: str, top: str) -> dict[str, str]:
+    return _resolved(((found[1] or found[2], "") for found in re.finditer(_IN_STYLE, text)), url, top)
 
 
-def _resolved(written: Iterator[tuple[str, str]], base: str) -> dict[str, str]:
+def _resolved(written: Iterator[tuple[str, str]], base: str, top: str) -> dict[str, str]:
+    """In a folder, a link that starts with a slash starts at `top`, as it would once the folder is served."""
     links: dict[str, str] = {}
     for link, label in written:
         with suppress(ValueError):
             if link.strip() and not link.startswith("#"):
-                target = canonical(urljoin(base, link.strip()))
+                is_from_top = base.startswith("file:") and re.match(r"/(?!/)", link)
+                target = canonical(urljoin(top, "." + link) if is_from_top else urljoin(base, link.strip()))
                 links[target] = links.get(target) or label
     return links

@@ -6,7 +6,7 @@ import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
@@ -22,6 +22,7 @@ from websed.syntax.directives import parse_sub
 from websed.syntax.source import is_url, masked, parse_source
 from websed.text.decode import charset
 from websed.text.edits import rewritten
+from websed.threads import thread_pool
 
 AT_ONCE = 8
 LONGEST_URL = 4000
@@ -77,9 +78,8 @@ class Crawler:
 
     def items(self) -> Iterator[Item]:
         most = self._options.max_pages or self._limits.crawl_pages
-        executor = ThreadPoolExecutor(AT_ONCE)
         under_way: deque[tuple[_Link, Future[Response]]] = deque()
-        try:
+        with thread_pool(AT_ONCE) as executor:
             yield self._first_item()
             at_once = 1 if self._fetcher.delay(self._base) else AT_ONCE
             count = 1
@@ -91,8 +91,6 @@ class Crawler:
                 if item := self._item_or_report(link, future):
                     count += 1
                     yield item
-        finally:
-            executor.shutdown(wait=False, cancel_futures=True)
         if self._queue and not self._options.max_pages:
             error = self._limits.passed("crawl_pages", "the site has more pages")
             error.mend = "leave out an endless part with --ignore or --depth, or set --max-pages"
@@ -207,7 +205,11 @@ class Crawler:
         return content
 
     def _add_links(self, page: _Link, url: str, content: str, media_type: str) -> None:
-        found = links_in_html(content, url, self._budget()) if is_html(media_type) else links_in_style(content, url)
+        found = (
+            links_in_html(content, url, self._base, self._budget())
+            if is_html(media_type)
+            else links_in_style(content, url, self._base)
+        )
         may_go_deeper = self._options.depth is None or page.depth < self._options.depth
         for written, text in found.items():
             target = self._own(written) or ""

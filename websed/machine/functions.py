@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -71,7 +72,10 @@ def _url(call: Call) -> Column:
         if isinstance(link, list):
             return [absolute(each, base) for each in link]
         try:
-            return urljoin(base, shown(link).strip())
+            link = shown(link).strip()
+            if "://" not in base and link.startswith("../"):  # urljoin would drop what climbs above a relative base
+                return posixpath.normpath(posixpath.join(posixpath.dirname(base), link))
+            return urljoin(base, link)
         except ValueError:
             raise Miss(f"{call.node.args[0].text} is {quoted(link)}, which is not a link") from None
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from websed.machine.batch import Batch
 from websed.output.dress import interleaved, row_parts
 from websed.output.fill import Filler
-from websed.values import Column, joined, number, plain, texts
+from websed.values import joined, number, plain
 
 FORMATS = ("text", "json", "jsonl", "csv")
 

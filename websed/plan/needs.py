@@ -31,8 +31,8 @@ def split_steps(stage: Stage, has_records: bool, context: set[str]) -> tuple[lis
 
     A leading @let or @check on context alone belongs to the document: it must work with no record at all.
     """
-    own = set(stage.names) - stage.record_names | {"_path", "_url"}
-    steady = {name for each in stage.context if each.pick for name in each.names} | {"_path", "_url"}
+    own = set(stage.names) - stage.record_names | stage.reading.document_fields
+    steady = {name for each in stage.context if each.pick for name in each.names} | stage.reading.document_fields
     for statement in (statement for group in stage.derived for statement in group):
         steady.update(statement.names if statement.inside in steady and statement.names[0] in own else ())
     on_documents: list[Step] = []

@@ -50,7 +50,7 @@ class Shape:
         if stage.reading.gives_records and stage.reading.view:
             kind = stage.reading.view.kind
             self.is_open |= kind not in VIEW_FIELDS
-            self.path_is_data = kind == "json"
+            self.path_is_data = "_path" not in stage.reading.document_fields
             self.listed |= dict.fromkeys(VIEW_FIELDS.get(kind, ()))
             self._words |= VIEW_WORDS.get(kind, {})
             for cell in stage.cells:
@@ -61,7 +61,7 @@ class Shape:
         if stage.cuts_records or not self.several:
             self.context |= set(stage.names) - stage.record_names
         if not self.several:
-            self.context |= {"_path", "_url"} | (set() if self.has_records else {"_line"})
+            self.context |= stage.reading.document_fields | (set() if self.has_records else {"_line"})
 
     def check_name(self, name: str, line: int) -> None:
         self.check(Node("name", name, name), line)

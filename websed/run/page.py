@@ -102,7 +102,7 @@ def run_blocks(blocks: Sequence[BlockText], run: Run, dress: Dress, stops_at_fai
         outcomes |= {index: page.execute(each) for index, each in ready.items()}
         return [outcomes[index] for index in range(len(blocks))]
 
-    from concurrent.futures import ThreadPoolExecutor
+    from websed.threads import thread_pool
 
     # The first block of each source starts before the second of any, so that all the downloads start at once.
     turns: dict[tuple[Request, ...], int] = {}
@@ -110,15 +110,12 @@ def run_blocks(blocks: Sequence[BlockText], run: Run, dress: Dress, stops_at_fai
     for index in fetching:
         key = tuple(ready[index].requests)
         turn[index] = turns[key] = turns.get(key, 0) + 1
-    executor = ThreadPoolExecutor(THREADS)
-    try:
+    with thread_pool(THREADS) as executor:
         futures = {
             index: executor.submit(page.execute, ready[index]) for index in sorted(fetching, key=turn.__getitem__)
         }
         outcomes |= {index: page.execute(each) for index, each in ready.items() if index not in futures}
         outcomes |= {index: future.result() for index, future in futures.items()}
-    finally:
-        executor.shutdown(wait=False, cancel_futures=True)
     return [outcomes[index] for index in range(len(blocks))]
 
 

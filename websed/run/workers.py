@@ -54,15 +54,12 @@ def scans_by_workers(
     kinds = {job.place.kind for job in jobs}
     workers = run.tools.workers
     if kinds == {"web"}:
-        from concurrent.futures import ThreadPoolExecutor
+        from websed.threads import thread_pool
 
         run.web.expect(())
-        executor: Executor = ThreadPoolExecutor(THREADS)
-        try:
+        with thread_pool(THREADS) as executor:
             for result in in_order(executor, partial(_scan_whole, needs, run, evaluator), jobs, THREADS):
                 yield _replayed(result)
-        finally:
-            executor.shutdown(wait=False, cancel_futures=True)
     elif (
         kinds == {"file"}
         and workers

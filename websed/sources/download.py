@@ -60,8 +60,12 @@ class Download:
         with self._changed:
             self._budgets.append(budget)
             is_first, self._has_started = not self._has_started, True
-        if is_first:
-            self._start()
+        try:
+            if is_first:
+                self._start()
+        except BaseException:
+            self._end(SourceError("the download could not start"))  # or other readers would wait for ever
+            raise
         with self._changed:
             while not self._head:
                 self._wait(budget)

@@ -106,6 +106,11 @@ class Reading(NamedTuple):
     def gives_records(self) -> bool:
         return self.view is not None and self.view.kind != "text"
 
+    @property
+    def document_fields(self) -> set[str]:
+        """The built-in fields that are the same for all of a document's records. JSON may have keys of these names."""
+        return set() if self.view and self.view.kind == "json" else {"_path", "_url"}
+
 
 class Step(NamedTuple):
     kind: str

@@ -41,7 +41,7 @@ def build_stage(
     for index in order:
         statement = statements[index]
         searching.setdefault(places[index], []).append(statement)
-        of_view = reading.gives_records and statement.inside not in (*owner, "_path", "_url")
+        of_view = reading.gives_records and statement.inside not in (*owner, *reading.document_fields)
         if index >= head or of_view or statement.inside in (*record_names, "_line"):
             record_names.update(statement.names)
     context, record = searching.pop("the whole document", []), searching.pop("each record", [])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterator
 
-from w3lib.encoding import html_encoding
+from w3lib.encoding import html_encoding, read_bom
 
 from websed.errors import SourceError
 from websed.limits import Limits
@@ -17,7 +17,8 @@ _NON_ASCII = bytes(range(128, 256))
 def charset(content_type: str | None, head: bytes, is_markup: bool = False) -> str:
     """The encoding that a byte-order mark, the header or the markup declares, else UTF-8."""
     # The library obeys a <meta> in any text, and guesses from non-ASCII bytes; it is shown neither.
-    return html_encoding(content_type, head[:4] + (head[4:4096].translate(None, _NON_ASCII) if is_markup else b""))
+    declarations = head[:4096].translate(None, _NON_ASCII) if is_markup else b""
+    return html_encoding(content_type, read_bom(head[:4])[1] or declarations)
 
 
 def as_utf8(pieces: Iterator[bytes], encoding: str | None, content_type: str | None, markup: bool) -> Iterator[bytes]:

@@ -48,7 +48,7 @@ def bounded(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
 
 def inflated(pieces: Iterator[bytes], kind: str, budget: Budget) -> Iterator[bytes]:
     """`kind` is gzip or deflate, as in HTTP, where some servers leave off deflate's zlib header."""
-    import zlib
+    from zlib_ng import zlib_ng as zlib  # the same interface, and faster
 
     head, pieces = peek(pieces, lambda head: len(head) >= 2)
     has_zlib_header = head[:1] and head[0] & 15 == 8 and int.from_bytes(head[:2]) % 31 == 0

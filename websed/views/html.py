@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -14,9 +14,8 @@ from websed.text.edits import chunks_of, whole_text
 from websed.text.piece import Chunk
 from websed.views.kinds import looks_like, wrong_kind
 
-_UNSEEN = (
-    "head, script, style, template, noscript, datalist, [hidden], [style*='display:none' i], [style*='display: none' i]"
-)
+_CODE = "head, script, style, template, noscript, datalist"
+_HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
 _BLOCKS = (
     "address, article, aside, blockquote, br, caption, dd, details, div, dl, dt, fieldset, figcaption, figure, footer, "
     "form, h1, h2, h3, h4, h5, h6, header, hr, legend, li, main, nav, ol, option, p, pre, section, summary, table, ul"
@@ -89,21 +88,33 @@ def outermost(nodes: list[LexborNode]) -> list[LexborNode]:
     return [node for node in chosen.values() if not has_chosen_ancestor(node)]
 
 
-def prepare_for_text(tree: LexborHTMLParser, with_cells: bool) -> None:
-    """Changes the tree so that `tidied(node.text())` is what a browser shows."""
-    for node in outermost(tree.css(_UNSEEN)):
+def prepare_for_text(tree: LexborHTMLParser, by_cell: bool) -> None:
+    """Changes the tree so that `tidied(node.text())` is what a browser shows.
+
+    With `by_cell`, only what is inside cells is changed: a table or row that a script would unfold still counts.
+    """
+
+    def within(selectors: str) -> list[LexborNode]:
+        each = selectors.split(", ")
+        return tree.css(", ".join(f"{cell} {one}" for cell in ("td", "th") for one in each) if by_cell else selectors)
+
+    for node in outermost(within(f"{_CODE}, {_HIDDEN}")):
         node.remove()
     for pre in outermost(tree.css("pre, textarea")):
         for node in [each for each in pre.traverse(include_text=True) if each.is_text_node]:
             node.replace_with((node.text_content or "").translate(_KEPT_IN_PRE))
-    for node in tree.css(_BLOCKS):
+    for node in _once(tree.css(_BLOCKS)):
         node.insert_before(_LINE)
         node.insert_after(_LINE)
-    scope = "" if with_cells else ":is(td, th) "
-    for node in tree.css(scope + "tr"):
+    for node in _once(within("tr")):
         node.insert_before(_ROW)
-    for node in tree.css(f"{scope}:is(td, th) + :is(td, th)"):
+    for node in _once(within("td + td, td + th, th + td, th + th")):
         node.insert_before(_CELL)
+
+
+def _once(nodes: list[LexborNode]) -> Iterable[LexborNode]:
+    """An element is found once for each selector that it matches."""
+    return {node.mem_id: node for node in nodes}.values()
 
 
 def tidied(text: str) -> str:
@@ -123,6 +134,6 @@ def selected_lines(chunks: Iterator[Chunk], reading: Reading, budget: Budget) ->
     if not reading.view:
         yield from chunks_of("".join(f"{node.html}\n" for node in nodes))
         return
-    prepare_for_text(tree, with_cells=True)
+    prepare_for_text(tree, by_cell=False)
     texts = (node.text().translate(_KEPT_IN_PRE) if node.tag == "script" else node.text() for node in nodes)
     yield from chunks_of(tidied(_LINE.join(texts)))

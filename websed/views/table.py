@@ -43,7 +43,7 @@ def records(given: ViewInput) -> Iterator[Batch]:
     sources = [
         [[cell.inner_html if cell else None for cell in row] for row in grid.body] for grid in grids if wants_source
     ]
-    prepare_for_text(tree, with_cells=False)
+    prepare_for_text(tree, by_cell=True)
     for index, grid in enumerate(grids):
         names = field_names(_headings(grid.headings))
         rows = _texts(grid.body)

@@ -1,0 +1,82 @@
+"""The dashboard and the try page in headless Chromium. WEBSED_SCREENSHOTS names a folder to keep pictures in."""
+
+import os
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.conftest import FIXTURES, block
+from tests.servers import serving
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+ATTACKS = [
+    "<img src=x onerror=window.ran=1>", "<script>window.ran=1</script>", "javascript:window.ran=1", '" onfocus="window.ran=1" autofocus="',
+    "<svg onload=window.ran=1>", "</pre></textarea><img src=x onerror=window.ran=1>",
+]  # fmt: skip
+
+pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on the PATH")
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+        )
+        yield browser.new_page(viewport={"width": 1000, "height": 700})
+        browser.close()
+
+
+def picture(page, name):
+    if folder := os.environ.get("WEBSED_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+
+
+def test_the_dashboard(wiki, page):
+    wiki.run("render", FIXTURES / "wiki", "-o", "site")
+    requested = []
+    page.on("request", lambda request: requested.append(request.url))
+    page.goto((wiki / "site/index.html").as_uri())
+    expect(page.get_by_role("img", name="38 of 40")).to_be_visible()
+    expect(page.locator("li", has_text="Regression")).to_have_text("Regression: test_exchange_rate[CHF]")
+    expect(page.locator("pre").first).to_contain_text("KeyError: 'CHF'")
+    expect(page.locator("tr", has_text="network")).to_have_text("network pass ✗ FAIL pass")
+    assert (len(requested), (wiki / "site" / page.get_by_role("link", name="12").get_attribute("href")).exists()) == (
+        1,
+        True,
+    )
+    picture(page, "wide")
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    picture(page, "narrow")
+    page.get_by_role("link", name="Madlibs").click()
+    expect(page.locator("main")).to_contain_text("signed off by a sleepy goose")
+
+
+def test_the_try_page_and_no_script_from_a_value(wiki, page):
+    output = '%(v)s [go](%(v)s) <input value="%(v)s"> %(h)s\n\n```\n%(v)s\n```\n'
+    lines = ["@type html", "record_line=(?P<v>.+)", "v.as=source", "h=(.+)", "h.as=html"]
+    wiki.write({"log": "\n".join(ATTACKS), "Page.md": block("log", *lines, output=output)})
+    with serving(wiki.path) as url:
+        page.goto(url + "/Page")
+        assert [text.strip() for text in page.locator("pre").all_inner_texts()] == ATTACKS
+        assert (page.locator("a[href^=javascript]").count(), page.evaluate("window.ran")) == (0, None)
+        page.get_by_role("link", name="Try a block").click()
+        expect(page.locator("#output")).to_contain_text("2 failed")
+        picture(page, "try")
+        page.get_by_label("Block").fill(block("log", *lines, output=output))
+        expect(page.locator("#records")).to_contain_text("6 records")
+        expect(page.locator("#source mark")).to_have_text(ATTACKS)
+        assert page.evaluate("window.ran") is None
+        page.get_by_label("Block").fill("log\npassed=(.)\n---\n%(pased)s")
+        expect(page.locator("#output")).to_contain_text("Did you mean 'passed'?")
+        picture(page, "error")
