@@ -92,3 +92,11 @@ def row(*cells: object) -> None:
     print(
         "| " + " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
     )
+
+
+def block(source: object, spec: Sequence[str], output: str = "") -> str:
+    return "\n".join(["<<<#!WebSed", str(source), *spec, "---", output, ">>>\n\n"])
+
+
+def on_page(page: Path, *options: str) -> Command:
+    return ["sh", "-c", f'exec "$0" {" ".join(options)} < "$1"', WEBSED, page]

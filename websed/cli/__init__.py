@@ -17,7 +17,7 @@ _SIGINT, _SIGPIPE = 2, 13
 
 def main() -> NoReturn:
     # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
-    gc.set_threshold(100_000)
+    gc.set_threshold(20_000)
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else "scrape"
     try:

@@ -25,6 +25,10 @@ class Batch:
         self.size = size
         self.columns = columns
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """To disk or another process, a column of plain texts goes as one text, which is many times faster."""
+        return _unpacked, (self.size, {name: _packed(column) for name, column in self.columns.items()})
+
     def find(self, name: str) -> Column | None:
         column = self.columns.get(name)
         return self.columns.get(UNLISTED + name) if column is None else column
@@ -67,6 +71,18 @@ class Batch:
         """Roughly the bytes that it holds, judged by its first record."""
         first = self.row(0).values() if self.size else ()
         return 200 + self.size * sum(60 + len(value) if isinstance(value, str) else 30 for value in first)
+
+
+def _packed(column: Column) -> Column | str:
+    if column and column[0] is not column[-1] and set(map(type, column)) == {str}:
+        text = "\0".join(column)
+        if text.count("\0") == len(column) - 1:
+            return text
+    return column
+
+
+def _unpacked(size: int, columns: dict[str, Column | str]) -> Batch:
+    return Batch(size, {name: each.split("\0") if isinstance(each, str) else each for name, each in columns.items()})
 
 
 def merged(batches: Iterable[Batch], limits: Limits) -> Batch:

@@ -36,6 +36,9 @@ class Scanner:
         if needs.record:
             kind = LineCutter if needs.record[0].role == "record_line" else RangeCutter
             self._cutter = kind(needs.record, self._context, needs.line_numbers, budget, observer)
+        self._unwanted = {
+            name for name in (*needs.stage.names, *constants) if name.removeprefix(UNLISTED) not in needs.wanted
+        }
         self._cuts: deque[Cut] = deque()
         self._held = 0
         self._sieve = Sieve()
@@ -97,8 +100,10 @@ class Scanner:
         return self.completed(Batch(cut.size, columns).plus_constants(self._steady_values))
 
     def completed(self, records: Batch) -> Batch:
-        """The records with the document's constants and the fields of `.in` statements."""
-        return self._with_derived(records, self._needs.record_derived)
+        """The records with the document's constants and the fields of `.in` statements, less what nothing will use."""
+        batch = self._with_derived(records, self._needs.record_derived)
+        unwanted = self._unwanted
+        return Batch(batch.size, {name: column for name, column in batch.columns.items() if name not in unwanted})
 
     def _with_derived(self, batch: Batch, groups: Sequence[Sequence[Statement]]) -> Batch:
         batch = Batch(batch.size, {}).plus_constants(self._constants).plus(batch.columns)

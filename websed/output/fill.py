@@ -39,7 +39,7 @@ class Filler:
 
     def _column(self, placeholder: Placeholder, batch: Batch) -> Sequence[str] | str:
         node = placeholder.expression
-        is_constant = batch.size > 1 and not node.names(into_aggregates=False) and "url" not in node.text
+        is_constant = batch.size > 1 and not node.inputs(into_aggregates=False)
         rows = batch.slice(0, 1) if is_constant else batch
         column = self._formatted(placeholder, self.evaluator.values(node, rows, placeholder.line))
         column = self.dress.values(self.texts(column, batch.size if is_constant else 1))

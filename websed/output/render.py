@@ -145,9 +145,7 @@ class _Whole:
     def filled(self, parts: Parts) -> str:
         values = dict(self._totals)
         for placeholder in placeholders(parts):
-            node = placeholder.expression
-            names = node.names(into_aggregates=False) + ["_url"] * ("url" in node.text)
-            values |= self._records.context(placeholder.line, names)
+            values |= self._records.context(placeholder.line, placeholder.expression.inputs(into_aggregates=False))
         batch = Batch(1, {}).plus_constants(values)
         for placeholder in placeholders(parts):
             if self._value(placeholder.expression, batch, placeholder.line) is None:

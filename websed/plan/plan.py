@@ -60,8 +60,8 @@ def make_plan(spec: Spec, several: bool, wants_all: bool, find_function: Callabl
     for section in output:
         wanted.update(section.columns)
         for node, _, is_repeated in expressions(section):
-            wanted.update(node.names() if is_repeated else (n for each in node.aggregates() for n in each.names()))
-            context.update(() if is_repeated else node.names(into_aggregates=False))
+            wanted.update(node.inputs() if is_repeated else (n for each in node.aggregates() for n in each.inputs()))
+            context.update(() if is_repeated else node.inputs(into_aggregates=False))
     if wants_all:
         context |= shape.context - hidden
     stages = [needs_of(stage, once, each, wanted, context) for stage, once, each in reversed(splits)]

@@ -113,13 +113,14 @@ class _Reading:
         chunks: Iterator[Chunk] = map(suspicions.watch, self._lines())
         for pattern, replacement in how.subs:
             chunks = edits.substituted(chunks, pattern, replacement, self._budget)
-        requirements = edits.Requirements(how.requires, chunks, self._budget)
-        chunks = self._narrowed(requirements.chunks)
+        requirements = edits.Requirements(how.requires, self._budget)
+        watched = map(requirements.watch, chunks)
+        chunks = self._narrowed(watched)
 
         own = {UNLISTED + "_path": self._job.place.path, UNLISTED + "_url": self._document.url}
         scanner = Scanner(needs, self._job.inherited | own, self.reader)
         count = yield from (self._viewed if how.gives_records else self._matched)(scanner, chunks, wants_records)
-        requirements.enforce()
+        requirements.enforce(watched)
         if not (how.gives_records or how.requires or scanner.has_matched):
             raise self._no_evidence()
 

@@ -16,7 +16,6 @@ from websed.run.block import BlockRun, places_of
 from websed.run.run import Run
 from websed.sources.locate import Place
 from websed.sources.request import Request
-from websed.syntax.block import parse_block
 from websed.syntax.page import BlockText, find_blocks
 from websed.syntax.source import masked
 
@@ -49,10 +48,6 @@ class _Ready(NamedTuple):
     @property
     def requests(self) -> list[Request]:
         return [place.target for place in self.places if place.kind == "web"]
-
-    @property
-    def may_fetch(self) -> bool:
-        return len(self.plan.stages) > 1 or any(place.kind == "web" for place in self.places)
 
 
 def fill_page(
@@ -95,9 +90,10 @@ def run_blocks(blocks: Sequence[BlockText], run: Run, dress: Dress, stops_at_fai
     prepared = [page.prepare(number, block) for number, block in enumerate(blocks, 1)]
     outcomes = {index: each for index, each in enumerate(prepared) if isinstance(each, Outcome)}
     ready = {index: each for index, each in enumerate(prepared) if isinstance(each, _Ready)}
-    fetching = [index for index, each in ready.items() if each.may_fetch]
+    fetching = [index for index, each in ready.items() if each.requests or len(each.plan.stages) > 1]
     if fetching:
-        run.web.expect(request for index in fetching for request in ready[index].requests)
+        at_hand = run.web.expect([request for index in fetching for request in ready[index].requests])
+        fetching = [i for i in fetching if len(ready[i].plan.stages) > 1 or not at_hand.issuperset(ready[i].requests)]
     if len(fetching) < 2:
         outcomes |= {index: page.execute(each) for index, each in ready.items()}
         return [outcomes[index] for index in range(len(blocks))]
@@ -132,9 +128,8 @@ class _PageRun:
             limits.check("blocks", number, "the page has too many blocks")
             if self._pattern_size > BLOCKS_WORTH * limits.pattern_size:
                 raise limits.too_big("pattern_size", "the page's patterns are too large when compiled")
-            spec = parse_block(block, limits, run.library)
-            self._pattern_size += spec.pattern_size
-            plan = run.plan(spec)
+            plan = run.plan_of(block)
+            self._pattern_size += plan.spec.pattern_size
             return _Ready(block, plan, places_of(plan, run))
         except WebSedError as error:
             return self._failure(error, block)

@@ -16,7 +16,8 @@ from websed.settings import Settings
 from websed.sources.document import Document, of_text, open_file, read_descriptor
 from websed.sources.locate import Place, open_extension
 from websed.sources.wiki import Wiki
-from websed.syntax.model import Source, Spec
+from websed.syntax.block import parse_block
+from websed.syntax.model import Line, Source, Spec
 from websed.syntax.page import BlockText, find_blocks, has_opener, only_block
 from websed.syntax.source import is_glob, masked
 
@@ -25,6 +26,10 @@ if TYPE_CHECKING:
     from websed.sources.web import Web
 
 Progress = Callable[[Iterable[Any], int], Iterable[Any]]
+
+_plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
+_MOST_KEPT = 500
+_LARGEST_KEPT = 4000
 
 
 class Workers(NamedTuple):
@@ -74,6 +79,25 @@ class Run:
         several = reads_several(spec) if several is None else several
         wants_all = wants_all or self.tools.explainer is not None
         return make_plan(spec, several, wants_all, lambda name: find_extension("functions", name, self.settings))
+
+    def plan_of(self, block: BlockText) -> Plan:
+        """A wiki runs the same blocks on every view, so the plans of those that use no other page are kept."""
+        key = block.lines, self.settings
+        if not block.error and not self.tools.explainer and (plan := _plans.get(key)):
+            return plan
+        used: list[str] = []
+
+        def library(name: str) -> tuple[BlockText, bool]:
+            used.append(name)
+            return self.library(name)
+
+        plan = self.plan(parse_block(block, self.settings.limits, library))
+        is_small = block.end - block.start < _LARGEST_KEPT and plan.spec.pattern_size < _LARGEST_KEPT
+        if is_small and not self.tools.explainer and set(used) <= set(preset_names()):
+            if len(_plans) >= _MOST_KEPT:
+                _plans.clear()
+            _plans[key] = plan
+        return plan
 
     def library(self, name: str) -> tuple[BlockText, bool]:
         """The block that `@use` names: a preset, `Page` or `Page:NAME`."""

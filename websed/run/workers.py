@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from functools import partial
@@ -10,7 +11,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from websed.errors import SourceError, WebSedError, out_of_memory
-from websed.machine.batch import Batch
 from websed.machine.evaluate import Evaluator
 from websed.plan.needs import Needs
 from websed.run.document import Job, Scan, Summary, scan
@@ -28,11 +28,12 @@ THREADS = 20
 # Below this much work, starting processes costs more than they save. Opening a file counts as some bytes.
 SMALLEST_POOL_BYTES = 100_000_000
 FILE_COST_BYTES = 200_000
-TASK_BYTES = 16_000_000
-# A worker hands a document back unread if its records weigh more than this; the caller then streams it.
-MOST_RESULT_BYTES = 8_000_000
+TASK_BYTES = 12_000_000
+# A worker hands a document back unread if its records, pickled, are larger than this; the caller then streams it.
+MOST_RESULT_BYTES = 4_000_000
 
-Result = tuple[list[Batch], Summary] | WebSedError | None
+# The batches stay pickled until their turn, in which form they take a tenth of the memory.
+Result = tuple[list[bytes], Summary] | WebSedError | None
 
 
 def in_order(
@@ -75,8 +76,8 @@ def scans_by_workers(
 
 
 def _replayed(result: Result) -> Scan | None:
-    def replay(batches: list[Batch], summary: Summary) -> Scan:
-        yield from batches
+    def replay(batches: list[bytes], summary: Summary) -> Scan:
+        yield from map(pickle.loads, batches)
         return summary
 
     if isinstance(result, WebSedError):
@@ -86,12 +87,12 @@ def _replayed(result: Result) -> Scan | None:
 
 def _scan_whole(needs: Needs, run: Run, evaluator: Evaluator, job: Job, room: int = MOST_RESULT_BYTES) -> Result:
     """An error is returned, so that it is raised in its document's turn."""
-    batches: list[Batch] = []
+    batches: list[bytes] = []
     reading = scan(job, needs, run, evaluator, lambda: True)
     try:
         while room > 0:
-            batches.append(next(reading))
-            room -= batches[-1].weight()
+            batches.append(pickle.dumps(next(reading)))
+            room -= len(batches[-1])
     except StopIteration as end:
         return batches, end.value
     except WebSedError as error:
@@ -112,7 +113,7 @@ def _scan_files(
     room = 2 * MOST_RESULT_BYTES
     for job in jobs:
         results.append(result := _scan_whole(needs, run, evaluator, job, min(room, MOST_RESULT_BYTES)))
-        room -= sum(batch.weight() for batch in result[0]) if isinstance(result, tuple) else 0
+        room -= sum(map(len, result[0])) if isinstance(result, tuple) else 0
     return results
 
 

@@ -43,7 +43,8 @@ class Download:
         self._head: Head | None = None
         self._tape = Tape()
         self._error: WebSedError | None = None
-        self._has_ended = self._has_started = self._is_abandoned = False
+        self._stored: Copy | None = None
+        self._has_looked = self._has_started = self._has_ended = self._is_abandoned = False
         self._asked_for = 0
         self._budgets: list[Budget] = []
         self._exchange: Exchange | None = None
@@ -61,7 +62,7 @@ class Download:
             self._budgets.append(budget)
             is_first, self._has_started = not self._has_started, True
         try:
-            if is_first:
+            if is_first and not self.is_at_hand():
                 self._start()
         except BaseException:
             self._end(SourceError("the download could not start"))  # or other readers would wait for ever
@@ -106,23 +107,28 @@ class Download:
     def _is_far_ahead(self) -> bool:
         return self._tape.size - self._asked_for > READ_AHEAD
 
-    def _start(self) -> None:
-        settings, request = self._settings, self._request
-        stored = self.entry.read() if request.body is None else None
-        seconds = request.cache_seconds
-        if seconds is None:
-            must_ask = settings.trusted or (stored and "no-cache" in stored.head.headers.get("cache-control", ""))
+    def is_at_hand(self) -> bool:
+        """Whether a stored copy may be used without asking the server. If so, it is."""
+        if not self._has_looked and self._request.body is None:
+            self._stored, self._has_looked = self.entry.read(), True
+        settings, stored, seconds = self._settings, self._stored, self._request.cache_seconds
+        if stored and seconds is None:
+            must_ask = settings.trusted or "no-cache" in stored.head.headers.get("cache-control", "")
             seconds = 0 if must_ask else settings.cache_seconds
-        if stored and (settings.offline or 0 <= stored.age < seconds):
+        if stored and (settings.offline or 0 <= stored.age < (seconds or 0)):
             self._use(stored, f"from the cache, {age_text(stored.age)} old")
-        elif settings.offline:
+        return self._has_ended
+
+    def _start(self) -> None:
+        if self._settings.offline:
             mend = "fetch it whole once without --offline; a block that stops early in a large body stores nothing"
             self._end(SourceError("there is no stored copy", mend))
-        else:
-            from websed.sources.exchange import Exchange
+            return
+        from websed.sources.exchange import Exchange
 
-            self._exchange = Exchange(request, settings, lambda: max(budget.left() for budget in self._budgets))
-            threading.Thread(target=self._run, args=(self._exchange, stored), daemon=True).start()
+        budgets = self._budgets
+        self._exchange = Exchange(self._request, self._settings, lambda: max(each.left() for each in budgets))
+        threading.Thread(target=self._run, args=(self._exchange, self._stored), daemon=True).start()
 
     def _use(self, copy: Copy, state: str) -> None:
         self._tape, self.state, self._head = copy.body, state, copy.head

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 from websed.errors import SourceError, quoted
@@ -15,6 +16,7 @@ from websed.sources.download import READ_AHEAD, Download
 from websed.sources.request import Head, Request
 from websed.text.unpack import inflated
 
+LOOKED_UP_AHEAD = 32
 KEPT_WHOLE = 16  # small finished downloads, in case a later block asks again
 
 
@@ -26,10 +28,24 @@ class Web:
         self._expected: Counter[Request] = Counter()
         self._kept: dict[Request, Download] = {}
 
-    def expect(self, requests: Iterable[Request]) -> None:
-        """A download stays open until every block that was expected has come, or been excused."""
+    def expect(self, requests: Sequence[Request]) -> set[Request]:
+        """A download stays open until every block that was expected has come, or been excused.
+
+        Returns those of the first few requests that need no fetch, and so no thread.
+        """
+        at_hand = set()
         with self._lock:
             self._expected.update(requests)
+            for request in requests[:LOOKED_UP_AHEAD]:
+                with suppress(SourceError):  # the block that asks will be told
+                    if request not in self._downloads and self._download(request).is_at_hand():
+                        at_hand.add(request)
+        return at_hand
+
+    def _download(self, request: Request) -> Download:
+        download = self._downloads.get(request) or self._kept.get(request) or Download(request, self._settings)
+        self._downloads[request] = download
+        return download
 
     def excuse(self, requests: Iterable[Request]) -> None:
         for request in requests:
@@ -42,8 +58,7 @@ class Web:
 
     def respond(self, request: Request, budget: Budget) -> tuple[Head, Document]:
         with self._lock:
-            download = self._downloads.get(request) or self._kept.get(request) or Download(request, self._settings)
-            self._downloads[request] = download
+            download = self._download(request)
             download.readers += 1
         try:
             head = download.head(budget)

@@ -37,6 +37,11 @@ class Node(NamedTuple):
     def names(self, into_aggregates: bool = True) -> list[str]:
         return [node.value for node in self.walk(into_aggregates) if node.op in ("name", "name or")]
 
+    def inputs(self, into_aggregates: bool = True) -> list[str]:
+        """Its names, and the field that `url()` reads without naming it."""
+        has_url = any(node.op == "call" and node.value == "url" for node in self.walk(into_aggregates))
+        return self.names(into_aggregates) + ["_url"] * has_url
+
     def aggregates(self) -> list[Node]:
         return [node for node in self.walk() if node.is_aggregate]
 
@@ -122,7 +127,7 @@ class Step(NamedTuple):
     message: str = ""
 
     def names(self) -> list[str]:
-        return [*self.keys, *(name for node in self.expressions for name in node.names())]
+        return [*self.keys, *(name for node in self.expressions for name in node.inputs())]
 
 
 class Stage(NamedTuple):

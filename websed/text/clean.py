@@ -15,8 +15,9 @@ _LINE_END = rb"\r(?:\r?\n)?"
 
 
 @cache
-def _compiled(pattern: bytes) -> Any:
-    import pcre2  # several times faster than `re` at replacing
+def fast_pattern(pattern: bytes) -> Any:
+    """For WebSed's own patterns: PCRE2 replaces several times faster than `re`."""
+    import pcre2
 
     return pcre2.compile(pattern)
 
@@ -26,12 +27,12 @@ def with_line_feeds(data: bytes) -> bytes:
         return data
     if stringzilla.count(data, b"\r") == stringzilla.count(data, b"\r\n"):
         return data.replace(b"\r", b"")
-    return bytes(_compiled(_LINE_END).sub(b"\n", data))
+    return bytes(fast_pattern(_LINE_END).sub(b"\n", data))
 
 
 def cleaned(data: bytes) -> bytes:
     data = with_line_feeds(data)
-    return _compiled(_SEQUENCE).sub(b"", data) if ESCAPE in data else data
+    return fast_pattern(_SEQUENCE).sub(b"", data) if ESCAPE in data else data
 
 
 def count_lines(data: bytes) -> int:

@@ -70,21 +70,20 @@ def rewritten(text: str, pattern: Pattern, replacement: str, budget: Budget) -> 
 class Requirements:
     """Watches the lines that pass for the patterns of @require."""
 
-    def __init__(self, patterns: Sequence[Pattern], chunks: Iterable[Chunk], budget: Budget) -> None:
+    def __init__(self, patterns: Sequence[Pattern], budget: Budget) -> None:
         self._unmet = list(patterns)
         self._budget = budget
         self._sieve = Sieve()
-        self.chunks = map(self._watch, chunks)
 
-    def _watch(self, chunk: Chunk) -> Chunk:
+    def watch(self, chunk: Chunk) -> Chunk:
         if self._unmet:
             text = self._sieve.piece(chunk, self._unmet).text
             self._unmet = [each for each in self._unmet if not each.search(text, 0, len(text), self._budget)]
         return chunk
 
-    def enforce(self) -> None:
+    def enforce(self, watched: Iterator[Chunk]) -> None:
         """Reads on for as long as a pattern has not matched."""
-        while self._unmet and next(self.chunks, None) is not None:
+        while self._unmet and next(watched, None) is not None:
             pass
         if self._unmet:
             cause = f"@require {quoted(self._unmet[0].text)} matched nothing"

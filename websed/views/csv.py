@@ -7,16 +7,17 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress, count, islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
 from websed.errors import Miss
-from websed.machine.batch import ROWS_AT_ONCE, Batch, check_columns
+from websed.machine.batch import Batch, check_columns
 from websed.values import Column, Value
 from websed.views import ViewInput
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import looks_like, wrong_kind
 
+_ROWS_AT_ONCE = 2000
 _SAMPLE_ROWS = 50
 _SAMPLE_CHARACTERS = 65536
 
@@ -38,14 +39,15 @@ def records(given: ViewInput) -> Iterator[Batch]:
             headings.pop()
         names = field_names(headings)
         yield batch_of(names, [], [])
-        numbers = count(above + 2)
-        while rows := list(islice(reader, ROWS_AT_ONCE)):
-            check_columns(max(map(len, rows)), limits)
-            has_text = list(map(str.strip, map("".join, rows)))
-            columns = [_trimmed(column) for column in zip_longest(*compress(rows, has_text))]
+        number = above + 2
+        while rows := list(islice(reader, _ROWS_AT_ONCE)):
+            lines, number = list(range(number, number + len(rows))), number + len(rows)
+            columns = [_trimmed(column) for column in zip_longest(*rows)] or [[None] * len(rows)]
+            check_columns(len(columns), limits)
             while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
                 columns.pop()
-            yield batch_of(names, columns, list(compress(islice(numbers, len(rows)), has_text)))
+            batch = batch_of(names, columns, lines)
+            yield batch if all(columns[0]) else batch.keep(list(map(any, zip(*columns))))
     except csv.Error as error:
         cause = f"it is broken or cut short as CSV, at its line {reader.line_num}: {error}"
         raise Miss(cause, "a quote must be closed, and one within a value doubled") from None
@@ -57,7 +59,10 @@ def _reader(texts: Iterable[str], delimiter: str, strict: bool = False) -> Any:
 
 
 def _trimmed(column: Sequence[Value]) -> Column:
-    return [cell and cell.strip() for cell in column] if None in column else list(map(str.strip, column))
+    try:
+        return list(map(str.strip, column))
+    except TypeError:  # some rows are short
+        return [cell and cell.strip() for cell in column]
 
 
 def _layout(head: str) -> tuple[str, int] | None:

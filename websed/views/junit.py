@@ -62,6 +62,7 @@ class _Report:
         self._limits = limits
         self._rows: list[list[Value]] = []
         self._suites: list[tuple[dict[str, str], int]] = []  # attributes, and the faults before it
+        self._suite: str | None = None
         self._faults = 0
         self._case: list[Value] | None = None
         self._outcome: list[Value] | None = None
@@ -75,17 +76,15 @@ class _Report:
 
     def batch(self) -> Batch:
         rows, self._rows = self._rows, []
+        self.count += len(rows)
         return Batch(len(rows), dict(zip(_NAMES, map(list, zip(*rows)))))
-
-    def _row(self, classname: str | None, name: str | None, time: str | None, status: str) -> list[Value]:
-        suite = self._suites[-1][0].get("name") if self._suites else None
-        return [suite, classname, name, time, status, None, None, self.parser.CurrentLineNumber]
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         get = attributes.get
         if tag == "testcase":
             status = _STATUS_WORDS.get(attributes["status"].lower(), "passed") if "status" in attributes else "passed"
-            self._case = self._row(get("classname"), get("name"), get("time"), status)
+            line = self.parser.CurrentLineNumber
+            self._case = [self._suite, get("classname"), get("name"), get("time"), status, None, None, line]
         elif tag in _OUTCOMES and (self._case or (self._suites and tag != "skipped")):
             row = self._outcome = self._case or self._suite_row(_OUTCOMES[tag])
             row[_STATUS] = max(row[_STATUS], _OUTCOMES[tag], key=_GRAVITY.__getitem__)
@@ -95,10 +94,11 @@ class _Report:
         elif tag in ("testsuite", "testsuites"):
             self.has_suite = True
             self._suites.append((attributes, self._faults))
+            self._suite = get("name")
             self._limits.check("markup_depth", len(self._suites), "the suites nest too deeply")
 
     def _suite_row(self, status: str) -> list[Value]:
-        return self._row(None, self._suites[-1][0].get("name"), None, status)
+        return [self._suite, None, self._suite, None, status, None, None, self.parser.CurrentLineNumber]
 
     def _add_text(self, text: str) -> None:
         self._text.append(text)
@@ -107,7 +107,8 @@ class _Report:
 
     def _end(self, tag: str) -> None:
         if tag == "testcase" and self._case:
-            self._add(self._case)
+            self._rows.append(self._case)
+            self._faults += self._case[_STATUS] in ("failed", "error")
             self._case = None
         elif tag in _OUTCOMES and (row := self._outcome):
             self.parser.CharacterDataHandler = self._outcome = None
@@ -115,7 +116,7 @@ class _Report:
             row[_DETAILS] = "\n\n".join(filter(None, (row[_DETAILS], details))) or None
             row[_MESSAGE] = row[_MESSAGE] or details.partition("\n")[0] or None
             if row is not self._case:
-                self._add(row)
+                self._add_fault(row)
         elif tag in ("testsuite", "testsuites"):
             self._end_suite()
 
@@ -125,10 +126,10 @@ class _Report:
         if declared and self._faults == faults_before:  # as when its set-up crashed before any case was written
             row = self._suite_row("error")
             row[_MESSAGE] = f"the suite reports {' and '.join(declared)}, but no test case shows one"
-            self._add(row)
+            self._add_fault(row)
         self._suites.pop()
+        self._suite = self._suites[-1][0].get("name") if self._suites else None
 
-    def _add(self, row: list[Value]) -> None:
+    def _add_fault(self, row: list[Value]) -> None:
         self._rows.append(row)
-        self.count += 1
-        self._faults += row[_STATUS] in ("failed", "error")
+        self._faults += 1

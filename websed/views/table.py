@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from itertools import zip_longest
 from typing import NamedTuple
@@ -9,117 +10,147 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from websed.errors import Miss
-from websed.limits import Budget
+from websed.limits import Limits
 from websed.machine.batch import Batch, check_columns, check_held
 from websed.syntax.model import Line
 from websed.text.edits import whole_text
-from websed.values import Html
+from websed.values import Html, Value
 from websed.views import ViewInput
 from websed.views.grid import batch_of, field_names
-from websed.views.html import outermost, parse, prepare_for_text, selected, tidied
+from websed.views.html import parse, remove_hidden, selected
 from websed.views.kinds import looks_like, wrong_kind
+from websed.views.shown import CELL_MARK, ROW_MARK, replaced, shown_lines, without_code
 
-Cells = list[LexborNode | None]
-_CELLS = ("td", "th")
-_NEXT = "\ufdef"
+_MOST_ROWS_OF_HEADINGS = 8
 
 
-class _Grid(NamedTuple):
-    headings: list[Cells]
-    body: list[Cells]
+class _Cell(NamedTuple):
+    text: str
+    is_heading: bool
+    attributes: str
+    source: str
+
+
+Row = list[_Cell | None]
 
 
 def records(given: ViewInput) -> Iterator[Batch]:
-    budget = given.reader.budget
-    text = whole_text(given.chunks, budget)
-    tree = parse(text, budget)
-    tables = _tables(tree, given.stage.reading.select)
-    if not tables:
+    text, select = whole_text(given.chunks, given.reader.budget), given.stage.reading.select
+    tree = parse(text, given.reader.budget)
+    if not (tables := _tables(tree, select)):
         if looks_like(text)[1] not in ("text", ""):
             raise wrong_kind("an HTML page", text)
-        raise Miss("it has no table" + " in what @select chose" * bool(given.stage.reading.select), "try @view text")
-    grids = [_grid(table, budget) for table in tables]
-    wants_source = any(cell.form != "text" for cell in given.stage.cells)
-    sources = [
-        [[cell.inner_html if cell else None for cell in row] for row in grid.body] for grid in grids if wants_source
-    ]
-    prepare_for_text(tree, by_cell=True)
-    for index, grid in enumerate(grids):
-        names = field_names(_headings(grid.headings))
-        rows = _texts(grid.body)
-        if wants_source:
-            _put_back_markup(rows, sources[index], names, given)
-        kept = [number for number, row in enumerate(rows, 1) if any(row)]
-        yield batch_of(names, list(map(list, zip_longest(*filter(any, rows)))), kept)
+        raise Miss("it has no table" + " in what @select chose" * bool(select), "try @view text")
+    # Only within cells: a table or a row that a script would unfold still counts.
+    remove_hidden(tree, text, within=":is(td, th)")
+    for table in tables:
+        yield _batch(_inner_tables_aside(without_code(table.inner_html or "")), given)
 
 
 def _tables(tree: LexborHTMLParser, select: Line | None) -> list[LexborNode]:
     if not select:
-        return tree.css("table")[:1]
+        return [table for table in [tree.css_first("table")] if table]
+    return [table for node in selected(tree, select) for table in ([node] if node.tag == "table" else _tables_in(node))]
+
+
+def _tables_in(node: LexborNode) -> list[LexborNode]:
+    tables = node.css("table")
+    inner = {each.mem_id for table in tables for each in table.css("table") if each.mem_id != table.mem_id}
+    return [table for table in tables if table.mem_id not in inner]
+
+
+def _inner_tables_aside(html: bytes) -> bytes:
+    """The tags of a table inside a cell go into upper case, so that only the outer table's are in lower."""
+    depth = 0
+
+    def aside(tag: re.Match[bytes]) -> bytes:
+        nonlocal depth
+        depth += (tag[0] == b"<table") - (tag[0] == b"</table")
+        return tag[0].upper() if depth else tag[0]
+
+    return re.sub(rb"</?t(?:able|head|body|foot|[rdh])(?=[ >])", aside, html) if b"<table" in html else html
+
+
+def _batch(table: bytes, given: ViewInput) -> Batch:
+    limits = given.reader.budget.limits
+    keeps_markup = any(cell.form != "text" for cell in given.stage.cells)
+    head: list[Row] = []
+    body: list[Row] = []
+    plain: list[list[Value]] = []  # the rest of a long table, where only the text of the cells matters
+    for name, section in _sections(table):
+        texts = _texts(section)
+        has_spans = b"span=" in section
+        count = len(texts) if has_spans or keeps_markup or name == b"thead" else _MOST_ROWS_OF_HEADINGS
+        rows = _cells(section, texts[:count])
+        rows = _spread(rows, limits) if has_spans else rows
+        if plain:
+            plain += _as_text(rows)
+        else:
+            (head if name == b"thead" else body).extend(filter(None, rows))
+        plain += texts[count:]
+    _move_headings(head, body)
+    names = field_names(_headings(head))
+    forms = [{given.form(name), given.form(f"_{n}")} - {"text"} for n, name in enumerate(names, 1)]
+    forms += [{given.form(f"_{n + 1}")} - {"text"} for n in range(len(names), max(map(len, body), default=0))]
+    values = [[_value(cell, form) for cell, form in zip(row, forms)] for row in body if row not in head] + plain
+    if head and (repeated := _as_text(head)[-1]) in plain:  # long tables repeat their headings
+        values = [row for row in values if row != repeated]
+    check_columns(max(map(len, values), default=0), limits)
+    values = list(filter(any, values))
+    return batch_of(names, list(map(list, zip_longest(*values))), list(range(1, len(values) + 1)))
+
+
+def _sections(table: bytes) -> Iterator[tuple[bytes, bytes]]:
+    position = 0
+    while found := re.compile(rb"<(thead|tbody)[ >]").search(table, position):
+        position = table.find(b"</" + found[1] + b">", found.end())
+        yield found[1], table[found.start() : position if position >= 0 else None]
+        position = max(position, found.end())
+
+
+def _texts(section: bytes) -> list[list[Value]]:
+    marked = replaced(r"(?:</t[dh]>\s*)?<t[dh](?: [^>]*)?>", CELL_MARK, replaced("<tr(?: [^>]*)?>", ROW_MARK, section))
+    text = shown_lines(replaced(r"&nbsp;|</tr>", " ", marked))
+    return [row.split(CELL_MARK)[1:] for row in text.split(ROW_MARK)[1:]]
+
+
+def _cells(section: bytes, texts: list[list[Value]]) -> list[Row]:
+    rows = re.finditer(rb"(?s)<tr[ >].*?</tr>", section)
+    found = (re.findall(r"(?s)<(t[dh])((?: [^>]*)?)>(.*?)</\1>", row[0].decode()) for row in rows)
     return [
-        table
-        for node in selected(tree, select)
-        for table in ([node] if node.tag == "table" else outermost(node.css("table")))
+        [_Cell(text, tag == "th", attributes, source) for text, (tag, attributes, source) in zip(row_texts, cells)]
+        for row_texts, cells in zip(texts, found)
     ]
 
 
-def _grid(table: LexborNode, budget: Budget) -> _Grid:
-    head: list[Cells] = []
-    body: list[Cells] = []
-    has_spans = table.css_first("[colspan], [rowspan]") is not None
-    for section in table.iter():
-        if section.tag in ("thead", "tbody"):
-            rows = [[cell for cell in row.iter() if cell.tag in _CELLS] for row in section.iter() if row.tag == "tr"]
-            (head if section.tag == "thead" else body).extend(_spread(rows, budget) if has_spans else rows)  # type: ignore[arg-type]
-            check_columns(max(map(len, rows), default=0), budget.limits)
-    body = [row for row in body if row]
-    while not head and body and _is_title(body[0]) and len(body) > 1 and _is_headings(body[1]):
-        del body[0]
-    while (
-        body
-        and _is_headings(body[0])
-        and (not head or any(cell in head[-1] for cell in body[0]) or _is_grouped(head[-1]))
-    ):
-        head.append(body.pop(0))
-    if not head and body and not any(cell and cell.tag == "th" for cell in body[0]):
-        head.append(body.pop(0))
-    # Long tables repeat their headings.
-    return _Grid(head, [row for row in body if not (row[-1] and row[-1].tag == "th" and _is_headings(row))])
+def _as_text(rows: list[Row]) -> list[list[Value]]:
+    return [[cell and cell.text for cell in row] for row in rows]
 
 
-def _is_headings(row: Cells) -> bool:
-    marked = [cell is not None and cell.tag == "th" for cell in row]
-    return any(marked) and all(is_th or not (cell and cell.text().strip()) for is_th, cell in zip(marked, row))
+def _value(cell: _Cell | None, forms: set[str]) -> Value:
+    return cell and (Html(cell.source) if "html" in forms else cell.source if forms else cell.text)
 
 
-def _is_title(row: Cells) -> bool:
-    return len({cell.mem_id for cell in row if cell}) == 1 and len(row) > 1
+def _span(cell: _Cell, name: str, most: int) -> int:
+    found = re.search(rf' {name}="\s*([0-9]{{1,9}})', cell.attributes)
+    return (min(int(found[1]), most) or (most if name == "rowspan" else 1)) if found else 1
 
 
-def _is_grouped(row: Cells) -> bool:
-    return len({cell.mem_id for cell in row if cell}) < len(row)
-
-
-def _span(cell: LexborNode, name: str, most: int) -> int:
-    text = (cell.attrs.get(name) or "").strip()
-    if not text.isdecimal():
-        return 1
-    return min(int(text[:9]), most) or (most if name == "rowspan" else 1)
-
-
-def _spread(rows: list[list[LexborNode]], budget: Budget) -> list[Cells]:
+def _spread(rows: list[Row], limits: Limits) -> list[Row]:
     """Each cell in every place that it spans."""
-    grid: list[Cells] = [[] for _ in rows]
+    grid: list[Row] = [[] for _ in rows]
     places = 0
     for top, row in enumerate(rows):
         left = 0
-        for cell in row:
+        for cell in filter(None, row):
             while left < len(grid[top]) and grid[top][left] is not None:
                 left += 1
-            width, height = _span(cell, "colspan", 1000), _span(cell, "rowspan", len(rows) - top)
-            places += width * height
-            check_columns(left + width, budget.limits)
-            check_held(places // 10, budget.limits)
+            width = height = 1
+            if "span=" in cell.attributes:
+                width, height = _span(cell, "colspan", 1000), _span(cell, "rowspan", len(rows) - top)
+                places += width * height
+                check_columns(left + width, limits)
+                check_held(places // 10, limits)
             for spanned in grid[top : top + height]:
                 spanned += [None] * (left + width - len(spanned))
                 spanned[left : left + width] = [cell] * width
@@ -127,26 +158,26 @@ def _spread(rows: list[list[LexborNode]], budget: Budget) -> list[Cells]:
     return grid
 
 
-def _texts(rows: list[Cells]) -> list[list[str | None]]:
-    texts = iter(
-        tidied(_NEXT.join([cell.text().replace(_NEXT, "") for row in rows for cell in row if cell])).split(_NEXT)
-    )
-    return [[next(texts).strip() if cell else None for cell in row] for row in rows]
+def _move_headings(head: list[Row], body: list[Row]) -> None:
+    """Without a thead, the headings are the first rows of th cells, or else the first row if it has no th at all."""
+    while not head and len(body) > 1 and _distinct(body[0]) == 1 < len(body[0]) and _is_headings(body[1]):
+        del body[0]  # a title
+    while body and _is_headings(body[0]) and (not head or _distinct(head[-1]) < len(head[-1])):
+        head.append(body.pop(0))
+    if not head and body and not any(cell and cell.is_heading for cell in body[0]):
+        head.append(body.pop(0))
 
 
-def _headings(rows: list[Cells]) -> list[str]:
-    """Where headings stand in several rows, a column has all of those above it."""
-    rows = [row for row in rows[:-1] if not _is_title(row)] + rows[-1:]
-    texts = _texts(rows)
-    columns = ([row[index] for row in texts if index < len(row)] for index in range(max(map(len, rows), default=0)))
-    return [" ".join(dict.fromkeys(filter(None, column))) for column in columns]
+def _is_headings(row: Row) -> bool:
+    cells = list(filter(None, row))
+    return any(cell.is_heading for cell in cells) and all(cell.is_heading or not cell.text for cell in cells)
 
 
-def _put_back_markup(
-    rows: list[list[str | None]], sources: list[list[str | None]], names: list[str], given: ViewInput
-) -> None:
-    for index in range(max(map(len, rows), default=0)):
-        forms = {given.form(name) for name in (*names[index : index + 1], f"_{index + 1}")} - {"text"}
-        for row, source in zip(rows, sources) if forms else ():
-            if index < len(row) and (markup := source[index]) is not None:
-                row[index] = Html(markup) if "html" in forms else markup
+def _distinct(row: Row) -> int:
+    return len(set(map(id, row)))
+
+
+def _headings(rows: list[Row]) -> list[str]:
+    """Where headings stand in several rows, a column has all of those above it, but for a title over them all."""
+    rows = [row for row in rows[:-1] if _distinct(row) > 1] + rows[-1:]
+    return [" ".join(dict.fromkeys(filter(None, column))) for column in zip_longest(*_as_text(rows))]
