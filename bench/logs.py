@@ -9,7 +9,22 @@ from pathlib import Path
 from random import Random
 
 FORMS = ("plain", "coloured", "crlf", "non-ascii", "gzip")
-WORDS = "cart login search upload cache parser router session billing export index queue token report".split()
+WORDS = [
+    "cart",
+    "login",
+    "search",
+    "upload",
+    "cache",
+    "parser",
+    "router",
+    "session",
+    "billing",
+    "export",
+    "index",
+    "queue",
+    "token",
+    "report",
+]
 FOREIGN_WORDS = [*WORDS[:9], "café", "größe", "поиск", "検索", "naïve"]
 _DISTINCT_BYTES = 4_000_000
 
@@ -101,7 +116,8 @@ def write_page(path: Path, megabytes: float) -> Path:
     """A report on one line of HTML."""
     random = Random(1)
     rows = "".join(
-        f'<tr class="{"bad" if n % 100 == 7 else "good"}"><td>test_{random.choice(WORDS)}_{n}</td><td>{random.random():.3f}</td></tr>'
+        f'<tr class="{"bad" if n % 100 == 7 else "good"}">'
+        f"<td>test_{random.choice(WORDS)}_{n}</td><td>{random.random():.3f}</td></tr>"
         for n in range(min(int(megabytes * 1e6 / 60), 50_000))
     )
     path.write_text(

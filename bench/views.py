@@ -51,12 +51,14 @@ VIEWS = {
     ),
     "feed": View(
         ["@view feed"], "%(id)s %(title)s", 10_000, _feed,
-        "import feedparser; rows = ((e.id, e.title) for e in feedparser.parse(open(path, 'rb'), sanitize_html=False).entries)",
+        "import feedparser\n"
+        "rows = ((e.id, e.title) for e in feedparser.parse(open(path, 'rb'), sanitize_html=False).entries)",
     ),
     "json": View(
         ["@view json runs"], "%(name)s %(time)s", 500_000,
         lambda rows: json.dumps({"runs": [{"name": f"test_{n}", "time": n % 97, "ok": True} for n in rows]}, indent=1),
-        "import json, jmespath; rows = ((r['name'], r['time']) for r in jmespath.search('runs', json.load(open(path))))",
+        "import json, jmespath\n"
+        "rows = ((r['name'], r['time']) for r in jmespath.search('runs', json.load(open(path))))",
     ),
     "json lines": View(
         ["@view json"], "%(name)s %(time)s", 500_000,

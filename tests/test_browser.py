@@ -18,7 +18,8 @@ QUIET = [
     "--disable-sync",
 ]
 ATTACKS = [
-    "<img src=x onerror=window.ran=1>", "<script>window.ran=1</script>", "javascript:window.ran=1", '" onfocus="window.ran=1" autofocus="',
+    "<img src=x onerror=window.ran=1>", "<script>window.ran=1</script>", "javascript:window.ran=1",
+    '" onfocus="window.ran=1" autofocus="',
     "<svg onload=window.ran=1>", "</pre></textarea><img src=x onerror=window.ran=1>",
 ]  # fmt: skip
 

@@ -8,6 +8,7 @@ import json
 import lzma
 import os
 import pty
+import re
 import signal
 import subprocess
 
@@ -16,6 +17,7 @@ import pytest
 import websed
 from tests.conftest import COMMAND, block, spec
 from tests.servers import wait_for
+from websed.masking import masked
 
 COUNT = spec(r"n=ran (\d+)")
 LINES = spec(r"record_line=^(?P<v>.*)$")
@@ -181,3 +183,30 @@ def test_use_lists_and_prints(wiki):
     wiki.write({"mine.websed": wiki.run("use", "pytest").out})
     assert wiki.run("-f", "mine.websed", stdin="2 passed in 1s\n").out == "2 passed, 0 failed, 0 errors, 0 skipped\n"
     assert "'pytest'" in wiki.run("use", "pytset", status=2).err
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["me:hun ter2@http://h/", "@source me:hunter2@http://h/", "x http://me:hun@ter2@h/", "http://me:hun/ter2@h/",
+     "@header A: hunter2",
+     "@post pw=hunter2", "http://h/?api_key=hunter2&a=b", "{{{#!WebSed me:hunter2@https://h/ x }}}"],
+)  # fmt: skip
+def test_every_form_of_secret_is_masked(line):
+    assert not re.search("hun|ter2", masked(f"above\n{line}\nbelow"))
+    assert masked("http://h:80/a@b?c=d") == "http://h:80/a@b?c=d"
+
+
+def test_a_url_on_the_wrong_line_shows_no_password(wiki):
+    assert "hunter2" not in wiki.run("-e", "http://me:hunter2@host/(", status=2).err
+
+
+def test_a_glob_does_not_pass_over_a_log_that_it_cannot_read(wiki):
+    wiki.write({"a.log": "ran 1\n"})
+    (wiki / "b.log").symlink_to("gone")
+    assert "b.log" in wiki.run(stdin=block("*.log", r"n=ran (\d)"), status=3).err
+    assert "b.log" in wiki.run(*COUNT, "*.log", status=3).err
+
+
+def test_a_raw_page_in_another_encoding(wiki):
+    wiki.write({"Old.md": "Итог: да".encode("cp1251")})
+    assert wiki.run(stdin=block("!Old", "@encoding cp1251", r"r=Итог: (\w+)")).out == "r=да\n"

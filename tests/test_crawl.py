@@ -30,9 +30,12 @@ def site(server):
         "/robots.txt": "User-agent: *\nDisallow: /docs/private",
         "/docs": redirect("/docs/", 301),
         "/docs/": html(
-            '<link rel=stylesheet href=s.css><a href="a#top">A</a><a href="./x/../a">again</a><img src=i.png alt=Logo><iframe src=f></iframe>'
-            '<a href=old>Old</a><a href=gone>Gone</a><a href=/docs2/x>out</a><a href=private/x>no</a><a href="mailto:a@b">m</a>'
-            "<a href=fake.html>fake</a><a href=r.pdf>r</a><a href=z.zip>z</a><a href=loop1>loop</a><a href=away>away</a>"
+            '<link rel=stylesheet href=s.css><a href="a#top">A</a><a href="./x/../a">again</a>'
+            "<img src=i.png alt=Logo><iframe src=f></iframe>"
+            "<a href=old>Old</a><a href=gone>Gone</a><a href=/docs2/x>out</a>"
+            '<a href=private/x>no</a><a href="mailto:a@b">m</a>'
+            "<a href=fake.html>fake</a><a href=r.pdf>r</a><a href=z.zip>z</a>"
+            "<a href=loop1>loop</a><a href=away>away</a>"
         ),
         "/docs/a": links("/docs/", "a", "f"),
         "/docs/f": html('<base href="/docs/deep/"><a href="é b.html">é</a>'),
@@ -75,7 +78,8 @@ def test_a_site(wiki, site):
     ]
     assert sorted(item["_sortorder"] for item in items.values()) == [item["_sortorder"] for item in items.values()]
     assert items["new"] | {"_content_info": None} == {
-        "_path": "new", "_site_url": base, "_origin": base + "old", "_mimetype": "text/html", "_type": "Document", "_content": "new",
+        "_path": "new", "_site_url": base, "_origin": base + "old", "_mimetype": "text/html", "_type": "Document",
+        "_content": "new",
         "_content_info": None, "_sortorder": 5, "_backlinks": [{"url": base, "text": "Old"}],
     }  # fmt: skip
     assert [(items[name]["_type"], items[name]["_content"]) for name in ("i.png", "r.pdf", "z.zip")] == [
@@ -226,7 +230,8 @@ def test_a_start_that_cannot_be_read_or_is_not_allowed(wiki, server):
 
 
 def test_a_folder(wiki):
-    page = '<a href="index.html"></a><a href="a b.html"></a><a href="logs"></a><a href="../secret"></a><a href="out"></a><a href="/a%20b.html"></a>'
+    targets = ["index.html", "a b.html", "logs", "../secret", "out", "/a%20b.html"]
+    page = "".join(f'<a href="{target}"></a>' for target in targets)
     wiki.write(
         {
             "site/index.html": page,

@@ -24,11 +24,16 @@ SEEDS = 4
 # No host is allowed, so no mangled source can reach one.
 SETTINGS = websed.Settings(only=(), limits=Limits(pattern_seconds=0.2))
 SCRAPS = [
-    *"()[]{}<>%@#!=,.:*+?|\\'\"`-_^$ \n\r\t\0é\ufdd0\ufeff\udce9\u0663\u00b2", "---\n", "%(", ")s", ")d", ").2f", ")x", "(?P<a>", "(?i)", "\\K", "{9}", "0",
-    "9" * 30, "1e999", "@each\n", "@else\n", "@end\n", "@table\n", "@where ", "@let a = ", "@sort -", "@group ", "@first ", "@follow a\n", "@compare a\n",
-    "@pivot a, t, n\n", "@view json\n", "@view csv\n", "@view table\n", "@view text\n", "@use Page\n", "@source *\n", "@hide a\n", "@check a\n",
-    ".pick=all\n", ".pick=sum\n", ".in=", ".as=html\n", ".end_pattern=", ".precursor=", "record_start=", "_path", "_line", "count(", "max(", "all(", "date(",
-    "seconds(", "round(", "url(", "spark(", "bar(", "join(", "old(", " if ", " else ", " in ", " not ", " / ", "http://", "a:b@", "<<<#!WebSed ", ">>>", "}}}",
+    *"()[]{}<>%@#!=,.:*+?|\\'\"`-_^$ \n\r\t\0é\ufdd0\ufeff\udce9\u0663\u00b2", "---\n", "%(", ")s", ")d", ").2f", ")x",
+    "(?P<a>", "(?i)", "\\K", "{9}", "0",
+    "9" * 30, "1e999", "@each\n", "@else\n", "@end\n", "@table\n", "@where ", "@let a = ", "@sort -", "@group ",
+    "@first ", "@follow a\n", "@compare a\n",
+    "@pivot a, t, n\n", "@view json\n", "@view csv\n", "@view table\n", "@view text\n", "@use Page\n", "@source *\n",
+    "@hide a\n", "@check a\n",
+    ".pick=all\n", ".pick=sum\n", ".in=", ".as=html\n", ".end_pattern=", ".precursor=", "record_start=", "_path",
+    "_line", "count(", "max(", "all(", "date(",
+    "seconds(", "round(", "url(", "spark(", "bar(", "join(", "old(", " if ", " else ", " in ", " not ", " / ",
+    "http://", "a:b@", "<<<#!WebSed ", ">>>", "}}}",
 ]  # fmt: skip
 
 
@@ -63,7 +68,8 @@ def samples():
         "2026-01-02 03:04:05 +01:00\n",
     )
     yield (
-        "<<<#!WebSed\ndoc\n@view json\n@let b = round(a * 2, a)\n---\n%(a)d %(bar(a, b))s %(spark(a))s %(max(a))s\n>>>\n",
+        "<<<#!WebSed\ndoc\n@view json\n@let b = round(a * 2, a)\n"
+        "---\n%(a)d %(bar(a, b))s %(spark(a))s %(max(a))s\n>>>\n",
         '{"a": 1e9}\n{"a": 2}',
     )
 

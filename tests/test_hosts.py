@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from itertools import pairwise
 
 import markdown
 import pytest
@@ -11,22 +12,28 @@ from selectolax.lexbor import LexborHTMLParser
 from tests import hosts
 
 VALUES = [
-    "a|b", "__init__", "<img src=x onerror=alert(1)>", "[x](y)", "```", "[[Macro]]", "{{{#!WebSed !Data (.+) }}}", "*a* '''b''' ~~c~~",
-    "&amp; <b>", "back\\", "`tick`", "# 1. - {: onclick=x }", "1. one", "- dash", "}}}", "||= x =||", "WikiStart #1 r2", "%(v)s", "say \"hi\" !",
+    "a|b", "__init__", "<img src=x onerror=alert(1)>", "[x](y)", "```", "[[Macro]]", "{{{#!WebSed !Data (.+) }}}",
+    "*a* '''b''' ~~c~~",
+    "&amp; <b>", "back\\", "`tick`", "# 1. - {: onclick=x }", "1. one", "- dash", "}}}", "||= x =||", "WikiStart #1 r2",
+    "%(v)s", "say \"hi\" !",
 ]  # fmt: skip
 TRACEBACK = "Traceback:\n  File <x>, line 1\n```\n\n    raise a|b\n~~~\n}}}\nKeyError"
 LINKS = {
-    "https://e.example/a?b=1&c=(2)": True, "logs/1.log": True, "javascript:alert(1)": False, " JaVa\tScRiPt:alert(1)//.": False,
+    "https://e.example/a?b=1&c=(2)": True, "logs/1.log": True, "javascript:alert(1)": False,
+    " JaVa\tScRiPt:alert(1)//.": False,
     "data:text/html,x": False,
 }  # fmt: skip
 DATA = {"values": [{"v": v} for v in VALUES], "long": {"v": TRACEBACK}, "links": [{"v": v} for v in LINKS]}
 
 MARKDOWN = {
-    "sentence": "S %(v)s E\n", "paragraph": "%(v)s\n\nAFTER\n", "heading": "## H %(v)s\n", "cell": "| A | B |\n|---|---|\n| %(v)s | C |\n",
-    "label": "[%(v)s](http://label.example/)\n", "fence": "```\nF\n%(v)s\n```\n", "span": "P `%(v)s`\n", "link": "[L](%(v)s)\n", "bold": "**B**\n",
+    "sentence": "S %(v)s E\n", "paragraph": "%(v)s\n\nAFTER\n", "heading": "## H %(v)s\n",
+    "cell": "| A | B |\n|---|---|\n| %(v)s | C |\n",
+    "label": "[%(v)s](http://label.example/)\n", "fence": "```\nF\n%(v)s\n```\n", "span": "P `%(v)s`\n",
+    "link": "[L](%(v)s)\n", "bold": "**B**\n",
 }  # fmt: skip
 TRAC = MARKDOWN | {
-    "heading": "== H %(v)s ==\n", "cell": "|| %(v)s || C ||\n", "label": "[http://label.example/ %(v)s]\n", "fence": "{{{\nF\n%(v)s\n}}}\n",
+    "heading": "== H %(v)s ==\n", "cell": "|| %(v)s || C ||\n", "label": "[http://label.example/ %(v)s]\n",
+    "fence": "{{{\nF\n%(v)s\n}}}\n",
     "link": "[%(v)s L]\n", "bold": "'''B'''\n",
 }  # fmt: skip
 
@@ -113,7 +120,7 @@ def texts(page, selector):
 def test_in_a_sentence_and_alone(page):
     paragraphs = texts(page, "p")
     assert [text for text in paragraphs if text.startswith("S ")] == [f"S {value} E" for value in (*VALUES, TRACEBACK)]
-    assert [text for text, after in zip(paragraphs, paragraphs[1:]) if after == "AFTER"] == VALUES
+    assert [text for text, after in pairwise(paragraphs) if after == "AFTER"] == VALUES
 
 
 def test_in_a_heading(page):
@@ -171,6 +178,8 @@ def test_a_failed_block_shows_its_line_cause_and_mend(hosted):
         ("<p onclick=\"f('%(v)s')\">", "');g('", '<p onclick="f(&#x27;&#x27;)">'),
         ("<script>n = %(v)s</script>", "g()", "<script>n = </script>"),
         ('<script src="%(v)s"></script>', "//e.example/x.js", "<script ></script>"),
+        ("<td>%(v)s</td>", "<a> & b", "<td>&lt;a&gt; &amp; b</td>"),
+        ('<a title="a>b" href="%(v)s">', "javascript:x", '<a title="a>b" >'),
         ("<!-- %(v)s -->", "--><b>", "<!--  -->"),
     ],
 )

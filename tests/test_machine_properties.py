@@ -135,7 +135,7 @@ def test_a_pattern_over_many_lines_finds_what_it_finds_in_each(seed):
     ("pattern", "text", "values"),
     [
         (r"(?:failed){e<=1}", "faile\nd\nfaxled\n", ["faile", "faxled"]),
-        (r"x{id}", "x{id}\n", ["x{id}"]),
+        (r"x{=d}", "x{=d}\n", ["x{=d}"]),
         (r"\((?:[^()]|(?R))*\)", "(a(b)\nc)\n(d(e))\n", ["(b)", "(d(e))"]),
         (r"(?x) a \s* b  # a [ comment", "a\nb\na  b\n", ["a  b"]),
         (r"\G\d", "12a3\n45\n", ["1", "2", "4", "5"]),

@@ -17,8 +17,10 @@ def in_host(page, **settings):
 
 @pytest.mark.parametrize(
     "address",
-    ["127.0.0.1", "0.0.0.0", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.1.1", "100.64.0.1", "224.0.0.1", "255.255.255.255",
-     "192.0.0.8", "::", "::1", "fe80::1%eth0", "fc00::1", "ff0e::1", "::ffff:10.0.0.1", "::10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::", "2001::1"],
+    ["127.0.0.1", "0.0.0.0", "10.1.2.3", "172.16.0.1", "192.168.1.1", "169.254.1.1", "100.64.0.1", "224.0.0.1",
+     "255.255.255.255",
+     "192.0.0.8", "::", "::1", "fe80::1%eth0", "fc00::1", "ff0e::1", "::ffff:10.0.0.1", "::10.0.0.1", "64:ff9b::a00:1",
+     "2002:a00:1::", "2001::1"],
 )  # fmt: skip
 def test_addresses_that_are_not_public(address):
     assert not policy.is_public(address)
@@ -31,7 +33,8 @@ def test_public_addresses(address):
 
 @pytest.mark.parametrize(
     ("rule", "allowed"),
-    [("ci.lan", True), ("CI.lan:80", True), ("*.lan", True), ("10.0.0.0/8", True), ("10.0.0.5", True), ("http://ci.lan/", True),
+    [("ci.lan", True), ("CI.lan:80", True), ("*.lan", True), ("10.0.0.0/8", True), ("10.0.0.5", True),
+     ("http://ci.lan/", True),
      ("ci.lan:81", False), ("i.lan", False), ("10.0.0.6", False), ("::1", False)],
 )  # fmt: skip
 def test_the_forms_of_allow(rule, allowed):
@@ -40,8 +43,10 @@ def test_the_forms_of_allow(rule, allowed):
 
 @pytest.mark.parametrize(
     ("url", "under"),
-    [("https://ci.lan/api", True), ("https://ci.lan:443/api/x?y", True), ("https://ci.lan/api2", False), ("http://ci.lan/api/x", False),
-     ("https://ci.lan.evil.example/api/x", False), ("https://ci.lan/api/%2e%2e/x", False), ("https://ci.lan/api/..%2fx", False), ("https://ci.lan/api/..;/x", False)],
+    [("https://ci.lan/api", True), ("https://ci.lan:443/api/x?y", True), ("https://ci.lan/api2", False),
+     ("http://ci.lan/api/x", False),
+     ("https://ci.lan.evil.example/api/x", False), ("https://ci.lan/api/%2e%2e/x", False),
+     ("https://ci.lan/api/..%2fx", False), ("https://ci.lan/api/..;/x", False)],
 )  # fmt: skip
 def test_a_prefix_ends_at_a_slash(url, under):
     assert policy.is_under(url, "https://ci.lan/api/") == under
@@ -121,7 +126,8 @@ def test_the_operators_secrets_go_only_under_their_prefix(wiki, server, monkeypa
     server.routes = {"/api/log": guarded("me:pw"), "/api/out": redirect("/public"), "/public": "ran 6\n"}
     wiki.write(
         {
-            "c.toml": f'[[credentials]]\nprefix = "{server.url}/api/"\nuser_env = "U"\npassword_env = "P"\nheader_envs = {{ X-Key = "K" }}'
+            "c.toml": f'[[credentials]]\nprefix = "{server.url}/api/"\n'
+            'user_env = "U"\npassword_env = "P"\nheader_envs = { X-Key = "K" }'
         }
     )
     assert "variable K is not set" in wiki.run(*COUNT, "--config", "c.toml", server.url + "/api/log", status=3).err
@@ -148,8 +154,10 @@ def test_settings_come_from_the_users_folder_and_never_from_the_wiki(wiki, own_h
 
 @pytest.mark.parametrize(
     ("text", "words"),
-    [("[limits]\nrecord = 5", "did you mean 'records'"), ("alow = 1", "unknown key"), ('[network]\nallow = "a"', "must be a list"),
-     ("[limits]\nrecords = -1", "0 or more"), ("[network", "line 1"), ('[[credentials]]\nprefix = "ci"', "start of a URL"),
+    [("[limits]\nrecord = 5", "did you mean 'records'"), ("alow = 1", "unknown key"),
+     ('[network]\nallow = "a"', "must be a list"),
+     ("[limits]\nrecords = -1", "0 or more"), ("[network", "line 1"),
+     ('[[credentials]]\nprefix = "ci"', "start of a URL"),
      ('[[credentials]]\nprefix = "http://ci"\npassword = "x"', "password_env")],
 )  # fmt: skip
 def test_wrong_settings(wiki, text, words):

@@ -12,7 +12,8 @@ MISS = None
 # passed, failed, errors, skipped
 TOTALS = {
     "pass": (3, 0, 0, 1), "mixed": (2, 1, 0, 1), "failed": (0, 3, 0, 1), "crash": MISS, "broken": MISS,
-    "colour": (2, 1, 0, 1), "verbose": (2, 1, 0, 1), "quiet": (2, 1, 0, 1), "unlisted": (2, 1, 0, 1), "node": (2, 1, 0, 1),
+    "colour": (2, 1, 0, 1), "verbose": (2, 1, 0, 1), "quiet": (2, 1, 0, 1), "unlisted": (2, 1, 0, 1),
+    "node": (2, 1, 0, 1),
     "pytest-tox": (5, 1, 0, 2), "maven-modules": (4, 2, 0, 2), "go-quiet": (0, 1, 0, 0), "go-quietpass": (1, 0, 0, 0),
     "pytest-broken": (0, 0, 1, 0), "unittest-broken": (0, 0, 1, 0), "ctest-broken": (3, 1, 0, 2),
     "go-broken": (3, 0, 1, 1), "jest-broken": (3, 0, 1, 1),

@@ -22,8 +22,10 @@ def named(name, output):
 def pages(wiki):
     wiki.write(
         {
-            "Home.md": "# Start\n\n[next](sub/Two%20b.md#x) [bare](Bad) ![i](pic.png) [block](x.websed)\n\n" + named("one", "ONE %(n)s") + named("two", "TWO"),
-            "sub/Two b.md": "[home](../Home.md)\n\n" + block("logs/a.log", r"f=see (\S+)", output="[log](%(_url)s) [value](/%(f)s)"),
+            "Home.md": "# Start\n\n[next](sub/Two%20b.md#x) [bare](Bad) ![i](pic.png) [block](x.websed)\n\n"
+            + named("one", "ONE %(n)s") + named("two", "TWO"),
+            "sub/Two b.md": "[home](../Home.md)\n\n" + block("logs/a.log", r"f=see (\S+)",
+            output="[log](%(_url)s) [value](/%(f)s)"),
             "Bad.md": block("me:hunter2@http://127.0.0.1:1/", "n=(.)"),
             "logs/a.log": "ran 5\nsee notes.txt\n",
             "pic.png": PNG, "unused.png": PNG, "notes.txt": "private", "x.websed": "hunter2", ".git/Hidden.md": "x",

@@ -73,6 +73,7 @@ def test_a_cell_keeps_its_link_and_tables_are_selected():
     [
         'Test,Time\n"a, b","0,5"\nc,2\n',
         "\ufeffTest;Time\r\na, b;0,5\r\n\r\n;\r\nc;2\r\n",
+        "```csv\nTest;Time\na, b;0,5\nc;2\n```\n",
         "Test\tTime\na, b\t0,5\nc\t2",
         "Nightly run, 2 tests\n\nTest;Time\na, b;0,5\nc;2\n",
         'Nightly run,,\n,,\nTest,Time,\n"a, b","0,5",\nc,2,\n',
@@ -92,7 +93,8 @@ FEEDS = [
     <pubDate>Fri, 02 Jan 2026 03:04:05 GMT</pubDate><description><![CDATA[a <b>c</b>]]></description><author>ci</author>
     <title>é &amp; b</title><link>http://e.example/1</link></item></channel></rss>""",
     """<feed xmlns="http://www.w3.org/2005/Atom"><author><name>ci</name></author><entry><updated>2026-01-02T03:04:05Z</updated>
-    <content type="html">a &lt;b&gt;c&lt;/b&gt;</content><id>i</id><link href="http://e.example/1"/><title>é &amp; b</title></entry></feed>""",
+    <content type="html">a &lt;b&gt;c&lt;/b&gt;</content><id>i</id>
+    <link href="http://e.example/1"/><title>é &amp; b</title></entry></feed>""",
 ]
 
 
@@ -136,7 +138,8 @@ def test_junit_as_real_tools_write_it(writer):
 
 
 def test_junit_with_nested_suites_and_errors_of_a_whole_suite():
-    report = """<testsuites><testsuite name="a"><testsuite name="b"><testcase name="t"><flakyFailure/></testcase></testsuite>
+    report = """<testsuites><testsuite name="a"><testsuite name="b">
+    <testcase name="t"><flakyFailure/></testcase></testsuite>
     <testcase name="u"><skipped/><error message="&#27;[31mx"/></testcase><error>no database</error></testsuite>
     <testsuite name="c" errors="1"/></testsuites>"""
     found = [(each["suite"], each["name"], each["status"], each["message"]) for each in records("@view junit", report)]
@@ -165,8 +168,10 @@ def test_no_entity_is_expanded_or_fetched(view, root, server):
 
 
 KINDS = {
-    "feed": (FEEDS[2], "feed"), "junit": ('<testsuite><testcase name="a"/></testsuite>', "JUnit"), "json": ('{"a": 1, "b": 2}', "JSON"),
-    "table": ("<html><body><table><tr><td>a, b</table>", "HTML"), "csv": ("a,b\n1,2\n", "CSV"), "log": ("Killed\n", "plain text"), "none": ("", "empty"),
+    "feed": (FEEDS[2], "feed"), "junit": ('<testsuite><testcase name="a"/></testsuite>', "JUnit"),
+    "json": ('{"a": 1, "b": 2}', "JSON"),
+    "table": ("<html><body><table><tr><td>a, b</table>", "HTML"), "csv": ("a,b\n1,2\n", "CSV"),
+    "log": ("Killed\n", "plain text"), "none": ("", "empty"),
 }  # fmt: skip
 
 

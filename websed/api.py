@@ -95,7 +95,7 @@ class Block:
             filler = Filler(block.evaluator, dress)
             output = "".join(dress.finished(render(plan, block, filler)))
         names, _ = listed_names(plan, iter([block.kept.slice(0, 0)]), filler)
-        return Result(output, names, block.kept, [*block.warnings, *block.notices])
+        return Result(output, names, block.kept, [*block.findings.warnings, *block.findings.notices])
 
 
 def _dress(escape: Escape) -> Dress:
@@ -112,7 +112,12 @@ def compile(text: str, *, root: Path = ".", settings: Settings | None = None) ->
     run = Run(settings or load_settings(trusted=True), Folder(os.fspath(root)))
     spec = parse_block(only_block(text), run.settings.limits, run.library)
     block = Block(spec, root, run.settings)
-    block._plan(run, reads_several(spec) or not spec.sources)
+    try:
+        block._plan(run, reads_several(spec))
+    except WrongBlock:
+        if spec.sources:
+            raise
+        block._plan(run, several=True)  # its sources come with each run, and may be several
     return block
 
 

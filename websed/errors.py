@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from websed.masking import masked
+
 
 class WebSedError(Exception):
     """The base of WebSed's errors. `status` is the command's exit status."""
@@ -47,8 +49,8 @@ class LimitExceeded(SourceError):
 
 
 def quoted(value: object, longest: int = 80) -> str:
-    """A value for a message: short, and with no character that a terminal would obey."""
-    text = str(value)
+    """A value for a message: short, with no password, and with no character that a terminal would obey."""
+    text = masked(str(value)[: 10 * longest + 1000])
     text = text if len(text) <= longest else text[:longest] + "..."
     return "'" + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + "'"
 

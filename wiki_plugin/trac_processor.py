@@ -13,12 +13,12 @@ from trac.wiki.macros import WikiMacroBase
 from trac.wiki.model import WikiPage
 
 from websed.errors import SourceError, WebSedError, WrongBlock
+from websed.masking import masked
 from websed.run.page import run_blocks
 from websed.run.run import Run
 from websed.settings import load_settings
 from websed.syntax.model import Line
 from websed.syntax.page import BlockText, bare_block, find_blocks
-from websed.syntax.source import masked
 from wiki_plugin.trac_wiki import FILLED_HINT, TracTokens, TracWiki, rendered
 
 PERMISSION = "WEBSED_RUN"

@@ -15,7 +15,6 @@ from websed.errors import SourceError, quoted
 from websed.output.dress import TableStyle
 from websed.output.tokens import LINK_PREFIX, TOKEN, Tokens
 from websed.sources.wiki import in_natural_order
-from websed.syntax.source import masked
 from websed.values import number
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
@@ -34,7 +33,7 @@ class TracWiki:
         found = exact or [page for page in pages if fnmatchcase(page, name)]
         visible = [page for page in found if "WIKI_VIEW" in self._context.perm("wiki", page)]
         if not visible:
-            raise SourceError(f"no page {quoted(masked(name))} that you may view", "check its name, or log in")
+            raise SourceError(f"no page {quoted(name)} that you may view", "check its name, or log in")
         if len(visible) < len(found):  # a total over the rest could look better than the truth
             raise SourceError(f"you may not view every page that {quoted(name)} matches", "log in, or narrow it")
         return in_natural_order(visible)

@@ -13,7 +13,7 @@ from websed.errors import SourceError, WrongBlock, quoted, suggestion
 from websed.output.files import replace_file
 from websed.site.layout import document
 from websed.site.links import html_name
-from websed.site.pages import Rendered, all_pages, render_page
+from websed.site.pages import Rendered, render_page
 from websed.site.static import site_files
 from websed.sources.wiki import Folder
 from websed.syntax.page import BlockText, find_blocks
@@ -103,7 +103,7 @@ def _site(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
         raise WrongBlock("a site needs a folder of its own", "add -o FOLDER")
     if options.root and wiki_at(options.root).root != wiki.root:
         raise WrongBlock("a folder is rendered as a wiki of its own", "leave out --root")
-    if not (pages := all_pages(wiki)):
+    if not (pages := wiki.pages()):
         raise SourceError(f"{quoted(options.target, 300)} has no Markdown page", "pages end in .md")
     settings, chosen = settings_of(options, trusted=False), _chooser(options, wiki, pages)
     for name, pieces in site_files(wiki, progress(pages, len(pages)), settings, chosen, on_page):

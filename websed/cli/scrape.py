@@ -160,5 +160,5 @@ def _run_block(block: BlockText | None, options: Namespace, has_stdin: bool) -> 
             else:
                 write(map(encoded, dress.finished(render(plan, records, filler, format))), options.output)
         finally:
-            warn(records.warnings)
+            warn(records.findings.warnings)
     return 0

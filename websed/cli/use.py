@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
+from websed.masking import masked
 from websed.presets import preset_names, preset_text
 from websed.run.run import Run
-from websed.sources.wiki import Folder, is_markdown
+from websed.sources.wiki import Folder
 from websed.syntax.page import BlockText, find_blocks, only_block
-from websed.syntax.source import masked
 
 EXAMPLES = """
   websed use
@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> int:
 def _entries(wiki: Folder) -> Iterator[tuple[str, BlockText]]:
     for name in preset_names():
         yield name, only_block(preset_text(name))
-    for page in filter(is_markdown, wiki.matching("**")):
+    for page in wiki.pages():
         for block in find_blocks(wiki.text(page)):
             if block.name:
                 yield f"{page.removesuffix('.md')}:{block.name}", block

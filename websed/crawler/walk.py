@@ -15,11 +15,12 @@ from websed.crawler.item import Item, is_html, is_text, item_type
 from websed.crawler.links import canonical, links_in_html, links_in_style
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted
 from websed.limits import Budget
+from websed.masking import masked
 from websed.patterns.pattern import Pattern
 from websed.settings import Settings
 from websed.sources.policy import origin
 from websed.syntax.directives import parse_sub
-from websed.syntax.source import is_url, masked, parse_source
+from websed.syntax.source import is_url, parse_source
 from websed.text.decode import charset
 from websed.text.edits import rewritten
 from websed.threads import thread_pool
@@ -64,9 +65,7 @@ class Crawler:
             self._fetcher = folder = FolderFetcher(start)
             self._start = canonical(folder.base)
         else:
-            raise SourceError(
-                f"{quoted(masked(start), 300)} is neither a URL nor a folder", "start a URL with https://"
-            )
+            raise SourceError(f"{quoted(start, 300)} is neither a URL nor a folder", "start a URL with https://")
         if not all(map(is_url, options.alias)):
             raise WrongBlock("an alias must be a URL", "write it like https://www.example.org/docs/")
         self._aliases = [_base_of(canonical(parse_source(alias).name)) for alias in options.alias]

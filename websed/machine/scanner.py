@@ -36,9 +36,8 @@ class Scanner:
         if needs.record:
             kind = LineCutter if needs.record[0].role == "record_line" else RangeCutter
             self._cutter = kind(needs.record, self._context, needs.line_numbers, budget, observer)
-        self._unwanted = {
-            name for name in (*needs.stage.names, *constants) if name.removeprefix(UNLISTED) not in needs.wanted
-        }
+        self._unwanted = {*needs.stage.names} - needs.wanted
+        self._unwanted |= {UNLISTED + name for name in ("_path", "_url") if name not in needs.wanted}
         self._cuts: deque[Cut] = deque()
         self._held = 0
         self._sieve = Sieve()

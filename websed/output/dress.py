@@ -56,7 +56,7 @@ def dress_for(escape: str | None) -> Dress:
 
         return MarkdownDress()
     if escape == "html":
-        from websed.output.tokens import HtmlDress
+        from websed.output.html import HtmlDress
 
         return HtmlDress()
     return Dress()

@@ -11,33 +11,23 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import quote
 
-from websed.output.dress import Dress
 from websed.output.links import is_safe_target, is_web_url
+from websed.output.marks import BREAK, MARK, NEXT, MarkingDress, as_one, taken_apart
 from websed.syntax.page import FENCE
 
-# Unicode keeps these code points for a program's own use.
-_MARK, _BREAK, _NEXT = "\ufdd0", "\ufdd1", "\ufdd2"
-_VALUE = f"{_MARK}[^{_MARK}]*{_MARK}"
+_VALUE = f"{MARK}[^{MARK}]*{MARK}"
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "~": "&#126;"}
 _BACKSLASHED = "\\`*[]{}|#"
 # Markup only in some places: _ beside a space or mark, and what starts a list, a rule, a link's target or an image.
 _UNDERSCORE = re.compile(r"_(?:(?<![^\W_]_)|(?![^\W_]))")
-_AT_START = re.compile(rf"{_NEXT}(?:[-+=:(](?![\d.])|\d{{1,9}}[.)](?!\S)|\d{{1,9}}[.)](?={_NEXT})|[ \t]+)")
+_AT_START = re.compile(rf"{NEXT}(?:[-+=:(](?![\d.])|\d{{1,9}}[.)](?!\S)|\d{{1,9}}[.)](?={NEXT})|[ \t]+)")
 _PLACES = re.compile(
     r"(?P<span>(?<![`\\])(?P<ticks>`++).+?(?<!`)(?P=ticks)(?!`))"
-    rf"|(?:(?<=\]\()|(?<=\]: ))(?P<target>[^\s)]*{_MARK}[^\s)]*)(?P<title> +\"[^\"]*\")?"
-    rf"|<(?P<autolink>(?:\w+:[^\s<>]*)?{_MARK}[^\s<>]*)>"
+    rf"|(?:(?<=\]\()|(?<=\]: ))(?P<target>[^\s)]*{MARK}[^\s)]*)(?P<title> +\"[^\"]*\")?"
+    rf"|<(?P<autolink>(?:\w+:[^\s<>]*)?{MARK}[^\s<>]*)>"
     r"|(?P<tag><[a-zA-Z][^<>]*>)"
 )
-
-
-def _marked_breaks(texts: list[str]) -> str:
-    """The texts as one, each after _NEXT, with line breaks as _BREAK."""
-    text = _NEXT + _NEXT.join(texts)
-    if text.count(_NEXT) != len(texts) or _MARK in text or _BREAK in text:
-        text = "".join(_NEXT + re.sub(f"[{_MARK}-{_NEXT}]", "\ufffd", each) for each in texts)
-    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n", _BREAK)
 
 
 def _entity(found: re.Match[str]) -> str:
@@ -47,8 +37,8 @@ def _entity(found: re.Match[str]) -> str:
 def _escaped_start(found: re.Match[str]) -> str:
     start = found[0][1:]
     if start.isspace():
-        return _NEXT + "&nbsp;" * len(start.expandtabs(4))
-    return _NEXT + start[:-1] + (f"&#{ord(start[-1])};" if start[-1] in "=:" else "\\" + start[-1])
+        return NEXT + "&nbsp;" * len(start.expandtabs(4))
+    return NEXT + start[:-1] + (f"&#{ord(start[-1])};" if start[-1] in "=:" else "\\" + start[-1])
 
 
 def _inline(text: str) -> list[str]:
@@ -57,29 +47,22 @@ def _inline(text: str) -> list[str]:
     for character, entity in _ENTITIES.items():
         text = text.replace(character, entity)
     text = _AT_START.sub(_escaped_start, _UNDERSCORE.sub(r"\\_", text))
-    if _BREAK in text:
-        text = re.sub(rf"{_BREAK}([ \t]*)", lambda found: "<br>" + "&nbsp;" * len(found[1].expandtabs(4)), text)
-    return (text + _NEXT).replace("!" + _NEXT, "\\!" + _NEXT).split(_NEXT)[1:-1]
+    if BREAK in text:
+        text = re.sub(rf"{BREAK}([ \t]*)", lambda found: "<br>" + "&nbsp;" * len(found[1].expandtabs(4)), text)
+    return (text + NEXT).replace("!" + NEXT, "\\!" + NEXT).split(NEXT)[1:-1]
 
 
 def as_inline_text(texts: list[str]) -> list[str]:
     """For a sentence, a heading or a table's cell."""
-    return _inline(_marked_breaks(texts)) if texts else []
+    return _inline(as_one(texts)) if texts else []
 
 
 def _as_html_text(text: str, line_break: str = "<br>") -> str:
     """Reads the same whether or not Markdown is looked for in it."""
-    return re.sub(r"[&<>\"'\\`*_\[\]{}|~]", _entity, text).replace(_BREAK, line_break)
+    return re.sub(r"[&<>\"'\\`*_\[\]{}|~]", _entity, text).replace(BREAK, line_break)
 
 
-class MarkdownDress(Dress):
-    def values(self, texts: list[str]) -> list[str]:
-        if not texts:
-            return []
-        return (_marked_breaks(texts)[1:].replace(_NEXT, _MARK + _NEXT + _MARK).join(_MARK * 2)).split(_NEXT)
-
-    cells = values
-
+class MarkdownDress(MarkingDress):
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
         writer = _Writer()
         for piece in pieces:
@@ -96,19 +79,17 @@ class _Writer:
         self._html_ends: str | None = None  # the pattern of the line that ends the block of HTML
 
     def written(self, piece: str) -> Iterator[str]:
-        parts = piece.split(_MARK)
-        if len(parts) % 2 == 0:  # the page's own text holds the mark
-            parts = [piece]
+        parts = taken_apart(piece)
         authors_text = "".join(parts[::2])
         if not (self._fence or self._html_ends or any(map(authors_text.__contains__, ("`", "~~~", "<", "](", "]:")))):
-            parts[1::2] = _inline(_NEXT + _NEXT.join(parts[1::2])) if len(parts) > 1 else []
+            parts[1::2] = _inline(NEXT + NEXT.join(parts[1::2])) if len(parts) > 1 else []
             yield "".join(parts)
         else:
             yield "".join(map(self._line, re.findall(r"[^\n]*\n|[^\n]+", piece)))
 
     def _line(self, line: str) -> str:
-        parts = line.split(_MARK) if line.count(_MARK) % 2 == 0 else [line]
-        skeleton = _MARK.join(parts[::2])
+        parts = taken_apart(line)
+        skeleton = MARK.join(parts[::2])
         if self._fence:
             self._fence.append(line)
             return self.closed_fence(is_closed=True) if re.match(self._closer, skeleton) else ""
@@ -128,17 +109,17 @@ class _Writer:
         """Values stand in a fence as they are, so the fence is made longer than any run of its character in them."""
         lines, self._fence = self._fence, []
         opener = re.match(FENCE, lines[0]) if lines else None
-        if not opener or not any(_MARK in line for line in lines):
+        if not opener or not any(MARK in line for line in lines):
             return "".join(lines)
         fence = opener["fence"]
-        values = "".join(re.findall(_VALUE, "".join(lines))).replace(_MARK, "")
+        values = "".join(re.findall(_VALUE, "".join(lines))).replace(MARK, "")
         longer = fence[0] * max([len(fence), *(len(run) + 1 for run in re.findall(fence + "+", values))])
         lines[0] = re.sub(_VALUE, lambda value: re.sub(r"[^\w.+-]", "", value[0]), lines[0]).replace(fence, longer, 1)
         if is_closed:
             lines[-1] = re.sub(fence + "+", longer, lines[-1], count=1)
         indent = re.sub(r"[^\s>]", " ", lines[0][: opener.start("fence")])
         line_end = "\r\n" if lines[0].endswith("\r\n") else "\n"
-        return "".join(lines).replace(_MARK, "").replace(_BREAK, line_end + indent)
+        return "".join(lines).replace(MARK, "").replace(BREAK, line_end + indent)
 
 
 @lru_cache(maxsize=256)
@@ -146,7 +127,7 @@ def _places(skeleton: str) -> list[tuple[str, str]]:
     """The line in stretches, each with the kind of place that it is. Every record gives the same skeleton."""
     places, position = [], 0
     for found in _PLACES.finditer(skeleton):
-        if _MARK in found[0]:
+        if MARK in found[0]:
             places.append(("text", skeleton[position : found.start()]))
             kind = next(name for name in ("span", "target", "autolink", "tag") if found[name])
             places += [(kind, found[kind]), ("title", found["title"] or "")]
@@ -157,7 +138,7 @@ def _places(skeleton: str) -> list[tuple[str, str]]:
 def _filled_line(skeleton: str, values: list[str], in_html: str | None) -> str:
     written = []
     for kind, stretch in _places(skeleton):
-        count = stretch.count(_MARK)
+        count = stretch.count(MARK)
         own, values = values[:count], values[count:]
         if not own:
             written.append(stretch)
@@ -168,35 +149,35 @@ def _filled_line(skeleton: str, values: list[str], in_html: str | None) -> str:
             stretch = f"&lt;{stretch}&gt;" if kind == "autolink" else stretch
             written.append(_woven(stretch, [_as_html_text(value, line_break) for value in own]))
         elif kind == "text":
-            written.append(_woven(stretch, _inline(_NEXT + _NEXT.join(own))))
+            written.append(_woven(stretch, _inline(NEXT + NEXT.join(own))))
         else:
             written.append(_span(stretch, own) if kind == "span" else _link(stretch, own, kind))
     return "".join(written)
 
 
 def _woven(stretch: str, values: list[str]) -> str:
-    return "".join(part + value for part, value in zip(stretch.split(_MARK), [*values, ""]))
+    return "".join(part + value for part, value in zip(stretch.split(MARK), [*values, ""]))
 
 
 def _span(stretch: str, values: list[str]) -> str:
     code = _woven(stretch.strip("`"), values)
-    if code.strip() and not re.search(f"[`|{_BREAK}]", "".join(values)) and not code.endswith("\\"):
+    if code.strip() and not re.search(f"[`|{BREAK}]", "".join(values)) and not code.endswith("\\"):
         return _woven(stretch, values)
     return f"<code>{_as_html_text(code)}</code>"
 
 
 def _link(stretch: str, values: list[str], kind: str) -> str:
-    raw = _woven(stretch, [value.replace(_BREAK, "\n") for value in values])
-    target = _woven(stretch, [quote(v.replace(_BREAK, "\n").strip(), "/:?=&#%+@,;~", errors="replace") for v in values])
+    raw = _woven(stretch, [value.replace(BREAK, "\n") for value in values])
+    target = _woven(stretch, [quote(v.replace(BREAK, "\n").strip(), "/:?=&#%+@,;~", errors="replace") for v in values])
     target = re.sub(r"&(?=#?\w+;)", "&amp;", target)  # else javascript&colon; would be read as a scheme
     if kind == "autolink":
         return f"<{target}>" if is_web_url(target) else f"&lt;{_as_html_text(_woven(stretch, values))}&gt;"
-    return target if is_safe_target(raw.strip("<>"), stretch.partition(_MARK)[0]) else "#"
+    return target if is_safe_target(raw.strip("<>"), stretch.partition(MARK)[0]) else "#"
 
 
 def _tag(stretch: str, values: list[str]) -> str:
     from websed.output.tokens import Tokens
 
     tokens = Tokens()
-    tag = tokens.swapped(_woven(stretch, tokens.values([value.replace(_BREAK, "\n") for value in values])))
+    tag = tokens.swapped(_woven(stretch, tokens.values([value.replace(BREAK, "\n") for value in values])))
     return tag.replace("\n", "&#10;").replace("|", "&#124;")

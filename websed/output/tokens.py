@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
 from html import escape, unescape
 from itertools import count
 
 from websed.errors import WebSedError
-from websed.output.dress import HTML_TABLE, Dress
+from websed.output.dress import Dress
 from websed.output.links import is_safe_target, is_web_url
 from websed.values import Drawing, Html
 
@@ -21,10 +20,11 @@ _TOKEN = re.compile(f"({TOKEN})")
 # A host that would read a bare token as the name of a page is given this in front of it.
 LINK_PREFIX = f"http://{_STEM}.invalid/"
 
+RAW_TEXT_TAGS = "script|style|textarea|title|noscript|xmp"
 _ATTRIBUTES = r"""(?:=\s*"[^"]*"|=\s*'[^']*'|[^>])*+"""
 _MARKUP = re.compile(
     rf"(?is)<!--.*?(?:-->|\Z)"
-    rf"|(?P<start><(?P<raw>script|style|textarea|title|noscript|xmp)\b{_ATTRIBUTES}>?)(?P<body>.*?)(?=</(?P=raw)|\Z)"
+    rf"|(?P<start><(?P<raw>{RAW_TEXT_TAGS})\b{_ATTRIBUTES}>?)(?P<body>.*?)(?=</(?P=raw)|\Z)"
     rf"|(?P<tag></?[a-z]{_ATTRIBUTES}>?)"
 )
 _ATTRIBUTE = re.compile(r"""([^\s/>=]+)(?:\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]*)))?""")
@@ -83,6 +83,9 @@ class Tokens(Dress):
         parts[1::2] = map(_numbered_token, range(len(values)))
         self._values, self._tokens, self._numbers = dict(zip(parts[1::2], values)), {}, count(len(values))
         return "".join(parts)
+
+    def are_in(self, text: str) -> bool:
+        return _STEM in text
 
     def as_text(self, text: str) -> str:
         """Plain text with its tokens swapped."""
@@ -158,12 +161,3 @@ def _as_html(value: str, in_pre: bool) -> str:
     return "<br>\n".join(
         f'<span style="white-space:pre-wrap">{line}</span>' if re.search(r"^ |  |\t", line) else line for line in lines
     )
-
-
-class HtmlDress(Tokens):
-    """`--escape html`: the author's text is HTML already, so no host has to render it."""
-
-    table = HTML_TABLE
-
-    def finished(self, pieces: Iterable[str]) -> Iterator[str]:
-        yield self.swapped("".join(pieces))

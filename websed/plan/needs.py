@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from websed.syntax.model import BUILT_IN_FIELDS, Stage, Statement, Step
@@ -23,6 +24,7 @@ class Needs(NamedTuple):
     line_numbers: bool
     wanted: frozenset[str]  # the names that records must have
     document_steps: tuple[Step, ...]
+    local_steps: tuple[Step, ...]  # the first steps, if they take a record at a time and so can run in a worker
     steps: tuple[Step, ...]
 
 
@@ -75,6 +77,10 @@ def _needed_steps(steps: Sequence[Step], wanted: set[str], context_wanted: set[s
     return tuple(reversed(needed))
 
 
+def _is_local(step: Step) -> bool:
+    return step.kind in ("where", "let") and not step.expressions[0].aggregates()
+
+
 def _closure(statements: Sequence[Statement], wanted: set[str]) -> tuple[Statement, ...]:
     """The statements that give the wanted names. What they in turn need is added to `wanted`."""
     needed = []
@@ -98,6 +104,7 @@ def needs_of(
     Both become what the stage before must give.
     """
     steps = _needed_steps(on_records, wanted, context)
+    local = tuple(takewhile(_is_local, steps))
     of_document = context | (set() if stage.cuts_records else wanted)
     document_steps = _needed_steps(on_documents, of_document, set())
     above = tuple(tuple(each for each in group if each.names[0] not in stage.record_names) for group in stage.derived)
@@ -115,5 +122,5 @@ def needs_of(
     wanted.update(stage.follow.keys if stage.follow else ())
     return Needs(
         stage, awaited, moving, steady, record, record_derived, document_derived,
-        "_line" in of_records, frozenset(of_records), document_steps, steps,
+        "_line" in of_records, frozenset(of_records), document_steps, local, steps[len(local) :],
     )  # fmt: skip

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple
@@ -18,7 +18,7 @@ from websed.run.run import Run
 from websed.run.suspicions import ENCODING_MEND, Suspicions
 from websed.sources.document import Document
 from websed.sources.locate import Place
-from websed.syntax.model import Reading
+from websed.syntax.model import Reading, Step
 from websed.text import edits
 from websed.text.decode import as_utf8, whole_lines
 from websed.text.piece import Chunk, numbered
@@ -62,7 +62,8 @@ def scan(job: Job, needs: Needs, run: Run, evaluator: Evaluator, wants_records: 
             reading = _Reading(job, document, needs, evaluator, trace)
             return (yield from reading.records(wants_records))
     except WebSedError as error:
-        error.cause = f"{place.label}: {error.cause}"
+        is_empty = isinstance(error, Miss) and reading and not reading.bytes_read and "empty" not in error.cause
+        error.cause = f"{place.label}{' is empty' if is_empty else ''}: {error.cause}"
         if isinstance(error, Miss) and reading and reading.reader.saw_bad_bytes:
             error.mend = f"some bytes could not be read as text: {ENCODING_MEND}"
         raise error.at(place.line) from None
@@ -124,12 +125,10 @@ class _Reading:
         if not (how.gives_records or how.requires or scanner.has_matched):
             raise self._no_evidence()
 
-        whole = scanner.document()
-        for step in needs.document_steps:
-            [whole] = apply_step(step, iter([whole]), Surroundings(self._evaluator))
+        whole = self._through(needs.document_steps, scanner.document())
         if not stage.cuts_records:
             count = 1
-            yield whole
+            yield self._shaped(whole)
         missed = scanner.unmatched()
         label = self._job.place.label
         warnings = [*suspicions.slips(), *(f"{label}: {text}" for text in suspicions.damage(missed))]
@@ -138,15 +137,23 @@ class _Reading:
         notice = self._document.notice and f"{label}: {self._document.notice}"
         return Summary(self._document.url, values, unmatched, count, warnings, notice)
 
+    def _through(self, steps: Sequence[Step], batch: Batch) -> Batch:
+        for step in steps:
+            [batch] = apply_step(step, iter([batch]), Surroundings(self._evaluator))
+        return batch
+
+    def _shaped(self, records: Batch) -> Batch:
+        return self._through(self._needs.local_steps, records)
+
     def _matched(
         self, scanner: Scanner, chunks: Iterator[Chunk], wants_records: Callable[[], bool]
     ) -> Generator[Batch, None, int]:
         scanner.wants_records = wants_records
         for chunk in chunks:
-            yield from scanner.feed(chunk)
+            yield from map(self._shaped, scanner.feed(chunk))
             if scanner.is_done:
                 break
-        yield from scanner.close()
+        yield from map(self._shaped, scanner.close())
         return scanner.records
 
     def _viewed(
@@ -157,7 +164,7 @@ class _Reading:
         for batch in as_records(given):
             count += batch.size
             self._budget.check()
-            yield scanner.completed(batch)
+            yield self._shaped(scanner.completed(batch))
             if count and not wants_records():
                 break
         return count
@@ -170,4 +177,4 @@ class _Reading:
         cause += f" (it is the precursor of {waiting[0]!r})" if waiting else ""
         cause += ", nor did any other statement" if len(stage.statements) > 1 else ""
         mend = "--explain shows why; if a finished run can have no match, name a line that it does have with @require"
-        return Miss("the document is empty, so " + cause if not self.bytes_read else cause, mend, first.line)
+        return Miss(cause, mend, first.line)

@@ -12,7 +12,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 
 from websed.errors import SourceError, WrongBlock
-from websed.syntax.source import masked
+from websed.masking import masked
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from websed.errors import WebSedError, out_of_memory
+from websed.masking import masked
 from websed.output.dress import Dress
 from websed.output.fill import Filler
 from websed.output.render import render
@@ -17,7 +18,6 @@ from websed.run.run import Run
 from websed.sources.locate import Place
 from websed.sources.request import Request
 from websed.syntax.page import BlockText, find_blocks
-from websed.syntax.source import masked
 
 THREADS = 50
 # A page may hold this many times the compiled patterns, and the output, that one block may.
@@ -150,13 +150,13 @@ class _PageRun:
                 size = self._output_size / BLOCKS_WORTH
                 self._run.settings.limits.check("output_bytes", size, "the page's output is too large")
             except WebSedError as error:
-                return self._failure(error, ready.block)._replace(warnings=list(block.warnings))
+                return self._failure(error, ready.block)._replace(warnings=list(block.findings.warnings))
             except MemoryError:
                 return self._failure(out_of_memory(), ready.block)
-        for notice in block.notices:
+        for notice in block.findings.notices:
             remark = self._dress.remark(notice)
             text = f"{text.rstrip()} {remark}\n" if ready.block.is_inline else f"{remark}\n\n{text}"
-        return Outcome(text, None, list(block.warnings), list(block.notices))
+        return Outcome(text, None, list(block.findings.warnings), list(block.findings.notices))
 
     def _failure(self, error: WebSedError, block: BlockText) -> Outcome:
         self._has_failed = True

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted, suggestion
 from websed.extensions import find_extension
 from websed.limits import Budget
+from websed.masking import masked
 from websed.plan.plan import Plan, make_plan
 from websed.presets import preset_names, preset_text
 from websed.settings import Settings
@@ -19,7 +20,7 @@ from websed.sources.wiki import Wiki
 from websed.syntax.block import parse_block
 from websed.syntax.model import Line, Source, Spec
 from websed.syntax.page import BlockText, find_blocks, has_opener, only_block
-from websed.syntax.source import is_glob, masked
+from websed.syntax.source import is_glob
 
 if TYPE_CHECKING:
     from websed.output.explain import Explainer
@@ -68,7 +69,7 @@ class Run:
 
     @property
     def web(self) -> Web:
-        """Made on first use, which comes before any thread is started."""
+        """Made on first use, so that a block on a file does not pay for the imports."""
         if self._shared.web is None:
             from websed.sources.web import Web
 
@@ -108,20 +109,17 @@ class Run:
             [found, *_] = self.wiki.find(page)
         except SourceError:
             raise WrongBlock("there is no such preset or page", suggestion(name, preset_names(), "presets")) from None
-        text = self.page_text(found)
-        blocks = find_blocks(text) if has_opener(text) or not found.endswith(".websed") else [only_block(text)]
+        file = self.wiki.file(found)
+        if file and os.path.getsize(file) > 10 * self.settings.limits.block_bytes:
+            raise self.settings.limits.too_big("block_bytes", f"{quoted(found)} is too large to hold a block")
+        text = self.wiki.text(found)
+        blocks = [only_block(text)] if file and not has_opener(text) else find_blocks(text)
         named = [block for block in blocks if block.name == label or not colon]
         if len(named) != 1:
             labels = [block.name for block in blocks if block.name]
             how_many = "several blocks" if named else "no such block"
             raise WrongBlock(f"{quoted(page)} has {how_many}", suggestion(label, labels, "named blocks"))
         return named[0], not self.settings.trusted
-
-    def page_text(self, page: str) -> str:
-        """The text of a page, or of a file that holds just a block."""
-        if self.wiki.file(page) and not page.endswith(".websed"):
-            raise WrongBlock(f"{quoted(page)} is neither a page nor a .websed file")
-        return self.wiki.text(page)
 
     def count_document(self) -> None:
         self.settings.limits.check("documents", next(self._shared.documents), "there are too many documents")

@@ -57,7 +57,6 @@ def scans_by_workers(
     if kinds == {"web"}:
         from websed.threads import thread_pool
 
-        run.web.expect(())
         with thread_pool(THREADS) as executor:
             for result in in_order(executor, partial(_scan_whole, needs, run, evaluator), jobs, THREADS):
                 yield _replayed(result)

@@ -13,7 +13,7 @@ from websed.errors import WebSedError
 from websed.settings import Settings
 from websed.site.layout import asset, document, page_list
 from websed.site.links import html_name, is_image, media_type, published_file
-from websed.site.pages import INDEX, all_pages, render_page
+from websed.site.pages import INDEX, render_page
 from websed.site.trying import try_block
 from websed.sources.wiki import MARKDOWN_SUFFIXES, Folder, is_markdown
 
@@ -59,6 +59,8 @@ class LiveWiki:
         headers = [("Content-Type", reply.content_type), ("Content-Length", str(size)), *reply.headers]
         headers += [("Cache-Control", "no-store"), ("X-Content-Type-Options", "nosniff")]
         start_response(f"{reply.status} {HTTPStatus(reply.status).phrase}", headers)
+        if environ["REQUEST_METHOD"] == "HEAD" and not is_file:
+            return []
         body: Iterable[bytes] = environ["wsgi.file_wrapper"](reply.body) if is_file else [reply.body]
         return body
 
@@ -101,7 +103,7 @@ class LiveWiki:
             title, body = rendered.title, rendered.body
             self._linked_files |= rendered.files
         if not page or html_name(page) == INDEX:
-            others = [each for each in all_pages(self._wiki) if each != page]
+            others = [each for each in self._wiki.pages() if each != page]
             body += page_list(others, {}, "h2" if page else "h1") or "<p>There is no Markdown page here.</p>" * (
                 not page
             )

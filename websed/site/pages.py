@@ -14,7 +14,7 @@ from websed.run.run import Run
 from websed.settings import Settings
 from websed.site.links import Links
 from websed.sources.markdown import to_html
-from websed.sources.wiki import Folder, is_markdown
+from websed.sources.wiki import Folder
 from websed.syntax.page import BlockText
 from websed.text.markup import shown_text
 
@@ -27,10 +27,6 @@ class Rendered(NamedTuple):
     errors: list[WebSedError]
     warnings: list[str]
     files: set[str]
-
-
-def all_pages(wiki: Folder) -> list[str]:
-    return [name for name in wiki.matching("**") if is_markdown(name)]
 
 
 def way_to_top(page: str) -> str:
@@ -49,6 +45,8 @@ def render_page(
         html = tokens.swapped(to_html(tokens.renumbered(filled.text), "toc", "footnotes"))
     except WebSedError as error:
         return Rendered(title, tokens.swapped(tokens.failure(error)), [error], [], set())
+    if not source.isascii() and re.search("[\udc80-\udcff]", source):
+        filled.warnings.append("the page is not UTF-8, so some of its letters are lost; save it as UTF-8")
     links = Links(wiki, page, source, run.files_read, alone)
     if heading := re.search(r"(?s)<h1\b[^>]*>(.{1,5000}?)</h1>", html):
         title = shown_text(re.sub(r"(?s)<svg.*?</svg>", "", heading[1])) or title

@@ -11,9 +11,10 @@ from websed.errors import WebSedError
 from websed.limits import Budget
 from websed.output.explain import Explainer, Mark, Trace, marks_of
 from websed.output.fill import Filler
+from websed.output.html import HtmlDress
 from websed.output.listings import Table
 from websed.output.render import listed_names, render
-from websed.output.tokens import HtmlDress, Tokens
+from websed.output.tokens import Tokens
 from websed.run.block import KeptRecords, places_of
 from websed.run.run import Run, Tools
 from websed.settings import Settings
@@ -100,7 +101,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
             try:
                 output = to_html("".join(render(plan, block, Filler(block.evaluator, tokens))))
             finally:
-                table, warnings = _records(block), [*block.warnings, *block.notices]
+                table, warnings = _records(block), [*block.findings.warnings, *block.findings.notices]
     except WebSedError as error:
         output = tokens.failure(error)
     return {
@@ -117,4 +118,5 @@ def _records(block: KeptRecords) -> str:
     table = Table(listed_names(block.plan, iter([records.slice(0, 0)]), filler)[0], filler)
     count = f"<p>{records.size:,} record{'s' * (records.size != 1)}"
     count += f"; the first {MOST_RECORDS} are shown.</p>" if records.size > MOST_RECORDS else ".</p>"
-    return count + dress.swapped(table.opening() + table.rows(records.slice(0, MOST_RECORDS)) + table.closing())
+    rows = table.rows(records.slice(0, MOST_RECORDS))
+    return count + "".join(dress.finished([table.opening(), rows, table.closing()]))

@@ -79,10 +79,18 @@ def open_file(file: str, path: str) -> Document:
     return Document(path, relative_url(path), read_descriptor(stream.fileno()), type_of(path), close=stream.close)
 
 
+def _encoded(text: str) -> bytes:
+    """A page's bytes that were not UTF-8 come back as they were, for @encoding to read."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogatepass")
+
+
 def of_text(text: str | bytes, path: str, type: str = "text") -> Document:
     """Text is decoded already, whatever charset its markup declares."""
     starts = range(0, len(text), PIECE_BYTES)
     if isinstance(text, bytes):
         return Document(path, relative_url(path), (text[start : start + PIECE_BYTES] for start in starts), type)
-    pieces = (text[start : start + PIECE_BYTES].encode(errors="replace") for start in starts)
+    pieces = (_encoded(text[start : start + PIECE_BYTES]) for start in starts)
     return Document(path, relative_url(path), pieces, type, "text/plain; charset=utf-8")

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import http.client
 import socket
-import ssl
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
-from email.utils import parsedate_to_datetime
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urljoin
 
@@ -18,11 +16,14 @@ import urllib3
 
 import websed
 from websed.errors import SourceError, WebSedError, quoted
+from websed.masking import masked
 from websed.settings import Settings
 from websed.sources import connection
+from websed.sources.failures import bad_status, caused_by, network_failure
+from websed.sources.headers import is_secret, retry_after, validators
 from websed.sources.policy import check_request, origin
-from websed.sources.request import BadStatus, Head, Request, Unavailable, secret_headers
-from websed.syntax.source import masked, parse_source
+from websed.sources.request import Head, Request, secret_headers
+from websed.syntax.source import parse_source
 from websed.text.unpack import PIECE_BYTES
 
 RETRY_WAITS = (0.1, 0.3, 0.9)
@@ -31,7 +32,6 @@ REDIRECTS = (301, 302, 303, 307, 308)
 LONGEST_RETRY_AFTER = 60
 _SHORT_BODY = 16384
 _FAILURES = (OSError, ValueError, urllib3.exceptions.HTTPError, http.client.HTTPException)
-_SECRET_WORDS = ("cookie", "authorization", "token", "secret", "api-key", "session")
 
 _slots: dict[str, threading.BoundedSemaphore] = {}
 
@@ -56,14 +56,14 @@ class Exchange:
             url = str(prepared.url)
             response = self._with_retries(prepared, head_seconds)
             status, location = response.status_code, response.headers.get("location")
-            headers = {name.lower(): value for name, value in response.headers.items() if not _is_secret(name)}
+            headers = {name.lower(): value for name, value in response.headers.items() if not is_secret(name)}
             if 200 <= status < 300:
                 return Head(url, headers, status)
             self._discard_body()
             if status == 304 and stored and stored.url == url:
                 return Head(url, headers, status)
             if status not in REDIRECTS or not location:
-                raise _bad_status(status, is_own_origin)
+                raise bad_status(status, is_own_origin)
             target = _redirect_target(url, location)
             if not self._request.follows_redirects:
                 return Head(url, {"location": target}, status)
@@ -85,7 +85,7 @@ class Exchange:
             url = str(prepared.url)  # as the client reads it, which is what the policy must judge
             check_request(url, body is not None, self._settings)
             # Another URL may have the same tag or an older date, so validators go only to the one that gave them.
-            headers |= _validators(stored.headers) if stored and stored.url == url else {}
+            headers |= validators(stored.headers) if stored and stored.url == url else {}
             secrets = secret_headers(self._request, url, is_own_origin, self._settings)
             for header in secrets.items():
                 requests.utils.check_header_validity(header)
@@ -103,13 +103,13 @@ class Exchange:
                 response = self._send(prepared, head_seconds)
             except _FAILURES as error:
                 self.close()
-                if not (_caused_by(error, ConnectionResetError, BrokenPipeError) and self._waited(wait)):
-                    raise self._failure(error) from None
+                if not (caused_by(error, ConnectionResetError, BrokenPipeError) and self._waited(wait)):
+                    raise network_failure(error, self._settings.limits) from None
                 continue
             if response.status_code not in RETRY_STATUSES or wait is None:
                 return response
             self._discard_body()
-            if not self._waited(max(wait, _retry_after(response.headers))):
+            if not self._waited(max(wait, retry_after(response.headers))):
                 return response
 
     def _waited(self, seconds: float | None) -> bool:
@@ -149,8 +149,12 @@ class Exchange:
             while piece := raw.read1(PIECE_BYTES, decode_content=False):
                 yield piece
         except _FAILURES as error:
-            is_silence = _caused_by(error, TimeoutError)
-            raise (self._failure(error) if is_silence else SourceError("the body was cut short", "try again")) from None
+            is_silence = caused_by(error, TimeoutError)
+            raise (
+                network_failure(error, self._settings.limits)
+                if is_silence
+                else SourceError("the body was cut short", "try again")
+            ) from None
         finally:
             raw.release_conn = release
         self._watch(None)
@@ -160,11 +164,8 @@ class Exchange:
         """Reads a short body so that the connection can be used again, and drops a long one."""
         length = self._response.raw.length_remaining if self._response is not None else None
         if length is not None and length <= _SHORT_BODY:
-            try:
-                for _ in self.body():
-                    pass
-            except WebSedError:
-                pass
+            with suppress(WebSedError):
+                list(self.body())
         self.close()
 
     def abort(self) -> None:
@@ -185,40 +186,13 @@ class Exchange:
         if slot:
             slot.release()
 
-    def _failure(self, error: BaseException) -> WebSedError:
-        """In WebSed's own words: those of the libraries quote URLs and headers, secrets included."""
-        if certificate := _caused_by(error, ssl.SSLCertVerificationError):
-            cause = f"its TLS certificate is not trusted: {getattr(certificate, 'verify_message', '')}"
-            return SourceError(cause, "the operator can name a private CA in network.ca_file")
-        if _caused_by(error, ssl.SSLError):
-            return SourceError("no TLS connection could be made", "check that this port speaks https")
-        if _caused_by(error, TimeoutError):
-            refusal = self._settings.limits.passed("silence_seconds", "the server did not answer in time")
-            return Unavailable(refusal.cause, refusal.mend)
-        who = "the proxy" if isinstance(error, requests.exceptions.ProxyError) else "the server"
-        if _caused_by(error, socket.gaierror):
-            return Unavailable(f"the name of {who} was not found", "check its spelling")
-        if _caused_by(error, ConnectionRefusedError):
-            return Unavailable(f"{who} refused the connection", "check that it is up, and its port")
-        return Unavailable(f"the connection to {who} failed", "try again")
-
     def _log(self, sign: str, first_line: str, headers: Mapping[str, Any], secrets: Mapping[str, str]) -> None:
         if self._settings.verbose:
             lines = [first_line] + [
-                f"{name}: {'***' if name in secrets or _is_secret(name) else quoted(masked(value), 500)[1:-1]}"
+                f"{name}: {'***' if name in secrets or is_secret(name) else quoted(value, 500)[1:-1]}"
                 for name, value in headers.items()
             ]
             sys.stderr.write("".join(f"{sign} {line}\n" for line in lines))
-
-
-def _is_secret(header: str) -> bool:
-    return any(word in header.lower() for word in _SECRET_WORDS)
-
-
-def _caused_by(error: BaseException | None, *kinds: type[BaseException]) -> BaseException | None:
-    while error and not isinstance(error, kinds):
-        error = error.__cause__ or error.__context__
-    return error
 
 
 def _redirect_target(url: str, location: str) -> str:
@@ -230,36 +204,3 @@ def _redirect_target(url: str, location: str) -> str:
     except (ValueError, WebSedError):
         raise SourceError("it redirects to a URL that is not valid") from None
     raise SourceError(f"it redirects to a {quoted(scheme)} URL", "only http and https are read")
-
-
-def _bad_status(status: int, is_own_origin: bool) -> SourceError:
-    cause = f"the server answered {status} {http.client.responses.get(status, '')}".strip()
-    if status >= 500:
-        return Unavailable(cause, "try again later")
-    mend = "check the URL"
-    if status in (401, 403):
-        mend = "check the credentials" if is_own_origin else "credentials do not follow a redirect to another origin"
-    error = BadStatus(cause, "ask less often, with @cache" if status == 429 else mend)
-    error.code = status
-    return error
-
-
-def _moment(text: str | None) -> float | None:
-    try:
-        return parsedate_to_datetime(text or "").timestamp()
-    except (ValueError, OverflowError):
-        return None
-
-
-def _retry_after(headers: Mapping[str, str]) -> float:
-    text = headers.get("retry-after", "").strip()
-    return float(text) if text.isascii() and text.isdigit() else (_moment(text) or 0) - time.time()
-
-
-def _validators(headers: Mapping[str, str]) -> dict[str, str]:
-    validators = {"If-None-Match": headers["etag"]} if "etag" in headers else {}
-    modified, served = _moment(headers.get("last-modified")), _moment(headers.get("date"))
-    # A log served in the second that it was written may have grown within that second (RFC 9110, 8.8.2.2).
-    if modified is not None and (served is None or served > modified):
-        validators["If-Modified-Since"] = headers["last-modified"]
-    return validators

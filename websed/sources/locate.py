@@ -14,7 +14,7 @@ from websed.sources.document import Document, of_text, type_of
 from websed.sources.request import Request, request_for
 from websed.sources.wiki import Folder, Wiki, in_natural_order
 from websed.syntax.model import Fetching, Source
-from websed.syntax.source import is_glob, is_url, masked, parse_source
+from websed.syntax.source import is_glob, is_url, parse_source
 
 
 class Place(NamedTuple):
@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
     @property
     def label(self) -> str:
-        return {"stdin": "standard input", "text": "the text"}.get(self.kind) or quoted(masked(self.path), 300)[1:-1]
+        return {"stdin": "standard input", "text": "the text"}.get(self.kind) or quoted(self.path, 300)[1:-1]
 
 
 def locate(source: Source, fetching: Fetching, wiki: Wiki, settings: Settings) -> list[Place]:
@@ -98,9 +98,9 @@ def follow(link: str, origin: Place, base_url: str, fetching: Fetching, wiki: Wi
                 request = request._replace(credentials=origin.target.credentials, headers=origin.target.headers)
             return Place("web", url, request)
     except (ValueError, WebSedError):
-        raise SourceError(f"the link {quoted(masked(link))} is not valid") from None
+        raise SourceError(f"the link {quoted(link)} is not valid") from None
     if origin.kind == "web" or parts.scheme or parts.netloc:
-        raise SourceError(f"the link {quoted(masked(link))} is not followed", "only http and https links are")
+        raise SourceError(f"the link {quoted(link)} is not followed", "only http and https links are")
     path = unquote(parts.path, errors="surrogateescape")
     if origin.kind == "file" and not origin.wiki:  # a file named on the command line: its folder is the wiki
         folder = os.path.dirname(origin.path)

@@ -6,7 +6,7 @@ import os
 from typing import Protocol
 
 from websed.errors import SourceError, quoted, suggestion
-from websed.syntax.source import is_glob, masked
+from websed.syntax.source import is_glob
 from websed.values import natural_key
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
@@ -55,17 +55,24 @@ class Folder:
             for page in (spelling + ".md", spelling):
                 if self.path(page):
                     return [os.path.normpath(page)]
-        shown = quoted(masked(name), 200)
+        shown = quoted(name, 200)
         if os.path.isabs(name) or _is_hidden(os.path.normpath(name)):
             raise SourceError(f"{shown} is not a page", "nothing outside the wiki's folder, and no dot-file, is one")
         if not is_glob(name):
             raise SourceError(f"no page or file {shown}", self._nearest(name))
-        if pages := self.matching(name) or self.matching(name + ".md"):
-            return pages
+        if entries := self._entries(name) or self._entries(name + ".md"):
+            # To pass over a link that is broken or leads out would leave a log out of a total.
+            if stray := next((entry for entry in entries if not self.path(entry)), None):
+                raise SourceError(f"{quoted(stray)} is not a file within the wiki", "remove it, or narrow the glob")
+            return entries
         raise SourceError(f"no page or file matches {shown}", "names start at the wiki's folder, which --root sets")
 
-    def matching(self, pattern: str) -> list[str]:
-        """The pages that a glob matches. `**` follows no link to a folder, since links can loop."""
+    def pages(self) -> list[str]:
+        """Every Markdown page."""
+        return [entry for entry in self._entries("**") if is_markdown(entry) and self.path(entry)]
+
+    def _entries(self, pattern: str) -> list[str]:
+        """What a glob matches, less folders. `**` follows no link to a folder, since links can loop."""
         from fnmatch import filter as matching_names
 
         found = [""]
@@ -76,7 +83,7 @@ class Folder:
             else:
                 found = [os.path.join(each, name) for each in found for name in matching_names(self.names(each), part)]
             found = list(dict.fromkeys(found))
-        return in_natural_order([page for page in found if self.path(page)])
+        return in_natural_order([each for each in found if not os.path.isdir(os.path.join(self.root, each))])
 
     def names(self, folder: str) -> list[str]:
         """What a folder of the wiki holds, less its dot-files."""

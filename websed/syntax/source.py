@@ -1,4 +1,4 @@
-"""Parses the name of a source, and keeps the credentials in it out of sight."""
+"""Parses the name of a source, and sets the credentials in it apart."""
 
 from __future__ import annotations
 
@@ -7,11 +7,9 @@ import re
 from websed.errors import WrongBlock
 from websed.syntax.model import Source
 
-MASK = "***"
-
 
 def is_url(text: str) -> bool:
-    return "://" in text and re.match(r"(?i)(?:.*@)?https?://", text) is not None
+    return "://" in text and re.match(r"(?i)(?:.*@|!)?https?://", text) is not None
 
 
 def is_glob(name: str) -> bool:
@@ -51,13 +49,3 @@ def _parse_url(text: str, line: int | None) -> Source:
         user, _, password = (before[1] if before else inside).partition(":")
         credentials = (user, password) if before else (unquote(user), unquote(password))
     return Source("url", url.replace(parts.netloc, host, 1), line, credentials=credentials)
-
-
-def masked(text: str) -> str:
-    """The text of a block, or a name, without its passwords, header values and request bodies."""
-    text = re.sub(r"(?i)(?<!\S)\S+@(?=[a-z]{3,5}://)", MASK + "@", text)
-    text = re.sub(r"(?<=://)(?:[^\s/@]*+@)++|(?<=://)[^\s/@:]*+:(?!\d*+(?:[/\s]|$))[^\s@]{0,200}+@", MASK + "@", text)
-    text = re.sub(r"(@header[ \t]+[^\s:]*+:?|@post\b)[^\r\n]*", rf"\1 {MASK}", text)
-    return re.sub(
-        r"(?i)([?&][\w-]{0,40}(?:token|key|secret|passw(?:or)?d|sig|signature|auth)=)[^&\s]+", rf"\1{MASK}", text
-    )

@@ -54,7 +54,7 @@ def inflated(pieces: Iterator[bytes], kind: str, budget: Budget) -> Iterator[byt
     has_zlib_header = head[:1] and head[0] & 15 == 8 and int.from_bytes(head[:2]) % 31 == 0
     window = 31 if kind == "gzip" else 15 if has_zlib_header else -15
     if head:
-        yield from _unpack(pieces, lambda: zlib.decompressobj(window), (zlib.error,), kind, budget)
+        yield from _unpack(pieces, lambda: zlib.decompressobj(window), (zlib.error,), kind, budget)  # type: ignore[arg-type]
 
 
 def _unpack(

@@ -18,6 +18,7 @@ from websed.views.grid import batch_of, field_names
 from websed.views.kinds import looks_like, wrong_kind
 
 _ROWS_AT_ONCE = 2000
+_FENCE = "```"  # ends CSV that was copied out of Markdown
 _SAMPLE_ROWS = 50
 _SAMPLE_CHARACTERS = 65536
 
@@ -47,7 +48,8 @@ def records(given: ViewInput) -> Iterator[Batch]:
             while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
                 columns.pop()
             batch = batch_of(names, columns, lines)
-            yield batch if all(columns[0]) else batch.keep(list(map(any, zip(*columns))))
+            is_whole = all(columns[0]) and columns[0][-1] != _FENCE
+            yield batch if is_whole else batch.keep([any(row) and row[0] != _FENCE for row in zip(*columns)])
     except csv.Error as error:
         cause = f"it is broken or cut short as CSV, at its line {reader.line_num}: {error}"
         raise Miss(cause, "a quote must be closed, and one within a value doubled") from None

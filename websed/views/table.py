@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
@@ -111,7 +111,7 @@ def _sections(table: bytes) -> Iterator[tuple[bytes, bytes]]:
 def _texts(section: bytes) -> list[list[Value]]:
     marked = replaced(r"(?:</t[dh]>\s*)?<t[dh](?: [^>]*)?>", CELL_MARK, replaced("<tr(?: [^>]*)?>", ROW_MARK, section))
     text = shown_lines(replaced(r"&nbsp;|</tr>", " ", marked))
-    return [row.split(CELL_MARK)[1:] for row in text.split(ROW_MARK)[1:]]
+    return list(map(str.split, text.replace(ROW_MARK + CELL_MARK, ROW_MARK).split(ROW_MARK)[1:], repeat(CELL_MARK)))
 
 
 def _cells(section: bytes, texts: list[list[Value]]) -> list[Row]:
