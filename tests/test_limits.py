@@ -32,6 +32,9 @@ def one_gigabyte():
         ("page_seconds", 0.05, block("runaway", "@require ^(a|a)+$"), 3),
         ("expression_depth", 100, block("log", "n=(1)", output="%(" + "(" * 5000 + "n" + ")" * 5000 + ")s"), 2),
         ("expression_depth", 100, block("log", "n=(1)", output="%(" + "n*" * 5000 + "n)s"), 2),
+        ("steps", 100, block("log", ROWS, *["@first 1"] * 3000), 2),
+        ("columns", 2000, block("wide", "@view csv"), 3),
+        ("records", 200, block("log", ROWS, *(f"@let a{n} = n" for n in range(30)), "@sort n"), 3),
         ("field_width", 10_000, block("log", "n=(1)", output="%(n)999999999s"), 2),
         ("field_width", 10_000, block("log", "n=(1)", output="%(n).999999999f"), 2),
         ("number_digits", 100, block("log", "n=(2)", *["@let n = n * n"] * 40, output="%(n)s"), 3),
@@ -56,7 +59,7 @@ def test_a_limit_refuses_by_name(wiki, setting, value, page, status):
     wiki.write(
         {"log": "".join(f"{n}\n" for n in range(100)), "runaway": "a" * 60 + "b\n", "deep.html": "<div>" * 100_000}
     )
-    wiki.write({"A.md": block("B", "n=(.)"), "B.md": "b"})
+    wiki.write({"A.md": block("B", "n=(.)"), "B.md": "b", "wide": "a,b\n" * 99 + "," * 9999})
     filled = websed.process_page(page, settings=websed.Settings(limits=Limits(**{setting: value})))
     assert (filled.status, f"limits.{setting} " in filled.text) == (status, True), filled.text
 
@@ -122,3 +125,23 @@ def test_a_page_of_many_fetches_runs_under_the_memory_cap(wiki, server):
     server.routes["*"] = lambda handler: (time.sleep(0.05), handler.reply("ran 5\n"))
     page = "".join(block(f"{server.url}/{number}", r"n=ran (\d)") for number in range(100))
     assert wiki.run(stdin=page, preexec_fn=one_gigabyte).out == "n=5\n" * 100
+
+
+@pytest.mark.parametrize(
+    ("document", "lines", "output"),
+    [
+        ("5", ["n=(5)", *["@let n = (n, n, n, n)"] * 30], "%(n)s"),
+        ('{"a": 1e999}', ["@view json"], "%(round(a))s %(spark(a))s"),
+        ('{"a": ' + "9" * 4000 + "}", ["@view json"], "%(mean(a))s"),
+    ],
+    ids=["lists", "infinity", "digits"],
+)
+def test_values_that_would_explode_are_bad_values(wiki, document, lines, output):
+    wiki.write({"log": document})
+    assert websed.process_page(block("log", *lines, output=output)).status == 1
+
+
+def test_one_long_value_in_every_record_is_not_copied_for_each(wiki):
+    page = block("log", "c=^(x.*)", "record_line=^r", "@let a = upper(c)", "@sort a", output="N%(count(c != a))d")
+    wiki.write({"log": "x" * 1_000_000 + "\n" + "r\n" * 5000, "Page.md": page})
+    assert "N5000" in wiki.run("render", "Page.md", preexec_fn=one_gigabyte).out

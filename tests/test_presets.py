@@ -36,7 +36,7 @@ def records(name, log):
 
 def totals(runner, log):
     found = records(runner, log)
-    return found and tuple(int(found[0][key]) for key in ("passed", "failed", "errors", "skipped"))
+    return found and tuple(found[0].values())
 
 
 @pytest.mark.parametrize("name", LOGS)

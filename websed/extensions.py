@@ -12,13 +12,8 @@ from websed.settings import Settings
 Group = Literal["functions", "sources"]
 
 
-def registered(group: Group, settings: Settings) -> dict[str, str]:
-    """Each extension's name and its `module:attribute`. websed.toml wins over an entry point."""
-    return _entry_points(group) | dict(getattr(settings, group))
-
-
 def find_extension(group: Group, name: str, settings: Settings) -> str | None:
-    # Listing entry points is slow, so a name in websed.toml is tried first.
+    """The extension's `module:attribute`. websed.toml is tried first, since listing entry points is slow."""
     named: dict[str, str] = dict(getattr(settings, group))
     return named.get(name) or _entry_points(group).get(name)
 

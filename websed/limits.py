@@ -23,6 +23,7 @@ class Limits(NamedTuple):
     block_bytes: int = 200_000
     blocks: int = 1_000
     pattern_size: int = 50_000
+    steps: int = 100
     expression_depth: int = 100
     field_width: int = 10_000
     number_digits: int = 100

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -11,6 +10,9 @@ from typing import Any
 Value = Any
 Column = list[Value]
 Number = int | float
+
+_LONGEST_JOINED = 50_000_000
+_LARGEST_NUMBER = 1e200  # only JSON can bring a larger one, and arithmetic on it would overflow
 
 
 class Html(str):
@@ -44,15 +46,20 @@ def shown(value: Value) -> str:
 def plain(value: Value) -> Value:
     """The value as other programs take it: a number is the one that prints."""
     if isinstance(value, float):
+        if abs(value) >= _LARGEST_NUMBER:
+            return shown(value)
         value = float(shown(value))
         return int(value) if value.is_integer() and abs(value) < 1e18 else value
     return list(map(plain, value)) if isinstance(value, list) else value
 
 
 def joined(column: Column, separator: str = "") -> str | None:
-    """The column as one text, if all its values are text. This is the quick way to look at them all."""
+    """The column as one text, which is the quick way to look at all its values.
+
+    None unless all are text, and few enough: one long value may stand in every record.
+    """
     try:
-        return separator.join(column)
+        return separator.join(column) if sum(map(len, column)) <= _LONGEST_JOINED else None
     except TypeError:
         return None
 
@@ -87,14 +94,15 @@ def number(value: Value, decimal: str = ".") -> Number | None:
             return None
         digits = found[1].translate(_to_python(decimal))
         return int(digits) if digits.lstrip("+-").isdigit() else float(digits)
-    return value if isinstance(value, int | float) else None
+    return value if isinstance(value, int | float) and abs(value) < _LARGEST_NUMBER else None
 
 
 def quick_numbers(column: Column, decimal: str) -> Column | None:
     """What `number` gives for each value, if the column is simple enough to convert in one go."""
     text = joined(column)
     if text is None:
-        return column if set(map(type, column)) <= {int, float, bool, type(None)} else None
+        are_numbers = set(map(type, column)) <= {int, float, bool, type(None)}
+        return column if are_numbers and max(map(abs, filter(None, column)), default=0) < _LARGEST_NUMBER else None
     if not text.isascii() or text.encode().translate(None, b"0123456789-." if decimal == "." else b"0123456789-"):
         return None
     try:
@@ -148,16 +156,16 @@ def order_keys(present: Column, decimal: str) -> Column:
 
 def hashable(column: Column) -> Column:
     """The column with lists and objects as text, so that its values can be keys."""
-    if joined(column) is None and not set(map(type, column)).isdisjoint((list, dict)):
+    if not set(map(type, column)).isdisjoint((list, dict)):
         return [shown(value) if isinstance(value, list | dict) else value for value in column]
     return column
 
 
-def present_values(column: Iterable[Value]) -> Column:
+def present_values(column: Column) -> Column:
     """The values that aggregates see: lists are opened, and absent and empty values are skipped."""
-    column = list(column)
-    if joined(column) is not None:
+    kinds = set(map(type, column))
+    if kinds == {str}:
         return list(filter(None, column))
-    if list in set(map(type, column)):
+    if list in kinds:
         column = [item for value in column for item in (value if isinstance(value, list) else [value])]
     return [value for value in column if value is not None and value != ""]

@@ -7,7 +7,7 @@ from itertools import compress
 
 from websed.limits import Limits
 from websed.spool import Spool
-from websed.values import Column, Value, hashable
+from websed.values import Column, Value, hashable, joined
 
 # A column whose name starts with this can be used by the rest of its name, but is never listed.
 UNLISTED = "\0"
@@ -75,8 +75,8 @@ class Batch:
 
 def _packed(column: Column) -> Column | str:
     if column and column[0] is not column[-1] and set(map(type, column)) == {str}:
-        text = "\0".join(column)
-        if text.count("\0") == len(column) - 1:
+        text = joined(column, "\0")
+        if text is not None and text.count("\0") == len(column) - 1:
             return text
     return column
 
@@ -90,7 +90,7 @@ def merged(batches: Iterable[Batch], limits: Limits) -> Batch:
     size = 0
     columns: dict[str, Column] = {}
     for batch in batches:
-        check_held(size + batch.size, limits)
+        check_held(size + batch.size, limits, len(batch.columns))
         for name, column in batch.columns.items():
             whole = columns.setdefault(name, [])
             whole += [None] * (size - len(whole))
@@ -109,8 +109,9 @@ def spooled(batches: Iterable[Batch]) -> Spool[Batch]:
     return spool
 
 
-def check_held(records: int, limits: Limits) -> None:
-    limits.check("records", records, "too many records must be held at once")
+def check_held(records: int, limits: Limits, fields: int = 1) -> None:
+    """A wide record counts as one for each ten fields."""
+    limits.check("records", records * max(fields / 10, 1), "too many records must be held at once")
 
 
 def check_columns(count: int, limits: Limits) -> None:

@@ -12,7 +12,7 @@ from websed.machine.search import Found, LongValue, Observer
 from websed.syntax.model import Field, Statement
 from websed.text.markup import shown_text
 from websed.text.piece import Piece
-from websed.values import Column, Html, Value, joined, present_values, shown
+from websed.values import Column, Html, Value, joined, number, present_values, shown
 
 
 class FieldReader:
@@ -49,6 +49,8 @@ class FieldReader:
                 column = _each(shown_text, column, is_list)
         if statement.pick == "sum":
             column = [values and sum(self._evaluator.numbers(present_values(values), field.name)) for values in column]
+            if (default := number(field.default)) is not None:  # so that the field is always a number
+                return [default if total is None and allowed else total for total, allowed in zip(column, may_default)]
         elif field.form == "html":
             column = _each(Html, column, is_list)
         return with_default(field, column, may_default)
@@ -60,7 +62,7 @@ class FieldReader:
     def derived(self, statements: Sequence[Statement], batch: Batch) -> dict[str, Column]:
         """The fields of statements that all search one other field. Each distinct value is searched once."""
         searched = batch.column(statements[0].inside or "")
-        if joined(searched[:1]) is None or joined(searched) is None:
+        if set(map(type, searched)) != {str}:
             searched = [_as_lines(value) for value in searched]
         distinct = dict.fromkeys(searched)
         distinct.pop(None, None)

@@ -12,7 +12,7 @@ from websed.limits import Budget
 from websed.machine.batch import UNLISTED, Batch
 from websed.machine.functions import FUNCTIONS, Call, call_extension
 from websed.syntax.model import Node
-from websed.values import Column, Value, joined, number, order_keys, quick_numbers, shown, truths
+from websed.values import Column, Value, number, order_keys, quick_numbers, shown, truths
 
 _ARITHMETIC = {
     "+": operator.add, "-": operator.sub, "*": operator.mul,
@@ -107,7 +107,7 @@ class _Evaluation:
             numbers = self._numbers(node.args[0], rows)
             return numbers if node.value == "+" else [value and -value for value in numbers]
         if op == "list":
-            return list(map(list, zip(*[self.of(item, rows) for item in node.args]))) or [[]] * len(rows)
+            return self._list(node, rows)
         return self._comparison(node, rows)
 
     def _field(self, name: str, rows: Rows) -> Column:
@@ -121,6 +121,12 @@ class _Evaluation:
         if node.op == "constant":
             return self._evaluator.numbers([node.value], node.text) * len(rows)
         return self._evaluator.numbers(self.of(node, rows), node.text)
+
+    def _list(self, node: Node, rows: Rows) -> Column:
+        items = [self.of(item, rows) for item in node.args]
+        if any(list in set(map(type, item)) for item in items):  # lists of lists could double with each @let
+            raise Miss(f"{quoted(node.text)} would hold another list", "make that a text with join()")
+        return list(map(list, zip(*items))) or [[]] * len(rows)
 
     def _call(self, node: Node, rows: Rows) -> Column:
         if node.is_aggregate:
@@ -194,7 +200,8 @@ def _is_whole(column: Column) -> bool:
 
 
 def _contains(items: Column, wholes: Column, decimal: str) -> Column:
-    if joined(items) is not None and (joined(wholes) is not None or all(map(_is_texts, wholes))):
+    distinct = dict(zip(map(id, wholes), wholes)).values()  # often one list, in every record
+    if _is_texts(items) and all(isinstance(whole, str) or _is_texts(whole) for whole in distinct):
         return list(map(operator.contains, wholes, items))
 
     def equal(a: Value, b: Value) -> bool:
@@ -209,4 +216,4 @@ def _contains(items: Column, wholes: Column, decimal: str) -> Column:
 
 
 def _is_texts(value: Value) -> bool:
-    return isinstance(value, list) and joined(value) is not None
+    return isinstance(value, list) and set(map(type, value)) <= {str}

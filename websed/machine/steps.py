@@ -190,7 +190,7 @@ def _pivot(step: Step, batches: Batches, around: Surroundings) -> Batches:
         for key, heading, value in zip(keys, texts(headings), batch.column(value_name)):
             cells.setdefault(heading.lstrip(UNLISTED), {})[key] = value
         check_columns(len(cells), limits)
-        check_held(len(rows) * max(len(cells) // 10, 1), limits)
+        check_held(len(rows), limits, len(cells))
     if row_name in cells:
         raise Miss(f"@pivot would have two columns named {quoted(row_name)}", "rename the row's field", step.line)
     columns: dict[str, Column] = {heading: list(map(column.get, rows)) for heading, column in cells.items()}

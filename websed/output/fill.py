@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from websed.errors import Miss, WebSedError
 from websed.machine.batch import Batch
 from websed.machine.evaluate import Evaluator
 from websed.output.dress import Dress, interleaved
 from websed.syntax.model import Parts, Placeholder
-from websed.values import Column, Number, joined, texts
+from websed.values import Column, Number, texts
 
 
 class Filler:
@@ -26,11 +27,15 @@ class Filler:
 
     def texts(self, column: Column, copies: int = 1) -> list[str]:
         """The values as text, counted."""
+        size = None
         # Joining is the quickest way to check and measure, but one long value in every record would exhaust a host.
-        text = None if self.evaluator.budget.shares_process else joined(column)
-        if text is None:
+        if not self.evaluator.budget.shares_process:
+            with suppress(TypeError):
+                size = len("".join(column))
+        if size is None:
             column = texts(column)
-        self.count(copies * (len(column) + (sum(map(len, column)) if text is None else len(text))))
+            size = sum(map(len, column))
+        self.count(copies * (size + len(column)))
         return column
 
     def filled(self, parts: Parts, batch: Batch) -> str:

@@ -9,7 +9,7 @@ from websed.machine.batch import DOCUMENT, Batch
 from websed.machine.evaluate import Evaluator
 from websed.machine.steps import Surroundings, apply_step
 from websed.plan.needs import Needs
-from websed.run.document import Job, Scan, scan
+from websed.run.document import Job, Scan, Summary, scan
 from websed.run.findings import Findings
 from websed.run.run import Run
 from websed.sources.locate import Place

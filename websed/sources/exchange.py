@@ -149,12 +149,9 @@ class Exchange:
             while piece := raw.read1(PIECE_BYTES, decode_content=False):
                 yield piece
         except _FAILURES as error:
-            is_silence = caused_by(error, TimeoutError)
-            raise (
-                network_failure(error, self._settings.limits)
-                if is_silence
-                else SourceError("the body was cut short", "try again")
-            ) from None
+            if caused_by(error, TimeoutError):
+                raise network_failure(error, self._settings.limits) from None
+            raise SourceError("the body was cut short", "try again") from None
         finally:
             raw.release_conn = release
         self._watch(None)

@@ -159,6 +159,8 @@ class _Builder:
             self._start_stage(STEPS[word](word, text, number, self._limits))
         elif word in STEPS:
             self._steps.append(STEPS[word](word, text, number, self._limits))
+            if len(self._steps) > min(self._limits.steps, 200):  # Python's own stack sets the ceiling
+                raise self._limits.too_big("steps", "the block has too many steps", number)
         elif word == "source":
             self.sources.append(parse_source(text, number))
         elif word == "hide":

@@ -42,9 +42,9 @@ def records(given: ViewInput) -> Iterator[Batch]:
         yield batch_of(names, [], [])
         number = above + 2
         while rows := list(islice(reader, _ROWS_AT_ONCE)):
+            check_columns(max(map(len, rows)), limits)
             lines, number = list(range(number, number + len(rows))), number + len(rows)
             columns = [_trimmed(column) for column in zip_longest(*rows)] or [[None] * len(rows)]
-            check_columns(len(columns), limits)
             while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
                 columns.pop()
             batch = batch_of(names, columns, lines)
