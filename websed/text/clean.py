@@ -35,5 +35,9 @@ def cleaned(data: bytes) -> bytes:
     return fast_pattern(_SEQUENCE).sub(b"", data) if ESCAPE in data else data
 
 
+def without_bytes(data: bytes, unwanted: bytes) -> bytes:
+    return data.translate(None, unwanted) if stringzilla.find_first_of(data, unwanted) >= 0 else data
+
+
 def count_lines(data: bytes) -> int:
     return int(stringzilla.count(with_line_feeds(data), b"\n"))

@@ -5,14 +5,17 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 from websed.errors import Miss, WrongBlock, listing, quoted
 from websed.limits import Budget
 from websed.machine.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_columns
 from websed.syntax.model import View
+from websed.values import Column
 from websed.views import ViewInput
 from websed.views.kinds import wrong_kind
 
@@ -61,14 +64,22 @@ def records(given: ViewInput) -> Iterator[Batch]:
         objects = _objects(values)
         for start in range(0, len(objects), ROWS_AT_ONCE):
             some = objects[start : start + ROWS_AT_ONCE]
-            names = dict.fromkeys(chain.from_iterable(some))
-            check_columns(len(names), budget.limits)
-            columns = {name.lstrip(UNLISTED): list(map(dict.get, some, repeat(name))) for name in names}
+            columns = _columns(some, budget)
             yield Batch(len(some), columns | {UNLISTED + "_line": list(range(count + 1, count + 1 + len(some)))})
             count += len(some)
     if not has_result:
         keys = listing(list(first), "keys at its top") if isinstance(first, dict) else "it is a list, so start with []"
         raise Miss(f"the JMESPath {quoted(view.argument)} matched nothing", keys)
+
+
+def _columns(objects: list[dict[str, Any]], budget: Budget) -> dict[str, Column]:
+    if set(map(len, objects)) == {len(objects[0])}:
+        with suppress(KeyError):  # as a rule, all have the same keys
+            check_columns(len(objects[0]), budget.limits)
+            return {name.lstrip(UNLISTED): list(map(itemgetter(name), objects)) for name in objects[0]}
+    names = dict.fromkeys(chain.from_iterable(objects))
+    check_columns(len(names), budget.limits)
+    return {name.lstrip(UNLISTED): list(map(dict.get, objects, repeat(name))) for name in names}
 
 
 def _queried(view: View, value: Any) -> Any:
@@ -130,7 +141,7 @@ def _parsed(text: str) -> list[Any]:
 
 def _without_lone_surrogates(text: str) -> str:
     """JSON can spell half a character, which nothing could later write out."""
-    if "\\ud" not in text and "\\uD" not in text:
+    if "\\" not in text or ("\\ud" not in text and "\\uD" not in text):
         return text
     whole = r"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w"
     return re.sub(whole, lambda found: found[1] or "\\ufffd", text)

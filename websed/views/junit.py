@@ -10,6 +10,7 @@ from xml.parsers import expat
 from websed.errors import Miss, quoted
 from websed.limits import Limits
 from websed.machine.batch import UNLISTED, Batch
+from websed.text.clean import without_bytes
 from websed.values import Value, number
 from websed.views import VIEW_FIELDS, ViewInput
 from websed.views.kinds import wrong_kind
@@ -34,12 +35,12 @@ def records(given: ViewInput) -> Iterator[Batch]:
     head = b""
     try:
         for chunk in given.chunks:
-            data = chunk.clean().data.translate(None, _CONTROLS)
+            data = without_bytes(chunk.clean().data, _CONTROLS)
             data = data if head else data.lstrip()
             head = head or data[:2000]
             if given.reader.saw_bad_bytes:
                 data = data.decode(errors="replace").encode()
-            report.parser.Parse(re.sub(_CONTROL_REFERENCE, b"", data) if b"&#" in data else data, False)
+            report.parser.Parse(re.sub(_CONTROL_REFERENCE, b"", data) if b"#" in data else data, False)
             yield report.batch()
         report.parser.Parse(b"", True)
     except expat.ExpatError as error:

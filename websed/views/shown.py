@@ -7,15 +7,16 @@ from __future__ import annotations
 
 import re
 
-from websed.text.clean import fast_pattern
+from websed.text.clean import fast_pattern, without_bytes
 
 _CODE = "head|script|style|template|noscript|datalist|iframe|noembed|noframes"
 _BLOCKS = (
     "address|article|aside|blockquote|br|caption|dd|details|div|dl|dt|fieldset|figcaption|figure|footer|form|h[1-6]"
     "|header|hr|legend|li|main|nav|ol|option|p|pre|section|summary|table|tr|ul"
 )
-# Noncharacters stand for the breaks and spaces that must outlast the collapsing of all others.
-_LINE, _CELL, _SPACE, _TAB, _PRE_LINE, ROW_MARK, CELL_MARK = map(chr, range(0xFDD0, 0xFDD7))
+_MARKS = bytes(range(1, 8))
+# Control characters stand for the breaks and spaces that must outlast the collapsing of all others.
+_LINE, _CELL, _SPACE, _TAB, _PRE_LINE, ROW_MARK, CELL_MARK = _MARKS.decode()
 _KEPT_IN_PRE = str.maketrans({" ": _SPACE, "\t": _TAB, "\n": _PRE_LINE})
 _RESTORED = {
     _CELL: "\t", _TAB: "\t", _SPACE: " ", _PRE_LINE: "\n", "&nbsp;": " ", "&lt;": "<", "&gt;": ">", "&amp;": "&",
@@ -28,8 +29,7 @@ def replaced(pattern: str, replacement: str, html: bytes) -> bytes:
 
 def without_code(html: str) -> bytes:
     """Less its comments and scripts, in which anything may stand, and any mark that it happens to hold."""
-    data = html.encode()
-    data = re.sub(rb"\xef\xb7[\x90-\x96]", "\ufffd".encode(), data) if b"\xef\xb7" in data else data
+    data = without_bytes(html.encode(), _MARKS)
     return replaced(rf"(?s)<(?:!--.*?-->|({_CODE})(?=[ >]).*?</\1>)", "", data)
 
 
@@ -47,5 +47,5 @@ def shown_lines(html: bytes) -> str:
             text = text.replace(space + mark, mark).replace(mark + space, mark)
     text = text.strip(" \n")
     for mark, character in _RESTORED.items():
-        text = text.replace(mark, character)
+        text = text.replace(mark, character) if mark[0] in text else text
     return text
