@@ -16,7 +16,7 @@ def _on(text: str | bytes, *spec: str) -> Job:
 
 
 def _log(scale: int) -> bytes:
-    return body("runner", "plain", scale * 1e6)
+    return body("runner", "plain", scale * 5e6)
 
 
 def run(bench: Bench) -> None:
@@ -47,7 +47,7 @@ def run(bench: Bench) -> None:
             lambda: _on("a\n" * 3000, "f0=(a)", *(f"f{i + 1}=(a)\nf{i + 1}.precursor=f{i}" for i in range(150 * n)))()
         ),
         "placeholders": lambda n: lambda: _on("5\n", "n=(5)", "---", "%(n)s %(n + 1)d " * 500 * n)(),
-        "blocks": lambda n: page(block("log", [r"n=ran (\d+)"]) * 300 * n),
+        "blocks": lambda n: page(block("log", [r"n=ran (\d+)"]) * 600 * n),
         "blocks on one line": lambda n: page("`a` {{{#!WebSed log (5) }}} " * 300 * n),
         "documents": documents,
     }

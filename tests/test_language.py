@@ -230,3 +230,9 @@ def test_the_columns_of_a_view_outlast_a_follow(wiki):
     wiki.write({"runs.csv": "Board,Log\narm,a.log\n", "a.log": "FAIL x\n"})
     lines = spec("@view csv", "@follow log", r"record_line=FAIL (?P<test>\w)")
     assert wiki.run(*lines, "runs.csv").out == "_path=a.log board=arm log=a.log test=x\n"
+
+
+def test_every_document_has_its_group_after_an_earlier_group_too(wiki):
+    wiki.write({"a.log": "F x\nF x\ndone\n", "b.log": "done\n"})
+    lines = spec("@require done", r"record_line=F (?P<t>\w)", "@group _path, t", "@group _path, n=count()")
+    assert wiki.run(*lines, "*.log").out == "_path=a.log n=1\n_path=b.log n=0\n"

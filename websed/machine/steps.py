@@ -128,14 +128,14 @@ def _unique(step: Step, batches: Batches, around: Surroundings) -> Batches:
 def _group(step: Step, batches: Batches, around: Surroundings) -> Batches:
     evaluator = around.evaluator
     totals = Totals(((node, step.line) for node in step.expressions), evaluator)
-    by_document = step.keys == ("_path",)
+    by_document, paths = step.keys == ("_path",), set(around.documents)
     seen: dict[Value, int] = {}  # each value, and its document
     for batch in batches:
         keys = batch.keys(step.keys)
         totals.add(batch, keys)
         seen.update(zip(keys, batch.column(DOCUMENT)) if "_path" in step.keys else dict.fromkeys(keys, 0))
         check_held(len(seen), evaluator.budget.limits)
-        by_document = by_document and "_path" not in batch.columns  # a key of JSON is not a document's path
+        by_document = by_document and set(keys) <= paths  # a key of JSON named _path is not a document's path
     if by_document:
         seen = {path: index for index, path in enumerate(around.documents)}
     if not step.keys:

@@ -33,6 +33,7 @@ def split_steps(stage: Stage, has_records: bool, context: set[str]) -> tuple[lis
 
     A leading @let or @check on context alone belongs to the document: it must work with no record at all.
     """
+    # `own` names have a value for the document; `steady` ones have that same value in every record.
     own = set(stage.names) - stage.record_names | stage.reading.document_fields
     steady = {name for each in stage.context if each.pick for name in each.names} | stage.reading.document_fields
     for statement in (statement for group in stage.derived for statement in group):
@@ -44,21 +45,19 @@ def split_steps(stage: Stage, has_records: bool, context: set[str]) -> tuple[lis
         if step.kind not in ("let", "check") or (has_aggregate and has_records and not stage.cuts_records):
             on_records += stage.steps[index:]
             break
-        names = set(step.names())
+        targets = set(step.targets)
         if not stage.cuts_records:  # the document is the record
             on_documents.append(step)
-            context = context if has_records else context | set(step.targets)
+            context = context if has_records else context | targets
             continue
-        is_steady = names <= steady and not has_aggregate
-        is_own = names <= own and not has_aggregate
+        is_steady = steady.issuperset(step.names()) and not has_aggregate
+        is_own = own.issuperset(step.names()) and not has_aggregate
         if is_own if step.kind == "let" else is_steady:
             on_documents.append(step)
         if step.kind == "let" or not is_steady:
             on_records.append(step)
-        own, steady, context = (
-            names | set(step.targets) if holds else names - set(step.targets)
-            for names, holds in ((own, is_own), (steady, is_steady), (context, is_own))
-        )
+        own, context = (own | targets, context | targets) if is_own else (own - targets, context - targets)
+        steady = steady | targets if is_steady else steady - targets
     return on_documents, on_records, context
 
 

@@ -16,6 +16,7 @@ FOLD_COST = 2
 LINE_COST = 8000
 # In coloured text each byte of a needle costs one more search, so needles are kept short there.
 COLOURED_NEEDLES = (2, 3, 5)
+_MOST_COMPARED = 32
 
 
 class Probe(NamedTuple):
@@ -58,6 +59,16 @@ def choose(clues: list[Clue], sample: Haystack, coloured: bool) -> Choice | None
     return min(
         (either([cheapest(run) for run in clue]) for clue in list(dict.fromkeys(clues))[:16]), key=_cost, default=None
     )
+
+
+@lru_cache(maxsize=256)
+def fewest(probes: frozenset[Probe]) -> list[Probe]:
+    """A line that holds `not ok` holds `ok` too, so only that need be looked for."""
+    kept: list[Probe] = []
+    for probe in sorted(probes, key=lambda each: len(each.needle)):
+        if not any(shorter.fold == probe.fold and shorter.needle in probe.needle for shorter in kept[:_MOST_COMPARED]):
+            kept.append(probe)
+    return kept
 
 
 def _cost(choice: Choice) -> float:

@@ -12,7 +12,7 @@ import stringzilla
 from websed.patterns.pattern import Pattern
 from websed.text.clean import ESCAPE
 from websed.text.piece import Chunk, Piece
-from websed.text.probes import Choice, Haystack, Probe, choose
+from websed.text.probes import Choice, Haystack, Probe, choose, fewest
 
 SMALLEST_CHUNK = 8192  # below this, matching every line costs less than choosing probes
 SAMPLE_BYTES = 32768
@@ -68,7 +68,7 @@ class Sieve:
                 at = find(folded, needle, end) if end < size else -1
         return True
 
-    def _probes(self, patterns: Sequence[Pattern], data: bytes, coloured: bool) -> set[Probe] | None:
+    def _probes(self, patterns: Sequence[Pattern], data: bytes, coloured: bool) -> list[Probe] | None:
         probes: set[Probe] = set()
         foreign: set[Probe] = set()
         sample = None
@@ -83,4 +83,4 @@ class Sieve:
                 return None
             probes.update(choice.probes)
             foreign.update(choice.foreign)
-        return probes | foreign if foreign and not data.isascii() else probes
+        return fewest(frozenset(probes | foreign if foreign and not data.isascii() else probes))

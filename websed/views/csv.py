@@ -10,6 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any
 
+import stringzilla
+
 from websed.errors import Miss
 from websed.machine.batch import Batch, check_columns
 from websed.values import Column, Value
@@ -33,7 +35,8 @@ def records(given: ViewInput) -> Iterator[Batch]:
     if looks_like(head)[0] not in ("CSV", "plain text"):
         raise wrong_kind("CSV", head)
     delimiter, above = _layout(head[:_SAMPLE_CHARACTERS]) or _one_column(head, given)
-    reader = _reader(chain([head], texts), delimiter, strict=True)
+    padding = _Padding(delimiter)
+    reader = _reader(map(padding.watch, chain([head], texts)), delimiter, strict=True)
     try:
         headings: list[str] = next(islice(reader, above, None), [])
         while headings and not headings[-1].strip():
@@ -44,7 +47,7 @@ def records(given: ViewInput) -> Iterator[Batch]:
         while rows := list(islice(reader, _ROWS_AT_ONCE)):
             check_columns(max(map(len, rows)), limits)
             lines, number = list(range(number, number + len(rows))), number + len(rows)
-            columns = [_trimmed(column) for column in zip_longest(*rows)] or [[None] * len(rows)]
+            columns = [padding.trimmed(column) for column in zip_longest(*rows)] or [[None] * len(rows)]
             while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
                 columns.pop()
             batch = batch_of(names, columns, lines)
@@ -60,11 +63,19 @@ def _reader(texts: Iterable[str], delimiter: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
 
 
-def _trimmed(column: Sequence[Value]) -> Column:
-    try:
-        return list(map(str.strip, column))
-    except TypeError:  # some rows are short
-        return [cell and cell.strip() for cell in column]
+class _Padding:
+    """Drops the spaces around values. Most files have none, and looking for them is far cheaper than trimming."""
+
+    def __init__(self, delimiter: str) -> None:
+        self._signs = [" " + delimiter, " \n", ' "', '" ', "\xa0", *["\t"] * (delimiter != "\t")]
+        self._is_seen = False
+
+    def watch(self, text: str) -> str:
+        self._is_seen = self._is_seen or any(stringzilla.contains(text, sign) for sign in self._signs)
+        return text
+
+    def trimmed(self, column: Sequence[Value]) -> Column:
+        return [cell and cell.strip(" \t\xa0") for cell in column] if self._is_seen else list(column)
 
 
 def _layout(head: str) -> tuple[str, int] | None:

@@ -14,7 +14,7 @@ from websed.errors import Miss
 from websed.machine.batch import UNLISTED, Batch
 from websed.text.edits import whole_text
 from websed.text.markup import shown_text
-from websed.values import Html
+from websed.values import Html, Value
 from websed.views import VIEW_FIELDS, ViewInput
 from websed.views.kinds import looks_like, wrong_kind
 
@@ -49,12 +49,12 @@ def records(given: ViewInput) -> Iterator[Batch]:
 
 
 def _row(entry: Any, feed: Any, given: ViewInput) -> tuple[str | None, ...]:
-    def text(name: str) -> str | None:
-        value = entry.get(name)
+    def text(name: str) -> Value:
+        value, form = entry.get(name), given.form(name)
         detail = entry.get(name + "_detail") or (entry.get("content") or [{}])[0]
-        if value is None or "html" not in detail.get("type", "html"):
-            return value  # type: ignore[no-any-return]
-        return {"text": shown_text, "source": str, "html": Html}[given.form(name)](value)  # type: ignore[operator,no-any-return]
+        if value is None or form == "source" or "html" not in detail.get("type", "html"):
+            return value
+        return Html(value) if form == "html" else shown_text(value)
 
     moment = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
     published = moment and time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)

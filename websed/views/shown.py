@@ -16,7 +16,7 @@ _BLOCKS = (
 )
 _MARKS = bytes(range(1, 8))
 # Control characters stand for the breaks and spaces that must outlast the collapsing of all others.
-_LINE, _CELL, _SPACE, _TAB, _PRE_LINE, ROW_MARK, CELL_MARK = _MARKS.decode()
+_LINE, _CELL, _SPACE, _TAB, _PRE_LINE, ROW_MARK, CELL_MARK = map(chr, _MARKS)
 _KEPT_IN_PRE = str.maketrans({" ": _SPACE, "\t": _TAB, "\n": _PRE_LINE})
 _RESTORED = {
     _CELL: "\t", _TAB: "\t", _SPACE: " ", _PRE_LINE: "\n", "&nbsp;": " ", "&lt;": "<", "&gt;": ">", "&amp;": "&",
