@@ -210,3 +210,11 @@ def test_a_glob_does_not_pass_over_a_log_that_it_cannot_read(wiki):
 def test_a_raw_page_in_another_encoding(wiki):
     wiki.write({"Old.md": "Итог: да".encode("cp1251")})
     assert wiki.run(stdin=block("!Old", "@encoding cp1251", r"r=Итог: (\w+)")).out == "r=да\n"
+
+
+def test_records_come_out_while_a_pipe_stays_open(wiki):
+    with wiki.start(*LINES) as process:
+        for word in (b"one\n", b"two\n"):
+            process.stdin.write(word)
+            process.stdin.flush()
+            assert process.stdout.readline() == b"v=" + word

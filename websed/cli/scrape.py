@@ -146,7 +146,7 @@ def _run_block(block: BlockText | None, options: Namespace, has_stdin: bool) -> 
     is_database = options.suffix in _DATABASES
     plan = run.plan(spec, wants_all=format != "text" or is_database)
     places = places_of(plan, run)
-    if has_stdin and any(place.kind == "stdin" for place in places):
+    if reads_stdin := has_stdin and any(place.kind == "stdin" for place in places):
         _refuse_terminal("name a source, or pipe one in")
     dress = dress_for(options.escape if format == "text" else None)
     with closing(BlockRun(plan, places, run)) as records:
@@ -158,7 +158,8 @@ def _run_block(block: BlockText | None, options: Namespace, has_stdin: bool) -> 
                 table = Table(options.output, options.table or "records", re.findall(r"[^,\s]+", options.key or ""))
                 store(table, *listed_names(plan, records.batches(), filler), records.finish)
             else:
-                write(map(encoded, dress.finished(render(plan, records, filler, format))), options.output)
+                pieces = map(encoded, dress.finished(render(plan, records, filler, format)))
+                write(pieces, options.output, reads_stdin)
         finally:
             warn(records.findings.warnings)
     return 0
