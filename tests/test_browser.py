@@ -50,7 +50,7 @@ def test_the_dashboard(wiki, page):
     expect(page.locator("li", has_text="Regression")).to_have_text("Regression: test_exchange_rate[CHF]")
     expect(page.locator("pre").first).to_contain_text("KeyError: 'CHF'")
     expect(page.locator("tr", has_text="network")).to_have_text("network pass ✗ FAIL pass")
-    assert (len(requested), (wiki / "site" / page.get_by_role("link", name="12").get_attribute("href")).exists()) == (
+    assert (len(requested), (wiki / "site" / page.get_by_role("link", name="log").get_attribute("href")).exists()) == (
         1,
         True,
     )

@@ -84,6 +84,21 @@ def test_csv_as_people_save_it(document):
     assert records("@view csv", document) == [{"test": "a, b", "time": "0,5"}, {"test": "c", "time": "2"}]
 
 
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        ("name,,,status\nx,1,2,ok\n", {"name": "x", "_2": "1", "_3": "2", "status": "ok"}),
+        ("What,,Values,\na,b,c,d\n1,2,3,4\n", {"a": "1", "b": "2", "c": "3", "d": "4"}),
+        (",time\n0,5\n", {"_1": "0", "time": "5"}),
+        ("name,time\nx,5,late\n", {"name": "x", "time": "5", "_3": "late"}),
+        ("Run,5\nname,time,result\nx,5,ok\n", {"name": "x", "time": "5", "result": "ok"}),
+        ("Run,5,,\n,,,\na,b,c,d\n1,2,3,4\n", {"a": "1", "b": "2", "c": "3", "d": "4"}),
+    ],
+)
+def test_csv_headings_with_blanks_are_not_taken_for_a_title(document, expected):
+    assert records("@view csv", document) == [expected]
+
+
 FEEDS = [
     """<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="http://purl.org/rss/1.0/"
     xmlns:dc="http://purl.org/dc/elements/1.1/"><channel rdf:about="x"/><item rdf:about="i"><dc:creator>ci</dc:creator>

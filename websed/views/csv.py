@@ -14,7 +14,7 @@ import stringzilla
 
 from websed.errors import Miss
 from websed.machine.batch import Batch, check_columns
-from websed.values import Column, Value
+from websed.values import Column, Value, number
 from websed.views import ViewInput
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import looks_like, wrong_kind
@@ -43,10 +43,10 @@ def records(given: ViewInput) -> Iterator[Batch]:
             headings.pop()
         names = field_names(headings)
         yield batch_of(names, [], [])
-        number = above + 2
+        line = above + 2
         while rows := list(islice(reader, _ROWS_AT_ONCE)):
             check_columns(max(map(len, rows)), limits)
-            lines, number = list(range(number, number + len(rows))), number + len(rows)
+            lines, line = list(range(line, line + len(rows))), line + len(rows)
             columns = [padding.trimmed(column) for column in zip_longest(*rows)] or [[None] * len(rows)]
             while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
                 columns.pop()
@@ -90,11 +90,23 @@ def _layout(head: str) -> tuple[str, int] | None:
             continue
         width = max(widths, key=lambda each: (widths[each], each))
         most = max(cells for row, cells in zip(rows, filled) if len(row) == width)
-        # A title fills few of its row's cells, even where a spreadsheet has padded it.
-        above = next(i for i, cells in enumerate(filled) if cells > max(most / 2, 1) and len(rows[i]) >= most)
+        above = next((index for index in range(len(rows)) if not _is_title(rows[index : index + 3], most)), 0)
         # On a tie the comma loses: among semicolons, it is the decimal mark.
         choices.append((widths[width] - above / 2, delimiter != ",", delimiter, above))
     return max(choices)[2:] if choices else None
+
+
+def _is_title(rows: list[list[str]], width: int) -> bool:
+    """Whether the first of these rows stands above the headings. Headings themselves may have blanks among them."""
+    row, following, third = (*rows, [], [])[:3]
+    filled = sum(bool(cell.strip()) for cell in row)
+    if filled <= 1:  # as a spreadsheet pads it
+        return not "".join(row[1:]).strip()
+    if not "".join(following).strip():
+        return len(row) < width or filled <= width / 2
+    has_numbers = [any(number(cell) is not None for cell in each) for each in (following, third)]
+    names_groups = filled <= width / 2 and all(following) and has_numbers[1]  # of the columns that the next row names
+    return not has_numbers[0] and (len(row) < width or names_groups)
 
 
 def _one_column(head: str, given: ViewInput) -> tuple[str, int]:
