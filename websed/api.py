@@ -11,7 +11,7 @@ from websed.errors import WebSedError, WrongBlock
 from websed.machine.batch import Batch
 from websed.output.dress import Dress, dress_for
 from websed.output.fill import Filler
-from websed.output.render import listed_names, render
+from websed.output.render import render
 from websed.plan.plan import Plan
 from websed.run.block import KeptRecords, places_of, with_sources
 from websed.run.run import Run, reads_several
@@ -94,8 +94,7 @@ class Block:
         with closing(KeptRecords(plan, places, run)) as block:
             filler = Filler(block.evaluator, dress)
             output = "".join(dress.finished(render(plan, block, filler)))
-        names, _ = listed_names(plan, iter([block.kept.slice(0, 0)]), filler)
-        return Result(output, names, block.kept, [*block.findings.warnings, *block.findings.notices])
+        return Result(output, block.names(filler), block.kept, block.remarks())
 
 
 def _dress(escape: Escape) -> Dress:

@@ -48,11 +48,15 @@ class LimitExceeded(SourceError):
     """One of the operator's limits was passed."""
 
 
-def quoted(value: object, longest: int = 80) -> str:
+def printable(value: object, longest: int = 80) -> str:
     """A value for a message: short, with no password, and with no character that a terminal would obey."""
     text = masked(str(value)[: 10 * longest + 1000])
     text = text if len(text) <= longest else text[:longest] + "..."
-    return "'" + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + "'"
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def quoted(value: object, longest: int = 80) -> str:
+    return f"'{printable(value, longest)}'"
 
 
 def suggestion(word: str, known: Iterable[str], plural: str) -> str:
@@ -67,7 +71,7 @@ def suggestion(word: str, known: Iterable[str], plural: str) -> str:
 
 
 def listing(names: list[str], plural: str) -> str:
-    shown = ", ".join(quoted(name)[1:-1] for name in names[:40]) + (", ..." if len(names) > 40 else "")
+    shown = ", ".join(printable(name) for name in names[:40]) + (", ..." if len(names) > 40 else "")
     return f"the {plural} are {shown}" if names else f"there are no {plural}"
 
 

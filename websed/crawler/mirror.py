@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from websed.crawler.item import Item
 from websed.errors import quoted
-from websed.output.files import replace_file
+from websed.output.files import replace_file, spare_name_beside
 
 INDEX = "index.html"
 LONGEST_NAME = 200
@@ -51,7 +51,7 @@ class Mirror:
     def _make_folder(self, folder: str) -> None:
         """A page that has the folder's name becomes its index."""
         if os.path.isfile(folder):
-            aside = os.path.join(os.path.dirname(folder), f".websed-{os.urandom(6).hex()}")
+            aside = spare_name_beside(folder)
             os.rename(folder, aside)
             os.mkdir(folder)
             os.rename(aside, self._free(os.path.join(folder, INDEX)))

@@ -18,6 +18,7 @@ from websed.limits import Budget
 from websed.masking import masked
 from websed.patterns.pattern import Pattern
 from websed.settings import Settings
+from websed.sources.document import media_type_of
 from websed.sources.policy import origin
 from websed.syntax.directives import parse_sub
 from websed.syntax.source import is_url, parse_source
@@ -142,7 +143,7 @@ class Crawler:
 
     def _redirected(self, link: _Link, url: str, target: str) -> str | None:
         """The URL to fetch next, or None if it is out of bounds or has its own turn."""
-        target = self._own(target) or ""
+        target = self._own(target)
         self._redirects[url] = last = target
         while last in self._redirects and last != url:
             last = self._redirects[last]
@@ -158,10 +159,10 @@ class Crawler:
         self._seen[link.url] = other
         return None
 
-    def _own(self, url: str) -> str | None:
-        """The URL as one of this site's, if it is."""
+    def _own(self, url: str) -> str:
+        """The URL as one of this site's, or empty if it is not."""
         bases = [self._base, *self._aliases]
-        base = max((each for each in bases if url.startswith(each) or url + "/" == each), key=len, default=None)
+        base = max((each for each in bases if url.startswith(each) or url + "/" == each), key=len, default="")
         return base and self._base + url[len(base) :]
 
     def _is_wanted(self, url: str) -> bool:
@@ -174,7 +175,7 @@ class Crawler:
 
     def _item(self, link: _Link, url: str, response: Response) -> Item:
         content_type = response.headers.get("content-type", "")
-        media_type = content_type.partition(";")[0].strip().lower() or "application/octet-stream"
+        media_type = media_type_of(content_type) or "application/octet-stream"
         data, content = response.data, None
         if is_text(media_type):
             encoding = charset(content_type, data, is_markup=media_type.endswith(("html", "xml")))
@@ -211,7 +212,7 @@ class Crawler:
         )
         may_go_deeper = self._options.depth is None or page.depth < self._options.depth
         for written, text in found.items():
-            target = self._own(written) or ""
+            target = self._own(written)
             if target not in self._seen and may_go_deeper and self._is_wanted(target):
                 self._links += 1
                 self._seen[target] = _Link(target, self._links, page.depth + 1, [])

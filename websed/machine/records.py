@@ -114,7 +114,7 @@ class RangeCutter(Cutter):
 
     def cut(self, piece: Piece) -> Iterator[Cut]:
         text, head = piece.text, self._head.pattern
-        for matches in head.matches(text, 0, 0 if head in piece.hopeless else len(text), self._budget):
+        for matches in () if head in piece.hopeless else head.matches(text, 0, len(text), self._budget):
             starts = [match.start() for match in matches]
             self._feed_open_record(piece, starts[0], is_its_end=True)
             if len(matches) > 1:

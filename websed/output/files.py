@@ -8,10 +8,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 
+def spare_name_beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".websed-{os.urandom(6).hex()}")
+
+
 def replace_file(path: str, pieces: Iterable[bytes]) -> None:
     """Readers see the old file or the new, never a part. The file keeps its mode, and a link to it stays a link."""
     real = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(real), f".websed-{os.urandom(6).hex()}")
+    draft = spare_name_beside(real)
     try:
         with open(draft, "xb") as file:
             with suppress(FileNotFoundError):

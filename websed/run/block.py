@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from websed.errors import Miss, WebSedError, WrongBlock, quoted
 from websed.machine.batch import DOCUMENT, UNLISTED, Batch, merged
 from websed.machine.evaluate import Evaluator
+from websed.output.fill import Filler
+from websed.output.render import listed_names
 from websed.plan.plan import Plan
 from websed.run.document import Job
 from websed.run.findings import Findings
@@ -115,3 +117,9 @@ class KeptRecords(BlockRun):
     def batches(self) -> Iterator[Batch]:
         self.kept = merged(super().batches(), self.evaluator.budget.limits)
         return self.kept.in_parts() if self.kept.size else iter([self.kept])
+
+    def names(self, filler: Filler) -> Sequence[str]:
+        return listed_names(self.plan, iter([self.kept.slice(0, 0)]), filler)[0]
+
+    def remarks(self) -> list[str]:
+        return [*self.findings.warnings, *self.findings.notices]

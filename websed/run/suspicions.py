@@ -37,7 +37,7 @@ class Suspicions:
         data = chunk.data
         if self._is_first or self._checks_all_bytes:
             is_utf16 = self._is_first and data.count(0, 0, 1000) > len(data[:1000]) // 4
-            self._reader.saw_bad_bytes |= is_utf16 or (not data.isascii() and "\ufffd" in data.decode(errors="replace"))
+            self._reader.saw_bad_bytes |= is_utf16 or chunk.has_bad_bytes()
             self._is_first = False
         for statement in self._lone_groups:
             if statement not in self._slips and stringzilla.contains(data, f"{statement.names[0]}=".encode()):

@@ -104,9 +104,9 @@ class LiveWiki:
             self._linked_files |= rendered.files
         if not page or html_name(page) == INDEX:
             others = [each for each in self._wiki.pages() if each != page]
-            body += page_list(others, {}, "h2" if page else "h1") or "<p>There is no Markdown page here.</p>" * (
-                not page
-            )
+            body += page_list(others, {}, "h2" if page else "h1")
+            if not page and not others:
+                body = "<p>There is no Markdown page here.</p>"
         return document(title, body, navigation)
 
     def _try(self, name: str, environ: Environ) -> _Reply:

@@ -13,7 +13,7 @@ from websed.output.explain import Explainer, Mark, Trace, marks_of
 from websed.output.fill import Filler
 from websed.output.html import HtmlDress
 from websed.output.listings import Table
-from websed.output.render import listed_names, render
+from websed.output.render import render
 from websed.output.tokens import Tokens
 from websed.run.block import KeptRecords, places_of
 from websed.run.run import Run, Tools
@@ -101,7 +101,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
             try:
                 output = to_html("".join(render(plan, block, Filler(block.evaluator, tokens))))
             finally:
-                table, warnings = _records(block), [*block.findings.warnings, *block.findings.notices]
+                table, warnings = _records(block), block.remarks()
     except WebSedError as error:
         output = tokens.failure(error)
     return {
@@ -115,7 +115,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
 def _records(block: KeptRecords) -> str:
     dress, records = HtmlDress(), block.kept
     filler = Filler(block.evaluator, dress)
-    table = Table(listed_names(block.plan, iter([records.slice(0, 0)]), filler)[0], filler)
+    table = Table(block.names(filler), filler)
     count = f"<p>{records.size:,} record{'s' * (records.size != 1)}"
     count += f"; the first {MOST_RECORDS} are shown.</p>" if records.size > MOST_RECORDS else ".</p>"
     rows = table.rows(records.slice(0, MOST_RECORDS))

@@ -31,9 +31,13 @@ class Document(NamedTuple):
     notice: str = ""  # something that the page's reader must be told
 
 
+def media_type_of(content_type: str | None) -> str:
+    return (content_type or "").partition(";")[0].strip().lower()
+
+
 def type_of(name: str, content_type: str | None = None) -> str:
     """From the Content-Type, or from the name where that says only "bytes"."""
-    media = (content_type or "").partition(";")[0].strip().lower()
+    media = media_type_of(content_type)
     if "html" in media:
         return "html"
     if media.endswith(("/xml", "+xml")):

@@ -15,8 +15,8 @@ import requests
 import urllib3
 
 import websed
-from websed.errors import SourceError, WebSedError, quoted
-from websed.masking import masked
+from websed.errors import SourceError, WebSedError, printable, quoted
+from websed.masking import MASK, masked
 from websed.settings import Settings
 from websed.sources import connection
 from websed.sources.failures import bad_status, caused_by, network_failure
@@ -127,7 +127,7 @@ class Exchange:
         self._response = response = connection.send(prepared, self._settings, min(silence, head_seconds), self._watch)
         if self._socket and self._socket.fileno() >= 0:
             self._socket.settimeout(silence)
-        self._log("<", f"{response.status_code} {quoted(response.reason)[1:-1]}", response.headers, {})
+        self._log("<", f"{response.status_code} {printable(response.reason)}", response.headers, {})
         return response
 
     def _watch(self, connected: Any) -> None:
@@ -186,7 +186,7 @@ class Exchange:
     def _log(self, sign: str, first_line: str, headers: Mapping[str, Any], secrets: Mapping[str, str]) -> None:
         if self._settings.verbose:
             lines = [first_line] + [
-                f"{name}: {'***' if name in secrets or is_secret(name) else quoted(value, 500)[1:-1]}"
+                f"{name}: {MASK if name in secrets or is_secret(name) else printable(value, 500)}"
                 for name, value in headers.items()
             ]
             sys.stderr.write("".join(f"{sign} {line}\n" for line in lines))

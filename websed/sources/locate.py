@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from websed.errors import SourceError, WebSedError, quoted
+from websed.errors import SourceError, WebSedError, printable, quoted
 from websed.extensions import find_extension, load_extension
 from websed.settings import Settings
 from websed.sources.document import Document, of_text, type_of
@@ -29,7 +29,7 @@ class Place(NamedTuple):
 
     @property
     def label(self) -> str:
-        return {"stdin": "standard input", "text": "the text"}.get(self.kind) or quoted(self.path, 300)[1:-1]
+        return {"stdin": "standard input", "text": "the text"}.get(self.kind) or printable(self.path, 300)
 
 
 def locate(source: Source, fetching: Fetching, wiki: Wiki, settings: Settings) -> list[Place]:

@@ -26,6 +26,9 @@ class Chunk(NamedTuple):
     def clean(self) -> Chunk:
         return self if self.is_clean else Chunk(cleaned(self.data), True, self.first_line)
 
+    def has_bad_bytes(self) -> bool:
+        return not self.data.isascii() and "\ufffd" in self.data.decode(errors="replace")
+
     def text(self, start: int = 0, end: int | None = None) -> str:
         return self.decode(self.data[start:end])
 

@@ -65,5 +65,5 @@ def as_records(given: ViewInput) -> Iterator[Batch]:
 
 def _watched(given: ViewInput) -> Iterator[Chunk]:
     for chunk in given.chunks:
-        given.reader.saw_bad_bytes |= not chunk.data.isascii() and "\ufffd" in chunk.data.decode(errors="replace")
+        given.reader.saw_bad_bytes |= chunk.has_bad_bytes()
         yield chunk
