@@ -10,14 +10,14 @@ import pytest
 import websed
 from tests.conftest import FIXTURES
 from tests.test_views import FEEDS, KINDS
+from websed.engine.page import fill_page
+from websed.engine.session import Run
+from websed.escaping.tokens import Tokens
+from websed.expressions.parser import parse_expression
+from websed.hosts.site.trying import try_block
 from websed.limits import Limits
-from websed.output.tokens import Tokens
 from websed.presets import preset_names, preset_text
-from websed.run.page import fill_page
-from websed.run.run import Run
-from websed.site.trying import try_block
 from websed.sources.wiki import Folder
-from websed.syntax.expression import parse_expression
 
 ROUNDS = int(os.environ.get("WEBSED_FUZZ", "3000"))
 SEEDS = 4

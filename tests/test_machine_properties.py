@@ -10,11 +10,11 @@ import websed
 from tests import plain_matcher, random_text
 from tests.plain_matcher import Field, Spec
 from websed.limits import Budget, Limits
-from websed.machine import search
+from websed.match import search
 from websed.patterns import pattern as patterns
 from websed.patterns import tree
 from websed.sources import document
-from websed.text import edits, probes, sieve
+from websed.text import edits, prefilter, probes
 
 ROUNDS = int(os.environ.get("WEBSED_ROUNDS", "150"))
 
@@ -90,8 +90,8 @@ def written(spec, with_lines):
 def choose_shortcuts(random, monkeypatch):
     monkeypatch.setattr(document, "PIECE_BYTES", random.choice([1, 7, 40, 150, 10_000]))
     monkeypatch.setattr(edits, "CHUNK_CHARACTERS", random.choice([1, 30, 10_000]))
-    monkeypatch.setattr(sieve, "SMALLEST_CHUNK", random.choice([0, 0, 0, 10_000]))
-    monkeypatch.setattr(sieve, "BYTES_FOR_EACH_LINE_KEPT", random.choice([1, 1, 40]))
+    monkeypatch.setattr(prefilter, "SMALLEST_CHUNK", random.choice([0, 0, 0, 10_000]))
+    monkeypatch.setattr(prefilter, "BYTES_FOR_EACH_LINE_KEPT", random.choice([1, 1, 40]))
     monkeypatch.setattr(probes, "LINE_COST", random.choice([0, 8000]))
     monkeypatch.setattr(patterns, "MATCHES_AT_ONCE", random.choice([1, 3, 4096]))
     monkeypatch.setattr(search, "LAST_CHARACTERS", random.choice([5, 2000]))

@@ -8,7 +8,7 @@ import websed
 from tests.conftest import block
 from tests.servers import redirect
 from tests.test_fetching import COUNT, counting, guarded
-from websed.sources import policy
+from websed.http import policy
 
 
 def in_host(page, **settings):

@@ -7,8 +7,8 @@ import requests
 
 from tests.conftest import block
 from tests.servers import serving
+from websed.hosts.site.app import LiveWiki
 from websed.settings import Settings
-from websed.site.app import LiveWiki
 from websed.sources.wiki import Folder
 
 PNG = b"\x89PNG\r\n\x1a\n"

@@ -68,6 +68,6 @@ def test_the_forms_of_a_block_in_a_saved_page(trac):
 def test_the_blocks_of_a_page_fetch_side_by_side_under_the_operators_settings(trac, new_server):
     allowed, other, both = new_server(host="127.0.0.2"), new_server(), threading.Barrier(2, timeout=20)
     allowed.routes["*"] = lambda handler: (both.wait(), handler.reply(f"ran {handler.path[1:]}"))
-    trac.write({"Web": block(allowed.url + "/1") + block(allowed.url + "/2") + block(other.url)})
-    text = shown(trac.view("Web"))
+    trac.write({"Client": block(allowed.url + "/1") + block(allowed.url + "/2") + block(other.url)})
+    text = shown(trac.view("Client"))
     assert (text.startswith("got 1 got 2"), "private address" in text, other.seen) == (True, True, [])

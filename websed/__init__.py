@@ -1,13 +1,14 @@
 """WebSed turns CI logs, test reports and web pages into reports."""
 
 from websed.errors import LimitExceeded, Miss, SourceError, WebSedError, WrongBlock
+from websed.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from websed.api import Block, Page, Result, compile, crawl, process_page
     from websed.settings import Settings, load_settings
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 __all__ = [
     "Block",

@@ -7,21 +7,22 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
+from websed.engine.execute import KeptRecords, places_of, with_sources
+from websed.engine.session import Run, reads_several
 from websed.errors import WebSedError, WrongBlock
-from websed.machine.batch import Batch
-from websed.output.dress import Dress, dress_for
+from websed.escaping import escaper_for
+from websed.escaping.base import Escaper
+from websed.language.block import parse_block
+from websed.language.markers import only_block
+from websed.language.model import Spec
 from websed.output.fill import Filler
 from websed.output.render import render
 from websed.plan.plan import Plan
-from websed.run.block import KeptRecords, places_of, with_sources
-from websed.run.run import Run, reads_several
+from websed.records.batch import Batch
+from websed.records.values import joined, plain
 from websed.settings import Settings, load_settings
 from websed.sources.locate import Place
 from websed.sources.wiki import Folder
-from websed.syntax.block import parse_block
-from websed.syntax.model import Spec
-from websed.syntax.page import only_block
-from websed.values import joined, plain
 
 if TYPE_CHECKING:
     from websed.crawler.item import Item
@@ -90,17 +91,17 @@ class Block:
         return self._plans[several]
 
     def _result(self, plan: Plan, places: list[Place], run: Run, escape: Escape) -> Result:
-        dress = _dress(escape)
+        escaper = _escaper(escape)
         with closing(KeptRecords(plan, places, run)) as block:
-            filler = Filler(block.evaluator, dress)
-            output = "".join(dress.finished(render(plan, block, filler)))
+            filler = Filler(block.evaluator, escaper)
+            output = "".join(escaper.finished(render(plan, block, filler)))
         return Result(output, block.names(filler), block.kept, block.remarks())
 
 
-def _dress(escape: Escape) -> Dress:
+def _escaper(escape: Escape) -> Escaper:
     if escape not in (None, "markdown", "html"):
         raise WrongBlock(f"escape cannot be {escape!r}", "use 'markdown', 'html' or None")
-    return dress_for(escape)
+    return escaper_for(escape)
 
 
 def compile(text: str, *, root: Path = ".", settings: Settings | None = None) -> Block:
@@ -122,11 +123,11 @@ def compile(text: str, *, root: Path = ".", settings: Settings | None = None) ->
 
 def process_page(text: str, *, root: Path = ".", settings: Settings | None = None, escape: Escape = None) -> Page:
     """Replaces the blocks of a page. Without `settings`, its author is not trusted, as in a wiki."""
-    from websed.run.page import fill_page
+    from websed.engine.page import fill_page
 
-    dress = _dress(escape)
-    page = fill_page(text, Run(settings or load_settings(), Folder(os.fspath(root))), dress)
-    return Page("".join(dress.finished([page.text])), page.errors, page.warnings)
+    escaper = _escaper(escape)
+    page = fill_page(text, Run(settings or load_settings(), Folder(os.fspath(root))), escaper)
+    return Page("".join(escaper.finished([page.text])), page.errors, page.warnings)
 
 
 def crawl(start: Path, *, settings: Settings | None = None, **options: Any) -> Iterator[Item]:

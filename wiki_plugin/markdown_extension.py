@@ -10,12 +10,12 @@ from markdown.extensions import Extension
 from markdown.postprocessors import Postprocessor
 from markdown.preprocessors import Preprocessor
 
-from websed.output.tokens import Tokens
-from websed.run.page import fill_page
-from websed.run.run import Run
+from websed.engine.page import fill_page
+from websed.engine.session import Run
+from websed.escaping.tokens import Tokens
+from websed.language.markers import has_opener
 from websed.settings import load_settings
 from websed.sources.wiki import Folder
-from websed.syntax.page import has_opener
 
 
 class WebSedExtension(Extension):

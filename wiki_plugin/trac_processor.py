@@ -12,13 +12,13 @@ from trac.util.html import Markup, tag
 from trac.wiki.macros import WikiMacroBase
 from trac.wiki.model import WikiPage
 
+from websed.engine.page import run_blocks
+from websed.engine.session import Run
 from websed.errors import SourceError, WebSedError, WrongBlock
+from websed.language.markers import BlockText, bare_block, find_blocks
+from websed.language.model import Line
 from websed.masking import masked
-from websed.run.page import run_blocks
-from websed.run.run import Run
 from websed.settings import load_settings
-from websed.syntax.model import Line
-from websed.syntax.page import BlockText, bare_block, find_blocks
 from wiki_plugin.trac_wiki import FILLED_HINT, TracTokens, TracWiki, rendered
 
 PERMISSION = "WEBSED_RUN"

@@ -12,10 +12,10 @@ from trac.wiki.formatter import format_to_html
 from trac.wiki.model import WikiPage
 
 from websed.errors import SourceError, quoted
-from websed.output.dress import TableStyle
-from websed.output.tokens import LINK_PREFIX, TOKEN, Tokens
+from websed.escaping.base import TableStyle
+from websed.escaping.tokens import LINK_PREFIX, TOKEN, Tokens
+from websed.records.values import number
 from websed.sources.wiki import in_natural_order
-from websed.values import number
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
 FILLED_HINT = "websed_filled"

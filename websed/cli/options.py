@@ -6,10 +6,10 @@ import argparse
 import os
 from collections.abc import Callable
 
-import websed
 from websed.errors import WrongBlock, quoted
 from websed.settings import Settings, load_settings
 from websed.sources.wiki import Folder
+from websed.version import VERSION
 
 
 class _Help(argparse.RawDescriptionHelpFormatter):
@@ -20,7 +20,7 @@ class _Help(argparse.RawDescriptionHelpFormatter):
 def new_parser(name: str, description: str, examples: str, usage: str | None = None) -> argparse.ArgumentParser:
     epilog = "examples:" + examples
     parser = argparse.ArgumentParser(name, usage, description, epilog, formatter_class=_Help, allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=f"websed {websed.__version__}")
+    parser.add_argument("--version", action="version", version=f"websed {VERSION}")
     add = parser.add_argument_group("fetching").add_argument
     add(
         "--config", metavar="FILE", help="the operator's settings (default: WEBSED_CONFIG, else the user's websed.toml)"

@@ -10,13 +10,13 @@ from websed.cli.console import progress, report, warn
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import write
 from websed.errors import SourceError, WrongBlock, quoted, suggestion
-from websed.output.files import replace_file
-from websed.site.layout import document
-from websed.site.links import html_name
-from websed.site.pages import Rendered, render_page
-from websed.site.static import site_files
+from websed.files import replace_file
+from websed.hosts.site.layout import document
+from websed.hosts.site.links import html_name
+from websed.hosts.site.pages import Rendered, render_page
+from websed.hosts.site.static import site_files
+from websed.language.markers import BlockText, find_blocks
 from websed.sources.wiki import Folder
-from websed.syntax.page import BlockText, find_blocks
 
 EXAMPLES = """
   websed render Status.md > status.html

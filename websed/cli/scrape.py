@@ -11,16 +11,16 @@ from contextlib import closing
 from websed.cli.console import progress, report, say, wants_colour, warn
 from websed.cli.options import as_typed, at_least, new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
+from websed.engine.execute import BlockRun, places_of, with_sources
+from websed.engine.session import Run, Tools, Workers
 from websed.errors import WrongBlock, quoted
-from websed.output.dress import dress_for
+from websed.escaping import escaper_for
+from websed.language.block import parse_parts, split_block
+from websed.language.markers import BlockText, bare_block, has_opener, numbered_lines, only_block
+from websed.language.model import Source, Spec
 from websed.output.fill import Filler
 from websed.output.listings import FORMATS
 from websed.output.render import listed_names, render
-from websed.run.block import BlockRun, places_of, with_sources
-from websed.run.run import Run, Tools, Workers
-from websed.syntax.block import parse_parts, split_block
-from websed.syntax.model import Source, Spec
-from websed.syntax.page import BlockText, bare_block, has_opener, numbered_lines, only_block
 from websed.text.decode import charset, decoded
 
 USAGE = """websed [options] < PAGE
@@ -107,19 +107,19 @@ def _new_run(options: Namespace, has_stdin: bool) -> Run:
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
     tools = Tools(has_stdin, None, Workers(options.jobs or cores, options.cluster), progress)
     if options.explain:
-        from websed.output.explain import Explainer
+        from websed.engine.explain import Explainer
 
         tools = tools._replace(explainer=Explainer(say, wants_colour()))
     return Run(settings_of(options, trusted=True), wiki_at(options.root), tools)
 
 
 def _run_page(data: bytes, options: Namespace) -> int:
-    from websed.run.page import fill_page
+    from websed.engine.page import fill_page
 
-    encoding, dress = charset(None, data), dress_for(options.escape)
+    encoding, escaper = charset(None, data), escaper_for(options.escape)
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    page = fill_page(data.decode(encoding, errors), _new_run(options, has_stdin=False), dress)
-    write((piece.encode(encoding, errors) for piece in dress.finished([page.text])), options.output)
+    page = fill_page(data.decode(encoding, errors), _new_run(options, has_stdin=False), escaper)
+    write((piece.encode(encoding, errors) for piece in escaper.finished([page.text])), options.output)
     warn(page.warnings)
     for error in page.errors:
         report(str(error))
@@ -148,17 +148,17 @@ def _run_block(block: BlockText | None, options: Namespace, has_stdin: bool) -> 
     places = places_of(plan, run)
     if reads_stdin := has_stdin and any(place.kind == "stdin" for place in places):
         _refuse_terminal("name a source, or pipe one in")
-    dress = dress_for(options.escape if format == "text" else None)
+    escaper = escaper_for(options.escape if format == "text" else None)
     with closing(BlockRun(plan, places, run)) as records:
         try:
-            filler = Filler(records.evaluator, dress)
+            filler = Filler(records.evaluator, escaper)
             if is_database:
                 from websed.output.database import Table, store
 
                 table = Table(options.output, options.table or "records", re.findall(r"[^,\s]+", options.key or ""))
                 store(table, *listed_names(plan, records.batches(), filler), records.finish)
             else:
-                pieces = map(encoded, dress.finished(render(plan, records, filler, format)))
+                pieces = map(encoded, escaper.finished(render(plan, records, filler, format)))
                 write(pieces, options.output, reads_stdin)
         finally:
             warn(records.findings.warnings)

@@ -11,7 +11,7 @@ from waitress.server import create_server
 from websed.cli.console import report
 from websed.cli.options import at_least, new_parser, settings_of, wiki_at
 from websed.errors import WrongBlock
-from websed.site.app import LiveWiki
+from websed.hosts.site.app import LiveWiki
 from websed.threads import fit_address_limit
 
 EXAMPLES = """

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
+from websed.engine.session import Run
+from websed.language.markers import BlockText, find_blocks, only_block
 from websed.masking import masked
 from websed.presets import preset_names, preset_text
-from websed.run.run import Run
 from websed.sources.wiki import Folder
-from websed.syntax.page import BlockText, find_blocks, only_block
 
 EXAMPLES = """
   websed use

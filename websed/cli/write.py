@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable
 from time import monotonic
 
-from websed.output.files import replace_file
+from websed.files import replace_file
 
 # Output up to this size is written only once it is whole, so a failure leaves no half of a report.
 HELD_BACK_BYTES = 1_000_000

@@ -14,14 +14,14 @@ from urllib.parse import quote, unquote, urljoin
 from protego import Protego
 
 from websed.errors import SourceError
+from websed.http.client import Client
+from websed.http.policy import origin
+from websed.http.request import BadStatus, Request
+from websed.http.urls import Credentials
 from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.document import open_file
-from websed.sources.policy import origin
-from websed.sources.request import BadStatus, Request
-from websed.sources.web import Web
 from websed.sources.wiki import Folder, in_natural_order
-from websed.syntax.model import Source
 
 AGENT = "WebSed"
 _ROBOTS_BYTES = 512_000  # the least that RFC 9309 asks a crawler to read
@@ -58,14 +58,15 @@ def _whole(pieces: Iterator[bytes], most_bytes: float, budget: Budget) -> bytes:
 
 
 class WebFetcher:
-    def __init__(self, start: Source, settings: Settings) -> None:
+    def __init__(self, start: str, credentials: Credentials | None, settings: Settings) -> None:
+        self._credentials = credentials
         self._start, self._settings = start, settings
-        self._web = Web(settings)
+        self._web = Client(settings)
         self._robots: dict[str, Protego] = {}
         self._last_request = 0.0
 
     def _request(self, url: str, follows_redirects: bool) -> Request:
-        credentials = self._start.credentials if origin(url) == origin(self._start.name) else None
+        credentials = self._credentials if origin(url) == origin(self._start) else None
         return Request(url, credentials, follows_redirects=follows_redirects)
 
     def _rules(self, url: str) -> Protego:
@@ -96,8 +97,8 @@ class WebFetcher:
         if delay := self.delay(url):  # then there is only one request at a time
             time.sleep(max(self._last_request + delay - time.monotonic(), 0))
         try:
-            head, document = self._web.respond(self._request(url, False), budget)
-            with closing(document):
+            with closing(self._web.open(self._request(url, False), budget)) as document:
+                head = document.head
                 if head.status >= 300:
                     return Response({}, redirect=head.headers["location"])
                 return Response(head.headers, _whole(document.pieces, most_bytes, budget))

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 from websed.crawler.item import Item
 from websed.errors import quoted
-from websed.output.files import replace_file, spare_name_beside
+from websed.files import replace_file, spare_name_beside
 
 INDEX = "index.html"
 LONGEST_NAME = 200

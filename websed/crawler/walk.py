@@ -10,18 +10,18 @@ from concurrent.futures import Future
 from typing import NamedTuple
 from urllib.parse import urljoin, urlsplit
 
+from websed.crawler.extract import canonical, links_in_html, links_in_style
 from websed.crawler.fetchers import Fetcher, FolderFetcher, Response, TooLarge, WebFetcher
 from websed.crawler.item import Item, is_html, is_text, item_type
-from websed.crawler.links import canonical, links_in_html, links_in_style
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted
+from websed.http.policy import origin
+from websed.http.urls import is_url, split_credentials
+from websed.language.directives import parse_sub
 from websed.limits import Budget
 from websed.masking import masked
 from websed.patterns.pattern import Pattern
 from websed.settings import Settings
 from websed.sources.document import media_type_of
-from websed.sources.policy import origin
-from websed.syntax.directives import parse_sub
-from websed.syntax.source import is_url, parse_source
 from websed.text.decode import charset
 from websed.text.edits import rewritten
 from websed.threads import thread_pool
@@ -60,8 +60,8 @@ class Crawler:
         self._subs = [parse_sub(text, None, settings.limits) for text in options.sub]
         self._fetcher: Fetcher
         if is_url(start):
-            source = parse_source(start)
-            self._fetcher, self._start = WebFetcher(source, settings), canonical(source.name)
+            url, credentials = split_credentials(start)
+            self._fetcher, self._start = WebFetcher(url, credentials, settings), canonical(url)
         elif os.path.isdir(start):
             self._fetcher = folder = FolderFetcher(start)
             self._start = canonical(folder.base)
@@ -69,7 +69,7 @@ class Crawler:
             raise SourceError(f"{quoted(start, 300)} is neither a URL nor a folder", "start a URL with https://")
         if not all(map(is_url, options.alias)):
             raise WrongBlock("an alias must be a URL", "write it like https://www.example.org/docs/")
-        self._aliases = [_base_of(canonical(parse_source(alias).name)) for alias in options.alias]
+        self._aliases = [_base_of(canonical(split_credentials(alias)[0])) for alias in options.alias]
         self._base = _base_of(self._start)
         self._seen: dict[str, _Link] = {}
         self._redirects: dict[str, str] = {}

@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from typing import NamedTuple
 
 from websed.errors import Miss, SourceError, WrongBlock, quoted
-from websed.machine.batch import Batch
-from websed.syntax.stage import no_field
-from websed.values import Column, Value, joined, plain, shown
+from websed.language.linker import no_field
+from websed.records.batch import Batch
+from websed.records.values import Column, Value, joined, plain, shown
 
 
 class Table(NamedTuple):

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from websed.errors import Miss, WebSedError
-from websed.machine.batch import Batch
-from websed.machine.evaluate import Evaluator
-from websed.output.dress import Dress, interleaved
-from websed.syntax.model import Parts, Placeholder
-from websed.values import Column, Number, texts
+from websed.escaping.base import Escaper
+from websed.expressions.evaluator import Evaluator
+from websed.language.model import Parts, Placeholder
+from websed.output.rows import interleaved
+from websed.records.batch import Batch
+from websed.records.values import Column, Number, texts
 
 
 class Filler:
     """It also counts the output, to hold it to its limit."""
 
-    def __init__(self, evaluator: Evaluator, dress: Dress) -> None:
+    def __init__(self, evaluator: Evaluator, escaper: Escaper) -> None:
         self.evaluator = evaluator
-        self.dress = dress
+        self.escaper = escaper
         self.size = 0
 
     def count(self, characters: int) -> None:
@@ -47,7 +48,7 @@ class Filler:
         is_constant = batch.size > 1 and not node.inputs(into_aggregates=False)
         rows = batch.slice(0, 1) if is_constant else batch
         column = self._formatted(placeholder, self.evaluator.values(node, rows, placeholder.line))
-        column = self.dress.values(self.texts(column, batch.size if is_constant else 1))
+        column = self.escaper.values(self.texts(column, batch.size if is_constant else 1))
         return column[0] if is_constant else column
 
     def _formatted(self, placeholder: Placeholder, column: Column) -> Column:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from websed.machine.batch import Batch
-from websed.output.dress import interleaved, row_parts
 from websed.output.fill import Filler
-from websed.values import joined, number, plain
+from websed.output.rows import interleaved, row_parts
+from websed.records.batch import Batch
+from websed.records.values import joined, number, plain
 
 FORMATS = ("text", "json", "jsonl", "csv")
 
@@ -36,15 +36,15 @@ class Fields(Listing):
     has_found = False
 
     def rows(self, batch: Batch) -> str:
-        dress = self.filler.dress
+        escaper = self.filler.escaper
         parts: list[str | Sequence[str]] = []  # each field with a space in front
         for name in self.names:
             column = batch.column(name)
             if (absent := 0 if all(column) else column.count(None)) == batch.size:
                 continue
             self.has_found |= name != "_path"
-            label = " " if re.fullmatch(r"_[0-9]+", name) else f" {dress.values([name])[0]}="
-            values = dress.values(self.filler.texts(column))
+            label = " " if re.fullmatch(r"_[0-9]+", name) else f" {escaper.values([name])[0]}="
+            values = escaper.values(self.filler.texts(column))
             if absent:
                 parts.append(["" if value is None else label + text for value, text in zip(column, values)])
             else:
@@ -59,18 +59,18 @@ class Table(Listing):
     """@table."""
 
     def opening(self) -> str:
-        style = self.filler.dress.table
-        headings = [[heading] for heading in self.filler.dress.cells(list(self.names))]
+        style = self.filler.escaper.table
+        headings = [[heading] for heading in self.filler.escaper.cells(list(self.names))]
         rule = "|" + "|".join([style.rule] * len(headings)) + "|\n" if style.rule else ""
         return style.opening + interleaved(1, row_parts(style.headings, headings)) + rule
 
     def rows(self, batch: Batch) -> str:
-        dress = self.filler.dress
-        cells = [dress.cells(self.filler.texts(batch.column(name))) for name in self.names]
-        return interleaved(batch.size, row_parts(dress.table.row, cells))
+        escaper = self.filler.escaper
+        cells = [escaper.cells(self.filler.texts(batch.column(name))) for name in self.names]
+        return interleaved(batch.size, row_parts(escaper.table.row, cells))
 
     def closing(self) -> str:
-        return self.filler.dress.table.closing
+        return self.filler.escaper.table.closing
 
 
 class JsonLines(Listing):

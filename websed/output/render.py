@@ -6,15 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from websed.errors import Miss, quoted
-from websed.machine.aggregates import Totals
-from websed.machine.batch import Batch, check_columns, spooled
-from websed.machine.steps import with_totals
+from websed.expressions.totals import Totals
+from websed.language.model import Node, Parts, Section, placeholders
 from websed.output.fill import Filler
 from websed.output.listings import LISTINGS, Fields, Listing
 from websed.plan.plan import Plan, expressions
+from websed.records.batch import Batch, check_columns, spooled
+from websed.records.values import Value
 from websed.spool import Spool
-from websed.syntax.model import Node, Parts, Section, placeholders
-from websed.values import Value
+from websed.steps.run import with_totals
 
 
 class Records(Protocol):

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from websed.syntax.model import BUILT_IN_FIELDS, Stage, Statement, Step
+from websed.language.model import BUILT_IN_FIELDS, Stage, Step
+from websed.match.statement import Statement
 
 Groups = tuple[tuple[Statement, ...], ...]
 

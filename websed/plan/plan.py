@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
+from websed.language.model import Node, Parts, Placeholder, Section, Spec, placeholders
 from websed.plan.needs import Needs, needs_of, split_steps
 from websed.plan.shape import Shape
-from websed.syntax.model import Node, Parts, Placeholder, Section, Spec, placeholders
 
 
 class Plan(NamedTuple):

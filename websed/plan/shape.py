@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Iterable
 
 from websed.errors import WrongBlock, quoted, suggestion
+from websed.expressions.functions import FUNCTIONS
+from websed.expressions.parser import parse_expression
+from websed.language.linker import no_field
+from websed.language.model import AGGREGATES, BUILT_IN_FIELDS, Node, Stage, Step
 from websed.limits import Limits
-from websed.machine.functions import FUNCTIONS
-from websed.syntax.expression import parse_expression
-from websed.syntax.model import AGGREGATES, BUILT_IN_FIELDS, Node, Stage, Step
-from websed.syntax.stage import no_field
 from websed.views import VIEW_FIELDS, VIEW_WORDS
 
 CHANGES = ("new", "same", "gone")

@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from websed.errors import SourceError, WebSedError, printable, quoted
 from websed.extensions import find_extension, load_extension
+from websed.http.request import Fetching, Request, request_for
+from websed.http.urls import is_url
+from websed.language.model import Source
+from websed.language.source import is_glob, parse_source
 from websed.settings import Settings
 from websed.sources.document import Document, of_text, type_of
-from websed.sources.request import Request, request_for
 from websed.sources.wiki import Folder, Wiki, in_natural_order
-from websed.syntax.model import Fetching, Source
-from websed.syntax.source import is_glob, is_url, parse_source
 
 
 class Place(NamedTuple):
@@ -86,7 +87,7 @@ def follow(link: str, origin: Place, base_url: str, fetching: Fetching, wiki: Wi
     """The document that a link in `origin` leads to. A document is never trusted, so this cannot widen its reach."""
     from urllib.parse import unquote, urljoin, urlsplit
 
-    from websed.sources.policy import origin as origin_of
+    from websed.http.policy import origin as origin_of
 
     try:
         url = urljoin(base_url, link) if origin.kind == "web" else link

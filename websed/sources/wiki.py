@@ -6,8 +6,8 @@ import os
 from typing import Protocol
 
 from websed.errors import SourceError, quoted, suggestion
-from websed.syntax.source import is_glob
-from websed.values import natural_key
+from websed.language.source import is_glob
+from websed.records.values import natural_key
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 
@@ -130,7 +130,7 @@ class Folder:
             raise SourceError(f"cannot read {quoted(page)}: {error.strerror}") from None
 
     def to_html(self, text: str, page: str) -> str:
-        from websed.sources.markdown import to_html
+        from websed.sources.markdown_html import to_html
 
         return to_html(text)
 

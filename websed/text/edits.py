@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from websed.errors import Miss, quoted
 from websed.limits import Budget
 from websed.patterns.pattern import Pattern
-from websed.text.piece import CHUNK_START, Chunk, Piece
-from websed.text.sieve import Sieve
+from websed.text.chunks import CHUNK_START, Chunk, Excerpt
+from websed.text.prefilter import Prefilter
 
 CHUNK_CHARACTERS = 256 * 1024
 
@@ -43,9 +43,9 @@ def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, bud
     if pattern.rewrites_across_lines:
         yield from chunks_of(rewritten(whole_text(chunks, budget), pattern, replacement, budget))
         return
-    sieve = Sieve()
+    prefilter = Prefilter()
     for chunk in chunks:
-        piece = sieve.piece(chunk, [pattern])
+        piece = prefilter.piece(chunk, [pattern])
         if piece.text:
             text = piece.between(CHUNK_START, len(piece.text))
             yield from chunks_of(rewritten(text, pattern, replacement, budget))
@@ -73,11 +73,11 @@ class Requirements:
     def __init__(self, patterns: Sequence[Pattern], budget: Budget) -> None:
         self._unmet = list(patterns)
         self._budget = budget
-        self._sieve = Sieve()
+        self._prefilter = Prefilter()
 
     def watch(self, chunk: Chunk) -> Chunk:
         if self._unmet:
-            text = self._sieve.piece(chunk, self._unmet).text
+            text = self._prefilter.piece(chunk, self._unmet).text
             self._unmet = [each for each in self._unmet if not each.search(text, 0, len(text), self._budget)]
         return chunk
 
@@ -93,9 +93,9 @@ class Requirements:
 
 
 def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> Iterator[Chunk]:
-    sieve = Sieve()
+    prefilter = Prefilter()
     for chunk in chunks:
-        piece = sieve.piece(chunk, [pattern])
+        piece = prefilter.piece(chunk, [pattern])
         if match := pattern.search(piece.text, 0, len(piece.text), budget):
             yield from chunks_of(piece.between(match.start(), len(piece.text)), *piece.line_numbers([match.start()]))
             yield from chunks
@@ -105,9 +105,9 @@ def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> It
 
 def ending_before(chunks: Iterable[Chunk], pattern: Pattern, after_from: bool, budget: Budget) -> Iterator[Chunk]:
     """With `after_from`, a match at the very start is the one of @from, and ends nothing."""
-    sieve = Sieve()
+    prefilter = Prefilter()
     for chunk in chunks:
-        piece = Piece(chunk) if after_from else sieve.piece(chunk, [pattern])
+        piece = Excerpt(chunk) if after_from else prefilter.piece(chunk, [pattern])
         if match := pattern.search(piece.text, int(after_from), len(piece.text), budget):
             yield from chunks_of(piece.between(CHUNK_START, match.start()), chunk.first_line)
             return

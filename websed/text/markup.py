@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import re
 
+# The start of a Markdown line that opens a code fence, in a quote or a list too.
+FENCE = r"[ \t>]*+(?:(?:[-*+]|\d{1,9}[.)])[ \t]+)?(?P<fence>`{3,}+(?![^\n`]*`)|~{3,}+)"
+
 # Every branch ends at the next `<` or at the end of the text, so no input makes this slow.
 _MARKUP = r"""(?isx)
     <!\[CDATA\[ (?P<cdata>.*?) (?:\]\]>|\Z)

@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from websed.language.model import Reading, Stage
     from websed.limits import Budget
-    from websed.machine.batch import Batch
-    from websed.machine.columns import FieldReader
-    from websed.syntax.model import Reading, Stage
-    from websed.text.piece import Chunk
+    from websed.match.fields import FieldReader
+    from websed.records.batch import Batch
+    from websed.text.chunks import Chunk
 
 # The fields of the views whose fields do not come from the document, and the words that a field can only be.
 VIEW_FIELDS = {
@@ -37,7 +37,7 @@ def as_lines(chunks: Iterator[Chunk], reading: Reading, budget: Budget) -> Itera
     """The text after @select and `@view text`. The view of a table does its own selecting."""
     kind = reading.view.kind if reading.view else None
     if kind == "text" or (reading.select and kind != "table"):
-        from websed.views.html import selected_lines
+        from websed.views.dom import selected_lines
 
         return selected_lines(chunks, reading, budget)
     return chunks
@@ -45,7 +45,7 @@ def as_lines(chunks: Iterator[Chunk], reading: Reading, budget: Budget) -> Itera
 
 def as_records(given: ViewInput) -> Iterator[Batch]:
     from websed.errors import WebSedError
-    from websed.machine.columns import with_default
+    from websed.match.fields import with_default
 
     view, reader = given.stage.reading.view, given.reader
     assert view

@@ -13,8 +13,8 @@ from typing import Any
 import stringzilla
 
 from websed.errors import Miss
-from websed.machine.batch import Batch, check_columns
-from websed.values import Column, Value, number
+from websed.records.batch import Batch, check_columns
+from websed.records.values import Column, Value, number
 from websed.views import ViewInput
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import looks_like, wrong_kind

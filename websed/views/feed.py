@@ -11,10 +11,10 @@ from typing import Any
 import feedparser
 
 from websed.errors import Miss
-from websed.machine.batch import UNLISTED, Batch
+from websed.records.batch import UNLISTED, Batch
+from websed.records.values import Html, Value
 from websed.text.edits import whole_text
 from websed.text.markup import shown_text
-from websed.values import Html, Value
 from websed.views import VIEW_FIELDS, ViewInput
 from websed.views.kinds import looks_like, wrong_kind
 

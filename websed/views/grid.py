@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from websed.machine.batch import UNLISTED, Batch
-from websed.values import Column
+from websed.records.batch import UNLISTED, Batch
+from websed.records.values import Column
 
 
 def field_names(headings: Sequence[str]) -> list[str]:

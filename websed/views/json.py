@@ -12,10 +12,10 @@ from operator import itemgetter
 from typing import Any
 
 from websed.errors import Miss, WrongBlock, listing, quoted
+from websed.language.model import View
 from websed.limits import Budget
-from websed.machine.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_columns
-from websed.syntax.model import View
-from websed.values import Column
+from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_columns
+from websed.records.values import Column
 from websed.views import ViewInput
 from websed.views.kinds import wrong_kind
 

@@ -9,9 +9,9 @@ from xml.parsers import expat
 
 from websed.errors import Miss, quoted
 from websed.limits import Limits
-from websed.machine.batch import UNLISTED, Batch
+from websed.records.batch import UNLISTED, Batch
+from websed.records.values import Value, number
 from websed.text.clean import without_bytes
-from websed.values import Value, number
 from websed.views import VIEW_FIELDS, ViewInput
 from websed.views.kinds import wrong_kind
 

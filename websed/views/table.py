@@ -10,14 +10,14 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from websed.errors import Miss
+from websed.language.model import Line
 from websed.limits import Limits
-from websed.machine.batch import Batch, check_columns, check_held
-from websed.syntax.model import Line
+from websed.records.batch import Batch, check_columns, check_held
+from websed.records.values import Html, Value
 from websed.text.edits import whole_text
-from websed.values import Html, Value
 from websed.views import ViewInput
+from websed.views.dom import parse, remove_hidden, selected
 from websed.views.grid import batch_of, field_names
-from websed.views.html import parse, remove_hidden, selected
 from websed.views.kinds import looks_like, wrong_kind
 from websed.views.shown import CELL_MARK, ROW_MARK, replaced, shown_lines, without_code
 

@@ -1,0 +1,1 @@
+"""Expressions: their nodes, their parser and their functions. No I/O."""

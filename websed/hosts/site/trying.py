@@ -1,0 +1,123 @@
+"""The answer of the try page: a block's output, its records, and its source with each match marked."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from html import escape
+from typing import TYPE_CHECKING
+
+from websed.engine.execute import KeptRecords, places_of
+from websed.engine.explain import Explainer, Mark, Trace, marks_of
+from websed.engine.session import Run, Tools
+from websed.errors import WebSedError
+from websed.escaping.for_html import HtmlEscaper
+from websed.escaping.tokens import Tokens
+from websed.language.block import parse_block
+from websed.language.markers import only_block
+from websed.language.model import Stage
+from websed.limits import Budget
+from websed.match.statement import Statement
+from websed.output.fill import Filler
+from websed.output.listings import Table
+from websed.output.render import render
+from websed.settings import Settings
+from websed.sources.locate import Place
+from websed.sources.markdown_html import to_html
+from websed.sources.wiki import Folder
+from websed.text.chunks import Chunk, Excerpt
+
+if TYPE_CHECKING:
+    from websed.patterns.pattern import Match
+
+MOST_RECORDS = 200
+MOST_DOCUMENTS = 5
+MOST_MARKS = 1000
+FIRST_CHARACTERS = 100_000  # beyond these, only the lines that matched are shown
+
+
+class _MarkedSource(Trace):
+    def __init__(self, stage: Stage, budget: Budget) -> None:
+        super().__init__(stage, budget)
+        self._lines: dict[int, str] = {}
+        self._all_marks: list[Mark] = []
+        self._room = FIRST_CHARACTERS
+
+    def watch(self, chunk: Chunk, suffix: str = "") -> Chunk:
+        if self._room > 0 and not suffix:
+            text = chunk.text(0, self._room)
+            self._lines.update(enumerate(text.removesuffix("\n").split("\n"), chunk.first_line))
+            self._room -= len(chunk.data)
+        return super().watch(chunk, suffix)
+
+    def matched(self, statement: Statement, piece: Excerpt, matches: Sequence[Match]) -> None:
+        super().matched(statement, piece, matches)
+        if not statement.inside and (room := MOST_MARKS - len(self._all_marks)) > 0:
+            self._all_marks += marks_of(statement, piece, matches[:room])
+
+    def html(self) -> str:
+        marks: dict[int, list[Mark]] = {}
+        for mark in sorted(self._all_marks, key=lambda each: each.start):
+            marks.setdefault(mark.line, []).append(mark)
+        lines = self._lines | {line: on_line[0].text[:FIRST_CHARACTERS] for line, on_line in marks.items()}
+        return "".join(f"<b>{n}</b>{''.join(_marked(lines[n], marks.get(n, [])))}\n" for n in sorted(lines))
+
+
+def _marked(line: str, marks: list[Mark]) -> Iterator[str]:
+    position = 0
+    for mark in marks:
+        if mark.start >= position:
+            yield escape(line[position : mark.start])
+            yield f'<mark title="{escape(mark.name)}">{escape(line[mark.start : mark.end])}</mark>'
+            position = mark.end
+    yield escape(line[position:])
+
+
+class _SourceShower(Explainer):
+    def __init__(self) -> None:
+        self.explanation: list[str] = []
+        self.sources: list[str] = []
+        super().__init__(self.explanation.append)
+
+    def trace(self, stage: Stage, budget: Budget) -> Trace:
+        return _MarkedSource(stage, budget) if len(self.sources) < MOST_DOCUMENTS else Trace(stage, budget)
+
+    def report(self, heading: str, trace: Trace) -> None:
+        if isinstance(trace, _MarkedSource):
+            super().report(heading, trace)
+            self.sources.append(f'<p>{escape(heading)}</p><pre class="source">{trace.html()}</pre>')
+
+
+def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
+    """HTML for each part of the page. A block whose source is `-`, or missing, reads `sample`."""
+    shower, tokens = _SourceShower(), Tokens()
+    run = Run(settings, wiki, Tools(explainer=shower))
+    table, warnings = "", []
+    try:
+        plan = run.plan(parse_block(only_block(text), settings.limits, run.library), wants_all=True)
+        reads_sample = all(source.kind == "stdin" for source in plan.spec.sources)
+        with closing(
+            KeptRecords(plan, [Place("text", "-", sample)] if reads_sample else places_of(plan, run), run)
+        ) as block:
+            try:
+                output = to_html("".join(render(plan, block, Filler(block.evaluator, tokens))))
+            finally:
+                table, warnings = _records(block), block.remarks()
+    except WebSedError as error:
+        output = tokens.failure(error)
+    return {
+        "output": tokens.swapped("".join(f"<p>{tokens.remark(each)}</p>" for each in warnings) + output),
+        "records": table,
+        "source": "".join(shower.sources),
+        "explanation": escape("".join(shower.explanation)),
+    }
+
+
+def _records(block: KeptRecords) -> str:
+    escaper, records = HtmlEscaper(), block.kept
+    filler = Filler(block.evaluator, escaper)
+    table = Table(block.names(filler), filler)
+    count = f"<p>{records.size:,} record{'s' * (records.size != 1)}"
+    count += f"; the first {MOST_RECORDS} are shown.</p>" if records.size > MOST_RECORDS else ".</p>"
+    rows = table.rows(records.slice(0, MOST_RECORDS))
+    return count + "".join(escaper.finished([table.opening(), rows, table.closing()]))

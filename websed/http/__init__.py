@@ -1,0 +1,1 @@
+"""Fetches over HTTP, under the operator's policy and through the cache."""

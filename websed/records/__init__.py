@@ -1,0 +1,1 @@
+"""Values, and the batches in which records travel. No I/O."""

@@ -1,0 +1,3 @@
+"""WebSed's version."""
+
+VERSION = "0.1.0"
