@@ -106,7 +106,7 @@ class BlockRun:
         if stage.record:
             return Miss(f"{stage.record[0].role} matched nothing", mend, stage.record[0].line)
         view = stage.reading.view
-        return Miss(f"@view {view.kind} gave no records", mend, view.line) if view else None
+        return Miss(f"@view {view.name} gave no records", mend, view.line) if view else None
 
 
 class KeptRecords(BlockRun):

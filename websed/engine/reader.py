@@ -12,7 +12,7 @@ from websed.engine.session import Run
 from websed.errors import Miss, WebSedError
 from websed.expressions.evaluator import Evaluator
 from websed.language.model import Reading, Step
-from websed.match.fields import FieldReader
+from websed.match.fields import FieldReader, with_default
 from websed.match.scanner import Scanner
 from websed.plan.needs import Needs
 from websed.records.batch import UNLISTED, Batch
@@ -24,7 +24,7 @@ from websed.text import edits
 from websed.text.chunks import Chunk, numbered
 from websed.text.decode import as_utf8, whole_lines
 from websed.text.unpack import unpacked
-from websed.views import ViewInput, as_lines, as_records
+from websed.views.base import ViewInput, selected_markup
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
@@ -92,14 +92,14 @@ class _Reading:
 
     def _lines(self) -> Iterator[Chunk]:
         how, budget = self._how, self._budget
-        is_markup = self._is_markup or bool(how.select or (how.view and how.view.kind not in ("csv", "json")))
+        is_markup = self._is_markup or bool(how.select or (how.view and how.view.is_markup))
         pieces = unpacked(map(self._counted, self._document.pieces), budget)
         pieces = as_utf8(pieces, how.encoding, self._document.content_type, is_markup)
         return map(Chunk, whole_lines(pieces, budget.limits))
 
     def _narrowed(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
         how, budget = self._how, self._budget
-        chunks = as_lines(chunks, how, budget)
+        chunks = (how.view.lines if how.view else selected_markup)(chunks, how.select, budget)
         if self._needs.line_numbers or self._trace:
             chunks = numbered(chunks)
         if how.start:
@@ -160,14 +160,41 @@ class _Reading:
         self, scanner: Scanner, chunks: Iterator[Chunk], wants_records: Callable[[], bool]
     ) -> Generator[Batch, None, int]:
         count = 0
-        given = ViewInput(chunks, self._needs.stage, self._document.path, self._document.content_type, self.reader)
-        for batch in as_records(given):
+        for batch in self._view_records(chunks):
             count += batch.size
             self._budget.check()
             yield self._shaped(scanner.completed(batch))
             if count and not wants_records():
                 break
         return count
+
+    def _view_records(self, chunks: Iterator[Chunk]) -> Iterator[Batch]:
+        how, reader, cells, document = self._how, self.reader, self._needs.stage.cells, self._document
+        assert how.view
+
+        def watch(chunk: Chunk) -> Chunk:
+            reader.saw_bad_bytes |= chunk.has_bad_bytes()
+            return chunk
+
+        forms = {cell.name: cell.form for cell in cells}
+        reader.markup_fields.update(name for name, form in forms.items() if form != "text")
+        given = ViewInput(
+            map(watch, chunks),
+            document.path,
+            document.content_type,
+            self._budget,
+            how.select,
+            forms,
+            bool(how.requires),
+        )
+        try:
+            for batch in how.view.records(given):
+                for name in batch.listed() if reader.saw_bad_bytes else ():
+                    reader.note_damage(name, batch.columns[name])
+                defaults = [cell for cell in cells if cell.default is not None]
+                yield batch.plus({c.name: with_default(c, batch.column(c.name), [True] * batch.size) for c in defaults})
+        except WebSedError as error:
+            raise error.at(how.view.line) from None
 
     def _no_evidence(self) -> Miss:
         stage = self._needs.stage

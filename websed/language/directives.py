@@ -9,11 +9,11 @@ from typing import Any
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.http.request import Header
-from websed.language.model import Line, View
 from websed.limits import Limits
 from websed.patterns.pattern import Pattern
+from websed.views import VIEWS
+from websed.views.base import Selector, View
 
-VIEWS = ("text", "table", "csv", "feed", "json", "junit")
 TYPES = ("html", "xml", "text")
 # These belong to the connection, or would let an author steer a request past the operator's rules.
 _OWN_HEADERS = r"(?i)host|connection|content-length|transfer-encoding|te|upgrade|expect|accept-encoding|proxy-.*"
@@ -51,23 +51,17 @@ def parse_sub(text: str, line: int | None, limits: Limits) -> tuple[Pattern, str
     return pattern, replacement
 
 
-def _select(text: str, line: int, limits: Limits) -> Line:
+def _select(text: str, line: int, limits: Limits) -> Selector:
     from websed.views.dom import check_selector
 
     check_selector(text, line)
-    return Line(line, text)
+    return Selector(text, line)
 
 
 def _view(text: str, line: int, limits: Limits) -> View:
     word, *rest = text.split(None, 1)
-    view = View(_choice(word, VIEWS, "view", line), "".join(rest), line)
-    if view.argument and view.kind != "json":
-        raise WrongBlock(f"@view {view.kind} takes nothing after it", "use @select or @where to narrow it", line)
-    if view.argument:
-        from websed.views.json import compile_query
-
-        compile_query(view)
-    return view
+    name = _choice(word, tuple(VIEWS), "view", line)
+    return VIEWS[name](name, "".join(rest), line)
 
 
 def _header(text: str, line: int, limits: Limits) -> Header:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from websed.http.request import Fetching
 from websed.match.statement import Field, Statement
 from websed.patterns.pattern import Pattern
+from websed.views.base import Selector, View
 
 BUILT_IN_FIELDS = ("_path", "_url", "_line")
 AGGREGATES = ("count", "sum", "min", "max", "mean", "first", "last", "all", "spark")
@@ -59,12 +60,6 @@ class Source(NamedTuple):
         return f"Source({self.kind!r}, {self.name!r})"
 
 
-class View(NamedTuple):
-    kind: str
-    argument: str
-    line: int
-
-
 class Reading(NamedTuple):
     """The directives that say how a document becomes lines."""
 
@@ -72,19 +67,19 @@ class Reading(NamedTuple):
     type: str | None = None
     subs: tuple[tuple[Pattern, str], ...] = ()
     requires: tuple[Pattern, ...] = ()
-    select: Line | None = None
+    select: Selector | None = None
     view: View | None = None
     start: Pattern | None = None
     stop: Pattern | None = None
 
     @property
     def gives_records(self) -> bool:
-        return self.view is not None and self.view.kind != "text"
+        return self.view is not None and self.view.gives_records
 
     @property
     def document_fields(self) -> set[str]:
         """The built-in fields that are the same for all of a document's records. JSON may have keys of these names."""
-        return set() if self.view and self.view.kind == "json" else {"_path", "_url"}
+        return set() if self.view and self.view.shadows_built_ins else {"_path", "_url"}
 
 
 class Step(NamedTuple):

@@ -11,7 +11,6 @@ from websed.expressions.parser import parse_expression
 from websed.language.linker import no_field
 from websed.language.model import AGGREGATES, BUILT_IN_FIELDS, Node, Stage, Step
 from websed.limits import Limits
-from websed.views import VIEW_FIELDS, VIEW_WORDS
 
 CHANGES = ("new", "same", "gone")
 
@@ -48,11 +47,11 @@ class Shape:
         self._unlisted.update(BUILT_IN_FIELDS)
         self.context -= set(BUILT_IN_FIELDS)
         if stage.reading.gives_records and stage.reading.view:
-            kind = stage.reading.view.kind
-            self.is_open |= kind not in VIEW_FIELDS
+            view = stage.reading.view
+            self.is_open |= view.fields is None
             self.path_is_data = "_path" not in stage.reading.document_fields
-            self.listed |= dict.fromkeys(VIEW_FIELDS.get(kind, ()))
-            self._words |= VIEW_WORDS.get(kind, {})
+            self.listed |= dict.fromkeys(view.fields or ())
+            self._words |= view.words
             for cell in stage.cells:
                 self.check_name(cell.name, stage.reading.view.line)
         self.listed |= dict.fromkeys(stage.names)

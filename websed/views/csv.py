@@ -15,7 +15,7 @@ import stringzilla
 from websed.errors import Miss
 from websed.records.batch import Batch, check_columns
 from websed.records.values import Column, Value, number
-from websed.views import ViewInput
+from websed.views.base import View, ViewInput
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import looks_like, wrong_kind
 
@@ -25,37 +25,38 @@ _SAMPLE_ROWS = 50
 _SAMPLE_CHARACTERS = 65536
 
 
-def records(given: ViewInput) -> Iterator[Batch]:
-    limits = given.reader.budget.limits
-    csv.field_size_limit(max(csv.field_size_limit(), int(min(limits.held_bytes, 2**31 - 1))))
-    texts = (chunk.text() for chunk in given.chunks)
-    head = ""
-    while len(head) < _SAMPLE_CHARACTERS and (text := next(texts, None)) is not None:
-        head += text
-    if looks_like(head)[0] not in ("CSV", "plain text"):
-        raise wrong_kind("CSV", head)
-    delimiter, above = _layout(head[:_SAMPLE_CHARACTERS]) or _one_column(head, given)
-    padding = _Padding(delimiter)
-    reader = _reader(map(padding.watch, chain([head], texts)), delimiter, strict=True)
-    try:
-        headings: list[str] = next(islice(reader, above, None), [])
-        while headings and not headings[-1].strip():
-            headings.pop()
-        names = field_names(headings)
-        yield batch_of(names, [], [])
-        line = above + 2
-        while rows := list(islice(reader, _ROWS_AT_ONCE)):
-            check_columns(max(map(len, rows)), limits)
-            lines, line = list(range(line, line + len(rows))), line + len(rows)
-            columns = [padding.trimmed(column) for column in zip_longest(*rows)] or [[None] * len(rows)]
-            while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
-                columns.pop()
-            batch = batch_of(names, columns, lines)
-            is_whole = all(columns[0]) and columns[0][-1] != _FENCE
-            yield batch if is_whole else batch.keep([any(row) and row[0] != _FENCE for row in zip(*columns)])
-    except csv.Error as error:
-        cause = f"it is broken or cut short as CSV, at its line {reader.line_num}: {error}"
-        raise Miss(cause, "a quote must be closed, and one within a value doubled") from None
+class CsvView(View):
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        limits = given.budget.limits
+        csv.field_size_limit(max(csv.field_size_limit(), int(min(limits.held_bytes, 2**31 - 1))))
+        texts = (chunk.text() for chunk in given.chunks)
+        head = ""
+        while len(head) < _SAMPLE_CHARACTERS and (text := next(texts, None)) is not None:
+            head += text
+        if looks_like(head)[0] not in ("CSV", "plain text"):
+            raise wrong_kind("CSV", head)
+        delimiter, above = _layout(head[:_SAMPLE_CHARACTERS]) or _one_column(head, given)
+        padding = _Padding(delimiter)
+        reader = _reader(map(padding.watch, chain([head], texts)), delimiter, strict=True)
+        try:
+            headings: list[str] = next(islice(reader, above, None), [])
+            while headings and not headings[-1].strip():
+                headings.pop()
+            names = field_names(headings)
+            yield batch_of(names, [], [])
+            line = above + 2
+            while rows := list(islice(reader, _ROWS_AT_ONCE)):
+                check_columns(max(map(len, rows)), limits)
+                lines, line = list(range(line, line + len(rows))), line + len(rows)
+                columns = [padding.trimmed(column) for column in zip_longest(*rows)] or [[None] * len(rows)]
+                while len(columns) > len(names) and not any(columns[-1]):  # a spreadsheet's padding
+                    columns.pop()
+                batch = batch_of(names, columns, lines)
+                is_whole = all(columns[0]) and columns[0][-1] != _FENCE
+                yield batch if is_whole else batch.keep([any(row) and row[0] != _FENCE for row in zip(*columns)])
+        except csv.Error as error:
+            cause = f"it is broken or cut short as CSV, at its line {reader.line_num}: {error}"
+            raise Miss(cause, "a quote must be closed, and one within a value doubled") from None
 
 
 def _reader(texts: Iterable[str], delimiter: str, strict: bool = False) -> Any:

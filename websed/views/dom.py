@@ -9,12 +9,10 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from websed.errors import Miss, WrongBlock, quoted
-from websed.language.model import Line, Reading
 from websed.limits import Budget
 from websed.text.chunks import Chunk
 from websed.text.edits import chunks_of, whole_text
 from websed.views.kinds import looks_like, wrong_kind
-from websed.views.shown import shown_lines, without_code
 
 _HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
 _NEED_NO_END = "area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr|p|li|dd|dt|option|t[rdh]|tbody"
@@ -66,10 +64,10 @@ def _outermost(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
     return [node for node in nodes if node.mem_id not in inner] if inner else nodes
 
 
-def selected(tree: LexborHTMLParser, select: Line) -> list[LexborNode]:
-    if nodes := _outermost(tree, select.text):
+def selected(tree: LexborHTMLParser, selector: str, line: int) -> list[LexborNode]:
+    if nodes := _outermost(tree, selector):
         return nodes
-    raise Miss(f"@select {quoted(select.text)} matched nothing", "check it against the page's source", select.number)
+    raise Miss(f"@select {quoted(selector)} matched nothing", "check it against the page's source", line)
 
 
 def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
@@ -79,12 +77,6 @@ def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
             node.decompose(recursive=False)
 
 
-def selected_lines(chunks: Iterator[Chunk], reading: Reading, budget: Budget) -> Iterator[Chunk]:
-    text = whole_text(chunks, budget)
-    tree = parse(text, budget)
-    nodes = selected(tree, reading.select) if reading.select else [node for node in [tree.root] if node]
-    if not reading.view:
-        yield from chunks_of("\n".join([node.html or "" for node in nodes]))
-        return
-    remove_hidden(tree, text)
-    yield from chunks_of(shown_lines(without_code("<br>".join([node.html or "" for node in nodes]))))
+def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
+    tree = parse(whole_text(chunks, budget), budget)
+    yield from chunks_of("\n".join([node.html or "" for node in selected(tree, selector, line)]))

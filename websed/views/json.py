@@ -12,11 +12,10 @@ from operator import itemgetter
 from typing import Any
 
 from websed.errors import Miss, WrongBlock, listing, quoted
-from websed.language.model import View
 from websed.limits import Budget
 from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_columns
 from websed.records.values import Column
-from websed.views import ViewInput
+from websed.views.base import View, ViewInput
 from websed.views.kinds import wrong_kind
 
 _MOST_COPIES = 1000
@@ -24,18 +23,16 @@ _decode = json.JSONDecoder(parse_constant=lambda _: None, strict=False).raw_deco
 
 
 @lru_cache(maxsize=64)
-def compile_query(view: View) -> Any:
+def _compiled(text: str) -> Any:
     import jmespath
 
     try:
-        query = jmespath.compile(view.argument)
+        query = jmespath.compile(text)
         copies = _copies(query.parsed)
     except (ValueError, RecursionError):
-        raise WrongBlock(
-            f"bad JMESPath {quoted(view.argument)}", "write it like jobs or data.runs[]", view.line
-        ) from None
+        raise WrongBlock(f"bad JMESPath {quoted(text)}", "write it like jobs or data.runs[]") from None
     if copies > _MOST_COPIES:
-        raise WrongBlock("this JMESPath copies its input too many times", "select fewer values", view.line)
+        raise WrongBlock("this JMESPath copies its input too many times", "select fewer values")
     return query
 
 
@@ -49,27 +46,39 @@ def _copies(node: Any) -> int:
     return max(sum(inner), 1) if node["type"].startswith(("multi_select", "function")) else prod(inner)
 
 
-def records(given: ViewInput) -> Iterator[Batch]:
-    view, budget = given.stage.reading.view, given.reader.budget
-    assert view
-    count = 0
-    first, has_result = None, False
-    for values in _values(given, budget):
-        first = values[0] if first is None else first
-        if view.argument:
-            values = [result for value in values if (result := _queried(view, value)) is not None]
-        elif not isinstance(first, dict | list):
-            raise Miss(f"it holds only the value {quoted(first)}, and no records", "check the source")
-        has_result = has_result or bool(values)
-        objects = _objects(values)
-        for start in range(0, len(objects), ROWS_AT_ONCE):
-            some = objects[start : start + ROWS_AT_ONCE]
-            columns = _columns(some, budget)
-            yield Batch(len(some), columns | {UNLISTED + "_line": list(range(count + 1, count + 1 + len(some)))})
-            count += len(some)
-    if not has_result:
-        keys = listing(list(first), "keys at its top") if isinstance(first, dict) else "it is a list, so start with []"
-        raise Miss(f"the JMESPath {quoted(view.argument)} matched nothing", keys)
+class JsonView(View):
+    shadows_built_ins = True
+    _query = ""
+
+    def parse_argument(self, argument: str) -> None:
+        try:
+            _compiled(argument)
+        except WrongBlock as error:
+            raise error.at(self.line) from None
+        self._query = argument
+
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        query, budget = self._query, given.budget
+        count = 0
+        first, has_result = None, False
+        for values in _values(given, budget):
+            first = values[0] if first is None else first
+            if query:
+                values = [result for value in values if (result := _queried(query, value)) is not None]
+            elif not isinstance(first, dict | list):
+                raise Miss(f"it holds only the value {quoted(first)}, and no records", "check the source")
+            has_result = has_result or bool(values)
+            objects = _objects(values)
+            for start in range(0, len(objects), ROWS_AT_ONCE):
+                some = objects[start : start + ROWS_AT_ONCE]
+                columns = _columns(some, budget)
+                yield Batch(len(some), columns | {UNLISTED + "_line": list(range(count + 1, count + 1 + len(some)))})
+                count += len(some)
+        if not has_result:
+            keys = (
+                listing(list(first), "keys at its top") if isinstance(first, dict) else "it is a list, so start with []"
+            )
+            raise Miss(f"the JMESPath {quoted(query)} matched nothing", keys)
 
 
 def _columns(objects: list[dict[str, Any]], budget: Budget) -> dict[str, Column]:
@@ -82,11 +91,11 @@ def _columns(objects: list[dict[str, Any]], budget: Budget) -> dict[str, Column]
     return {name.lstrip(UNLISTED): list(map(dict.get, objects, repeat(name))) for name in names}
 
 
-def _queried(view: View, value: Any) -> Any:
+def _queried(query: str, value: Any) -> Any:
     # A query on a list also suits JSON Lines, each of whose lines is then a list of one.
-    value = [value] if view.argument.startswith(("[?", "[]", "[*")) and isinstance(value, dict) else value
+    value = [value] if query.startswith(("[?", "[]", "[*")) and isinstance(value, dict) else value
     try:
-        return compile_query(view).search(value)
+        return _compiled(query).search(value)
     except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise Miss(f"the JMESPath does not fit the document: {quoted(error, 200)}") from None
 

@@ -12,11 +12,12 @@ from websed.limits import Limits
 from websed.records.batch import UNLISTED, Batch
 from websed.records.values import Value, number
 from websed.text.clean import without_bytes
-from websed.views import VIEW_FIELDS, ViewInput
+from websed.views.base import View, ViewInput
 from websed.views.kinds import wrong_kind
 
+_FIELDS = ("suite", "classname", "name", "time", "status", "message", "details")
 _KIND = "JUnit XML"
-_NAMES = (*VIEW_FIELDS["junit"], UNLISTED + "_line")
+_NAMES = (*_FIELDS, UNLISTED + "_line")
 _STATUS, _MESSAGE, _DETAILS = (_NAMES.index(name) for name in ("status", "message", "details"))
 _OUTCOMES = {"failure": "failed", "error": "error", "skipped": "skipped"}
 _GRAVITY = {"passed": 0, "skipped": 1, "error": 2, "failed": 3}
@@ -30,26 +31,33 @@ _CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
 _CONTROL_REFERENCE = rb"&#(?:x0*(?:[0-8bcefBCEF]|1[0-9a-fA-F])|0*(?:[0-8]|1[124-9]|2\d|3[01]));(?:\[[0-9;]*m)?"
 
 
-def records(given: ViewInput) -> Iterator[Batch]:
-    report = _Report(given.reader.budget.limits)
-    head = b""
-    try:
-        for chunk in given.chunks:
-            data = without_bytes(chunk.clean().data, _CONTROLS)
-            data = data if head else data.lstrip()
-            head = head or data[:2000]
-            if given.reader.saw_bad_bytes:
-                data = data.decode(errors="replace").encode()
-            report.parser.Parse(re.sub(_CONTROL_REFERENCE, b"", data) if b"#" in data else data, False)
-            yield report.batch()
-        report.parser.Parse(b"", True)
-    except expat.ExpatError as error:
-        raise wrong_kind(_KIND, head.decode(errors="replace"), str(error)) from None
-    yield report.batch()
-    if not report.has_suite and not report.count:
-        raise wrong_kind(_KIND, head.decode(errors="replace"), "it has no testsuite")
-    if not report.count and not given.stage.reading.requires:
-        raise Miss("the report has no test cases", "the run may have broken before its tests; @require ^ accepts that")
+class JunitView(View):
+    fields = _FIELDS
+    words = {"status": ("passed", "failed", "error", "skipped")}
+    is_markup = True
+
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        report = _Report(given.budget.limits)
+        head = b""
+        try:
+            for chunk in given.chunks:
+                data = without_bytes(chunk.clean().data, _CONTROLS)
+                data = data if head else data.lstrip()
+                head = head or data[:2000]
+                if chunk.has_bad_bytes():
+                    data = data.decode(errors="replace").encode()
+                report.parser.Parse(re.sub(_CONTROL_REFERENCE, b"", data) if b"#" in data else data, False)
+                yield report.batch()
+            report.parser.Parse(b"", True)
+        except expat.ExpatError as error:
+            raise wrong_kind(_KIND, head.decode(errors="replace"), str(error)) from None
+        yield report.batch()
+        if not report.has_suite and not report.count:
+            raise wrong_kind(_KIND, head.decode(errors="replace"), "it has no testsuite")
+        if not report.count and not given.has_require:
+            raise Miss(
+                "the report has no test cases", "the run may have broken before its tests; @require ^ accepts that"
+            )
 
 
 def _refuse_entities(*_: object) -> NoReturn:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from websed.errors import Miss
-from websed.language.model import Line
-from websed.limits import Limits
+from websed.limits import Budget, Limits
 from websed.records.batch import Batch, check_columns, check_held
 from websed.records.values import Html, Value
+from websed.text.chunks import Chunk
 from websed.text.edits import whole_text
-from websed.views import ViewInput
+from websed.views.base import Selector, View, ViewInput
 from websed.views.dom import parse, remove_hidden, selected
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import looks_like, wrong_kind
@@ -34,23 +34,32 @@ class _Cell(NamedTuple):
 Row = list[_Cell | None]
 
 
-def records(given: ViewInput) -> Iterator[Batch]:
-    text, select = whole_text(given.chunks, given.reader.budget), given.stage.reading.select
-    tree = parse(text, given.reader.budget)
-    if not (tables := _tables(tree, select)):
-        if looks_like(text)[1] not in ("text", ""):
-            raise wrong_kind("an HTML page", text)
-        raise Miss("it has no table" + " in what @select chose" * bool(select), "try @view text")
-    # Only within cells: a table or a row that a script would unfold still counts.
-    remove_hidden(tree, text, within=":is(td, th)")
-    for table in tables:
-        yield _batch(_inner_tables_aside(without_code(table.inner_html or "")), given)
+class TableView(View):
+    is_markup = True
+
+    def lines(self, chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
+        """Here @select chooses tables, which `records` does in the parsed page."""
+        return chunks
+
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        text, select = whole_text(given.chunks, given.budget), given.select
+        tree = parse(text, given.budget)
+        if not (tables := _tables(tree, select)):
+            if looks_like(text)[1] not in ("text", ""):
+                raise wrong_kind("an HTML page", text)
+            raise Miss("it has no table" + " in what @select chose" * bool(select), "try @view text")
+        # Only within cells: a table or a row that a script would unfold still counts.
+        remove_hidden(tree, text, within=":is(td, th)")
+        for table in tables:
+            yield _batch(_inner_tables_aside(without_code(table.inner_html or "")), given)
 
 
-def _tables(tree: LexborHTMLParser, select: Line | None) -> list[LexborNode]:
+def _tables(tree: LexborHTMLParser, select: Selector | None) -> list[LexborNode]:
     if not select:
         return [table for table in [tree.css_first("table")] if table]
-    return [table for node in selected(tree, select) for table in ([node] if node.tag == "table" else _tables_in(node))]
+    return [
+        table for node in selected(tree, *select) for table in ([node] if node.tag == "table" else _tables_in(node))
+    ]
 
 
 def _tables_in(node: LexborNode) -> list[LexborNode]:
@@ -72,8 +81,8 @@ def _inner_tables_aside(html: bytes) -> bytes:
 
 
 def _batch(table: bytes, given: ViewInput) -> Batch:
-    limits = given.reader.budget.limits
-    keeps_markup = any(cell.form != "text" for cell in given.stage.cells)
+    limits = given.budget.limits
+    keeps_markup = any(form != "text" for form in given.forms.values())
     head: list[Row] = []
     body: list[Row] = []
     plain: list[list[Value]] = []  # the rest of a long table, where only the text of the cells matters

@@ -1,0 +1,30 @@
+"""A table of the classes of one kind, such as the steps, each imported when it is first used."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from typing import TypeVar
+
+Kind = TypeVar("Kind")
+
+
+class Registry(Mapping[str, type[Kind]]):
+    """Each row is a name and its `module:Class`. Start-up is most of a small job, so a block loads only its own."""
+
+    def __init__(self, rows: dict[str, str]) -> None:
+        self._rows = rows
+
+    def __getitem__(self, name: str) -> type[Kind]:
+        module, _, class_name = self._rows[name].partition(":")
+        kind: type[Kind] = getattr(import_module(module), class_name)
+        return kind
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
