@@ -32,6 +32,10 @@ class Miss(WebSedError):
     """The source does not hold what the block needs, or holds a bad value."""
 
 
+class EmptyDocument(Miss):
+    """A miss whose message already says that the document is empty."""
+
+
 class WrongBlock(WebSedError):
     """The block, the call or the settings are wrong, whatever the source holds."""
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from websed.engine.diagnostics import ENCODING_MEND, Suspicions
 from websed.engine.session import Run
-from websed.errors import Miss, WebSedError
+from websed.errors import EmptyDocument, Miss, WebSedError
 from websed.expressions.evaluator import Evaluator
 from websed.language.model import Reading, Step
 from websed.match.fields import FieldReader, with_default
@@ -62,7 +62,9 @@ def scan(job: Job, needs: Needs, run: Run, evaluator: Evaluator, wants_records: 
             reading = _Reading(job, document, needs, evaluator, trace)
             return (yield from reading.records(wants_records))
     except WebSedError as error:
-        is_empty = isinstance(error, Miss) and reading and not reading.bytes_read and "empty" not in error.cause
+        is_empty = (
+            isinstance(error, Miss) and reading and not reading.bytes_read and not isinstance(error, EmptyDocument)
+        )
         error.cause = f"{place.label}{' is empty' if is_empty else ''}: {error.cause}"
         if isinstance(error, Miss) and reading and reading.reader.saw_bad_bytes:
             error.mend = f"some bytes could not be read as text: {ENCODING_MEND}"

@@ -9,22 +9,15 @@ from websed.errors import Miss, quoted
 from websed.limits import Budget
 from websed.patterns.pattern import Pattern
 from websed.text.chunks import CHUNK_START, Chunk, Excerpt
+from websed.text.gather import gather_document
 from websed.text.prefilter import Prefilter
 
 CHUNK_CHARACTERS = 256 * 1024
 
 
 def whole_text(chunks: Iterable[Chunk], budget: Budget) -> str:
-    return whole_bytes((chunk.clean().data for chunk in chunks), budget).decode(errors="replace")
-
-
-def whole_bytes(pieces: Iterable[bytes], budget: Budget) -> bytes:
-    parts, size = [], 0
-    for piece in pieces:
-        parts.append(piece)
-        size += len(piece)
-        budget.limits.check("held_bytes", size, "the document is too large to hold whole")
-    return b"".join(parts)
+    cleaned = (chunk.clean().data for chunk in chunks)
+    return gather_document(cleaned, budget.limits).decode(errors="replace")
 
 
 def chunks_of(text: str, first_line: int = 1) -> Iterator[Chunk]:

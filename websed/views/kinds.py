@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from websed.errors import Miss
+from websed.errors import EmptyDocument, Miss
 
 # The first that fits: what it is called, the view for it, and how it starts.
 _KINDS = (
@@ -28,7 +28,7 @@ def wrong_kind(wanted: str, text: str, problem: str = "") -> Miss:
     """`problem` is the parser's complaint, which matters when the document is of the right kind but broken."""
     name, view = looks_like(text)
     if name == "empty":
-        return Miss(f"it is empty, not {wanted}", "check that the run wrote its report")
+        return EmptyDocument(f"it is empty, not {wanted}", "check that the run wrote its report")
     if problem and name == wanted:
         return Miss(f"it is broken or cut short as {wanted}: {problem}", "check that it was written whole")
     mend = f"try @view {view}" if view else "check the source, or match its lines with patterns"
