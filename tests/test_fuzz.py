@@ -10,8 +10,8 @@ import pytest
 import websed
 from tests.conftest import FIXTURES
 from tests.test_views import FEEDS, KINDS
+from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
-from websed.engine.session import Run
 from websed.escaping.tokens import Tokens
 from websed.expressions.parser import parse_expression
 from websed.hosts.site.trying import try_block
@@ -111,7 +111,7 @@ def test_only_its_own_errors(seed, wiki):
             )
         elif way < 6:
             tokens = Tokens()
-            tokens.swapped(fill_page(page, Run(SETTINGS, Folder()), tokens).text)
+            tokens.swapped(fill_page(page, WikiSession(SETTINGS, Folder()), tokens).text)
         elif way == 6:
             try_block(page, document, Folder(), SETTINGS)
         else:

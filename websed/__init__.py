@@ -6,7 +6,8 @@ from websed.version import VERSION
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from websed.api import Block, Page, Result, compile, crawl, process_page
-    from websed.settings import Settings, load_settings
+    from websed.config import load_settings
+    from websed.settings import Settings
 
 __version__ = VERSION
 

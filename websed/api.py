@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from websed.engine.execute import KeptRecords, places_of, with_sources
-from websed.engine.session import Run, reads_several
+from websed.config import load_settings
+from websed.engine.execute import execute
+from websed.engine.kept import KeptRecords
+from websed.engine.nested import WikiSession
+from websed.engine.page import fill_page
+from websed.engine.planning import Task, parse, plan_for, reads_several, task_for, with_sources
+from websed.engine.reading import Job
 from websed.errors import WebSedError, WrongBlock
 from websed.escaping import escaper_for
 from websed.escaping.base import Escaper
-from websed.language.block import parse_block
+from websed.language.block import split_block
 from websed.language.markers import only_block
-from websed.language.model import Spec
-from websed.output.fill import Filler
-from websed.output.render import render
-from websed.plan.plan import Plan
-from websed.records.batch import Batch
-from websed.records.values import joined, plain
-from websed.settings import Settings, load_settings
-from websed.sources.locate import Place
+from websed.plan.plan import Plan, Use
+from websed.records.values import Column, joined, plain
+from websed.settings import Settings
+from websed.sources.given import GivenText
 from websed.sources.wiki import Folder
 
 if TYPE_CHECKING:
@@ -34,24 +35,29 @@ Path = str | os.PathLike[str]
 class Result:
     """What a block gave."""
 
-    def __init__(self, output: str, names: Sequence[str], records: Batch, warnings: list[str]) -> None:
+    def __init__(self, output: str, kept: KeptRecords, warnings: list[str]) -> None:
         self.output = output
         self.warnings = warnings
-        self._names, self._batch = names, records
-        self._records: list[dict[str, Any]] | None = None
+        self._kept = kept
 
-    @property
+    @cached_property
     def records(self) -> list[dict[str, Any]]:
-        """As `--format json` gives them."""
-        if self._records is None:
-            columns = [self._batch.column(name) for name in self._names]
-            columns = [column if joined(column) is not None else list(map(plain, column)) for column in columns]
-            rows = zip(*columns) if columns else [()] * self._batch.size
-            self._records = [dict(zip(self._names, row)) for row in rows]
-        return self._records
+        """As `--format json` gives them. Where that fails, on a value that the output did without, this raises."""
+        names, batch = self._kept.whole()
+        if not names:
+            return [{} for _ in range(batch.size)]
+        columns = [_plain(batch.column(name)) for name in names]
+        return [dict(zip(names, row)) for row in zip(*columns)]
 
     def __repr__(self) -> str:
-        return f"<Result of {self._batch.size} records: {self.output[:60]!r}>"
+        return f"<Result {self.output[:60]!r}>"
+
+
+def _plain(column: Column) -> Column:
+    is_all_text = joined(column) is not None
+    if is_all_text:
+        return column
+    return list(map(plain, column))
 
 
 class Page(NamedTuple):
@@ -69,33 +75,48 @@ class Page(NamedTuple):
 class Block:
     """A compiled block. It can be run any number of times, from any thread."""
 
-    def __init__(self, spec: Spec, root: Path, settings: Settings) -> None:
-        self._spec, self._wiki, self._settings = spec, Folder(os.fspath(root)), settings
-        self._plans: dict[bool, Plan] = {}
+    def __init__(self, text: str, root: Path, settings: Settings) -> None:
+        self._wiki = Folder(os.fspath(root))
+        self._settings = settings
+        self._plans: dict[bool, Plan] = {}  # for one document, and for several
+        session = self._new_session()
+        self._spec = parse(split_block(only_block(text)), session)
+        try:
+            self._plan(session, reads_several(self._spec))
+        except WrongBlock:
+            if self._spec.sources:
+                raise
+            self._plan(session, several=True)  # its sources come with each run, and may be several
 
     def run(self, *sources: Path, escape: Escape = None) -> Result:
         """Runs the block on its own source, or on these URLs, files or globs."""
-        run = Run(self._settings, self._wiki)
+        session = self._new_session()
         spec = with_sources(self._spec, [os.fspath(source) for source in sources])
-        plan = self._plan(run, reads_several(spec))._replace(spec=spec)
-        return self._result(plan, places_of(plan, run), run, escape)
+        plan = self._plan(session, reads_several(spec))._replace(spec=spec)
+        return _result(task_for(plan, session), session, escape)
 
     def run_text(self, text: str | bytes, *, escape: Escape = None) -> Result:
         """Runs the block on one document that is already at hand."""
-        run = Run(self._settings, self._wiki)
-        return self._result(self._plan(run, several=False), [Place("text", "-", text)], run, escape)
+        session = self._new_session()
+        return _result(Task(self._plan(session, several=False), [Job(GivenText(text))]), session, escape)
 
-    def _plan(self, run: Run, several: bool) -> Plan:
+    def _new_session(self) -> WikiSession:
+        return WikiSession(self._settings, self._wiki)
+
+    def _plan(self, session: WikiSession, several: bool) -> Plan:
         if several not in self._plans:
-            self._plans[several] = run.plan(self._spec, wants_all=True, several=several)
+            self._plans[several] = plan_for(self._spec, session, Use(finds_all=True), several)
         return self._plans[several]
 
-    def _result(self, plan: Plan, places: list[Place], run: Run, escape: Escape) -> Result:
-        escaper = _escaper(escape)
-        with closing(KeptRecords(plan, places, run)) as block:
-            filler = Filler(block.evaluator, escaper)
-            output = "".join(escaper.finished(render(plan, block, filler)))
-        return Result(output, block.names(filler), block.kept, block.remarks())
+
+def _result(task: Task, session: WikiSession, escape: Escape) -> Result:
+    escaper = _escaper(escape)
+    kept = KeptRecords(task.plan, session.settings.limits)
+    pieces: list[str] = []
+    outcome = execute(task, session, escaper, pieces.extend, kept=kept)
+    if outcome.error:
+        raise outcome.error
+    return Result("".join(escaper.finished(pieces)), kept, outcome.warnings + outcome.notices)
 
 
 def _escaper(escape: Escape) -> Escaper:
@@ -109,24 +130,14 @@ def compile(text: str, *, root: Path = ".", settings: Settings | None = None) ->
 
     Without `settings`, the block is your own: it reaches what the command would.
     """
-    run = Run(settings or load_settings(trusted=True), Folder(os.fspath(root)))
-    spec = parse_block(only_block(text), run.settings.limits, run.library)
-    block = Block(spec, root, run.settings)
-    try:
-        block._plan(run, reads_several(spec))
-    except WrongBlock:
-        if spec.sources:
-            raise
-        block._plan(run, several=True)  # its sources come with each run, and may be several
-    return block
+    return Block(text, root, settings or load_settings(trusted=True))
 
 
 def process_page(text: str, *, root: Path = ".", settings: Settings | None = None, escape: Escape = None) -> Page:
     """Replaces the blocks of a page. Without `settings`, its author is not trusted, as in a wiki."""
-    from websed.engine.page import fill_page
-
     escaper = _escaper(escape)
-    page = fill_page(text, Run(settings or load_settings(), Folder(os.fspath(root))), escaper)
+    session = WikiSession(settings or load_settings(), Folder(os.fspath(root)))
+    page = fill_page(text, session, escaper)
     return Page("".join(escaper.finished([page.text])), page.errors, page.warnings)
 
 

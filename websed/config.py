@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from websed.errors import WrongBlock, quoted, suggestion
-from websed.limits import Limits
-from websed.settings import Credential, Settings
+from websed.limits import COMMAND_LIMITS, Limits
+from websed.settings import Credential, Settings, user_folder
 
 # What a value must be: a test, and the words for it.
 Kind = tuple[Callable[[Any], bool], str]
@@ -36,7 +35,22 @@ CACHE = {"folder": TEXT, "bytes": AMOUNT, "seconds": AMOUNT}
 CREDENTIAL = {"prefix": TEXT, "user_env": TEXT, "password_env": TEXT, "header_envs": NAMES}
 
 
-def read_config(path: str, defaults: Settings) -> Settings:
+def load_settings(path: str | None = None, *, trusted: bool = False, allow: Sequence[str] = ()) -> Settings:
+    """The settings in `path`, else in WEBSED_CONFIG, else in the user's config folder, over the defaults.
+
+    With `trusted`, blocks reach what curl would and have the command's limits. `allow` adds private hosts.
+    """
+    settings = Settings(trusted=True, limits=COMMAND_LIMITS) if trusted else Settings()
+    path = path or os.environ.get("WEBSED_CONFIG")
+    usual = os.path.join(user_folder("XDG_CONFIG_HOME", "~/.config"), "websed.toml")
+    if path or os.path.exists(usual):
+        settings = _read(path or usual, settings)
+    return settings._replace(allow=settings.allow + tuple(allow))
+
+
+def _read(path: str, defaults: Settings) -> Settings:
+    import tomllib
+
     try:
         with open(path, encoding="utf-8-sig") as file:
             return _settings(tomllib.loads(file.read()), os.path.dirname(os.path.abspath(path)), defaults)

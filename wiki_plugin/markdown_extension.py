@@ -10,11 +10,11 @@ from markdown.extensions import Extension
 from markdown.postprocessors import Postprocessor
 from markdown.preprocessors import Preprocessor
 
+from websed.config import load_settings
+from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
-from websed.engine.session import Run
 from websed.escaping.tokens import Tokens
 from websed.language.markers import has_opener
-from websed.settings import load_settings
 from websed.sources.wiki import Folder
 
 
@@ -52,7 +52,7 @@ class _RunBlocks(Preprocessor):
         allow = self._options["allow"]
         settings = load_settings(self._options["config"] or None, allow=[allow] if isinstance(allow, str) else allow)
         self.tokens = Tokens()
-        filled = fill_page(text, Run(settings, Folder(self._options["root"] or root), page=page), self.tokens)
+        filled = fill_page(text, WikiSession(settings, Folder(self._options["root"] or root), page=page), self.tokens)
         for message in (*filled.errors, *filled.warnings, *filled.notices):
             logging.getLogger(logger).warning("%s: %s", page or "WebSed", message)
         return filled.text.split("\n")

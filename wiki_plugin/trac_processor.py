@@ -12,13 +12,13 @@ from trac.util.html import Markup, tag
 from trac.wiki.macros import WikiMacroBase
 from trac.wiki.model import WikiPage
 
-from websed.engine.page import run_blocks
-from websed.engine.session import Run
+from websed.config import load_settings
+from websed.engine.nested import WikiSession
+from websed.engine.scheduler import run_blocks
 from websed.errors import SourceError, WebSedError, WrongBlock
+from websed.language.lines import Line
 from websed.language.markers import BlockText, bare_block, find_blocks
-from websed.language.model import Line
 from websed.masking import masked
-from websed.settings import load_settings
 from wiki_plugin.trac_wiki import FILLED_HINT, TracTokens, TracWiki, rendered
 
 PERMISSION = "WEBSED_RUN"
@@ -86,7 +86,7 @@ class _View:
         resource, request = context.resource, getattr(context, "req", None)
         page = resource.id if resource and resource.realm == "wiki" else None
         self.tokens = TracTokens()
-        self._run = Run(load_settings(config_file), TracWiki(env, context), page=page)
+        self._run = WikiSession(load_settings(config_file), TracWiki(env, context), page=page)
         self._may_run = PERMISSION in context.perm
         self._saved: dict[tuple[str, ...], list[str]] = {}
         # A preview can claim to be any page, so what counts as saved is read from the database.

@@ -6,8 +6,9 @@ import argparse
 import os
 from collections.abc import Callable
 
+from websed.config import load_settings
 from websed.errors import WrongBlock, quoted
-from websed.settings import Settings, load_settings
+from websed.settings import Settings
 from websed.sources.wiki import Folder
 from websed.version import VERSION
 

@@ -6,22 +6,26 @@ import os
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import closing
+from collections.abc import Iterator
 
 from websed.cli.console import progress, report, say, wants_colour, warn
 from websed.cli.options import as_typed, at_least, new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
-from websed.engine.execute import BlockRun, places_of, with_sources
-from websed.engine.session import Run, Tools, Workers
+from websed.engine.execute import execute
+from websed.engine.nested import WikiSession
+from websed.engine.planning import parse, plan_for, task_for, with_sources
+from websed.engine.session import Session, Tools, Workers
 from websed.errors import WrongBlock, quoted
 from websed.escaping import escaper_for
-from websed.language.block import parse_parts, split_block
-from websed.language.markers import BlockText, bare_block, has_opener, numbered_lines, only_block
-from websed.language.model import Source, Spec
-from websed.output.fill import Filler
-from websed.output.listings import FORMATS
-from websed.output.render import listed_names, render
+from websed.language.block import split_block
+from websed.language.lines import numbered_lines
+from websed.language.markers import BlockText, has_opener, only_block
+from websed.language.model import Spec
+from websed.language.source import STANDARD_INPUT, SourceName
+from websed.plan.plan import Use
 from websed.text.decode import charset, decoded
+from websed.writers import FORMATS, WRITERS
+from websed.writers.base import Destination, Writer
 
 USAGE = """websed [options] < PAGE
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]
@@ -36,7 +40,6 @@ EXAMPLES = r"""
 exit status: 0 done, 1 a miss or a bad value, 2 a wrong call or block, 3 a source could not be read
 or a limit was passed"""
 _ESCAPES = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
-_DATABASES = (".db", ".sqlite", ".sqlite3")
 
 
 def _parser() -> ArgumentParser:
@@ -58,34 +61,39 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _joined_to_values(arguments: list[str]) -> list[str]:
+def _joined_to_values(arguments: list[str]) -> Iterator[str]:
     """argparse would take a pattern or an output that starts with - for an option."""
     rest = iter(arguments)
-    return [
-        f"{each}={value}" if each in ("-e", "-t") and (value := next(rest, None)) is not None else each for each in rest
-    ]
+    for argument in rest:
+        value = next(rest, None) if argument in ("-e", "-t") else None
+        yield argument if value is None else f"{argument}={value}"
 
 
 def main(arguments: list[str]) -> int:
-    options = _parser().parse_intermixed_args(_joined_to_values(arguments))
+    options = _parser().parse_intermixed_args(list(_joined_to_values(arguments)))
     options.suffix = os.path.splitext(options.output or "")[1].lower()
     options.escape = options.escape or _ESCAPES.get(options.suffix)
-    if (options.table or options.key) and options.suffix not in _DATABASES:
+    is_database = options.suffix in WRITERS
+    if (options.table or options.key) and not is_database:
         raise WrongBlock("--table and --key are for a database", "add -o FILE.db")
     if options.file and options.lines:
         raise WrongBlock("-e and -f cannot be used together", "put the lines in the file")
-    if options.lines or options.file:
-        block = only_block(decoded(_read_block(options.file))) if options.file else None
-        return _run_block(block, options, has_stdin=options.file != "-")
+    if options.lines:
+        block = BlockText(1, numbered_lines(as_typed("\n".join(options.lines))))
+        return _run_block(block, options, has_stdin=True)
+    if options.file:
+        block = only_block(decoded(_read_block(options.file)))
+        return _run_block(block, options, has_stdin=options.file != STANDARD_INPUT)
     if options.sources or options.template is not None:
         raise WrongBlock("there is no spec", "give one with -e or -f; to fill a page's blocks, use websed < PAGE")
-    data = _read_block("-")
+
+    data = _read_block(STANDARD_INPUT)
     text = decoded(data)
-    if has_opener(text) and options.format in (None, "text") and options.suffix not in _DATABASES:
+    if has_opener(text) and options.format in (None, "text") and not is_database:
         return _run_page(data, options)
     if not text.strip():
         raise WrongBlock("standard input is empty", "pipe in a page or a block, or see websed --help")
-    return _run_block(only_block(text) if has_opener(text) else bare_block(text), options, has_stdin=False)
+    return _run_block(only_block(text), options, has_stdin=False)
 
 
 def _refuse_terminal(what: str) -> None:
@@ -94,31 +102,39 @@ def _refuse_terminal(what: str) -> None:
 
 
 def _read_block(path: str) -> bytes:
-    if path == "-":
+    is_stdin = path == STANDARD_INPUT
+    if is_stdin:
         _refuse_terminal("pipe in a page")
     try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+        with open(0 if is_stdin else path, "rb", closefd=not is_stdin) as file:
             return file.read()
     except OSError as error:
         raise WrongBlock(f"cannot read the block in {quoted(path, 300)}: {error.strerror}") from None
 
 
-def _new_run(options: Namespace, has_stdin: bool) -> Run:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    tools = Tools(has_stdin, None, Workers(options.jobs or cores, options.cluster), progress)
+def _cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _new_session(options: Namespace, has_stdin: bool) -> Session:
+    tools = Tools(has_stdin, workers=Workers(options.jobs or _cores(), options.cluster), progress=progress)
     if options.explain:
         from websed.engine.explain import Explainer
 
         tools = tools._replace(explainer=Explainer(say, wants_colour()))
-    return Run(settings_of(options, trusted=True), wiki_at(options.root), tools)
+    return WikiSession(settings_of(options, trusted=True), wiki_at(options.root), tools)
 
 
 def _run_page(data: bytes, options: Namespace) -> int:
     from websed.engine.page import fill_page
 
-    encoding, escaper = charset(None, data), escaper_for(options.escape)
+    # The page is written as it was read, so that all but its blocks stays the same byte for byte.
+    encoding = charset(None, data)
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    page = fill_page(data.decode(encoding, errors), _new_run(options, has_stdin=False), escaper)
+    escaper = escaper_for(options.escape)
+    page = fill_page(data.decode(encoding, errors), _new_session(options, has_stdin=False), escaper)
     write((piece.encode(encoding, errors) for piece in escaper.finished([page.text])), options.output)
     warn(page.warnings)
     for error in page.errors:
@@ -126,40 +142,44 @@ def _run_page(data: bytes, options: Namespace) -> int:
     return max((error.status for error in page.errors), default=0)
 
 
-def _spec(block: BlockText | None, options: Namespace, run: Run) -> Spec:
-    if block and block.error:
-        raise block.error
-    lines = block.lines if block else numbered_lines(as_typed("\n".join(options.lines)))
-    source, spec, output = split_block(lines, has_source=block is not None)
+def _spec(block: BlockText, options: Namespace, session: Session) -> Spec:
+    parts = split_block(block, has_source=not options.lines)
     if options.template is not None:
-        output = list(numbered_lines(as_typed(options.template), len(lines) + 1))
-    parsed = parse_parts(block.line if block else 1, source, spec, output, run.settings.limits, run.library)
-    parsed = with_sources(parsed, options.sources)
-    return parsed if parsed.sources or not run.tools.has_stdin else parsed._replace(sources=(Source("stdin", "-"),))
+        parts = parts._replace(output=numbered_lines(as_typed(options.template), len(block.lines) + 1))
+    spec = with_sources(parse(parts, session), options.sources)
+    if not spec.sources and session.tools.has_stdin:
+        return spec._replace(sources=(SourceName(STANDARD_INPUT),))
+    return spec
 
 
-def _run_block(block: BlockText | None, options: Namespace, has_stdin: bool) -> int:
-    run = _new_run(options, has_stdin)
-    spec = _spec(block, options, run)
-    has_own_output = spec.output[0].kind != "fields" and not spec.output_is_borrowed
-    format = options.format or (options.suffix[1:] if options.suffix[1:] in FORMATS and not has_own_output else "text")
-    is_database = options.suffix in _DATABASES
-    plan = run.plan(spec, wants_all=format != "text" or is_database)
-    places = places_of(plan, run)
-    if reads_stdin := has_stdin and any(place.kind == "stdin" for place in places):
+def _writer(spec: Spec, options: Namespace) -> Writer:
+    if options.suffix in WRITERS:
+        keys = tuple(re.findall(r"[^,\s]+", options.key or ""))
+        return WRITERS[options.suffix](Destination(options.output, options.table or "records", keys))
+    if options.format:
+        return WRITERS[options.format]()
+    ending = options.suffix.removeprefix(".")
+    if ending in FORMATS and not spec.has_own_output:
+        return WRITERS[ending]()
+    return WRITERS["text"]()
+
+
+def _run_block(block: BlockText, options: Namespace, has_stdin: bool) -> int:
+    session = _new_session(options, has_stdin)
+    spec = _spec(block, options, session)
+    writer = _writer(spec, options)
+    task = task_for(plan_for(spec, session, Use(writer.lists_records)), session)
+    reads_stdin = has_stdin and any(source.text == STANDARD_INPUT for source in spec.sources)
+    if reads_stdin:
         _refuse_terminal("name a source, or pipe one in")
-    escaper = escaper_for(options.escape if format == "text" else None)
-    with closing(BlockRun(plan, places, run)) as records:
-        try:
-            filler = Filler(records.evaluator, escaper)
-            if is_database:
-                from websed.output.database import Table, store
+    escaper = escaper_for(None if writer.lists_records else options.escape)
 
-                table = Table(options.output, options.table or "records", re.findall(r"[^,\s]+", options.key or ""))
-                store(table, *listed_names(plan, records.batches(), filler), records.finish)
-            else:
-                pieces = map(encoded, escaper.finished(render(plan, records, filler, format)))
-                write(pieces, options.output, reads_stdin)
-        finally:
-            warn(records.findings.warnings)
+    def take_output(pieces: Iterator[str]) -> None:
+        if not writer.keeps_own_file:
+            write(map(encoded, escaper.finished(pieces)), options.output, reads_stdin)
+
+    outcome = execute(task, session, escaper, take_output, writer)
+    warn(outcome.warnings)
+    if outcome.error:
+        raise outcome.error
     return 0

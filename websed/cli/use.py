@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
-from websed.engine.session import Run
+from websed.engine.library import Library
 from websed.language.markers import BlockText, find_blocks, only_block
 from websed.masking import masked
 from websed.presets import preset_names, preset_text
@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     wiki = wiki_at(options.root)
     if options.name:
-        block, _ = Run(settings_of(options, trusted=True), wiki).library(options.name)
+        block, _ = Library(wiki, settings_of(options, trusted=True))(options.name)
         text = masked("\n".join(line.text for line in block.lines)).strip() + "\n"
     else:
         entries = dict(_entries(wiki))

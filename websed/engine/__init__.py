@@ -1,1 +1,1 @@
-"""Joins the stages, for a document, a block and a page."""
+"""Runs blocks. Every caller plans one with `planning`, and runs it with `execute`."""

@@ -1,61 +1,88 @@
-"""Warnings that need a look at the text: a likely slip in a statement, and bytes in another encoding."""
+"""What is said of a document that looks wrong: a likely slip in a statement, bytes in another encoding, no match."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 
 import stringzilla
 
-from websed.errors import quoted
+from websed.errors import Miss, quoted
 from websed.language.model import Stage
-from websed.match.fields import FieldReader
 from websed.match.statement import Statement
 from websed.text.chunks import Chunk
 
 ENCODING_MEND = "name its encoding, as in @encoding cp1252 or @encoding utf-16-le"
+_SAMPLE_BYTES = 1000
 
 
-def _is_lone_group(statement: Statement) -> bool:
-    """As in `RESULT=(\\w+)`, where `RESULT=` was most likely meant as text to find."""
-    is_named = statement.role == "field" and len(statement.fields) == 1 and not statement.fields[0].name.startswith("_")
-    return (
-        is_named and not statement.inside and bool(re.fullmatch(r"\((?!\?)(?:[^()\\]|\\.)*\)", statement.pattern.text))
-    )
+class Diagnostics:
+    """Watches the text of one document."""
 
-
-class Suspicions:
-    def __init__(self, stage: Stage, reader: FieldReader) -> None:
-        self._reader = reader
+    def __init__(self, stage: Stage) -> None:
+        self.saw_bad_bytes = False
         self._lone_groups = [statement for statement in (*stage.context, *stage.record) if _is_lone_group(statement)]
         self._slips: list[Statement] = []
         # An ASCII pattern can miss over a bad byte only in a line that is decoded anyway.
-        patterns = [each.pattern for each in stage.statements] + [*stage.reading.requires, stage.reading.start]
+        patterns = [each.pattern for each in stage.statements] + [*stage.directives.requires, stage.directives.start]
         self._checks_all_bytes = not all(pattern.text.isascii() for pattern in patterns if pattern)
         self._is_first = True
 
     def watch(self, chunk: Chunk) -> Chunk:
-        data = chunk.data
+        if self._is_first and _looks_like_utf16(chunk.data):
+            self.saw_bad_bytes = True
         if self._is_first or self._checks_all_bytes:
-            is_utf16 = self._is_first and data.count(0, 0, 1000) > len(data[:1000]) // 4
-            self._reader.saw_bad_bytes |= is_utf16 or chunk.has_bad_bytes()
-            self._is_first = False
+            self.watch_all_bytes(chunk)
+        self._is_first = False
         for statement in self._lone_groups:
-            if statement not in self._slips and stringzilla.contains(data, f"{statement.names[0]}=".encode()):
+            if statement not in self._slips and stringzilla.contains(chunk.data, f"{statement.names[0]}=".encode()):
                 self._slips.append(statement)
         return chunk
 
-    def slips(self) -> Iterator[str]:
+    def watch_all_bytes(self, chunk: Chunk) -> Chunk:
+        self.saw_bad_bytes |= chunk.has_bad_bytes()
+        return chunk
+
+    def slips(self) -> list[str]:
+        warnings = []
         for statement in self._slips:
             name = statement.names[0]
-            yield (
+            warnings.append(
                 f"line {statement.line}: {name}= names the field and is not searched for, though the text holds it; "
                 f"to find it, write {name.lower()}={name}={statement.pattern.text}"
             )
+        return warnings
 
-    def damage(self, missed: list[Statement]) -> Iterator[str]:
-        if damaged := sorted(self._reader.damaged_fields):
-            yield f"{quoted(damaged[0])} holds bytes that could not be read as text; {ENCODING_MEND}"
-        elif missed and self._reader.saw_bad_bytes:
-            name = quoted(missed[0].names[0])
-            yield f"some bytes could not be read as text, which may be why {name} missed; {ENCODING_MEND}"
+    def damage(self, damaged_fields: set[str], unmatched: list[Statement], saw_bad_bytes: bool) -> list[str]:
+        if damaged_fields:
+            return [f"{quoted(min(damaged_fields))} holds bytes that could not be read as text; {ENCODING_MEND}"]
+        if unmatched and saw_bad_bytes:
+            name = quoted(unmatched[0].names[0])
+            return [f"some bytes could not be read as text, which may be why {name} missed; {ENCODING_MEND}"]
+        return []
+
+
+def _looks_like_utf16(data: bytes) -> bool:
+    sample = data[:_SAMPLE_BYTES]
+    return sample.count(0) > len(sample) // 4
+
+
+def _is_lone_group(statement: Statement) -> bool:
+    """As in `RESULT=(\\w+)`, where `RESULT=` was most likely meant as text to find."""
+    if statement.role != "field" or statement.inside or len(statement.fields) != 1:
+        return False
+    is_named = not statement.fields[0].name.startswith("_")
+    return is_named and re.fullmatch(r"\((?!\?)(?:[^()\\]|\\.)*\)", statement.pattern.text) is not None
+
+
+def no_evidence(stage: Stage) -> Miss:
+    """The miss of a document in which nothing matched. It names the statement that should have matched first."""
+    first = min((*stage.context, *stage.record[:1]), key=lambda each: (bool(each.precursors), each.line))
+    name = repr(first.names[0]) if first.role == "field" else first.role
+    cause = f"{name} matched nothing"
+    waiting = [each.names[0] for each in stage.context if set(each.precursors) & set(first.names)]
+    if waiting:
+        cause += f" (it is the precursor of {waiting[0]!r})"
+    if len(stage.statements) > 1:
+        cause += ", nor did any other statement"
+    mend = "--explain shows why; if a finished run can have no match, name a line that it does have with @require"
+    return Miss(cause, mend, first.line)

@@ -74,9 +74,9 @@ class Trace:
                     self._near[statement, kind + suffix] = piece.line_numbers([match.start()])[0]
         return chunk
 
-    def watch_raw_page(self, read: Callable[[], Iterable[Chunk]]) -> None:
+    def watch_raw_page(self, chunks: Iterable[Chunk]) -> None:
         if any(id(statement) not in self._counts for statement in self._stage.statements):
-            for chunk in read():
+            for chunk in chunks:
                 self.watch(chunk, " raw")
 
     def matched(self, statement: Statement, piece: Excerpt, matches: Sequence[Match]) -> None:

@@ -2,64 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from websed.engine.reader import Summary
 from websed.errors import Miss, WrongBlock, listing, quoted, suggestion
-from websed.language.model import BUILT_IN_FIELDS, Node
 from websed.plan.plan import Plan
 from websed.records.batch import UNLISTED, Batch
+from websed.records.schema import BUILT_IN_FIELDS
 from websed.records.values import Value
 
-_DIFFERS = object()
+_DIFFERS = object()  # stands for the value of a context field on which documents disagree
 _MOST_WARNINGS = 20
 
 
 class Findings:
     def __init__(self, plan: Plan) -> None:
+        # Dictionaries, to keep each once and in order.
         self.warnings = dict.fromkeys(plan.spec.warnings)
         self.notices: dict[str, None] = {}
         self._plan = plan
         self._context: dict[str, Value] = {}
         self._unmatched: set[str] = set()
-        self._seen_names: dict[str, None] = {}
-
-    def forget_built_in_fields(self) -> None:
-        for name in BUILT_IN_FIELDS:
-            self._context.pop(name, None)
+        self._columns: dict[str, None] = {}  # those that the data has brought
 
     def note(self, summary: Summary) -> None:
         for name in self._plan.context & summary.values.keys():
-            if self._context.setdefault(name, summary.values[name]) != summary.values[name]:
+            value = summary.values[name]
+            if self._context.setdefault(name, value) != value:
                 self._context[name] = _DIFFERS
         self._unmatched |= summary.unmatched
         if len(self.warnings) < _MOST_WARNINGS:
-            self.warnings |= dict.fromkeys(summary.warnings)
-        self.notices |= dict.fromkeys(filter(None, [summary.notice]))
+            self.warnings |= dict.fromkeys(summary.block_warnings + summary.document_warnings)
+        self.notices |= dict.fromkeys(summary.notices)
 
-    def note_names(self, batch: Batch) -> Batch:
-        self._seen_names |= dict.fromkeys(batch.columns)
-        return batch
+    # Context
+
+    @property
+    def wants_context(self) -> bool:
+        return bool(self._plan.context)
+
+    def forget_built_in_fields(self) -> None:
+        """After @follow they are those of other documents."""
+        for name in BUILT_IN_FIELDS:
+            self._context.pop(name, None)
 
     def with_context(self, batch: Batch) -> Batch:
-        """@group and @pivot drop every other field, but what is true of the whole document can still be named."""
         agreed = {UNLISTED + name: value for name, value in self._context.items() if value is not _DIFFERS}
-        return batch.plus_constants(agreed) if agreed else batch
-
-    def verify_names(self, before: int | None = None) -> None:
-        """Refuses a name that only a document could have given, and none did."""
-        seen = {name.removeprefix(UNLISTED) for name in self._seen_names}
-
-        def unknown(node: Node, known: frozenset[str]) -> list[str]:
-            if node.op == "name or":
-                return [] if node.value in seen else unknown(node.args[0], known)
-            return [name for name in node.names() if name not in seen and name not in known]
-
-        listed = [name for name in self._seen_names if not name.startswith(UNLISTED)]
-        for node, line, known in self._plan.unverified:
-            if listed and (before is None or line <= before) and (names := unknown(node, known)):
-                near, whole = suggestion(names[0], listed, "fields"), listing(listed, "fields")
-                raise WrongBlock(f"no field {quoted(names[0])}", whole if near == whole else f"{near} ({whole})", line)
+        return batch.plus_constants(agreed)
 
     def context(self, line: int, names: Iterable[str]) -> dict[str, Value]:
         values = {name: self._context.get(name) for name in names}
@@ -69,20 +58,57 @@ class Findings:
                 raise Miss(f"{quoted(name)} differs from one document to another", mend, line)
         return values
 
+    # Names that only the data can give
+
+    def note_names(self, batch: Batch) -> Batch:
+        self._columns |= dict.fromkeys(batch.columns)
+        return batch
+
+    def _unknown_names(self) -> Iterator[tuple[str, int]]:
+        """Each with its line."""
+        seen = {column.removeprefix(UNLISTED) for column in self._columns}
+        for expression, known in self._plan.unverified:
+            for name in expression.unknown_names(seen | known):
+                yield name, expression.line
+
+    def lacks_names(self) -> bool:
+        return any(self._unknown_names())
+
+    def verify_names(self, before: int | None = None) -> None:
+        """Refuses a name that no record had. With `before`, only one up to that line."""
+        listed = [name for name in self._columns if not name.startswith(UNLISTED)]
+        if not listed:  # with no record at all, nothing shows that a name is wrong
+            return
+        for name, line in self._unknown_names():
+            if before is None or line <= before:
+                nearest, every = suggestion(name, listed, "fields"), listing(listed, "fields")
+                mend = every if nearest == every else f"{nearest} ({every})"
+                raise WrongBlock(f"no field {quoted(name)}", mend, line)
+
+    # Why a field has no value
+
     def why_absent(self, name: str) -> str:
         for stage in self._plan.spec.stages:
             for step in reversed(stage.steps):
-                if name in step.targets:
-                    absent = [each for each in step.names() if each != name and self._context.get(each) is None]
-                    known = [each for each in absent if each in stage.names]
-                    return f"{quoted(name)} has no value" + (f": {self._why_unmatched(known[0])}" if known else "")
+                if name not in step.gives:
+                    continue
+                cause = f"{quoted(name)} has no value"
+                for field in step.inputs():
+                    if field != name and field in stage.names and self._context.get(field) is None:
+                        return f"{cause}: {self._why_unmatched(field)}"
+                return cause
         return self._why_unmatched(name)
 
     def _why_unmatched(self, name: str) -> str:
-        statements = [each for stage in self._plan.spec.stages for each in stage.statements]
-        statement = next((each for each in statements if name in each.names), None)
-        if statement and (waiting := [each for each in statement.precursors if each in self._unmatched]):
-            return f"{quoted(name)} was never searched for: its precursor {quoted(waiting[0])} never matched"
-        if statement and statement.inside in self._unmatched:
+        statements = (statement for stage in self._plan.spec.stages for statement in stage.statements)
+        statement = next((statement for statement in statements if name in statement.names), None)
+        if statement is None:
+            return f"{quoted(name)} matched nothing"
+        for precursor in statement.precursors:
+            if precursor in self._unmatched:
+                return f"{quoted(name)} was never searched for: its precursor {quoted(precursor)} never matched"
+        if statement.inside in self._unmatched:
             return f"{quoted(name)} was never searched for: {quoted(statement.inside)}, which it is in, matched nothing"
-        return f"{quoted(name)} matched nothing" + (f" in {statement.inside}" if statement and statement.inside else "")
+        if statement.inside:
+            return f"{quoted(name)} matched nothing in {statement.inside}"
+        return f"{quoted(name)} matched nothing"

@@ -1,40 +1,33 @@
-"""Takes one document from bytes to records."""
+"""Takes one document from bytes to records.
+
+What it gives depends on the document and the plan alone, so a worker can run it and a cache can keep it.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
-from time import monotonic
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from websed.engine.diagnostics import ENCODING_MEND, Suspicions
-from websed.engine.session import Run
-from websed.errors import EmptyDocument, Miss, WebSedError
-from websed.expressions.evaluator import Evaluator
-from websed.language.model import Reading, Step
-from websed.match.fields import FieldReader, with_default
+from websed.engine.diagnostics import Diagnostics, no_evidence
+from websed.engine.sticky import Sticky
+from websed.errors import WebSedError
+from websed.match.fields import FieldReader
 from websed.match.scanner import Scanner
-from websed.plan.needs import Needs
-from websed.records.batch import UNLISTED, Batch
+from websed.match.search_plan import Groups, SearchPlan
+from websed.plan.plan import StagePlan
+from websed.records.batch import UNLISTED, Batch, failure_column, until_bad_record
+from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.sources.document import Document
-from websed.sources.locate import Place
-from websed.steps.run import Surroundings, apply_step
+from websed.steps.base import StepContext
 from websed.text import edits
 from websed.text.chunks import Chunk, numbered
 from websed.text.decode import as_utf8, whole_lines
 from websed.text.unpack import unpacked
-from websed.views.base import ViewInput, selected_markup
+from websed.views.base import View, ViewInput, selected_markup
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
-
-
-class Job(NamedTuple):
-    """A document to read, and the fields that its records inherit from the one whose link led to it."""
-
-    place: Place
-    inherited: dict[str, Value]
 
 
 class Summary(NamedTuple):
@@ -43,167 +36,210 @@ class Summary(NamedTuple):
     url: str
     values: dict[str, Value]  # of the fields that have one for the whole document
     unmatched: frozenset[str]  # the names of the statements that never matched
-    records: int
-    warnings: list[str]
-    notice: str
+    has_records: bool
+    block_warnings: list[str]
+    document_warnings: list[str]
+    notices: list[str]
 
-
-Scan = Generator[Batch, None, Summary]
-
-
-def scan(job: Job, needs: Needs, run: Run, evaluator: Evaluator, wants_records: Callable[[], bool]) -> Scan:
-    """Yields the document's records, and closes it as soon as nothing more is needed of it."""
-    place, budget = job.place, evaluator.budget
-    explainer = run.tools.explainer
-    trace = explainer.trace(needs.stage, budget) if explainer else None
-    started, reading = monotonic(), None
-    try:
-        with closing(run.open(place, budget)) as document:
-            reading = _Reading(job, document, needs, evaluator, trace)
-            return (yield from reading.records(wants_records))
-    except WebSedError as error:
-        is_empty = (
-            isinstance(error, Miss) and reading and not reading.bytes_read and not isinstance(error, EmptyDocument)
+    def of(self, label: str) -> Summary:
+        """With the document named in what is said of it."""
+        return self._replace(
+            document_warnings=[f"{label}: {warning}" for warning in self.document_warnings],
+            notices=[f"{label}: {notice}" for notice in self.notices],
         )
-        error.cause = f"{place.label}{' is empty' if is_empty else ''}: {error.cause}"
-        if isinstance(error, Miss) and reading and reading.reader.saw_bad_bytes:
-            error.mend = f"some bytes could not be read as text: {ENCODING_MEND}"
-        raise error.at(place.line) from None
-    finally:
-        if explainer and trace and reading:
-            if place.kind == "page" and not place.raw:
-                raw = run.open(place._replace(raw=True), budget)
-                trace.watch_raw_page(lambda: numbered(map(Chunk, whole_lines(raw.pieces, budget.limits))))
-            facts = f"{reading.bytes_read:,} bytes read in {monotonic() - started:.3f} s", document.cache_state
-            explainer.report(f"{place.label}: {', '.join(filter(None, facts))}", trace)
 
 
-class _Reading:
-    def __init__(self, job: Job, document: Document, needs: Needs, evaluator: Evaluator, trace: Trace | None) -> None:
-        self._job, self._document, self._needs, self._evaluator, self._trace = job, document, needs, evaluator, trace
-        self._how: Reading = needs.stage.reading
-        self._budget = evaluator.budget
-        self._is_markup = (self._how.type or document.type) != "text"
-        keeps_tags = (self._is_markup or bool(self._how.select and not self._how.type)) and not self._how.view
-        self.reader = FieldReader(keeps_tags, evaluator, trace)
+class DocumentReader:
+    """Pull `batches()` for as long as records are wanted, then `finish()`. It reads no further than it must."""
+
+    def __init__(
+        self,
+        document: Document,
+        inherited: dict[str, Value],
+        plan: StagePlan,
+        environment: Environment,
+        trace: Trace | None = None,
+    ) -> None:
         self.bytes_read = 0
+        self._document = document
+        self._plan = plan
+        self._directives = plan.stage.directives
+        self._environment = environment
+        self._budget = environment.budget
+        self._trace = trace
+        self._constants = inherited | {UNLISTED + "_path": document.path, UNLISTED + "_url": document.url}
 
-    def _counted(self, piece: bytes) -> bytes:
+        self._diagnostics = Diagnostics(plan.stage)
+        self._requirements = edits.Requirements(self._directives.requires, self._budget)
+        self._fields = FieldReader(self._searches_markup(), plan.stage.view_fields, environment, trace)
+        self._scanner = Scanner(plan.search, self._fields, self._budget, trace)
+        self._lines = Sticky(self._edited_lines())
+        view = self._directives.record_view
+        self._records = Sticky(self._viewed(view) if view else self._matched())
+
+        self._wants_records = True
+        self._has_lines = False
+        self._view_has_records = False
+        self._whole: Batch | None = None  # the document as one record, once it is finished
+
+    @property
+    def saw_bad_bytes(self) -> bool:
+        return self._diagnostics.saw_bad_bytes or self._scanner.saw_bad_bytes
+
+    def batches(self) -> Iterator[Batch]:
+        if not self._plan.stage.cuts_records:
+            yield self._through_local_steps(self._finished())
+            return
+        unwanted = self._unwanted_columns()
+        for batch in self._records:
+            records = self._completed(batch, self._plan.search.record_derived).without(unwanted)
+            yield from until_bad_record(self._through_local_steps, records)
+
+    def finish(self) -> Summary:
+        values = self._finished().row(0)
+        unmatched = self._scanner.unmatched()
+        has_records = self._view_has_records or bool(self._scanner.records)
+        return Summary(
+            url=self._document.url,
+            values={name.removeprefix(UNLISTED): value for name, value in values.items()},
+            unmatched=frozenset(name for statement in unmatched for name in statement.names),
+            has_records=has_records or not self._plan.stage.cuts_records,
+            block_warnings=self._diagnostics.slips(),
+            document_warnings=self._diagnostics.damage(self._fields.damaged_fields, unmatched, self.saw_bad_bytes),
+            notices=[self._document.notice] if self._document.notice else [],
+        )
+
+    # From bytes to lines
+
+    def _is_markup(self) -> bool:
+        return (self._directives.type or self._document.type) != "text"
+
+    def _searches_markup(self) -> bool:
+        """Whether statements see tags."""
+        directives = self._directives
+        if directives.view:
+            return False
+        return self._is_markup() or bool(directives.select and not directives.type)
+
+    def _count(self, piece: bytes) -> bytes:
         self.bytes_read += len(piece)
         return piece
 
-    def _lines(self) -> Iterator[Chunk]:
-        how, budget = self._how, self._budget
-        is_markup = self._is_markup or bool(how.select or (how.view and how.view.is_markup))
-        pieces = unpacked(map(self._counted, self._document.pieces), budget)
-        pieces = as_utf8(pieces, how.encoding, self._document.content_type, is_markup)
-        return map(Chunk, whole_lines(pieces, budget.limits))
+    def _edited_lines(self) -> Iterator[Chunk]:
+        """The whole text, as @require sees it."""
+        directives, budget = self._directives, self._budget
+        view = directives.view
+        may_declare_charset = self._is_markup() or bool(directives.select) or bool(view and view.is_markup)
+        pieces = unpacked(map(self._count, self._document.pieces), budget)
+        pieces = as_utf8(pieces, directives.encoding, self._document.content_type, may_declare_charset)
+        chunks: Iterator[Chunk] = map(self._diagnostics.watch, map(Chunk, whole_lines(pieces, budget.limits)))
+        for pattern, replacement in directives.subs:
+            chunks = edits.substituted(chunks, pattern, replacement, budget)
+        yield from map(self._requirements.watch, chunks)
 
-    def _narrowed(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-        how, budget = self._how, self._budget
-        chunks = (how.view.lines if how.view else selected_markup)(chunks, how.select, budget)
-        if self._needs.line_numbers or self._trace:
+    def _narrowed_lines(self) -> Iterator[Chunk]:
+        """The part of the text that records and fields come from."""
+        directives, budget = self._directives, self._budget
+        select = directives.view.lines if directives.view else selected_markup
+        chunks = select(self._lines, directives.select, budget)
+        if "_line" in self._plan.search.record_fields or self._trace:
             chunks = numbered(chunks)
-        if how.start:
-            chunks = edits.starting_at(chunks, how.start, budget)
-        if how.stop:
-            chunks = edits.ending_before(chunks, how.stop, how.start is not None, budget)
-        return map(self._trace.watch, chunks) if self._trace else chunks
+        if directives.start:
+            chunks = edits.starting_at(chunks, directives.start, budget)
+        if directives.stop:
+            chunks = edits.ending_before(chunks, directives.stop, directives.start is not None, budget)
+        if self._trace:
+            chunks = map(self._trace.watch, chunks)
+        return chunks
 
-    def records(self, wants_records: Callable[[], bool]) -> Scan:
-        needs, stage, how = self._needs, self._needs.stage, self._how
-        suspicions = Suspicions(stage, self.reader)
-        chunks: Iterator[Chunk] = map(suspicions.watch, self._lines())
-        for pattern, replacement in how.subs:
-            chunks = edits.substituted(chunks, pattern, replacement, self._budget)
-        requirements = edits.Requirements(how.requires, self._budget)
-        watched = map(requirements.watch, chunks)
-        chunks = self._narrowed(watched)
+    # From lines to records
 
-        own = {UNLISTED + "_path": self._job.place.path, UNLISTED + "_url": self._document.url}
-        scanner = Scanner(needs, self._job.inherited | own, self.reader)
-        count = yield from (self._viewed if how.gives_records else self._matched)(scanner, chunks, wants_records)
-        requirements.enforce(watched)
-        if not (how.gives_records or how.requires or scanner.has_matched):
-            raise self._no_evidence()
-
-        whole = self._through(needs.document_steps, scanner.document())
-        if not stage.cuts_records:
-            count = 1
-            yield self._shaped(whole)
-        missed = scanner.unmatched()
-        label = self._job.place.label
-        warnings = [*suspicions.slips(), *(f"{label}: {text}" for text in suspicions.damage(missed))]
-        values = {name.removeprefix(UNLISTED): value for name, value in whole.row(0).items()}
-        unmatched = frozenset(name for statement in missed for name in statement.names)
-        notice = self._document.notice and f"{label}: {self._document.notice}"
-        return Summary(self._document.url, values, unmatched, count, warnings, notice)
-
-    def _through(self, steps: Sequence[Step], batch: Batch) -> Batch:
-        for step in steps:
-            [batch] = apply_step(step, iter([batch]), Surroundings(self._evaluator))
-        return batch
-
-    def _shaped(self, records: Batch) -> Batch:
-        return self._through(self._needs.local_steps, records)
-
-    def _matched(
-        self, scanner: Scanner, chunks: Iterator[Chunk], wants_records: Callable[[], bool]
-    ) -> Generator[Batch, None, int]:
-        scanner.wants_records = wants_records
-        for chunk in chunks:
-            yield from map(self._shaped, scanner.feed(chunk))
-            if scanner.is_done:
+    def _matched(self) -> Iterator[Batch]:
+        for chunk in self._narrowed_lines():
+            self._has_lines = True
+            yield from self._scanner.feed(chunk)
+            if self._has_all_of(self._plan.search):
                 break
-        yield from map(self._shaped, scanner.close())
-        return scanner.records
+        yield from self._scanner.close()
 
-    def _viewed(
-        self, scanner: Scanner, chunks: Iterator[Chunk], wants_records: Callable[[], bool]
-    ) -> Generator[Batch, None, int]:
-        count = 0
-        for batch in self._view_records(chunks):
-            count += batch.size
-            self._budget.check()
-            yield self._shaped(scanner.completed(batch))
-            if count and not wants_records():
-                break
-        return count
-
-    def _view_records(self, chunks: Iterator[Chunk]) -> Iterator[Batch]:
-        how, reader, cells, document = self._how, self.reader, self._needs.stage.cells, self._document
-        assert how.view
-
-        def watch(chunk: Chunk) -> Chunk:
-            reader.saw_bad_bytes |= chunk.has_bad_bytes()
-            return chunk
-
-        forms = {cell.name: cell.form for cell in cells}
-        reader.markup_fields.update(name for name, form in forms.items() if form != "text")
+    def _viewed(self, view: View) -> Iterator[Batch]:
         given = ViewInput(
-            map(watch, chunks),
-            document.path,
-            document.content_type,
-            self._budget,
-            how.select,
-            forms,
-            bool(how.requires),
+            chunks=map(self._diagnostics.watch_all_bytes, self._narrowed_lines()),
+            path=self._document.path,
+            content_type=self._document.content_type,
+            budget=self._budget,
+            select=self._directives.select,
+            forms={field.name: field.form for field in self._plan.stage.view_fields},
+            has_require=bool(self._directives.requires),
         )
         try:
-            for batch in how.view.records(given):
-                for name in batch.listed() if reader.saw_bad_bytes else ():
-                    reader.note_damage(name, batch.columns[name])
-                defaults = [cell for cell in cells if cell.default is not None]
-                yield batch.plus({c.name: with_default(c, batch.column(c.name), [True] * batch.size) for c in defaults})
+            for batch in view.records(given):
+                self._budget.check()
+                self._view_has_records |= batch.size > 0
+                yield self._fields.of_view(batch, self.saw_bad_bytes)
+                if self._has_all_of(self._plan.search):
+                    return
         except WebSedError as error:
-            raise error.at(how.view.line) from None
+            raise error.at(view.line) from None
 
-    def _no_evidence(self) -> Miss:
-        stage = self._needs.stage
-        first = min((*stage.context, *stage.record[:1]), key=lambda each: (bool(each.precursors), each.line))
-        waiting = [each.names[0] for each in stage.context if set(each.precursors) & set(first.names)]
-        cause = f"{first.role if first.role != 'field' else repr(first.names[0])} matched nothing"
-        cause += f" (it is the precursor of {waiting[0]!r})" if waiting else ""
-        cause += ", nor did any other statement" if len(stage.statements) > 1 else ""
-        mend = "--explain shows why; if a finished run can have no match, name a line that it does have with @require"
-        return Miss(cause, mend, first.line)
+    def _has_all_of(self, plan: SearchPlan) -> bool:
+        """Whether no later text could change what that plan is to give."""
+        if self._directives.record_view:
+            return self._view_has_records and not self._wants_records
+        return self._has_lines and self._has_evidence() and self._scanner.has_all_of(plan)
+
+    def _has_evidence(self) -> bool:
+        """Whether something shows that this is the document which the block was written for."""
+        return self._scanner.has_matched or bool(self._directives.requires or self._directives.record_view)
+
+    def _completed(self, batch: Batch, derived: Groups) -> Batch:
+        """The records with the document's own fields, and those of `.in` statements."""
+        batch = Batch(batch.size, {}).plus_constants(self._constants).plus(batch.columns)
+        return self._fields.with_derived(batch, derived)
+
+    def _unwanted_columns(self) -> frozenset[str]:
+        wanted = self._plan.search.record_fields
+        names = [name for name in self._plan.stage.names if name not in wanted]
+        built_in = [UNLISTED + name for name in ("_path", "_url") if name not in wanted]
+        return frozenset([*names, *map(failure_column, names), *built_in])
+
+    def _through_local_steps(self, batch: Batch) -> Batch:
+        batch.raise_failure(self._plan.essential.record_fields.intersection(self._plan.stage.names))
+        for step in self._plan.local_steps:
+            batch = step.apply(batch, self._environment)
+        return batch
+
+    # The document as a whole
+
+    def _finished(self) -> Batch:
+        if self._whole is None:
+            unread = self._read_to_the_end()
+            self._requirements.enforce(self._lines)
+            if not self._has_evidence():
+                raise no_evidence(self._plan.stage)
+            self._whole = self._as_one_record()
+            if unread:
+                self._whole = self._whole.plus_constants({failure_column(""): unread})
+        return self._whole
+
+    def _read_to_the_end(self) -> WebSedError | None:
+        """Returns a failure that lies beyond all that the result depends on, where a plain run would not have read."""
+        self._wants_records = False
+        self._scanner.drop_records()
+        try:
+            self._records.drain()
+        except WebSedError as error:
+            if not self._has_all_of(self._plan.essential):
+                raise
+            return error
+        return None
+
+    def _as_one_record(self) -> Batch:
+        search, names = self._plan.search, self._plan.stage.names
+        record = self._scanner.document(search.context).plus({UNLISTED + "_line": [1]})
+        record = self._completed(record, search.document_derived)
+        record.raise_failure(name for name in names if name in self._plan.essential.document_fields)
+        record = record.without(frozenset(failure_column(name) for name in names if name not in search.document_fields))
+        for step in self._plan.document_steps:
+            [record] = step.run(iter([record]), StepContext(self._environment))
+        return record

@@ -2,88 +2,109 @@
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 
 from websed.engine.findings import Findings
-from websed.engine.reader import Job, Scan, Summary, scan
-from websed.engine.session import Run
-from websed.expressions.evaluator import Evaluator
-from websed.plan.needs import Needs
-from websed.records.batch import DOCUMENT, Batch
-from websed.sources.locate import Place
-from websed.steps.run import Surroundings, apply_step
+from websed.engine.reading import Job, LiveReading, Reading
+from websed.engine.session import Session
+from websed.engine.sticky import Sticky
+from websed.plan.plan import StagePlan
+from websed.records.batch import Batch
+from websed.records.environment import Environment
+from websed.sources.base import Source
+from websed.steps.base import StepContext
 
 
 class StageRun:
-    def __init__(self, needs: Needs, jobs: list[Job], run: Run, evaluator: Evaluator, findings: Findings) -> None:
-        self.needs = needs
-        self.records = 0
-        self.has_documents = bool(jobs)
-        self._jobs, self._run, self._evaluator, self._findings = jobs, run, evaluator, findings
-        self._urls: list[str] = []
-        self._wants_records = True
-        self._reader = self._read()
-        self._checks: list[Iterator[Batch]] = []
-        around = Surroundings(evaluator, [job.place.path for job in jobs])
-        batches: Iterator[Batch] = self._reader
-        if needs.stage.reading.gives_records:
-            batches = map(findings.note_names, batches)
-        for step in needs.steps:
-            batches = apply_step(step, batches, around)
-            if step.kind == "pivot":
-                batches = map(findings.note_names, batches)
-            if step.kind in ("group", "pivot"):
-                batches = map(findings.with_context, batches)
-            if step.kind == "check":
-                self._checks.append(batches)
-        self.batches = batches
+    def __init__(
+        self, plan: StagePlan, jobs: list[Job], session: Session, environment: Environment, findings: Findings
+    ) -> None:
+        self.plan = plan
+        self.has_records = False  # before any step
+        self.documents: list[tuple[Source, str]] = []  # those that are finished, each with its URL
+        self._jobs = jobs
+        self._session = session
+        self._environment = environment
+        self._findings = findings
+        self._unclosed = self._each_reading()
+        self._readings = Sticky(self._unclosed)
+        # Points in the chain of steps that `finish` may have to pull more records through.
+        self._checked: list[Sticky[Batch]] = []
+        self._naming: list[Sticky[Batch]] = []
+        self.batches = self._through_steps(self._records())
 
-    def document(self, index: int) -> tuple[Place, str]:
-        return self._jobs[index].place, self._urls[index]
+    def _through_steps(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        context = StepContext(self._environment, [job.source.path for job in self._jobs])
+        if self.plan.stage.directives.record_view:
+            batches = self._noting_names(batches)
+        for step in self.plan.steps:
+            batches = step.run(batches, context)
+            if step.has_open_fields:
+                batches = self._noting_names(batches)
+            if step.makes_new_records and self._findings.wants_context:
+                batches = self._with_context(batches, list(self._checked))
+            if step.sees_every_record:
+                batches = Sticky(batches)
+                self._checked.append(batches)
+        return batches
+
+    def _noting_names(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        self._naming.append(Sticky(map(self._findings.note_names, batches)))
+        return self._naming[-1]
+
+    def _with_context(self, batches: Iterator[Batch], checked: Sequence[Sticky[Batch]]) -> Iterator[Batch]:
+        """New records have no earlier field, but what is true of the whole document can still be named."""
+        held = list(batches)
+        self._finish(checked)  # an earlier @first may have left a document half read
+        yield from map(self._findings.with_context, held)
 
     def finish(self) -> None:
-        """Every record still meets its @check, and every document must still be readable and hold evidence."""
-        for batches in reversed(self._checks):
-            deque(batches, maxlen=0)
-        self._wants_records = False
-        deque(self._reader, maxlen=0)
+        """Reads whatever else decides the result, however few records were taken."""
+        self._finish(self._checked)
+
+    def _finish(self, checked: Sequence[Sticky[Batch]]) -> None:
+        for batches in reversed(checked):
+            batches.drain()
+        # A name is unknown only if no record has it.
+        for batches in reversed(self._naming):
+            while self._findings.lacks_names() and next(batches, None):
+                pass
+        # Every document must still be readable, and hold evidence.
+        self._readings.drain()
 
     def close(self) -> None:
-        self._reader.close()
+        self._unclosed.close()
 
-    def _read(self) -> Generator[Batch, None, None]:
-        run, jobs = self._run, self._jobs
-        run.settings.limits.check("documents", len(jobs), "there are too many documents")
-        ready = self._side_by_side()
-        try:
-            shown_jobs = run.tools.progress(jobs, len(jobs)) if run.tools.progress and len(jobs) > 1 else jobs
-            for index, job in enumerate(shown_jobs):
-                run.count_document()
-                own = next(ready) or scan(job, self.needs, run, self._evaluator, lambda: self._wants_records)
-                summary = yield from _numbered(own, index)
-                self._urls.append(summary.url)
-                self.records += summary.records
+    def _records(self) -> Iterator[Batch]:
+        for number, reading in enumerate(self._readings):
+            for batch in reading.batches():
+                yield batch.from_document(number)
+
+    def _each_reading(self) -> Generator[Reading, None, None]:
+        """A document is finished when the next is asked for, whether or not its records were taken."""
+        session = self._session
+        session.settings.limits.check("documents", len(self._jobs), "there are too many documents")
+        with closing(self._read_ahead()) as read_ahead:
+            for job in self._with_progress():
+                session.count_document(job.source)
+                reading = next(read_ahead, None) or LiveReading(job, self.plan, session, self._environment)
+                with closing(reading):
+                    yield reading
+                    summary = reading.finish()
+                self.documents.append((job.source, summary.url))
+                self.has_records |= summary.has_records
                 self._findings.note(summary)
-        finally:
-            ready.close()
 
-    def _side_by_side(self) -> Generator[Scan | None, None, None]:
-        """For each job in turn, its scan if a worker has made it."""
-        if len(self._jobs) > 1 and not self._run.tools.explainer:
-            from websed.engine.workers import scans_by_workers
+    def _with_progress(self) -> Iterable[Job]:
+        progress = self._session.tools.progress
+        if progress and len(self._jobs) > 1:
+            return progress(self._jobs, len(self._jobs))
+        return self._jobs
 
-            return scans_by_workers(self._jobs, self.needs, self._run, self._evaluator)
-        return (None for _ in self._jobs)
+    def _read_ahead(self) -> Generator[Reading | None, None, None]:
+        """For each job in turn, its reading if a worker has made it."""
+        if len(self._jobs) > 1 and not self._session.tools.explainer:
+            from websed.engine.workers import read_by_workers
 
-
-def _numbered(batches: Scan, index: int) -> Scan:
-    try:
-        while True:
-            batch = next(batches)
-            yield batch.plus({DOCUMENT: [index] * batch.size})
-    except StopIteration as end:
-        summary: Summary = end.value
-        return summary
-    finally:
-        batches.close()
+            yield from read_by_workers(self._jobs, self.plan, self._session, self._environment)

@@ -4,132 +4,149 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from websed.errors import Miss, quoted
-from websed.extensions import load_extension
-from websed.language.model import Node
 from websed.records.drawings import bar
+from websed.records.environment import Environment
 from websed.records.values import Column, Number, Value, shown, texts
 
-if TYPE_CHECKING:
-    from websed.expressions.evaluator import Evaluator
+_MOST_PLACES = 200  # rounding to more would build an enormous power of ten
 
 
-class Call(NamedTuple):
-    """A call, with a column for each argument and the URL of each record's document."""
-
-    node: Node
-    columns: list[Column]
-    urls: Column
-    evaluator: Evaluator
+class Arguments(NamedTuple):
+    columns: list[Column]  # one for each argument, and then for each field that the function also reads
+    texts: list[str]  # each argument as it was written, for messages
+    environment: Environment
 
     def numbers(self) -> list[Column]:
-        return [self.evaluator.numbers(column, arg.text) for column, arg in zip(self.columns, self.node.args)]
+        return list(map(self.environment.numbers, self.columns, self.texts))
 
 
 class Function(NamedTuple):
     usage: str
-    least: int
+    least: int  # arguments
     most: int
-    apply: Callable[[Call], Column]
+    apply: Callable[[Arguments], Column]
+    also_reads: tuple[str, ...] = ()  # fields that the call does not name
 
 
-def _where_present(function: Callable[..., Value], *columns: Column) -> Column:
+def where_present(function: Callable[..., Value], *columns: Column) -> Column:
+    """The function of each record's values, or absent if one of them is."""
     return [None if None in values else function(*values) for values in zip(*columns)]
 
 
 def _of_text(function: Callable[[str], Value], column: Column) -> Column:
     """Each distinct text is worked out once. A list gives a list."""
+
+    def of_value(value: Value) -> Value:
+        if isinstance(value, list):
+            return _of_text(function, value)
+        return _of_text(function, [value])[0]
+
     if list in set(map(type, column)):
-        return [_of_text(function, v) if isinstance(v, list) else _of_text(function, [v])[0] for v in column]
-    keys = [None if value is None else text for value, text in zip(column, texts(column))]
+        return list(map(of_value, column))
+    keys: Column = [None if value is None else text for value, text in zip(column, texts(column))]
     results = {text: function(text) for text in dict.fromkeys(keys) if text is not None}
-    return list(map(results.get, keys))  # type: ignore[arg-type]
+    return list(map(results.get, keys))
 
 
-def _round(value: Number, digits: Number = 0) -> Number:
-    return round(value, max(min(int(digits), 200), -200))
+def _round(arguments: Arguments) -> Column:
+    def rounded(value: Number, digits: Number = 0) -> Number:
+        return round(value, max(min(int(digits), _MOST_PLACES), -_MOST_PLACES))
+
+    return where_present(rounded, *arguments.numbers())
 
 
-def _join(call: Call) -> Column:
+def _abs(arguments: Arguments) -> Column:
+    return where_present(abs, *arguments.numbers())
+
+
+def _len(arguments: Arguments) -> Column:
+    def length(value: Value) -> int:
+        if isinstance(value, list | dict):
+            return len(value)
+        return len(shown(value))
+
+    return where_present(length, *arguments.columns)
+
+
+def _lower(arguments: Arguments) -> Column:
+    return _of_text(str.lower, arguments.columns[0])
+
+
+def _upper(arguments: Arguments) -> Column:
+    return _of_text(str.upper, arguments.columns[0])
+
+
+def _join(arguments: Arguments) -> Column:
     size = 0
 
     def join(values: Value, separator: Value = ", ") -> str:
         nonlocal size
-        parts, separator = texts(values if isinstance(values, list) else [values]), shown(separator)
-        size += sum(map(len, parts)) + len(parts) * len(separator)
-        call.evaluator.budget.limits.check("held_bytes", size, "join() makes too long a text")
-        return str(separator.join(parts))
+        parts = texts(values if isinstance(values, list) else [values])
+        between = shown(separator)
+        # Measured before it is built, since the separator is repeated.
+        size += sum(map(len, parts)) + len(parts) * len(between)
+        arguments.environment.limits.check("held_bytes", size, "join() makes too long a text")
+        return between.join(parts)
 
-    return _where_present(join, *call.columns)
+    return where_present(join, *arguments.columns)
 
 
-def _url(call: Call) -> Column:
+def _url(arguments: Arguments) -> Column:
     from urllib.parse import urljoin
 
     def absolute(link: Value, base: str) -> Value:
         if isinstance(link, list):
             return [absolute(each, base) for each in link]
+        link = shown(link).strip()
+        if "://" not in base and link.startswith("../"):  # urljoin would drop what climbs above a relative base
+            return posixpath.normpath(posixpath.join(posixpath.dirname(base), link))
         try:
-            link = shown(link).strip()
-            if "://" not in base and link.startswith("../"):  # urljoin would drop what climbs above a relative base
-                return posixpath.normpath(posixpath.join(posixpath.dirname(base), link))
             return urljoin(base, link)
         except ValueError:
-            raise Miss(f"{call.node.args[0].text} is {quoted(link)}, which is not a link") from None
+            raise Miss(f"{arguments.texts[0]} is {quoted(link)}, which is not a link") from None
 
-    return _where_present(absolute, call.columns[0], [url or "" for url in call.urls])
+    links, bases = arguments.columns
+    return where_present(absolute, links, [base or "" for base in bases])
 
 
-def _seconds(call: Call) -> Column:
+def _seconds(arguments: Arguments) -> Column:
     from websed.records.times import seconds
 
     def read(text: str) -> float:
-        if (length := seconds(text, call.evaluator.decimal)) is None:
+        length = seconds(text, arguments.environment.decimal)
+        if length is None:
             mend = "it reads forms such as 698ms, 1m 3s and 0:01:39; a decimal comma needs '@decimal ,'"
-            raise Miss(f"{call.node.args[0].text} is {quoted(text)}, which is not a length of time", mend)
+            raise Miss(f"{arguments.texts[0]} is {quoted(text)}, which is not a length of time", mend)
         return length
 
-    column = call.columns[0]
-    return column if set(map(type, column)) <= {int, float} else _of_text(read, column)
+    column = arguments.columns[0]
+    if set(map(type, column)) <= {int, float}:
+        return column
+    return _of_text(read, column)
 
 
-def _date(call: Call) -> Column:
+def _date(arguments: Arguments) -> Column:
     from websed.records.times import iso_date
 
-    return _of_text(iso_date, call.columns[0])
+    return _of_text(iso_date, arguments.columns[0])
 
 
-def _length(value: Value) -> int:
-    return len(value if isinstance(value, list | dict) else shown(value))
+def _bar(arguments: Arguments) -> Column:
+    return where_present(bar, *arguments.numbers())
 
 
 FUNCTIONS = {
-    "round": Function("round(x) or round(x, digits)", 1, 2, lambda call: _where_present(_round, *call.numbers())),
-    "abs": Function("abs(x)", 1, 1, lambda call: _where_present(abs, *call.numbers())),
-    "len": Function("len(x)", 1, 1, lambda call: _where_present(_length, *call.columns)),
-    "lower": Function("lower(x)", 1, 1, lambda call: _of_text(str.lower, call.columns[0])),
-    "upper": Function("upper(x)", 1, 1, lambda call: _of_text(str.upper, call.columns[0])),
+    "round": Function("round(x) or round(x, digits)", 1, 2, _round),
+    "abs": Function("abs(x)", 1, 1, _abs),
+    "len": Function("len(x)", 1, 1, _len),
+    "lower": Function("lower(x)", 1, 1, _lower),
+    "upper": Function("upper(x)", 1, 1, _upper),
     "join": Function("join(list, separator)", 1, 2, _join),
-    "url": Function("url(link)", 1, 1, _url),
+    "url": Function("url(link)", 1, 1, _url, also_reads=("_url",)),
     "seconds": Function("seconds(x)", 1, 1, _seconds),
     "date": Function("date(x)", 1, 1, _date),
-    "bar": Function("bar(part, whole)", 2, 2, lambda call: _where_present(bar, *call.numbers())),
+    "bar": Function("bar(part, whole)", 2, 2, _bar),
 }
-
-
-def call_extension(call: Call) -> Column:
-    """One of the operator's functions. It is not called with an absent value."""
-    name = call.node.value
-    function = load_extension(call.evaluator.extensions[name])
-
-    def guarded(*values: Value) -> Value:
-        call.evaluator.budget.check()
-        try:
-            result = function(*values)
-        except Exception as error:
-            raise Miss(f"{name}() failed: {type(error).__name__}: {quoted(error, 200)}") from None
-        return result if result is None or isinstance(result, str | int | float | list) else str(result)
-
-    return _where_present(guarded, *call.columns) if call.columns else [guarded()] * len(call.urls)

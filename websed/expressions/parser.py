@@ -1,4 +1,4 @@
-"""Parses the small part of Python's syntax that expressions use."""
+"""Parses the small part of Python's syntax that expressions use, by precedence climbing."""
 
 from __future__ import annotations
 
@@ -6,19 +6,32 @@ import re
 from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
-from websed.language.model import Node
+from websed.expressions.arithmetic import Arithmetic, Negative, Positive
+from websed.expressions.base import Expression
+from websed.expressions.calls import kind_of_call
+from websed.expressions.comparisons import COMPARISONS, Comparison
+from websed.expressions.logic import And, Conditional, Not, Or
+from websed.expressions.operands import Constant, ListOf, Name
 from websed.limits import Limits
 
 QUOTED_TEXT = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_TOKEN = (
-    rf"\s*+(?:(?P<text>{QUOTED_TEXT})|(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!\w))"
-    r"|(?P<mark>not\s+in\b|(?:and|or|not|in|if|else)\b|[=!<>]=|//|\*\*|\W)|(?P<name>\w+))"
-)
-COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "in", "not in")
-_POWER = {
-    "if": 1, "or": 2, "and": 3, **dict.fromkeys(COMPARISONS, 5), "+": 6, "-": 6, "*": 7, "/": 7, "//": 7, "%": 7,
-}  # fmt: skip
-_NOT_POWER, _SIGN_POWER = 4, 8
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!\w)"
+_SYMBOL = r"not\s+in\b|(?:and|or|not|in|if|else)\b|[=!<>]=|//|\*\*|\W"
+_TOKEN = rf"\s*+(?:(?P<text>{QUOTED_TEXT})|(?P<number>{_NUMBER})|(?P<symbol>{_SYMBOL})|(?P<name>\w+))"
+_END = ""
+
+# How tightly each operator binds, as in Python.
+_PRECEDENCE = {
+    "if": 1,
+    "or": 2,
+    "and": 3,
+    **dict.fromkeys(COMPARISONS, 5),
+    **dict.fromkeys(("+", "-"), 6),
+    **dict.fromkeys(("*", "/", "//", "%"), 7),
+}
+_PREFIXES: dict[str, tuple[type[Expression], int]] = {"not": (Not, 4), "-": (Negative, 8), "+": (Positive, 8)}
+_LOGIC: dict[str, type[Expression]] = {"and": And, "or": Or}
+
 _ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 _MENDS = {
     "=": "write == to compare",
@@ -29,41 +42,52 @@ _MENDS = {
     **dict.fromkeys("\"'", "close the quoted text"),
     **dict.fromkeys("\u201c\u201d\u2018\u2019", "use straight quotes"),
 }
+# Whatever the operator allows, Python's own stack and floats set these ceilings.
+_DEEPEST = 150
+_MOST_DIGITS = 300
 
 
 class _Token(NamedTuple):
-    kind: str
+    kind: str  # the name of its group in _TOKEN
     text: str
     start: int
     end: int
 
 
-def parse_expression(text: str, line: int, limits: Limits) -> Node:
+def parse_expression(text: str, line: int, limits: Limits) -> Expression:
     parser = _Parser(text, line, limits)
-    node = parser.expression()
-    parser.expect("")
-    return node
+    expression = parser.expression()
+    parser.expect(_END)
+    return expression
 
 
-def parse_list(text: str, line: int, limits: Limits) -> list[tuple[str | None, Node]]:
+def parse_list(text: str, line: int, limits: Limits) -> list[tuple[str | None, Expression]]:
     """Expressions between commas, each perhaps after `name =`."""
     parser = _Parser(text, line, limits)
     items = [(parser.target(), parser.expression())]
     while parser.accept(","):
         items.append((parser.target(), parser.expression()))
-    parser.expect("")
+    parser.expect(_END)
     return items
+
+
+def _tokens(text: str) -> list[_Token]:
+    tokens = []
+    for found in re.finditer(_TOKEN, text.rstrip()):
+        kind = str(found.lastgroup)
+        spelling = found[kind]
+        if kind == "symbol":
+            spelling = " ".join(spelling.split())  # "not in" may have any space in it
+        tokens.append(_Token(kind, spelling, *found.span(kind)))
+    return [*tokens, _Token("symbol", _END, len(text), len(text))]
 
 
 class _Parser:
     def __init__(self, text: str, line: int, limits: Limits) -> None:
-        self._text, self._line, self._limits = text, line, limits
-        self._tokens = [
-            _Token(kind, " ".join(found[kind].split()) if kind == "mark" else found[kind], *found.span(kind))
-            for found in re.finditer(_TOKEN, text.rstrip())
-            if (kind := found.lastgroup)
-        ]
-        self._tokens.append(_Token("mark", "", len(text), len(text)))
+        self._text = text
+        self._line = line
+        self._limits = limits
+        self._tokens = _tokens(text)
         self._index = 0
         self._depth = 0
 
@@ -71,79 +95,108 @@ class _Parser:
     def _next(self) -> _Token:
         return self._tokens[self._index]
 
-    def accept(self, mark: str) -> bool:
-        found = self._next.text == mark
-        self._index += found and bool(mark)
-        return found
+    def _take(self) -> _Token:
+        token = self._next
+        if token.text != _END:
+            self._index += 1
+        return token
 
-    def expect(self, mark: str) -> None:
-        if not self.accept(mark):
-            raise self._unexpected(f"{mark!r} is missing" if mark else "an operator is missing before it")
+    def accept(self, symbol: str) -> bool:
+        if self._next.text != symbol:
+            return False
+        self._take()
+        return True
+
+    def expect(self, symbol: str) -> None:
+        if self.accept(symbol):
+            return
+        if symbol == _END:
+            raise self._unexpected("an operator is missing before it")
+        raise self._unexpected(f"{symbol!r} is missing")
 
     def target(self) -> str | None:
+        """The name in `name =`, if that comes next."""
         if self._next.kind != "name" or self._tokens[self._index + 1].text != "=":
             return None
-        self._index += 2
-        return self._tokens[self._index - 2].text
+        name = self._take().text
+        self.expect("=")
+        return name
 
-    def expression(self, least_power: int = 0) -> Node:
-        depth, start = self._depth, self._next.start
-        self._deeper()
+    def expression(self, weakest: int = 0) -> Expression:
+        """Takes the operators that bind more tightly than `weakest`."""
+        depth = self._depth
+        start = self._next.start
+        self._go_deeper()
         left = self._operand()
-        compared: Node | None = None
-        while (power := _POWER.get(self._next.text, 0)) > least_power:
-            self._deeper()
-            op = self._next.text
-            self._index += 1
-            if op == "if":
-                condition = self.expression(power)
-                self.expect("else")
-                left = self._node("if", start, None, condition, left, self.expression())
-                continue
-            right = self.expression(power)
-            if op in COMPARISONS and compared:  # a < b < c
-                left = self._node("and", start, None, left, self._node(op, start, None, compared, right))
+        middle: Expression | None = None  # the b of a < b < c
+        while (precedence := _PRECEDENCE.get(self._next.text, 0)) > weakest:
+            self._go_deeper()
+            symbol = self._take().text
+            right = self.expression(precedence)
+            if symbol in COMPARISONS:
+                left = self._comparison(start, symbol, left, middle, right)
+                middle = right
             else:
-                left = self._node(op, start, None, left, right)
-            compared = right if op in COMPARISONS else None
-            if compared and self._next.text in COMPARISONS and self._compares(compared):
-                raise WrongBlock("a chain of comparisons cannot hold another", "join them with 'and'", self._line)
+                left = self._operation(start, symbol, left, right)
+                middle = None
         self._depth = depth
         return left
 
-    @staticmethod
-    def _compares(middle: Node) -> bool:
-        """The middle of a chain is worked out twice, so chains within chains would double the work each time."""
-        return any(node.op in COMPARISONS for node in middle.walk(into_aggregates=False))
+    def _operation(self, start: int, symbol: str, left: Expression, right: Expression) -> Expression:
+        if symbol == "if":
+            self.expect("else")
+            otherwise = self.expression()
+            return Conditional(self._since(start), self._line, right, left, otherwise)
+        if symbol in _LOGIC:
+            return _LOGIC[symbol](self._since(start), self._line, left, right)
+        return Arithmetic(self._since(start), self._line, symbol, left, right)
 
-    def _operand(self) -> Node:
+    def _comparison(
+        self, start: int, symbol: str, left: Expression, middle: Expression | None, right: Expression
+    ) -> Expression:
+        text = self._since(start)
+        if middle is None:
+            return COMPARISONS[symbol](text, self._line, symbol, left, right)
+        # The middle of a chain is worked out twice, so chains within chains would double the work each time.
+        if any(isinstance(node, Comparison) for node in middle.walk(into_aggregates=False)):
+            raise WrongBlock("a chain of comparisons cannot hold another", "join them with 'and'", self._line)
+        return And(text, self._line, left, COMPARISONS[symbol](text, self._line, symbol, middle, right))
+
+    def _operand(self) -> Expression:
         token = self._next
-        if self.accept("not"):
-            return self._node("not", token.start, None, self.expression(_NOT_POWER))
-        if self.accept("-") or self.accept("+"):
-            return self._node("sign", token.start, token.text, self.expression(_SIGN_POWER))
+        if token.text in _PREFIXES:
+            kind, precedence = _PREFIXES[self._take().text]
+            operand = self.expression(precedence)
+            return kind(self._since(token.start), self._line, operand)
         if self.accept("("):
             items = self._until_closed()
-            is_list = len(items) != 1 or self._tokens[self._index - 2].text == ","
-            return self._node("list", token.start, None, *items) if is_list else items[0]
-        if token.kind == "mark":
+            ends_in_comma = self._tokens[self._index - 2].text == ","
+            if len(items) == 1 and not ends_in_comma:
+                return items[0]
+            return ListOf(self._since(token.start), self._line, *items)
+        if token.kind == "symbol":
             raise self._unexpected("a field, a number or a quoted text belongs there")
-        self._index += 1
+
+        self._take()
         if token.kind == "text":
             value = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), token.text[1:-1])
-            return Node("constant", token.text, value)
+            return Constant(token.text, self._line, value)
         if token.kind == "number":
-            return Node("constant", token.text, self._number(token.text))
+            return Constant(token.text, self._line, self._number(token.text))
         if self.accept("("):
-            return self._node("call", token.start, token.text, *self._until_closed())
-        return Node("name", token.text, token.text)
+            arguments = self._until_closed()
+            return kind_of_call(token.text)(self._since(token.start), self._line, token.text, *arguments)
+        return Name(token.text, self._line)
 
     def _number(self, digits: str) -> int | float:
-        if len(digits) > self._limits.number_digits or not float(digits) < 10 ** min(self._limits.number_digits, 300):
+        most = self._limits.number_digits
+        if len(digits) > most or not float(digits) < 10 ** min(most, _MOST_DIGITS):
             raise self._limits.too_big("number_digits", f"the number {quoted(digits)} is too large", self._line)
-        return int(digits) if digits.isdigit() else float(digits)
+        if digits.isdigit():
+            return int(digits)
+        return float(digits)
 
-    def _until_closed(self) -> list[Node]:
+    def _until_closed(self) -> list[Expression]:
         items = []
         while not self.accept(")"):
             items.append(self.expression())
@@ -152,15 +205,16 @@ class _Parser:
                 break
         return items
 
-    def _node(self, op: str, start: int, value: object, *args: Node) -> Node:
-        return Node(op, self._text[start : self._tokens[self._index - 1].end], value, args)
+    def _since(self, start: int) -> str:
+        """The text from `start` to the end of the last token that was taken."""
+        return self._text[start : self._tokens[self._index - 1].end]
 
-    def _deeper(self) -> None:
+    def _go_deeper(self) -> None:
         self._depth += 1
-        if self._depth > min(self._limits.expression_depth, 150):  # Python's own stack sets the ceiling
+        if self._depth > min(self._limits.expression_depth, _DEEPEST):
             raise self._limits.too_big("expression_depth", "the expression nests too deeply", self._line)
 
     def _unexpected(self, mend: str) -> WrongBlock:
         token = self._next.text
-        what = f"unexpected {quoted(token)}" if token else "unexpected end"
-        return WrongBlock(f"{what} in {quoted(self._text.strip())}", _MENDS.get(token, mend), self._line)
+        what = quoted(token) if token else "end"
+        return WrongBlock(f"unexpected {what} in {quoted(self._text.strip())}", _MENDS.get(token, mend), self._line)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.http.request import Header
@@ -14,12 +14,14 @@ from websed.patterns.pattern import Pattern
 from websed.views import VIEWS
 from websed.views.base import Selector, View
 
-TYPES = ("html", "xml", "text")
+_TYPES = ("html", "xml", "text")
+# Python has these codecs, but they decode no document.
+_NOT_CHARSETS = ("punycode", "unicode-escape", "raw-unicode-escape")
 # These belong to the connection, or would let an author steer a request past the operator's rules.
 _OWN_HEADERS = r"(?i)host|connection|content-length|transfer-encoding|te|upgrade|expect|accept-encoding|proxy-.*"
 
 
-def _choice(text: str, choices: tuple[str, ...], what: str, line: int) -> str:
+def _choice(text: str, choices: Collection[str], what: str, line: int) -> str:
     if text.lower() not in choices:
         raise WrongBlock(f"no {what} {quoted(text)}", suggestion(text, choices, what + "s"), line)
     return text.lower()
@@ -28,25 +30,30 @@ def _choice(text: str, choices: tuple[str, ...], what: str, line: int) -> str:
 def _encoding(text: str, line: int, limits: Limits) -> str:
     try:
         name = codecs.lookup(text).name
-        b"x".decode(name, "replace")
-        if name in ("punycode", "unicode-escape", "raw-unicode-escape"):
+        b"x".decode(name, "replace")  # refuses those that do not give text, such as base64
+        if name in _NOT_CHARSETS:
             raise LookupError
     except (LookupError, ValueError):
         raise WrongBlock(f"no encoding {quoted(text)}", "use a name such as cp1252 or utf-16", line) from None
     return name
 
 
+def _type(text: str, line: int, limits: Limits) -> str:
+    return _choice(text, _TYPES, "type", line)
+
+
 def parse_sub(text: str, line: int | None, limits: Limits) -> tuple[Pattern, str]:
-    mark = text[:1]
-    part = rf"((?:\\.|(?!{re.escape(mark)}).)*+){re.escape(mark)}"
-    found = re.fullmatch(rf".{part}{part}g?", text) if mark and not mark.isalnum() and mark != "\\" else None
-    if not found or not found[1]:
+    delimiter = text[:1]
+    is_delimiter = delimiter not in ("", "\\") and not delimiter.isalnum()
+    part = rf"((?:\\.|(?!{re.escape(delimiter)}).)*+){re.escape(delimiter)}"
+    found = re.fullmatch(rf".{part}{part}g?", text)
+    if not is_delimiter or not found or not found[1]:
         mend = (
             r"write /PATTERN/REPLACEMENT/, with \/ for a slash or another delimiter; flags go in the pattern, as (?i)"
         )
         raise WrongBlock(f"cannot read the substitution {quoted(text)}", mend, line)
     pattern = Pattern(found[1], line, limits)
-    replacement = re.sub(r"\\(.)", lambda escape: mark if escape[1] == mark else escape[0], found[2])
+    replacement = re.sub(r"\\(.)", lambda escape: delimiter if escape[1] == delimiter else escape[0], found[2])
     pattern.check_replacement(replacement)
     return pattern, replacement
 
@@ -59,9 +66,9 @@ def _select(text: str, line: int, limits: Limits) -> Selector:
 
 
 def _view(text: str, line: int, limits: Limits) -> View:
-    word, *rest = text.split(None, 1)
-    name = _choice(word, tuple(VIEWS), "view", line)
-    return VIEWS[name](name, "".join(rest), line)
+    word, *argument = text.split(None, 1)
+    name = _choice(word, VIEWS, "view", line)
+    return VIEWS[name](name, "".join(argument), line)
 
 
 def _header(text: str, line: int, limits: Limits) -> Header:
@@ -69,35 +76,46 @@ def _header(text: str, line: int, limits: Limits) -> Header:
     found = re.fullmatch(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~\t]*)", text, re.ASCII)
     if not found:
         raise WrongBlock("cannot read this @header", "write @header Name: value, in ASCII", line)
-    if re.fullmatch(_OWN_HEADERS, found[1]):
-        raise WrongBlock(f"a block cannot set the header {found[1]}", "remove this line", line)
-    return Header(found[1], found[2])
+    name, value = found.groups()
+    if re.fullmatch(_OWN_HEADERS, name):
+        raise WrongBlock(f"a block cannot set the header {name}", "remove this line", line)
+    return Header(name, value)
+
+
+def _body(text: str, line: int, limits: Limits) -> str:
+    return text
 
 
 def _duration(text: str, line: int, limits: Limits) -> float:
     from websed.records.times import seconds
 
-    if (length := seconds(text)) is None or length < 0:
+    length = seconds(text)
+    if length is None or length < 0:
         raise WrongBlock(f"{quoted(text)} is not a length of time", "write it like 30s, 10m or 1h", line)
     return length
 
 
-Parser = Callable[[str, int, Limits], Any]
+class Directive(NamedTuple):
+    attribute: str  # that it sets
+    parse: Callable[[str, int, Limits], Any]
+    may_repeat: bool = False  # if so, the attribute is a tuple of them all
 
-# Each directive: the attribute that it sets, and its parser. Attributes in the plural collect several.
-READING: dict[str, tuple[str, Parser]] = {
-    "encoding": ("encoding", _encoding),
-    "type": ("type", lambda text, line, _: _choice(text, TYPES, "type", line)),
-    "sub": ("subs", parse_sub),
-    "require": ("requires", Pattern),
-    "select": ("select", _select),
-    "view": ("view", _view),
-    "from": ("start", Pattern),
-    "to": ("stop", Pattern),
+
+# These set the `Directives` of their stage.
+READING = {
+    "encoding": Directive("encoding", _encoding),
+    "type": Directive("type", _type),
+    "sub": Directive("subs", parse_sub, may_repeat=True),
+    "require": Directive("requires", Pattern, may_repeat=True),
+    "select": Directive("select", _select),
+    "view": Directive("view", _view),
+    "from": Directive("start", Pattern),
+    "to": Directive("stop", Pattern),
 }
-FETCHING: dict[str, tuple[str, Parser]] = {
-    "header": ("headers", _header),
-    "post": ("post", lambda text, *_: text),
-    "cache": ("cache_seconds", _duration),
-    "timeout": ("timeout_seconds", _duration),
+# These set the `Fetching` of the block.
+FETCHING = {
+    "header": Directive("headers", _header, may_repeat=True),
+    "post": Directive("post", _body),
+    "cache": Directive("cache_seconds", _duration),
+    "timeout": Directive("timeout_seconds", _duration),
 }

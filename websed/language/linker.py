@@ -2,131 +2,171 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Iterator
 
-from websed.errors import WrongBlock, quoted, suggestion
-from websed.language.model import Reading, Stage, Step
+from websed.errors import WrongBlock
+from websed.expressions.operands import Name
+from websed.language.model import Directives, Stage
 from websed.language.statements import Setting, field_with, statement_with
 from websed.match.statement import Field, Statement
+from websed.records.schema import no_field
+from websed.steps.base import Step
 
-Key = TypeVar("Key")
-
-
-def build_stage(
-    follow: Step | None, reading: Reading, statements: list[Statement], settings: list[Setting], steps: list[Step]
-) -> Stage:
-    head = _record_statement(statements, reading)
-    owner = {name: index for index, statement in enumerate(statements) for name in statement.names}
-    statements, cells = _with_settings(statements, settings, owner, reading)
-    if reading.gives_records and (loose := next((each for each in statements if not each.inside), None)):
-        mend = f"add {loose.names[0]}.in=FIELD, to search one of its fields"
-        raise WrongBlock("this view gives records, and leaves no text to search", mend, loose.line)
-
-    # Statements that search the same text can be each other's precursors.
-    places = [
-        f"the field {each.inside}" if each.inside else "each record" if index >= head else "the whole document"
-        for index, each in enumerate(statements)
-    ]
-    _check_precursors(statements, owner, places)
-    gates = {name for statement in statements for name in statement.precursors}
-    statements = [each._replace(gates=tuple(name for name in each.names if name in gates)) for each in statements]
-
-    def needs(index: int) -> list[int]:
-        statement = statements[index]
-        return [owner[name] for name in (*statement.precursors, statement.inside) if name in owner]
-
-    order = _ordered(range(len(statements)), needs, lambda cycle: _cycle([statements[index] for index in cycle]))
-    searching: dict[str, list[Statement]] = {}
-    record_names: set[str] = set()
-    for index in order:
-        statement = statements[index]
-        searching.setdefault(places[index], []).append(statement)
-        of_view = reading.gives_records and statement.inside not in (*owner, *reading.document_fields)
-        if index >= head or of_view or statement.inside in (*record_names, "_line"):
-            record_names.update(statement.names)
-    context, record = searching.pop("the whole document", []), searching.pop("each record", [])
-    return Stage(
-        follow,
-        reading,
-        tuple(context),
-        tuple(record),
-        tuple(map(tuple, searching.values())),
-        cells,
-        tuple(field.name for statement in statements for field in statement.fields),
-        frozenset(record_names),
-        tuple(steps),
-    )
+# Where a statement is searched, in the words of messages. A `.in` statement has a place of its own.
+_IN_DOCUMENT = "the whole document"
+_IN_RECORD = "each record"
 
 
-def _record_statement(statements: list[Statement], reading: Reading) -> int:
-    """The index of the record statement, or one past the end if there is none."""
-    heads = [index for index, each in enumerate(statements) if each.role in ("record_line", "record_start")]
-    ends = [index for index, each in enumerate(statements) if each.role == "record_end"]
-    for twice in (heads, ends):
-        if len(twice) > 1:
-            cause = f"there is already a {statements[twice[0]].role}, on line {statements[twice[0]].line}"
-            raise WrongBlock(cause, "join the two patterns with |", statements[twice[1]].line)
-    if ends and not (heads and heads[0] < ends[0] and statements[heads[0]].role == "record_start"):
-        raise WrongBlock("record_end needs a record_start above it", "add one", statements[ends[0]].line)
-    if heads and reading.gives_records:
-        raise WrongBlock("this view gives the records itself", "remove this line", statements[heads[0]].line)
-    return heads[0] if heads else len(statements)
+class StageDraft:
+    """The lines of a stage as they were written."""
+
+    def __init__(self, follow: Name | None) -> None:
+        self.follow = follow
+        self.directives = Directives()
+        self.statements: list[Statement] = []
+        self.settings: list[Setting] = []
+        self.steps: list[Step] = []
 
 
-def _with_settings(
-    statements: list[Statement], settings: list[Setting], owner: dict[str, int], reading: Reading
-) -> tuple[list[Statement], tuple[Field, ...]]:
-    statements = list(statements)
-    cells: dict[str, Field] = {}
-    seen = set()
-    for setting in settings:
-        if setting[:2] in seen:
-            raise WrongBlock(f"{setting.field}.{setting.name} is set twice", "remove one", setting.line)
-        seen.add(setting[:2])
-        if setting.field in owner:
-            statements[owner[setting.field]] = statement_with(statements[owner[setting.field]], setting)
-        elif reading.gives_records and setting.name in ("as", "default"):
-            cells[setting.field] = field_with(cells.get(setting.field, Field(setting.field)), setting)
-        else:
-            raise no_field(setting.field, owner, setting.line)
-    return statements, tuple(cells.values())
+def link_stage(draft: StageDraft, line: int) -> Stage:
+    """`line` is blamed if the stage is empty."""
+    directives = draft.directives
+    if not (draft.statements or directives.requires or directives.record_view):
+        mend = "add a statement such as name=PATTERN, a @require or a @view"
+        raise WrongBlock("nothing here looks at the document", mend, draft.follow.line if draft.follow else line)
+    return _Linker(draft).stage()
 
 
-def no_field(name: str, known: Iterable[str], line: int | None) -> WrongBlock:
-    return WrongBlock(f"no field {quoted(name)}", suggestion(name, known, "fields"), line)
+class _Linker:
+    """Statements are known here by their index, since settings replace them."""
 
+    def __init__(self, draft: StageDraft) -> None:
+        self._draft = draft
+        self._has_view = draft.directives.record_view is not None
+        self._statements = list(draft.statements)
+        self._owner = {name: index for index, statement in enumerate(draft.statements) for name in statement.names}
+        self._first_of_record = self._record_statement()
 
-def _check_precursors(statements: list[Statement], owner: dict[str, int], places: list[str]) -> None:
-    for statement, place in zip(statements, places):
-        for name in statement.precursors:
-            if name not in owner:
-                raise no_field(name, owner, statement.line)
-            if places[owner[name]] != place or name == "record_end":
-                cause = f"{statement.names[0]} is searched in {place}, and its precursor {name} is not"
-                mend = "put both on the same side of the record statement, or give both the same .in"
-                raise WrongBlock(cause, mend, statement.line)
+    def stage(self) -> Stage:
+        view_fields = self._apply_settings()
+        self._check_places()
+        self._mark_precursors()
 
+        by_place: dict[str, list[Statement]] = {}
+        record_names: set[str] = set()
+        for index in self._running_order():
+            by_place.setdefault(self._place(index), []).append(self._statements[index])
+            if self._belongs_to_records(index, record_names):
+                record_names.update(self._statements[index].names)
+        context = by_place.pop(_IN_DOCUMENT, [])
+        record = by_place.pop(_IN_RECORD, [])
+        return Stage(
+            follow=self._draft.follow,
+            directives=self._draft.directives,
+            context=tuple(context),
+            record=tuple(record),
+            derived=tuple(map(tuple, by_place.values())),
+            view_fields=view_fields,
+            names=tuple(field.name for statement in self._statements for field in statement.fields),
+            record_names=frozenset(record_names),
+            steps=tuple(self._draft.steps),
+        )
 
-def _cycle(statements: list[Statement]) -> WrongBlock:
-    chain = " needs ".join(statement.names[0] for statement in [*statements, statements[0]])
-    return WrongBlock(f"these fields form a cycle: {chain}", "remove one precursor or .in", statements[0].line)
+    def _record_statement(self) -> int:
+        """The index of record_line or record_start, or one past the end if there is neither."""
+        head = self._only("record_line", "record_start")
+        end = self._only("record_end")
+        if end is not None and (head is None or head > end or self._statements[head].role != "record_start"):
+            raise WrongBlock("record_end needs a record_start above it", "add one", self._statements[end].line)
+        if head is None:
+            return len(self._statements)
+        if self._has_view:
+            raise WrongBlock("this view gives the records itself", "remove this line", self._statements[head].line)
+        return head
 
+    def _only(self, *roles: str) -> int | None:
+        indexes = [index for index, statement in enumerate(self._statements) if statement.role in roles]
+        if len(indexes) > 1:
+            first, second = (self._statements[index] for index in indexes[:2])
+            cause = f"there is already a {first.role}, on line {first.line}"
+            raise WrongBlock(cause, "join the two patterns with |", second.line)
+        return next(iter(indexes), None)
 
-def _ordered(
-    keys: Iterable[Key], needs: Callable[[Key], Sequence[Key]], refuse: Callable[[list[Key]], WrongBlock]
-) -> list[Key]:
-    """The keys as given, except that each follows those it needs."""
-    done: dict[Key, None] = {}
-    for key in keys:
-        path = {key: iter(needs(key))}
-        while path:
-            last = next(reversed(path))
-            needed = next((each for each in path[last] if each not in done), None)
-            if needed is None:
-                done[path.popitem()[0]] = None
-            elif needed in path:
-                raise refuse(list(path)[list(path).index(needed) :])
+    def _apply_settings(self) -> tuple[Field, ...]:
+        """Returns the view's fields that have settings."""
+        view_fields: dict[str, Field] = {}
+        seen = set()
+        for setting in self._draft.settings:
+            name = setting.field
+            if (name, setting.name) in seen:
+                raise WrongBlock(f"{name}.{setting.name} is set twice", "remove one", setting.line)
+            seen.add((name, setting.name))
+            if name in self._owner:
+                index = self._owner[name]
+                self._statements[index] = statement_with(self._statements[index], setting)
+            elif self._has_view and setting.name in ("as", "default"):
+                view_fields[name] = field_with(view_fields.get(name, Field(name)), setting)
             else:
-                path[needed] = iter(needs(needed))
-    return list(done)
+                raise no_field(name, self._owner, setting.line)
+        return tuple(view_fields.values())
+
+    def _place(self, index: int) -> str:
+        if inside := self._statements[index].inside:
+            return f"the field {inside}"
+        if index >= self._first_of_record:
+            return _IN_RECORD
+        return _IN_DOCUMENT
+
+    def _check_places(self) -> None:
+        """Only statements that search the same text can be each other's precursors."""
+        for index, statement in enumerate(self._statements):
+            if self._has_view and not statement.inside:
+                mend = f"add {statement.names[0]}.in=FIELD, to search one of its fields"
+                raise WrongBlock("this view gives records, and leaves no text to search", mend, statement.line)
+            place = self._place(index)
+            for name in statement.precursors:
+                if name not in self._owner:
+                    raise no_field(name, self._owner, statement.line)
+                if self._place(self._owner[name]) != place or name == "record_end":
+                    cause = f"{statement.names[0]} is searched in {place}, and its precursor {name} is not"
+                    mend = "put both on the same side of the record statement, or give both the same .in"
+                    raise WrongBlock(cause, mend, statement.line)
+
+    def _mark_precursors(self) -> None:
+        precursors = {name for statement in self._statements for name in statement.precursors}
+        for index, statement in enumerate(self._statements):
+            awaited = tuple(name for name in statement.names if name in precursors)
+            self._statements[index] = statement._replace(gates=awaited)
+
+    def _belongs_to_records(self, index: int, record_names: set[str]) -> bool:
+        inside = self._statements[index].inside
+        if index >= self._first_of_record or inside in record_names or inside == "_line":
+            return True
+        # With a view, any field that no statement gives is one of the view's.
+        return self._has_view and inside not in self._owner and inside not in self._draft.directives.document_fields
+
+    def _needed_by(self, index: int) -> Iterator[int]:
+        statement = self._statements[index]
+        return (self._owner[name] for name in (*statement.precursors, statement.inside) if name in self._owner)
+
+    def _running_order(self) -> list[int]:
+        """As written, except that each follows those it needs. Without recursion, since a chain may be long."""
+        done: dict[int, None] = {}
+        for start in range(len(self._statements)):
+            path = {start: self._needed_by(start)}  # each statement on it needs the next
+            while path:
+                last = next(reversed(path))
+                needed = next((index for index in path[last] if index not in done), None)
+                if needed is None:
+                    path.popitem()
+                    done[last] = None
+                elif needed in path:
+                    raise self._cycle(list(path), needed)
+                else:
+                    path[needed] = self._needed_by(needed)
+        return list(done)
+
+    def _cycle(self, path: list[int], start: int) -> WrongBlock:
+        cycle = [self._statements[index] for index in (*path[path.index(start) :], start)]
+        chain = " needs ".join(statement.names[0] for statement in cycle)
+        return WrongBlock(f"these fields form a cycle: {chain}", "remove one precursor or .in", cycle[0].line)

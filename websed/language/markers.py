@@ -7,14 +7,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from websed.errors import WrongBlock
-from websed.language.model import Line
+from websed.language.lines import Line, numbered_lines
 from websed.text.markup import FENCE
 
 OPENER = r"(?P<open><<<|\{\{\{)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
 _CLOSERS = {"<<<": ">>>", "{{{": "}}}"}
 _HOLDS_WIKI_TEXT = r"#!(?:div|span|table|tr|td|th|rtl)\b"  # Trac's processors whose body is not just shown
+# An opener, or the start of something in which an opener is only shown. An escaped backtick starts nothing.
 _MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)(?!{_HOLDS_WIKI_TEXT})|\\`|(?P<span>`++)"
 _PARAGRAPH_END = rf"\n(?:[ \t\r]*\n|[ \t]*{OPENER}|{FENCE}|[ \t]*(?:[-*+|]|\#+)[ \t])|\Z"
+_BYTE_ORDER_MARK = "\ufeff"
 
 
 class BlockText(NamedTuple):
@@ -34,138 +36,163 @@ def has_opener(text: str) -> bool:
     return "#!" in text and re.search(OPENER, text) is not None
 
 
-def numbered_lines(text: str, first: int = 1) -> tuple[Line, ...]:
-    lines = re.split(r"\r{0,2}\n|\r", text)
-    return tuple(map(Line, range(first, first + len(lines)), lines[:-1] if not lines[-1] else lines))
-
-
 def bare_block(text: str) -> BlockText:
     """A text with no opener, taken as one block."""
-    lines = numbered_lines(text.removeprefix("\ufeff"))
+    lines = list(numbered_lines(text.removeprefix(_BYTE_ORDER_MARK)))
     while lines and not lines[-1].text.strip():
-        lines = lines[:-1]
-    return BlockText(1, lines, 0, len(text))
+        lines.pop()
+    return BlockText(1, tuple(lines), 0, len(text))
 
 
 def only_block(text: str) -> BlockText:
     """The one block of a file, whose opener is optional."""
     blocks = find_blocks(text)
+    if not blocks:
+        return bare_block(text)
     if len(blocks) > 1:
         raise WrongBlock("there is more than one block here", "to run a whole page, use websed < FILE", blocks[1].line)
-    return blocks[0] if blocks else bare_block(text)
+    return blocks[0]
 
 
 def find_blocks(page: str) -> list[BlockText]:
     if not has_opener(page):
         return []
-    # Of the same length as the page, so that positions hold for both.
-    text = re.sub(r"\r(?!\r?\n)", "\n", page)
-    return list(_Scanner(text).blocks())
+    return list(_BlockFinder(page).blocks())
 
 
-class _Scanner:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._first = int(text.startswith("\ufeff"))
-        self._counted = (0, 1)
-        self._paragraph_end = self._line_end = -1
-        self._unclosed: set[str] = set()
+class _BlockFinder:
+    """It remembers how far it has looked, so that no page makes it search the same text again and again."""
+
+    def __init__(self, page: str) -> None:
+        # Of the same length as the page, so that positions hold for both.
+        self._text = re.sub(rf"\r(?!\r?\n)|\A{_BYTE_ORDER_MARK}", "\n", page)
+        self._counted_to = int(page.startswith(_BYTE_ORDER_MARK))
+        self._line = 1  # at `_counted_to`
+        self._paragraph_end = -1
+        self._line_end = -1
+        self._unclosed: set[str] = set()  # what has no closer in the rest of the page
 
     def blocks(self) -> Iterator[BlockText]:
-        text = "\n" * self._first + self._text[self._first :]
         position = 0
-        while mark := re.compile(_MARKS).search(text, position):
+        while mark := re.compile(_MARKS).search(self._text, position):
             if mark["open"]:
                 block = self._block(mark)
                 position = block.end
                 yield block
             elif mark["fence"]:
-                closer = re.compile(rf"(?m)^[ \t>]*+{mark['fence']}{mark['fence'][0]}*+[ \t\r]*$")
-                closed = closer.search(text, mark.end())
-                position = closed.end() if closed else len(text)
+                position = self._after_fence(mark)
             elif mark["plain"]:
                 position = self._after_plain_block(mark)
+            elif mark["span"]:
+                position = self._after_code_span(mark)
             else:
-                position = self._after_code_span(mark) if mark["span"] else mark.end()
+                position = mark.end()
 
     def _end_of_line(self, position: int) -> int:
         if position > self._line_end:
-            self._line_end = (self._text.find("\n", position) + 1 or len(self._text) + 1) - 1
+            line_feed = self._text.find("\n", position)
+            self._line_end = line_feed if line_feed >= 0 else len(self._text)
         return self._line_end
+
+    def _after_fence(self, mark: re.Match[str]) -> int:
+        fence = mark["fence"]
+        closer = re.compile(rf"(?m)^[ \t>]*+{fence}{fence[0]}*+[ \t\r]*$").search(self._text, mark.end())
+        if not closer:
+            return len(self._text)
+        return closer.end()
 
     def _after_code_span(self, mark: re.Match[str]) -> int:
         if mark.start() >= self._paragraph_end:
             found = re.compile(_PARAGRAPH_END).search(self._text, mark.end())
-            self._paragraph_end = found.start() if found else len(self._text)
+            assert found  # at the end of the text, if not before
+            self._paragraph_end = found.start()
         for ticks in re.compile("`+").finditer(self._text, mark.end(), self._paragraph_end):
             if ticks[0] == mark[0]:
                 return ticks.end()
         return mark.end()
 
     def _after_plain_block(self, mark: re.Match[str]) -> int:
-        if "plain" not in self._unclosed:
-            depth = 0
-            for braces in re.compile(r"\{\{\{|\}\}\}").finditer(self._text, mark.start()):
-                depth += 1 if braces[0] == "{{{" else -1
-                if not depth:
-                    return braces.end()
-            self._unclosed.add("plain")  # so that a page of openers is searched once, not once for each
+        if "plain" in self._unclosed:
+            return mark.end()
+        depth = 0
+        for braces in re.compile(r"\{\{\{|\}\}\}").finditer(self._text, mark.start()):
+            depth += 1 if braces[0] == "{{{" else -1
+            if not depth:
+                return braces.end()
+        self._unclosed.add("plain")
         return mark.end()
 
     def _block(self, opener: re.Match[str]) -> BlockText:
-        counted_to, line = self._counted
-        line += self._text.count("\n", counted_to, opener.start())
-        self._counted = (opener.start(), line)
-        block = BlockText(line, (), opener.start(), opener.end(), opener["name"])
+        self._line += self._text.count("\n", self._counted_to, opener.start())
+        self._counted_to = opener.start()
+        block = BlockText(self._line, (), opener.start(), opener.end(), opener["name"])
         return self._on_one_line(block, opener) or self._on_many_lines(block, opener)
 
     def _on_one_line(self, block: BlockText, opener: re.Match[str]) -> BlockText | None:
         end = self._end_of_line(opener.end())
-        following = re.compile(OPENER).search(self._text, opener.end(), end)
-        rest = self._text[opener.end() : following.start() if following else end]
+        if following := re.compile(OPENER).search(self._text, opener.end(), end):
+            end = following.start()
+        rest = self._text[opener.end() : end]
         closer = _CLOSERS[opener["open"]]
         if closer not in rest:
             return None
-        divider = re.search(r"\s---(?=\s|" + closer + ")", rest)
-        if divider and closer not in rest[divider.end() :]:
-            divider = None
-        inner_end = rest.index(closer, divider.end() if divider else 0)
-        while rest.startswith(closer, inner_end + 1):
-            inner_end += 1
-        texts = rest[: divider.start() if divider else inner_end].split(None, 1)
-        texts += ["---", rest[divider.end() : inner_end].strip()] if divider else []
+
+        # The statement may hold a closer, so one counts only after the divider, if there is one.
+        divider = re.search(rf"\s---(?=\s|{closer})", rest)
+        if divider and closer in rest[divider.end() :]:
+            inner_end = _closer_in(rest, closer, divider.end())
+            output = rest[divider.end() : inner_end].strip()
+            texts = [*rest[: divider.start()].split(None, 1), "---", output]
+        else:
+            inner_end = _closer_in(rest, closer, 0)
+            texts = rest[:inner_end].split(None, 1)
         lines = tuple(Line(block.line, text) for text in texts)
         return block._replace(lines=lines, end=opener.end() + inner_end + len(closer), is_inline=True)
 
     def _on_many_lines(self, block: BlockText, opener: re.Match[str]) -> BlockText:
         closer = _CLOSERS[opener["open"]]
-        start = max(self._text.rfind("\n", 0, opener.start()) + 1, self._first)
+        start = self._text.rfind("\n", 0, opener.start()) + 1
         indent = self._text[start : opener.start()]
         if indent.strip():
             mend = f"end it with {closer} on this line, or start it on a line of its own"
-            end = self._end_of_line(opener.end())
-            return block._replace(end=end, error=WrongBlock("this block is never closed", mend, block.line))
+            return _never_closed(block, self._end_of_line(opener.end()), mend)
+
         block = block._replace(start=start, indent=indent)
-        closed = None if closer in self._unclosed else self._closer(opener)
+        closed = self._closing_line(opener)
         if not closed:
-            self._unclosed.add(closer)
             blank = re.compile(r"\n[ \t\r]*\n").search(self._text, opener.end())
-            error = WrongBlock("this block is never closed", f"end it with {closer} alone on a line", block.line)
-            return block._replace(end=blank.start() if blank else len(self._text), error=error)
+            end = blank.start() if blank else len(self._text)
+            return _never_closed(block, end, f"end it with {closer} alone on a line")
         first, *rest = numbered_lines(self._text[opener.end() : closed.start()], block.line)
         rest = [Line(number, _dedented(text, indent)) for number, text in rest]
         return block._replace(lines=(first, *rest), end=closed.end())
 
-    def _closer(self, opener: re.Match[str]) -> re.Match[str] | None:
-        """In Trac's form, the output may hold plain blocks of its own."""
-        nested = r"|(?P<nested>\{\{\{(?![^\n]*\}\}\})[^\n]*)" if opener["open"] == "{{{" else ""
-        marks = re.compile(rf"(?m)^[ \t\xa0]*+(?:{re.escape(_CLOSERS[opener['open']])}[ \t\xa0\r]*{nested})$\n?")
+    def _closing_line(self, opener: re.Match[str]) -> re.Match[str] | None:
+        closer = _CLOSERS[opener["open"]]
+        if closer in self._unclosed:
+            return None
+        marks = re.escape(closer) + r"[ \t\xa0\r]*"
+        if opener["open"] == "{{{":  # in Trac's form, the output may hold plain blocks of its own
+            marks += r"|(?P<nested>\{\{\{(?![^\n]*\}\}\})[^\n]*)"
         depth = 1
-        for mark in marks.finditer(self._text, opener.end()):
+        for mark in re.compile(rf"(?m)^[ \t\xa0]*+(?:{marks})$\n?").finditer(self._text, opener.end()):
             depth += 1 if mark.lastgroup else -1
             if not depth:
                 return mark
+        self._unclosed.add(closer)
         return None
+
+
+def _closer_in(text: str, closer: str, start: int) -> int:
+    """Of a longer run, such as the end of `<b>>>>`, the last three marks are the closer."""
+    position = text.index(closer, start)
+    while text.startswith(closer, position + 1):
+        position += 1
+    return position
+
+
+def _never_closed(block: BlockText, end: int, mend: str) -> BlockText:
+    return block._replace(end=end, error=WrongBlock("this block is never closed", mend, block.line))
 
 
 def _dedented(text: str, indent: str) -> str:

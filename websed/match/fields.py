@@ -2,99 +2,158 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
 
-from websed.expressions.evaluator import Evaluator
+from websed.errors import Miss
 from websed.match.ranges import search_ranges
 from websed.match.search import Found, LongValue, Observer
+from websed.match.search_plan import Groups
 from websed.match.statement import Field, Statement
-from websed.records.batch import Batch
+from websed.records.batch import Batch, failure_column
+from websed.records.environment import Environment
 from websed.records.values import Column, Html, Value, joined, number, present_values, shown
 from websed.text.chunks import Excerpt
 from websed.text.markup import shown_text
+
+BAD_BYTE = "\ufffd"  # what a byte becomes that could not be decoded
 
 
 class FieldReader:
     """Reads the fields of one document."""
 
-    def __init__(self, is_markup: bool, evaluator: Evaluator, observer: Observer | None) -> None:
-        self.is_markup = is_markup
-        self.observer = observer
-        self.budget = evaluator.budget
-        self.saw_bad_bytes = False
-        self.damaged_fields: set[str] = set()
-        self.markup_fields: set[str] = set()  # those whose values are still HTML
-        self._evaluator = evaluator
+    def __init__(
+        self, is_markup: bool, view_fields: Sequence[Field], environment: Environment, observer: Observer | None
+    ) -> None:
+        self.damaged_fields: set[str] = set()  # those in which a bad byte was seen
+        self._is_markup = is_markup
+        self._view_fields = view_fields
+        self._environment = environment
+        self._observer = observer
+        # The fields whose values are still HTML.
+        self._markup_fields = {field.name for field in view_fields if field.form != "text"}
 
-    def columns(self, statements: Sequence[Statement], found: Sequence[Found]) -> dict[str, Column]:
-        return {
-            field.name: self._column(statement, field, column, may_default)
-            for statement, (columns, may_default) in zip(statements, found)
-            for field, column in zip(statement.fields, columns)
-        }
+    def columns(
+        self, statements: Iterable[Statement], found: Iterable[Found], has_bad_bytes: bool
+    ) -> dict[str, Column]:
+        columns: dict[str, Column] = {}
+        for statement, (found_columns, may_default) in zip(statements, found):
+            for field, column in zip(statement.fields, found_columns):
+                if statement.pick == "count":
+                    columns[field.name] = [count if known else None for count, known in zip(column, may_default)]
+                    continue
+                column = self._texts(statement, field, column, has_bad_bytes)
+                if statement.pick == "sum":
+                    columns |= self._sums(field, column, may_default)
+                    continue
+                if field.form == "html":
+                    column = _each(Html, column, statement)
+                columns[field.name] = _with_default(field.default, column, may_default)
+        return columns
 
-    def _column(self, statement: Statement, field: Field, column: Column, may_default: Sequence[object]) -> Column:
-        if statement.pick == "count":
-            return [count if is_known else None for count, is_known in zip(column, may_default)]
-        is_list = statement.pick in ("all", "sum")
+    def _texts(self, statement: Statement, field: Field, column: Column, has_bad_bytes: bool) -> Column:
         if field.end_pattern:
-            column = _each(LongValue.text, column, is_list)
-        if self.saw_bad_bytes or field.end_pattern:
-            self.note_damage(field.name, column)
-        if statement.inside in self.markup_fields if statement.inside else self.is_markup:
-            if field.form != "text":
-                self.markup_fields.add(field.name)
-            elif not _is_bare(column):
-                column = _each(shown_text, column, is_list)
-        if statement.pick == "sum":
-            column = [values and sum(self._evaluator.numbers(present_values(values), field.name)) for values in column]
-            if (default := number(field.default)) is not None:  # so that the field is always a number
-                return [default if total is None and allowed else total for total, allowed in zip(column, may_default)]
-        elif field.form == "html":
-            column = _each(Html, column, is_list)
-        return with_default(field, column, may_default)
+            column = _each(LongValue.text, column, statement)
+        # A value that spans lines takes in some that the prefilter skipped, and that nobody has looked at.
+        if has_bad_bytes or field.end_pattern:
+            self._note_damage(field.name, column)
+        if not self._searches_markup(statement):
+            return column
+        if field.form != "text":
+            self._markup_fields.add(field.name)
+            return column
+        if _reads_the_same_as_html(column):
+            return column
+        return _each(shown_text, column, statement)
 
-    def note_damage(self, name: str, column: Column) -> None:
-        if any("\ufffd" in value for value in present_values(column) if isinstance(value, str)):
+    def _searches_markup(self, statement: Statement) -> bool:
+        if statement.inside:
+            return statement.inside in self._markup_fields
+        return self._is_markup
+
+    def _sums(self, field: Field, column: Column, may_default: Sequence[object]) -> dict[str, Column]:
+        """A value that is no number fails the block only where its sum is needed, so the error is kept beside it."""
+        sums: Column = [None] * len(column)
+        failures: Column = [None] * len(column)
+        for row, values in enumerate(column):
+            try:
+                if values:
+                    sums[row] = sum(self._environment.numbers(present_values(values), field.name))
+            except Miss as error:
+                failures[row] = error
+        default = number(field.default)  # so that the field is always a number, if it can be
+        columns = {field.name: _with_default(field.default if default is None else default, sums, may_default)}
+        if any(failures):
+            columns[failure_column(field.name)] = failures
+        return columns
+
+    def _note_damage(self, name: str, column: Column) -> None:
+        if any(BAD_BYTE in value for value in present_values(column) if isinstance(value, str)):
             self.damaged_fields.add(name)
 
-    def derived(self, statements: Sequence[Statement], batch: Batch) -> dict[str, Column]:
+    def of_view(self, batch: Batch, has_bad_bytes: bool) -> Batch:
+        """A view's records, with their defaults."""
+        if has_bad_bytes:
+            for name in batch.listed():
+                self._note_damage(name, batch.columns[name])
+        defaulted = {
+            field.name: _with_default(field.default, batch.column(field.name), [True] * batch.size)
+            for field in self._view_fields
+            if field.default is not None
+        }
+        return batch.plus(defaulted)
+
+    def with_derived(self, batch: Batch, groups: Groups) -> Batch:
+        for statements in groups:
+            batch = batch.plus(self._derived(statements, batch))
+        return batch
+
+    def _derived(self, statements: Sequence[Statement], batch: Batch) -> dict[str, Column]:
         """The fields of statements that all search one other field. Each distinct value is searched once."""
         searched = batch.column(statements[0].inside or "")
         if set(map(type, searched)) != {str}:
-            searched = [_as_lines(value) for value in searched]
+            searched = list(map(_as_lines, searched))
         distinct = dict.fromkeys(searched)
         distinct.pop(None, None)
         if not distinct:
             return {field.name: [None] * batch.size for statement in statements for field in statement.fields}
-        *starts, size = accumulate(map((1).__add__, map(len, distinct)), initial=0)
-        piece = Excerpt.of_text("\n".join(chain(distinct, [""])))
-        found = search_ranges(statements, piece, starts, [*starts[1:], size], (), self.budget, self.observer)
-        columns = self.columns(statements, found)
+
+        # The values become one text, with a range for each, so that one call searches them all.
+        text = "\n".join(chain(distinct, [""]))
+        sizes = map((1).__add__, map(len, distinct))
+        bounds = list(accumulate(sizes, initial=0))
+        budget = self._environment.budget
+        found = search_ranges(statements, Excerpt.of_text(text), bounds[:-1], bounds[1:], (), budget, self._observer)
+        columns = self.columns(statements, found, has_bad_bytes=BAD_BYTE in text)
         if len(distinct) == batch.size:
             return columns
         return {name: list(map(dict(zip(distinct, column)).get, searched)) for name, column in columns.items()}
 
 
-def with_default(field: Field, column: Column, may_default: Sequence[object]) -> Column:
-    if field.default is None or all(column):
+def _with_default(default: Value, column: Column, may_default: Sequence[object]) -> Column:
+    if default is None or all(column):
         return column
-    return [field.default if value is None and allowed else value for value, allowed in zip(column, may_default)]
+    return [default if value is None and allowed else value for value, allowed in zip(column, may_default)]
 
 
 def _as_lines(value: Value) -> str | None:
-    return None if value is None else "\n".join(map(shown, value)) if isinstance(value, list) else shown(value)
+    if value is None:
+        return None
+    if isinstance(value, list):
+        return "\n".join(map(shown, value))
+    return shown(value)
 
 
-def _is_bare(column: Column) -> bool:
-    """Whether reading the values as HTML would leave them as they are."""
+def _reads_the_same_as_html(column: Column) -> bool:
     text = joined(column)
-    return text is not None and not any(map(text.__contains__, "<&\xa0")) and list(map(str.strip, column)) == column
+    if text is None or "<" in text or "&" in text or "\xa0" in text:
+        return False
+    return list(map(str.strip, column)) == column
 
 
-def _each(change: Callable[[Value], Value], column: Column, is_list: bool) -> Column:
-    if is_list:
+def _each(change: Callable[[Value], Value], column: Column, statement: Statement) -> Column:
+    """The column with each value changed. Absent ones stay absent."""
+    if statement.pick in ("all", "sum"):
         return [values and list(map(change, values)) for values in column]
     changed = {value: change(value) for value in set(column) if value is not None}
     return list(map(changed.get, column))

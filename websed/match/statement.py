@@ -9,7 +9,7 @@ from websed.patterns.pattern import Pattern
 
 class Field(NamedTuple):
     name: str
-    group: int = 0
+    group: int = 0  # 0 is the whole match
     default: str | None = None
     form: str = "text"  # the setting `as`
     end_pattern: Pattern | None = None
@@ -28,7 +28,10 @@ class Statement(NamedTuple):
     @property
     def names(self) -> list[str]:
         """Its fields, and what else a precursor can call it."""
-        return [field.name for field in self.fields] + [self.role] * (self.role != "field")
+        names = [field.name for field in self.fields]
+        if self.role != "field":
+            names.append(self.role)
+        return names
 
     @property
     def has_several_groups(self) -> bool:

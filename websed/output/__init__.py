@@ -1,1 +1,1 @@
-"""From records to text: filling, formats, inert values and explanations."""
+"""From batches of records to text: placeholders, tables and lists of fields."""

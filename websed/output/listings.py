@@ -1,16 +1,30 @@
-"""The ways to write records that need no template: fields, tables, JSON, JSON Lines and CSV."""
+"""Ways to write records that need no template."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from websed.limits import Limits
 from websed.output.fill import Filler
-from websed.output.rows import interleaved, row_parts
-from websed.records.batch import Batch
-from websed.records.values import joined, number, plain
+from websed.output.rows import Part, interleaved, row_parts
+from websed.plan.plan import Plan
+from websed.records.batch import Batch, check_columns, spooled
 
-FORMATS = ("text", "json", "jsonl", "csv")
+
+def listed_names(plan: Plan, batches: Iterator[Batch], limits: Limits) -> tuple[Sequence[str], Iterator[Batch]]:
+    """The fields of a listing, and the batches again. Where the data brings fields, all must be seen first."""
+    if not plan.schema.is_open:
+        return plan.listed, batches
+    spool = spooled(batches)
+    of_data: dict[str, None] = {}
+    for batch in spool:
+        of_data |= dict.fromkeys(name for name in batch.listed() if name not in plan.listed)
+        check_columns(len(of_data), limits)
+    # The block's own fields follow those of the data, but for those that say what a record is of.
+    leading = [name for name in (*plan.schema.leading, "_path") if name in plan.listed]
+    names = dict.fromkeys([*leading, *of_data, *plan.listed])
+    return [name for name in names if name not in plan.hidden], iter(spool)
 
 
 class Listing:
@@ -24,45 +38,57 @@ class Listing:
         return ""
 
     def rows(self, batch: Batch) -> str:
+        """The batch has at least one record."""
         raise NotImplementedError
 
     def closing(self) -> str:
         return ""
 
 
-class Fields(Listing):
-    """The empty output."""
+class FieldListing(Listing):
+    """`name=value` for each field that was found, and just the value of one with no name."""
 
     has_found = False
 
     def rows(self, batch: Batch) -> str:
         escaper = self.filler.escaper
-        parts: list[str | Sequence[str]] = []  # each field with a space in front
+        parts: list[Part] = []  # each field with a space in front
         for name in self.names:
             column = batch.column(name)
-            if (absent := 0 if all(column) else column.count(None)) == batch.size:
+            absent = 0 if all(column) else column.count(None)
+            if absent == batch.size:
                 continue
             self.has_found |= name != "_path"
             label = " " if re.fullmatch(r"_[0-9]+", name) else f" {escaper.values([name])[0]}="
-            values = escaper.values(self.filler.texts(column))
+            texts = escaper.values(self.filler.texts(column))
             if absent:
-                parts.append(["" if value is None else label + text for value, text in zip(column, values)])
+                parts.append(["" if value is None else label + text for value, text in zip(column, texts)])
             else:
-                parts += [label, values]
-        if not parts or isinstance(parts[0], str):
-            return interleaved(batch.size, [*(part[1:] for part in parts[:1]), *parts[1:], "\n"])
-        columns = [[part] * batch.size if isinstance(part, str) else part for part in parts]
-        return "".join(["".join(row)[1:] + "\n" for row in zip(*columns)])
+                parts += [label, texts]
+        return _lines_less_first_space(batch.size, parts)
 
 
-class Table(Listing):
+def _lines_less_first_space(size: int, parts: list[Part]) -> str:
+    if not parts:
+        return "\n" * size
+    if isinstance(parts[0], str):
+        return interleaved(size, [parts[0][1:], *parts[1:], "\n"])
+    # Some records lack the first field, so each line starts with another.
+    columns = [[part] * size if isinstance(part, str) else part for part in parts]
+    return "".join(["".join(row)[1:] + "\n" for row in zip(*columns)])
+
+
+class TableListing(Listing):
     """@table."""
 
     def opening(self) -> str:
-        style = self.filler.escaper.table
-        headings = [[heading] for heading in self.filler.escaper.cells(list(self.names))]
-        rule = "|" + "|".join([style.rule] * len(headings)) + "|\n" if style.rule else ""
-        return style.opening + interleaved(1, row_parts(style.headings, headings)) + rule
+        escaper = self.filler.escaper
+        style = escaper.table
+        headings = [[heading] for heading in escaper.cells(list(self.names))]
+        text = style.opening + interleaved(1, row_parts(style.headings, headings))
+        if style.rule:
+            text += "|" + "|".join([style.rule] * len(headings)) + "|\n"
+        return text
 
     def rows(self, batch: Batch) -> str:
         escaper = self.filler.escaper
@@ -71,70 +97,3 @@ class Table(Listing):
 
     def closing(self) -> str:
         return self.filler.escaper.table.closing
-
-
-class JsonLines(Listing):
-    def rows(self, batch: Batch) -> str:
-        return self._objects(batch, "", "\n")
-
-    def _objects(self, batch: Batch, before: str, after: str) -> str:
-        from json import JSONEncoder
-        from json.encoder import encode_basestring as quote
-
-        encode = JSONEncoder(ensure_ascii=False).encode
-        parts: list[str | Sequence[str]] = [before + "{"]
-        for index, name in enumerate(self.names):
-            column = batch.column(name)
-            self.filler.texts(column)
-            parts.append(f"{', ' if index else ''}{quote(name)}: ")
-            if (text := joined(column)) is None:
-                parts.append([quote(value) if type(value) is str else encode(plain(value)) for value in column])
-            elif len(quote(text)) == len(text) + 2:
-                parts += ['"', column, '"']
-            else:
-                parts.append(list(map(quote, column)))
-        return interleaved(batch.size, [*parts, "}" + after])
-
-
-class Json(JsonLines):
-    _has_rows = False
-
-    def opening(self) -> str:
-        return "["
-
-    def rows(self, batch: Batch) -> str:
-        text = self._objects(batch, ",\n  ", "")[0 if self._has_rows else 1 :]
-        self._has_rows |= batch.size > 0
-        return text
-
-    def closing(self) -> str:
-        return "\n]\n" if self._has_rows else "]\n"
-
-
-class Csv(Listing):
-    def opening(self) -> str:
-        return ",".join(self._cells(list(self.names))) + "\n"
-
-    def rows(self, batch: Batch) -> str:
-        cells = [self._cells(self.filler.texts(batch.column(name))) for name in self.names]
-        if len(cells) == 1:  # a reader takes an empty line for no row at all
-            cells = [[cell or '""' for cell in cells[0]]]
-        return interleaved(batch.size, row_parts(("", ",", "\n"), cells))
-
-    def _cells(self, column: list[str]) -> list[str]:
-        text = "\0" + "\0".join(column)
-        if re.search(r"\0[\s=+\-@\uff1d\uff0b\uff0d\uff20]", text):
-            column = list(map(self._never_a_formula, column))
-        if any(map(text.__contains__, '",;\t\r\n')):
-            # `;` and tab are quoted too: where they are the separator, what follows one would start a cell.
-            column = [
-                f'"{cell.replace(chr(34), chr(34) * 2)}"' if re.search('[",;\t\r\n]', cell) else cell for cell in column
-            ]
-        return column
-
-    def _never_a_formula(self, cell: str) -> str:
-        is_formula = re.match(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]", cell)
-        return "'" + cell if is_formula and number(cell, self.filler.evaluator.decimal) is None else cell
-
-
-LISTINGS: dict[str, type[Listing]] = {"fields": Fields, "table": Table, "json": Json, "jsonl": JsonLines, "csv": Csv}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain
+
+# A text that stands in every row, or a column with one for each.
+Part = str | Sequence[str]
 
 
-def interleaved(size: int, parts: Sequence[str | Sequence[str]]) -> str:
-    """`size` rows, each made of the parts in turn: a text as it is, or the row's entry of a column."""
+def interleaved(size: int, parts: Sequence[Part]) -> str:
+    """`size` rows, each made of the parts in turn."""
     cells = [part if isinstance(part, str) else "" for part in parts] * size
     for index, part in enumerate(parts):
         if not isinstance(part, str):
@@ -15,6 +17,10 @@ def interleaved(size: int, parts: Sequence[str | Sequence[str]]) -> str:
     return "".join(cells)
 
 
-def row_parts(style: tuple[str, str, str], cells: Sequence[Sequence[str]]) -> list[str | Sequence[str]]:
+def row_parts(style: tuple[str, str, str], columns: Sequence[Sequence[str]]) -> list[Part]:
+    """`style` is what stands before the cells, between two, and after them."""
     start, between, end = style
-    return [start, *list(chain.from_iterable((between, cell) for cell in cells))[1:], end]
+    parts: list[Part] = []
+    for column in columns:
+        parts += [between, column]
+    return [start, *parts[1:], end]

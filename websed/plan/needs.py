@@ -1,126 +1,110 @@
-"""Works back from the output to what each document must give, so that nothing else is searched for or kept."""
+"""The backward pass: works from the output to what each document must give, so that nothing else is searched for."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from websed.language.model import BUILT_IN_FIELDS, Stage, Step
+from websed.language.model import Stage
+from websed.match.search_plan import Groups, SearchPlan
 from websed.match.statement import Statement
+from websed.plan.checker import CheckedStep
+from websed.records.schema import BUILT_IN_FIELDS
+from websed.steps.base import Step
 
-Groups = tuple[tuple[Statement, ...], ...]
+
+class Demand(NamedTuple):
+    """The fields that are wanted at one point of a block."""
+
+    of_records: set[str]
+    of_documents: set[str]  # context, with its one value for a whole document
 
 
 class Needs(NamedTuple):
-    """A stage, as one use of the block needs it."""
+    """What one stage must do to meet a demand."""
 
-    stage: Stage
-    awaited: tuple[Statement, ...]  # context whose value for the whole document is needed
-    moving: tuple[Statement, ...]  # context that fills down into records
-    steady: tuple[Statement, ...]  # context with a pick, that records need
-    record: tuple[Statement, ...]
-    record_derived: Groups
-    document_derived: Groups
-    line_numbers: bool
-    wanted: frozenset[str]  # the names that records must have
+    search: SearchPlan
     document_steps: tuple[Step, ...]
-    local_steps: tuple[Step, ...]  # the first steps, if they take a record at a time and so can run in a worker
-    steps: tuple[Step, ...]
+    record_steps: tuple[Step, ...]
+    earlier: Demand  # what the stage before it must then give
 
 
-def split_steps(stage: Stage, has_records: bool, context: set[str]) -> tuple[list[Step], list[Step], set[str]]:
-    """The steps that run once on each document, those that run on records, and the names that the first give.
+def needs_of(stage: Stage, steps: Sequence[CheckedStep], demand: Demand) -> Needs:
+    on_records = [each for each in steps if each.placement.on_records]
+    record_steps, (wanted, context) = _needed_steps(on_records, demand)
 
-    A leading @let or @check on context alone belongs to the document: it must work with no record at all.
-    """
-    # `own` names have a value for the document; `steady` ones have that same value in every record.
-    own = set(stage.names) - stage.record_names | stage.reading.document_fields
-    steady = {name for each in stage.context if each.pick for name in each.names} | stage.reading.document_fields
-    for statement in (statement for group in stage.derived for statement in group):
-        steady.update(statement.names if statement.inside in steady and statement.names[0] in own else ())
-    on_documents: list[Step] = []
-    on_records: list[Step] = []
-    for index, step in enumerate(stage.steps):
-        has_aggregate = any(node.aggregates() for node in step.expressions)
-        if step.kind not in ("let", "check") or (has_aggregate and has_records and not stage.cuts_records):
-            on_records += stage.steps[index:]
-            break
-        targets = set(step.targets)
-        if not stage.cuts_records:  # the document is the record
-            on_documents.append(step)
-            context = context if has_records else context | targets
-            continue
-        is_steady = steady.issuperset(step.names()) and not has_aggregate
-        is_own = own.issuperset(step.names()) and not has_aggregate
-        if is_own if step.kind == "let" else is_steady:
-            on_documents.append(step)
-        if step.kind == "let" or not is_steady:
-            on_records.append(step)
-        own, context = (own | targets, context | targets) if is_own else (own - targets, context - targets)
-        steady = steady | targets if is_steady else steady - targets
-    return on_documents, on_records, context
+    # Unless it is cut, the document is the record, and must give all that is wanted of one.
+    of_document = context if stage.cuts_records else context | wanted
+    on_documents = [each for each in steps if each.placement.on_documents]
+    document_steps, (of_document, _) = _needed_steps(on_documents, Demand(of_document, set()))
+
+    search = _search_plan(stage, wanted if stage.cuts_records else set(), of_document)
+
+    # What the stage does not find itself, its records inherit from the one whose link was followed.
+    inherited = (wanted | search.record_fields | search.document_fields).difference(stage.names, BUILT_IN_FIELDS)
+    if stage.follow:
+        inherited.add(stage.follow.text)
+    return Needs(search, document_steps, record_steps, Demand(inherited, context))
 
 
-def _needed_steps(steps: Sequence[Step], wanted: set[str], context_wanted: set[str]) -> tuple[Step, ...]:
-    """Leaves out each @let that nothing uses, and turns `wanted` into what the steps need."""
+def _needed_steps(steps: Sequence[CheckedStep], demand: Demand) -> tuple[tuple[Step, ...], Demand]:
+    """The steps less those that nothing uses, and what the first of them must be given."""
+    wanted, context = demand
     needed = []
-    for step in reversed(steps):
-        if step.kind == "let" and step.targets[0] not in wanted:
+    for step, _, given, passed_on in reversed(steps):
+        if step.only_gives_fields and wanted.isdisjoint(step.gives):
             continue
-        wanted.difference_update(step.targets)
-        if step.kind in ("group", "pivot"):
-            context_wanted.update(wanted.difference(step.keys))
-            wanted.clear()
-        wanted.update(step.names())
+        if step.makes_new_records:  # these get their context from the document, and not from its records
+            context = context | (wanted & passed_on.context)
+        wanted = step.needs(wanted, given)
         needed.append(step)
-    return tuple(reversed(needed))
+    return tuple(reversed(needed)), Demand(wanted, context)
 
 
-def _is_local(step: Step) -> bool:
-    return step.kind in ("where", "let") and not step.expressions[0].aggregates()
+def _search_plan(stage: Stage, of_records: set[str], of_document: set[str]) -> SearchPlan:
+    above_records = [[each for each in group if each.names[0] not in stage.record_names] for group in stage.derived]
+    document_derived, of_document = _needed_groups(above_records, of_document)
+    awaited, of_document = _needed_statements(stage.context, of_document)
+
+    record_derived, of_records = _needed_groups(stage.derived, of_records)
+    record, of_records = _needed_statements(stage.record, of_records)
+    # With a pick, a context field has one value for all records. Without, each record has the latest match.
+    picked = [statement for statement in stage.context if statement.pick]
+    constant = tuple(statement for statement in picked if not of_records.isdisjoint(statement.names))
+    picked_names = {name for statement in picked for name in statement.names}
+    filled_down, _ = _needed_statements(stage.context, of_records - picked_names)
+
+    return SearchPlan(
+        context=stage.context,
+        awaited=awaited,
+        filled_down=filled_down,
+        constant=constant,
+        record=record,
+        record_derived=record_derived,
+        document_derived=document_derived,
+        record_fields=frozenset(of_records),
+        document_fields=frozenset(of_document),
+    )
 
 
-def _closure(statements: Sequence[Statement], wanted: set[str]) -> tuple[Statement, ...]:
-    """The statements that give the wanted names. What they in turn need is added to `wanted`."""
+def _needed_statements(statements: Sequence[Statement], wanted: set[str]) -> tuple[tuple[Statement, ...], set[str]]:
+    """Those that give the wanted fields, and the wanted fields with all that these in turn need."""
+    wanted = set(wanted)
     needed = []
-    for statement in reversed(statements):
-        if statement.role != "field" or not wanted.isdisjoint(statement.names):
-            wanted.update(statement.precursors, [statement.inside] if statement.inside else [])
-            needed.append(statement)
-    return tuple(reversed(needed))
+    for statement in reversed(statements):  # each comes after those that it needs
+        if statement.role == "field" and wanted.isdisjoint(statement.names):
+            continue
+        wanted.update(statement.precursors)
+        if statement.inside:
+            wanted.add(statement.inside)
+        needed.append(statement)
+    return tuple(reversed(needed)), wanted
 
 
-def _derived(groups: Groups, wanted: set[str]) -> Groups:
-    needed = [_closure(group, wanted) for group in reversed(groups)]
-    return tuple(filter(None, reversed(needed)))
-
-
-def needs_of(
-    stage: Stage, on_documents: list[Step], on_records: list[Step], wanted: set[str], context: set[str]
-) -> Needs:
-    """`wanted` holds the names that later records need, and `context` those needed of whole documents.
-
-    Both become what the stage before must give.
-    """
-    steps = _needed_steps(on_records, wanted, context)
-    local = tuple(takewhile(_is_local, steps))
-    of_document = context | (set() if stage.cuts_records else wanted)
-    document_steps = _needed_steps(on_documents, of_document, set())
-    above = tuple(tuple(each for each in group if each.names[0] not in stage.record_names) for group in stage.derived)
-    document_derived = _derived(above, of_document)
-    awaited = _closure(stage.context, of_document)
-
-    of_records = set(wanted) if stage.cuts_records else set()
-    record_derived = _derived(stage.derived, of_records)
-    record = _closure(stage.record, of_records)
-    steady = tuple(each for each in stage.context if each.pick and not of_records.isdisjoint(each.names))
-    moving = _closure(stage.context, of_records - {name for each in stage.context if each.pick for name in each.names})
-
-    wanted |= of_records | of_document
-    wanted.difference_update(stage.names, BUILT_IN_FIELDS)
-    wanted.update(stage.follow.keys if stage.follow else ())
-    return Needs(
-        stage, awaited, moving, steady, record, record_derived, document_derived,
-        "_line" in of_records, frozenset(of_records), document_steps, local, steps[len(local) :],
-    )  # fmt: skip
+def _needed_groups(groups: Iterable[Sequence[Statement]], wanted: set[str]) -> tuple[Groups, set[str]]:
+    needed = []
+    for group in reversed(list(groups)):
+        statements, wanted = _needed_statements(group, wanted)
+        if statements:
+            needed.append(statements)
+    return tuple(reversed(needed)), wanted

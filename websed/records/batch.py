@@ -2,40 +2,57 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import compress
 
+from websed.errors import Miss, WebSedError
 from websed.limits import Limits
 from websed.records.values import Column, Value, hashable, joined
 from websed.spool import Spool
 
 # A column whose name starts with this can be used by the rest of its name, but is never listed.
 UNLISTED = "\0"
-# The place of each record's document among the block's documents.
-DOCUMENT = UNLISTED + "#"
+# Such a column holds the error of each record in which a field could not be worked out.
+_FAILURE = UNLISTED + "!"
 ROWS_AT_ONCE = 4096
+
+# The numbers of the documents that a record came from: one, until a step merges records. Empty if they are not known.
+Origin = tuple[int, ...]
 
 
 class Batch:
     """Columns are shared between batches, so none is ever changed in place."""
 
-    __slots__ = ("columns", "size")
+    __slots__ = ("_origins", "columns", "size")
 
-    def __init__(self, size: int, columns: dict[str, Column]) -> None:
+    def __init__(self, size: int, columns: dict[str, Column], origins: list[Origin] | None = None) -> None:
         self.size = size
         self.columns = columns
+        self._origins = origins
 
     def __reduce__(self) -> tuple[object, ...]:
         """To disk or another process, a column of plain texts goes as one text, which is many times faster."""
-        return _unpacked, (self.size, {name: _packed(column) for name, column in self.columns.items()})
+        packed = {name: _packed(column) for name, column in self.columns.items()}
+        return _unpacked, (self.size, packed, self._origins)
+
+    @property
+    def origins(self) -> list[Origin]:
+        if self._origins is None:
+            return [()] * self.size
+        return self._origins
 
     def find(self, name: str) -> Column | None:
         column = self.columns.get(name)
-        return self.columns.get(UNLISTED + name) if column is None else column
+        if column is None:
+            return self.columns.get(UNLISTED + name)
+        return column
 
     def column(self, name: str) -> Column:
+        """A field that the batch lacks is absent from every record."""
         column = self.find(name)
-        return [None] * self.size if column is None else column
+        if column is None:
+            return [None] * self.size
+        return column
 
     def listed(self) -> list[str]:
         return [name for name in self.columns if not name.startswith(UNLISTED)]
@@ -43,63 +60,122 @@ class Batch:
     def keys(self, names: Sequence[str]) -> Sequence[Value]:
         """For each record, something hashable that stands for its values of these fields."""
         columns = [hashable(self.column(name)) for name in names]
-        return columns[0] if len(columns) == 1 else list(zip(*columns)) if columns else [()] * self.size
+        if not columns:
+            return [()] * self.size
+        if len(columns) == 1:
+            return columns[0]
+        return list(zip(*columns))
+
+    def from_document(self, number: int) -> Batch:
+        return Batch(self.size, self.columns, [(number,)] * self.size)
 
     def plus(self, columns: dict[str, Column]) -> Batch:
-        return Batch(self.size, self.columns | columns)
+        return Batch(self.size, self.columns | columns, self._origins)
 
     def plus_constants(self, values: dict[str, Value]) -> Batch:
         return self.plus({name: [value] * self.size for name, value in values.items()})
 
+    def without(self, names: frozenset[str]) -> Batch:
+        columns = {name: column for name, column in self.columns.items() if name not in names}
+        return Batch(self.size, columns, self._origins)
+
     def take(self, rows: Sequence[int]) -> Batch:
-        return Batch(len(rows), {name: list(map(column.__getitem__, rows)) for name, column in self.columns.items()})
+        return self._each_column(len(rows), lambda column: list(map(column.__getitem__, rows)))
 
     def keep(self, truths: Column) -> Batch:
         return self.take(list(compress(range(self.size), truths)))
 
     def slice(self, start: int, end: int) -> Batch:
         size = len(range(self.size)[start:end])
-        return Batch(size, {name: column[start:end] for name, column in self.columns.items()})
+        return self._each_column(size, lambda column: column[start:end])
+
+    def _each_column(self, size: int, change: Callable[[Column], Column]) -> Batch:
+        columns = {name: change(column) for name, column in self.columns.items()}
+        return Batch(size, columns, self._origins and change(self._origins))
 
     def in_parts(self) -> Iterator[Batch]:
-        return (self.slice(start, start + ROWS_AT_ONCE) for start in range(0, self.size, ROWS_AT_ONCE))
+        for start in range(0, self.size, ROWS_AT_ONCE):
+            yield self.slice(start, start + ROWS_AT_ONCE)
 
     def row(self, index: int) -> dict[str, Value]:
         return {name: column[index] for name, column in self.columns.items()}
 
     def weight(self) -> int:
         """Roughly the bytes that it holds, judged by its first record."""
-        first = self.row(0).values() if self.size else ()
-        return 200 + self.size * sum(60 + len(value) if isinstance(value, str) else 30 for value in first)
+        if not self.size:
+            return 200
+        values = self.row(0).values()
+        characters = sum(len(value) for value in values if isinstance(value, str))
+        return 200 + self.size * (characters + 50 * len(values))
+
+    def raise_failure(self, fields: Iterable[str] | None = None) -> None:
+        """Raises the error that was kept for one of these fields, or for any."""
+        if fields is None:
+            names = [name for name in self.columns if name.startswith(_FAILURE)]
+        else:
+            names = list(map(failure_column, fields))
+        for name in names:
+            error: WebSedError | None = next(filter(None, self.columns.get(name, ())), None)
+            if error:
+                raise error
+
+
+def failure_column(field: str) -> str:
+    """Where a field's errors wait, until it is known whether anything needs the field."""
+    return _FAILURE + field
 
 
 def _packed(column: Column) -> Column | str:
-    if column and column[0] is not column[-1] and set(map(type, column)) == {str}:
-        text = joined(column, "\0")
-        if text is not None and text.count("\0") == len(column) - 1:
-            return text
-    return column
+    is_constant = not column or column[0] is column[-1]  # pickle already writes one object once
+    if is_constant or set(map(type, column)) != {str}:
+        return column
+    text = joined(column, "\0")
+    if text is None or text.count("\0") != len(column) - 1:
+        return column
+    return text
 
 
-def _unpacked(size: int, columns: dict[str, Column | str]) -> Batch:
-    return Batch(size, {name: each.split("\0") if isinstance(each, str) else each for name, each in columns.items()})
+def _unpacked(size: int, packed: dict[str, Column | str], origins: list[Origin] | None) -> Batch:
+    columns: dict[str, Column] = {}
+    for name, column in packed.items():
+        columns[name] = column.split("\0") if isinstance(column, str) else column
+    return Batch(size, columns, origins)
+
+
+def until_bad_record(change: Callable[[Batch], Batch], batch: Batch) -> Iterator[Batch]:
+    """The changed batch. If a record is bad, those before it come first, and then its error.
+
+    So a reader that stops before a bad record never meets it, wherever one batch ends and the next starts.
+    """
+    try:
+        changed = change(batch)
+    except Miss:
+        if batch.size <= 1:
+            raise
+        half = batch.size // 2
+        yield from until_bad_record(change, batch.slice(0, half))
+        yield from until_bad_record(change, batch.slice(half, batch.size))
+    else:
+        yield changed
 
 
 def merged(batches: Iterable[Batch], limits: Limits) -> Batch:
     """All the records in one batch. This is where the limit on records held applies."""
     size = 0
     columns: dict[str, Column] = {}
+    origins: list[Origin] = []
     for batch in batches:
         check_held(size + batch.size, limits, len(batch.columns))
         for name, column in batch.columns.items():
             whole = columns.setdefault(name, [])
-            whole += [None] * (size - len(whole))
+            whole += [None] * (size - len(whole))  # earlier batches may have lacked the field
             whole += column
         check_columns(len(columns), limits)
+        origins += batch.origins
         size += batch.size
     for whole in columns.values():
         whole += [None] * (size - len(whole))
-    return Batch(size, columns)
+    return Batch(size, columns, origins)
 
 
 def spooled(batches: Iterable[Batch]) -> Spool[Batch]:

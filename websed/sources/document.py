@@ -10,6 +10,7 @@ from typing import NamedTuple
 from websed.errors import SourceError
 from websed.text.unpack import PIECE_BYTES
 
+PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 _TYPES = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".xml", ".rss", ".atom", ".rdf", ".svg"), "xml"),
@@ -45,7 +46,7 @@ def type_of(name: str, content_type: str | None = None) -> str:
     if media and not media.endswith(("octet-stream", "gzip", "bzip2", "xz")):
         return "text"
     stem, extension = os.path.splitext(name.lower())
-    return _TYPES.get(os.path.splitext(stem)[1] if extension in (".gz", ".bz2", ".xz") else extension, "text")
+    return _TYPES.get(os.path.splitext(stem)[1] if extension in PACKED_SUFFIXES else extension, "text")
 
 
 def relative_url(path: str) -> str:

@@ -1,1 +1,19 @@
-"""Steps."""
+"""The steps, which reshape records. A step is a `Step` in a file of its own, and a row here."""
+
+from websed.registry import Registry
+from websed.steps.base import Step
+
+STEPS = Registry[Step](
+    {
+        "where": "websed.steps.where:Where",
+        "let": "websed.steps.let:Let",
+        "check": "websed.steps.check:Check",
+        "sort": "websed.steps.sort:Sort",
+        "first": "websed.steps.first:First",
+        "last": "websed.steps.last:Last",
+        "unique": "websed.steps.unique:Unique",
+        "group": "websed.steps.group:Group",
+        "compare": "websed.steps.compare:Compare",
+        "pivot": "websed.steps.pivot:Pivot",
+    }
+)

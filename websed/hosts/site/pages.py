@@ -7,8 +7,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
-from websed.engine.session import Run
 from websed.errors import WebSedError
 from websed.escaping.tokens import Tokens
 from websed.hosts.site.links import Links
@@ -37,17 +37,17 @@ def render_page(
     wiki: Folder, page: str, settings: Settings, chosen: Callable[[BlockText], bool] | None = None, alone: bool = False
 ) -> Rendered:
     """A page that stands `alone` carries its images in it."""
-    run, tokens = Run(settings, wiki, page=page), Tokens()
+    session, tokens = WikiSession(settings, wiki, page=page), Tokens()
     title = posixpath.splitext(posixpath.basename(page))[0].replace("_", " ")
     try:
         source = wiki.text(page)
-        filled = fill_page(source, run, tokens, chosen=chosen)
+        filled = fill_page(source, session, tokens, chosen=chosen)
         html = tokens.swapped(to_html(tokens.renumbered(filled.text), "toc", "footnotes"))
     except WebSedError as error:
         return Rendered(title, tokens.swapped(tokens.failure(error)), [error], [], set())
     if not source.isascii() and re.search("[\udc80-\udcff]", source):
         filled.warnings.append("the page is not UTF-8, so some of its letters are lost; save it as UTF-8")
-    links = Links(wiki, page, source, run.files_read, alone)
+    links = Links(wiki, page, source, session.paths_read, alone)
     if heading := re.search(r"(?s)<h1\b[^>]*>(.{1,5000}?)</h1>", html):
         title = shown_text(re.sub(r"(?s)<svg.*?</svg>", "", heading[1])) or title
     return Rendered(title, links.rewritten(html), filled.errors, filled.warnings + filled.notices, links.files)

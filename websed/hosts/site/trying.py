@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from html import escape
 from typing import TYPE_CHECKING
 
-from websed.engine.execute import KeptRecords, places_of
+from websed.engine.execute import execute
 from websed.engine.explain import Explainer, Mark, Trace, marks_of
-from websed.engine.session import Run, Tools
+from websed.engine.kept import KeptRecords
+from websed.engine.nested import WikiSession
+from websed.engine.planning import Task, parse, plan_for, task_for
+from websed.engine.reading import Job
+from websed.engine.session import Tools
 from websed.errors import WebSedError
-from websed.escaping.for_html import HtmlEscaper
+from websed.escaping import escaper_for
 from websed.escaping.tokens import Tokens
-from websed.language.block import parse_block
+from websed.language.block import split_block
 from websed.language.markers import only_block
 from websed.language.model import Stage
+from websed.language.source import STANDARD_INPUT
 from websed.limits import Budget
 from websed.match.statement import Statement
 from websed.output.fill import Filler
-from websed.output.listings import Table
-from websed.output.render import render
+from websed.output.listings import TableListing
+from websed.plan.plan import Use
+from websed.records.environment import Environment
 from websed.settings import Settings
-from websed.sources.locate import Place
+from websed.sources.given import GivenText
 from websed.sources.markdown_html import to_html
 from websed.sources.wiki import Folder
 from websed.text.chunks import Chunk, Excerpt
@@ -91,33 +96,41 @@ class _SourceShower(Explainer):
 def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
     """HTML for each part of the page. A block whose source is `-`, or missing, reads `sample`."""
     shower, tokens = _SourceShower(), Tokens()
-    run = Run(settings, wiki, Tools(explainer=shower))
-    table, warnings = "", []
+    session = WikiSession(settings, wiki, Tools(explainer=shower))
+    table = ""
+    remarks: list[str] = []
     try:
-        plan = run.plan(parse_block(only_block(text), settings.limits, run.library), wants_all=True)
-        reads_sample = all(source.kind == "stdin" for source in plan.spec.sources)
-        with closing(
-            KeptRecords(plan, [Place("text", "-", sample)] if reads_sample else places_of(plan, run), run)
-        ) as block:
-            try:
-                output = to_html("".join(render(plan, block, Filler(block.evaluator, tokens))))
-            finally:
-                table, warnings = _records(block), block.remarks()
+        task = _task(text, sample, session)
+        kept = KeptRecords(task.plan, settings.limits)
+        pieces: list[str] = []
+        outcome = execute(task, session, tokens, pieces.extend, kept=kept)
+        table = _records(kept, Environment(task.plan.spec.decimal, session.budget, {}))
+        remarks = outcome.warnings + outcome.notices
+        output = tokens.failure(outcome.error) if outcome.error else to_html("".join(pieces))
     except WebSedError as error:
         output = tokens.failure(error)
     return {
-        "output": tokens.swapped("".join(f"<p>{tokens.remark(each)}</p>" for each in warnings) + output),
+        "output": tokens.swapped("".join(f"<p>{tokens.remark(each)}</p>" for each in remarks) + output),
         "records": table,
         "source": "".join(shower.sources),
         "explanation": escape("".join(shower.explanation)),
     }
 
 
-def _records(block: KeptRecords) -> str:
-    escaper, records = HtmlEscaper(), block.kept
-    filler = Filler(block.evaluator, escaper)
-    table = Table(block.names(filler), filler)
-    count = f"<p>{records.size:,} record{'s' * (records.size != 1)}"
-    count += f"; the first {MOST_RECORDS} are shown.</p>" if records.size > MOST_RECORDS else ".</p>"
+def _task(text: str, sample: str, session: WikiSession) -> Task:
+    spec = parse(split_block(only_block(text)), session)
+    plan = plan_for(spec, session, Use(finds_all=True))
+    if all(source.text == STANDARD_INPUT for source in spec.sources):
+        return Task(plan, [Job(GivenText(sample))])
+    return task_for(plan, session)
+
+
+def _records(kept: KeptRecords, environment: Environment) -> str:
+    names, records = kept.so_far()
+    count = "1 record" if records.size == 1 else f"{records.size:,} records"
+    if records.size > MOST_RECORDS:
+        count += f"; the first {MOST_RECORDS} are shown"
+    escaper = escaper_for("html")
+    table = TableListing(names, Filler(environment, escaper))
     rows = table.rows(records.slice(0, MOST_RECORDS))
-    return count + "".join(escaper.finished([table.opening(), rows, table.closing()]))
+    return f"<p>{count}.</p>" + "".join(escaper.finished([table.opening(), rows, table.closing()]))

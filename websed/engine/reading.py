@@ -1,0 +1,103 @@
+"""Opens a source for the reader, and says in each message which document is meant."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+from typing import NamedTuple, Protocol
+
+from websed.engine.diagnostics import ENCODING_MEND
+from websed.engine.reader import DocumentReader, Summary
+from websed.engine.session import Session
+from websed.errors import EmptyDocument, Miss, WebSedError
+from websed.plan.plan import StagePlan
+from websed.records.batch import Batch
+from websed.records.environment import Environment
+from websed.records.values import Value
+from websed.sources.base import Source
+from websed.text.chunks import Chunk, numbered
+from websed.text.decode import whole_lines
+
+
+class Job(NamedTuple):
+    """A document to read."""
+
+    source: Source
+    line: int | None = None  # of the block, that names it
+    inherited: dict[str, Value] = {}  # the fields of the record whose link led to it
+
+
+class Reading(Protocol):
+    """Pull `batches()` for as long as records are wanted, then `finish()`. Always `close()`."""
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def finish(self) -> Summary:
+        """It does not fail over records that were not taken."""
+
+    def close(self) -> None: ...
+
+
+class LiveReading:
+    """Reads the document as its records are asked for."""
+
+    def __init__(self, job: Job, plan: StagePlan, session: Session, environment: Environment) -> None:
+        self._job = job
+        self._session = session
+        self._budget = environment.budget
+        self._started = monotonic()
+        self._labelled: list[WebSedError] = []
+        explainer = session.tools.explainer
+        self._trace = explainer.trace(plan.stage, self._budget) if explainer else None
+        try:
+            self._budget.check()
+            self._document = job.source.open(session, self._budget)
+        except WebSedError as error:
+            error.cause = f"{job.source.label}: {error.cause}"
+            raise error.at(job.line) from None
+        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace)
+
+    def batches(self) -> Iterator[Batch]:
+        with self._labelling_errors():
+            yield from self._reader.batches()
+
+    def finish(self) -> Summary:
+        with self._labelling_errors():
+            summary = self._reader.finish()
+        return summary.of(self._job.source.label)
+
+    @contextmanager
+    def _labelling_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except WebSedError as error:
+            if error not in self._labelled:  # one failure may be met twice: in the records, and in finishing
+                self._labelled.append(error)
+                self._label(error)
+            raise error.at(self._job.line) from None
+
+    def _label(self, error: WebSedError) -> None:
+        label = self._job.source.label
+        if isinstance(error, Miss):
+            if not self._reader.bytes_read and not isinstance(error, EmptyDocument):
+                label += " is empty"
+            if self._reader.saw_bad_bytes:
+                error.mend = f"some bytes could not be read as text: {ENCODING_MEND}"
+        error.cause = f"{label}: {error.cause}"
+
+    def close(self) -> None:
+        self._document.close()
+        self._explain()
+
+    def _explain(self) -> None:
+        explainer = self._session.tools.explainer
+        if not explainer or not self._trace:
+            return
+        if written := self._job.source.as_written():
+            pieces = written.open(self._session, self._budget).pieces
+            self._trace.watch_raw_page(numbered(map(Chunk, whole_lines(pieces, self._budget.limits))))
+        facts = [f"{self._reader.bytes_read:,} bytes read in {monotonic() - self._started:.3f} s"]
+        if self._document.cache_state:
+            facts.append(self._document.cache_state)
+        explainer.report(f"{self._job.source.label}: {', '.join(facts)}", self._trace)

@@ -1,0 +1,152 @@
+"""`== != < <= > >=`, `in` and `not in`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from itertools import compress
+
+from websed.errors import WrongBlock, quoted
+from websed.expressions.base import Evaluation, Expression, Rows
+from websed.expressions.calls import Old
+from websed.expressions.operands import Constant, ListOf, Name
+from websed.records.environment import Environment
+from websed.records.schema import Schema
+from websed.records.values import Column, Value, number, order_keys, shown
+
+_OPERATORS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class Comparison(Expression):
+    def __init__(self, text: str, line: int, symbol: str, left: Expression, right: Expression) -> None:
+        super().__init__(text, line, left, right)
+        self.symbol = symbol
+
+    def compare(self, left: Column, right: Column, environment: Environment) -> Column:
+        """No value in either column is absent."""
+        raise NotImplementedError
+
+    def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
+        left, right = (evaluation.of(operand, rows) for operand in self.operands)
+        if not _has_absent(left) and not _has_absent(right):
+            return self.compare(left, right, evaluation.environment)
+
+        present = [a is not None and b is not None for a, b in zip(left, right)]
+        if not evaluation.is_filter:
+            evaluation.undecided.update(compress(rows, map(operator.not_, present)))
+        left, right = list(compress(left, present)), list(compress(right, present))
+        results = iter(self.compare(left, right, evaluation.environment))
+        if_absent = self.symbol in ("!=", "not in")
+        return [next(results) if is_present else if_absent for is_present in present]
+
+    def check_words(self, field: Expression, others: Sequence[Expression], schema: Schema) -> None:
+        """`status == "fail"` would quietly count no failures."""
+        if isinstance(field, Old) and field.operands:
+            field = field.operands[0]
+        if not isinstance(field, Name) or field.text not in schema.words:
+            return
+        words = schema.words[field.text]
+        for other in others:
+            if isinstance(other, Constant) and other.value not in words:
+                cause = f"{field.text} is never {quoted(other.value)}"
+                raise WrongBlock(cause, f"it is one of {', '.join(words)}", self.line)
+
+
+class Order(Comparison):
+    """As numbers if either side is one, and else in the order of @sort."""
+
+    def compare(self, left: Column, right: Column, environment: Environment) -> Column:
+        compare = _OPERATORS[self.symbol]
+        if _are_numbers(left) or _are_numbers(right):
+            return list(map(compare, *self._as_numbers(left, right, environment)))
+        return [compare(*self._keys(a, b, environment)) for a, b in zip(left, right)]
+
+    def text_keys(self, texts: Column, environment: Environment) -> Column:
+        return order_keys(texts, environment.decimal)
+
+    def _as_numbers(self, left: Column, right: Column, environment: Environment) -> tuple[Column, Column]:
+        return environment.numbers(left, self.operands[0].text), environment.numbers(right, self.operands[1].text)
+
+    def _keys(self, left: Value, right: Value, environment: Environment) -> Column:
+        if _is_number(left) or _is_number(right):
+            return [column[0] for column in self._as_numbers([left], [right], environment)]
+        return self.text_keys([shown(left), shown(right)], environment)
+
+
+class Equality(Order):
+    """Between texts it is exact."""
+
+    def compare(self, left: Column, right: Column, environment: Environment) -> Column:
+        if _are_texts(left) and _are_texts(right):
+            return list(map(_OPERATORS[self.symbol], left, right))
+        return super().compare(left, right, environment)
+
+    def text_keys(self, texts: Column, environment: Environment) -> Column:
+        return texts
+
+    def check(self, schema: Schema) -> None:
+        for field, other in (self.operands, self.operands[::-1]):
+            self.check_words(field, other.operands if isinstance(other, ListOf) else [other], schema)
+
+
+class Membership(Comparison):
+    """A part of a text, or a member of a list."""
+
+    def compare(self, left: Column, right: Column, environment: Environment) -> Column:
+        within = _contains(left, right, environment.decimal)
+        if self.symbol == "not in":
+            return list(map(operator.not_, within))
+        return within
+
+    def check(self, schema: Schema) -> None:
+        field, whole = self.operands
+        if isinstance(whole, ListOf):
+            self.check_words(field, whole.operands, schema)
+
+
+COMPARISONS: dict[str, type[Comparison]] = {
+    **dict.fromkeys(("==", "!="), Equality),
+    **dict.fromkeys(("<", "<=", ">", ">="), Order),
+    **dict.fromkeys(("in", "not in"), Membership),
+}
+
+
+def _has_absent(column: Column) -> bool:
+    return type(None) in set(map(type, column))
+
+
+def _is_number(value: Value) -> bool:
+    return type(value) in (int, float)  # a truth value is not one
+
+
+def _are_numbers(column: Column) -> bool:
+    return set(map(type, column)) <= {int, float}
+
+
+def _are_texts(values: Value) -> bool:
+    return isinstance(values, list) and set(map(type, values)) <= {str}
+
+
+def _contains(items: Column, wholes: Column, decimal: str) -> Column:
+    distinct = dict(zip(map(id, wholes), wholes)).values()  # often one list, in every record
+    if _are_texts(items) and all(isinstance(whole, str) or _are_texts(whole) for whole in distinct):
+        return list(map(operator.contains, wholes, items))
+
+    def equals(item: Value, member: Value) -> bool:
+        if _is_number(item) or _is_number(member):
+            return number(item, decimal) == number(member, decimal)
+        return member is not None and shown(item) == shown(member)
+
+    def is_within(item: Value, whole: Value) -> bool:
+        if isinstance(whole, list):
+            return any(equals(item, member) for member in whole)
+        return shown(item) in shown(whole)
+
+    return list(map(is_within, items, wholes))

@@ -1,0 +1,150 @@
+"""The forward pass: follows the schema from statements through steps to the output, and refuses what cannot work."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from websed.errors import WrongBlock, quoted, suggestion
+from websed.expressions.base import Expression
+from websed.expressions.calls import ExtensionCall, function_names
+from websed.expressions.operands import Name
+from websed.expressions.parser import parse_expression
+from websed.language.model import Spec, Stage
+from websed.language.sections import Each, Once, Placeholder, Section
+from websed.limits import Limits
+from websed.plan.placement import Placement, place_steps
+from websed.records.schema import BUILT_IN_FIELDS, Schema, no_field
+from websed.steps.base import Step
+
+# Gives the `module:attribute` of the operator's function of that name.
+FindFunction = Callable[[str], str | None]
+
+
+class CheckedStep(NamedTuple):
+    step: Step
+    placement: Placement
+    given: Schema
+    passed_on: Schema
+
+
+class Unverified(NamedTuple):
+    """An expression with a name that only the data can give."""
+
+    expression: Expression
+    known: frozenset[str]  # the names that need no verifying there
+
+
+class Checker:
+    """Give it the stages in turn, then the hidden names and the output."""
+
+    def __init__(self, several: bool, find_function: FindFunction) -> None:
+        self.schema = Schema(several, has_records=several)
+        self.unverified: list[Unverified] = []
+        self.extensions: dict[str, str] = {}
+        self._find_function = find_function
+        self._ever_listed: set[str] = set()
+
+    def check_stage(self, stage: Stage) -> list[CheckedStep]:
+        self._enter(stage)
+        placements = place_steps(stage, self.schema.has_records)
+        self._ever_listed.update(self.schema.listed)
+        return [self._check_step(step, placement, stage) for step, placement in zip(stage.steps, placements)]
+
+    def _enter(self, stage: Stage) -> None:
+        if stage.follow:
+            self._check(stage.follow)
+        several = self.schema.several or stage.follow is not None
+        self.schema = self.schema._replace(
+            several=several,
+            has_records=several or stage.cuts_records,
+            unlisted=self.schema.unlisted.union(BUILT_IN_FIELDS),
+            context=self.schema.context.difference(BUILT_IN_FIELDS) | _context_of(stage, several),
+        )
+        if view := stage.directives.record_view:
+            schema = self.schema.listing(view.fields or ()).with_words(view.words)
+            is_open = schema.is_open or view.fields is None
+            self.schema = schema._replace(is_open=is_open, path_is_data=view.shadows_built_ins)
+            for field in stage.view_fields:
+                self._check(Name(field.name, view.line))
+        self.schema = self.schema.listing(stage.names)
+        for first, *_ in stage.derived:
+            self._check(Name(first.inside or "", first.line))
+
+    def _check_step(self, step: Step, placement: Placement, stage: Stage) -> CheckedStep:
+        given = self.schema
+        if step.needs_records:
+            given.require_records(f"@{step.name}", step.line)
+        for expression in step.reads or ():
+            self._check(expression)
+        schema = step.schema(given)
+        if placement.on_documents:
+            # Where each of several documents is a record, a new field is that record's own, and no context.
+            is_context = stage.cuts_records or not given.has_records
+            context = {name for name in step.gives if is_context or name in given.context}
+            schema = schema._replace(context=schema.context | context)
+        self.schema = schema
+        self._ever_listed.update(schema.listed)
+        return CheckedStep(step, placement, given, schema)
+
+    def check_hidden(self, names: Iterable[Name]) -> None:
+        for name in names:
+            if name.text not in self._ever_listed:  # a later step may have dropped it
+                self._check(name)
+
+    def check_output(self, spec: Spec) -> tuple[Section, ...]:
+        output = tuple(section.resolved(self.schema) for section in spec.output)
+        for section in output:
+            for expression in (*section.repeated(), *section.once()):
+                self._check(expression)
+        for section in output:
+            for expression in section.once():
+                for name in expression.names(into_aggregates=False):
+                    if name not in self.schema.context:
+                        return (self._repeated(output, spec, Name(name, expression.line)),)
+        return output
+
+    def _repeated(self, output: tuple[Section, ...], spec: Spec, field: Name) -> Each:
+        """An output that names a record's own field outside any @each repeats as a whole."""
+        section = output[0]
+        if len(output) > 1 or not isinstance(section, Once):
+            mend = f"put it between @each and @end, or use an aggregate such as first({field.text})"
+            raise WrongBlock(f"{quoted(field.text)} is a field of each record", mend, field.line)
+        parts = section.parts
+        if not spec.has_own_output and self.schema.several and self.schema.has("_path"):
+            parts = (Placeholder(Name("_path", field.line), "%s"), ": ", *parts)  # as grep names the file
+        return Each(section.line, parts)
+
+    def _check(self, expression: Expression) -> None:
+        self._check_names(expression)
+        for node in expression.walk():
+            node.check(self.schema)
+            if isinstance(node, ExtensionCall):
+                self._find_extension(node)
+
+    def _check_names(self, expression: Expression) -> None:
+        unknown = [name for name in expression.names() if not self.schema.has(name)]
+        if not unknown:
+            return
+        if self.schema.is_open:
+            self.unverified.append(Unverified(expression, frozenset(self.schema.names)))
+            return
+        if not re.fullmatch(r"\w+", unknown[0]):
+            parse_expression(unknown[0], expression.line, Limits())  # to say why it is no expression either
+        raise no_field(unknown[0], self.schema.names, expression.line)
+
+    def _find_extension(self, call: ExtensionCall) -> None:
+        target = self._find_function(call.name)
+        if not target:
+            mend = suggestion(call.name, function_names(), "functions")
+            raise WrongBlock(f"no function {quoted(call.name)}", mend, call.line)
+        self.extensions[call.name] = target
+
+
+def _context_of(stage: Stage, several: bool) -> frozenset[str]:
+    """The stage's fields that can be named outside any record."""
+    if several:
+        return stage.context_names if stage.cuts_records else frozenset()
+    context = stage.context_names | stage.directives.document_fields
+    return context if stage.cuts_records else context | {"_line"}

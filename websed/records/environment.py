@@ -1,0 +1,37 @@
+"""What working out a value depends on, beside its record."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from websed.errors import Miss, quoted
+from websed.limits import Budget
+from websed.records.values import Column, Value, number, quick_numbers, shown
+
+
+class Environment:
+    def __init__(self, decimal: str, budget: Budget, extensions: Mapping[str, str]) -> None:
+        self.decimal = decimal  # the block's decimal mark
+        self.budget = budget
+        self.limits = budget.limits
+        self.extensions = extensions  # the `module:attribute` of each of the operator's functions in the block
+
+    def numbers(self, column: Column, what: str) -> Column:
+        """Absent values stay absent; any other that is no number is an error. `what` names the column."""
+        numbers = quick_numbers(column, self.decimal)
+        if numbers is not None:
+            return numbers
+        numbers = [number(value, self.decimal) for value in column]
+        if numbers.count(None) == column.count(None):
+            return numbers
+        bad = next(value for value, converted in zip(column, numbers) if converted is None and value is not None)
+        raise Miss(f"{what} is {quoted(shown(bad))}, which is not a number", self._mend(bad))
+
+    def _mend(self, value: Value) -> str:
+        if self.decimal == "." and number(value, ",") is not None:
+            return "if the comma is its decimal mark, add '@decimal ,'"
+        if self.decimal == "," and number(value, ".") is not None:
+            return "remove @decimal"
+        if isinstance(value, list):
+            return "use len() or sum(), or another pick"
+        return "capture only the digits, or leave such values out with @where"

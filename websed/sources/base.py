@@ -1,0 +1,76 @@
+"""What a kind of source must say of itself."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
+
+from websed.errors import printable
+from websed.http.request import Fetching, Request
+from websed.language.source import SourceName
+from websed.limits import Budget
+from websed.settings import Settings
+from websed.sources.document import Document
+from websed.sources.wiki import Wiki
+
+if TYPE_CHECKING:
+    from websed.http.client import Client
+
+
+class Scope(NamedTuple):
+    """What the names and links of one block are looked up in."""
+
+    settings: Settings
+    wiki: Wiki
+    fetching: Fetching
+
+
+class Opener(Protocol):
+    """What the blocks of a page share, which some kinds of source are opened through."""
+
+    @property
+    def http(self) -> Client: ...
+
+    def standard_input(self) -> Iterator[bytes]: ...
+
+    def rendered(self, wiki: Wiki, page: str, path: str, budget: Budget) -> tuple[str, str]:
+        """The HTML of a page with its own blocks run, and anything that its reader must be told."""
+
+
+class Source:
+    """Where one document is."""
+
+    # Set for a web document. Such documents are read side by side, and blocks share their downloads.
+    request: Request | None = None
+
+    def __init__(self, path: str) -> None:
+        self.path = path  # the name that users see, as `_path`
+
+    @classmethod
+    def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
+        """The documents of that name, in order, or none if it is of another kind. Raises SourceError if missing."""
+        raise NotImplementedError
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        raise NotImplementedError
+
+    @property
+    def label(self) -> str:
+        """For messages."""
+        return printable(self.path, 300)
+
+    def absolute(self, link: str, url: str) -> str:
+        """A link in the document, which was found at `url`, as a whole URL if it leads to the web."""
+        return link
+
+    def neighbour(self, path: str) -> Source | None:
+        """Where a link with no host leads. None if the document has no place, and the path starts at the wiki's top."""
+        return None
+
+    def as_written(self) -> Source | None:
+        """The text that the document is rendered from, if it is rendered."""
+        return None
+
+    def for_worker(self) -> tuple[Source, int] | None:
+        """The source as another process can open it, and about how many bytes it gives. None if none can."""
+        return None

@@ -1,0 +1,95 @@
+"""What a step must say of itself. Each default is the safe one: a step that says little is slow, and never wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, NamedTuple
+
+from websed.expressions.base import Expression
+from websed.expressions.totals import Totals
+from websed.limits import Limits
+from websed.records.batch import Batch, until_bad_record
+from websed.records.environment import Environment
+from websed.records.schema import Schema
+
+Batches = Iterator[Batch]
+
+
+class StepContext(NamedTuple):
+    """What a step may need beside its records."""
+
+    environment: Environment
+    paths: Sequence[str] = ()  # of the documents, by the numbers that a record's origin holds
+
+
+class Step:
+    """One line of a block. It keeps no state while it runs, since threads and processes share it."""
+
+    # Every expression that it works out and every field that it reads. None stands for all the fields there are.
+    reads: tuple[Expression, ...] | None = None
+    # The fields that it adds or replaces.
+    gives: tuple[str, ...] = ()
+
+    # If false, it also works on a document's own fields, where there are no records.
+    needs_records: ClassVar[bool] = True
+    # If true, it is left out where nothing uses what it gives.
+    only_gives_fields: ClassVar[bool] = False
+    # If true, it can fail the block on any record, so it is given them all, however few the output takes.
+    sees_every_record: ClassVar[bool] = False
+    # If true, its records have none of the earlier fields but those that `schema` keeps.
+    makes_new_records: ClassVar[bool] = False
+    # If true, the data names some of its fields, so a use of one is verified only after the run.
+    has_open_fields: ClassVar[bool] = False
+
+    def __init__(self, name: str, line: int) -> None:
+        self.name = name
+        self.line = line
+
+    def parse(self, text: str, limits: Limits) -> None:
+        """Takes in what follows the step's name, or raises WrongBlock."""
+        raise NotImplementedError
+
+    def schema(self, given: Schema) -> Schema:
+        """The fields that it passes on, from those that it gets. Raises WrongBlock if it cannot work on those."""
+        return given.setting(self.gives)
+
+    def needs(self, wanted: set[str], given: Schema) -> set[str]:
+        """The fields that it must get, to pass on those that are wanted."""
+        if self.reads is None:
+            return wanted | set(given.names)
+        if self.makes_new_records:
+            return set(self.inputs())
+        return wanted.difference(self.gives).union(self.inputs())
+
+    def run(self, batches: Batches, context: StepContext) -> Batches:
+        """Holds only as many records as it must. Make the result from the batches, so that it keeps their origins."""
+        raise NotImplementedError
+
+    def inputs(self) -> list[str]:
+        return [name for expression in self.reads or () for name in expression.inputs()]
+
+    def has_aggregate(self) -> bool:
+        return any(expression.has_aggregate() for expression in self.reads or ())
+
+    def with_totals(self, batches: Batches, environment: Environment) -> Batches:
+        """The records, with what the aggregates in its expressions come to over all of them."""
+        if not self.has_aggregate():
+            return batches
+        return Totals(self.reads or (), environment).added_to(batches)
+
+
+class RecordStep(Step):
+    """A step that treats each record on its own, and so can run where the document is read."""
+
+    def apply(self, batch: Batch, environment: Environment) -> Batch:
+        raise NotImplementedError
+
+    def is_local(self) -> bool:
+        return not self.has_aggregate() and not self.sees_every_record
+
+    def run(self, batches: Batches, context: StepContext) -> Batches:
+        def apply(batch: Batch) -> Batch:
+            return self.apply(batch, context.environment)
+
+        for batch in self.with_totals(batches, context.environment):
+            yield from until_bad_record(apply, batch)

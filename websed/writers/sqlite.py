@@ -1,0 +1,106 @@
+"""`-o FILE.db`: adds the records to a table, in one transaction."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+
+from websed.errors import Miss, SourceError, WrongBlock, quoted
+from websed.output.fill import Filler
+from websed.output.listings import listed_names
+from websed.output.running import RunningBlock
+from websed.records.batch import Batch
+from websed.records.schema import no_field
+from websed.records.values import Column, Value, joined, plain, shown
+from websed.writers.base import Writer
+
+_LOCK_SECONDS = 60
+_LARGEST_INTEGER = (1 << 63) - 1
+
+
+class SqliteWriter(Writer):
+    """With keys, a record updates the row that has them."""
+
+    keeps_own_file = True
+
+    def write(self, block: RunningBlock, filler: Filler) -> Iterator[str]:
+        names, batches = listed_names(block.plan, block.batches(), filler.environment.limits)
+        self._check_names(names)
+        path = self.destination.path
+        is_new = not os.path.exists(path)
+        try:
+            with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None)) as database, database:
+                database.execute("BEGIN IMMEDIATE")
+                self._add(database, names, batches)
+                block.finish()
+        except sqlite3.IntegrityError as error:
+            cause = f"the rows of {quoted(self.destination.table)} do not fit its key: {error}"
+            mend = "give the --key that the table was made with, or remove the rows that repeat"
+            raise WrongBlock(cause, mend) from None
+        except (sqlite3.Error, UnicodeEncodeError) as error:
+            raise SourceError(f"cannot write {path}: {error}") from None
+        finally:
+            with suppress(OSError):
+                if is_new and not os.path.getsize(path):
+                    os.remove(path)
+        return iter(())
+
+    def _check_names(self, names: Sequence[str]) -> None:
+        for key in self.destination.keys:
+            if names and key not in names:
+                raise no_field(key, names, None)
+        if len({name.lower() for name in names}) < len(names):
+            raise WrongBlock("two fields differ only in case, which SQLite does not tell apart", "rename or @hide one")
+
+    def _add(self, database: sqlite3.Connection, names: Sequence[str], batches: Iterable[Batch]) -> None:
+        insert = self._prepare(database, names) if names else None
+        for batch in batches:
+            for key in self.destination.keys:
+                if None in batch.column(key):
+                    raise Miss(f"a record has no {quoted(key)}, which is a key", "give it a default, or add @where")
+            if insert:
+                database.executemany(insert, zip(*[_stored_column(batch.column(name)) for name in names]))
+
+    def _prepare(self, database: sqlite3.Connection, names: Sequence[str]) -> str:
+        """Makes the table and any columns that it lacks, and returns the statement that adds a record."""
+        table = _quote(self.destination.table)
+        columns = ", ".join(map(_quote, names))
+        database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
+        rows = database.execute("SELECT name FROM pragma_table_info(?)", [self.destination.table])
+        present = {name.lower() for (name,) in rows}
+        for name in names:
+            if name.lower() not in present:
+                database.execute(f"ALTER TABLE {table} ADD COLUMN {_quote(name)}")
+
+        insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(names))})"
+        if not self.destination.keys:
+            return insert
+        keys = ", ".join(map(_quote, sorted(set(self.destination.keys))))
+        index = _quote(f"{self.destination.table} by {keys}")
+        database.execute(f"CREATE UNIQUE INDEX IF NOT EXISTS {index} ON {table} ({keys})")
+        updates = ", ".join(f"{column} = excluded.{column}" for column in map(_quote, names))
+        return f"{insert} ON CONFLICT ({keys}) DO UPDATE SET {updates}"
+
+
+def _quote(name: str) -> str:
+    return '"' + name.replace('"', '""').replace("\0", "") + '"'
+
+
+def _stored_column(column: Column) -> Column:
+    is_all_text = joined(column) is not None
+    if is_all_text:
+        return column
+    return list(map(_stored, column))
+
+
+def _stored(value: Value) -> Value:
+    """What SQLite has no type for is stored as text."""
+    value = plain(value)
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, dict) or (isinstance(value, int) and abs(value) > _LARGEST_INTEGER):
+        return shown(value)
+    return value
