@@ -69,7 +69,7 @@ class Trace:
     def watch(self, chunk: Chunk, suffix: str = "") -> Chunk:
         for (statement, kind), pattern in self._variants.items():
             if statement not in self._counts and (statement, kind + suffix) not in self._near:
-                piece = self._prefilter.piece(chunk, [pattern])
+                piece = self._prefilter.excerpt(chunk, [pattern])
                 if match := pattern.search(piece.text, 0, len(piece.text), self._budget):
                     self._near[statement, kind + suffix] = piece.line_numbers([match.start()])[0]
         return chunk

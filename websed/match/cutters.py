@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import repeat
+from operator import add
 from typing import TYPE_CHECKING
 
 from websed.limits import Budget
 from websed.match.context import Context
 from websed.match.ranges import search_ranges
-from websed.match.search import Found, LongValue, Observer, Scope, Search, gathered
+from websed.match.search import Found, LongValue, Observer, Scope, Search, end_patterns, gathered
 from websed.match.statement import Statement
 from websed.patterns.pattern import Pattern
 from websed.text.chunks import Excerpt
@@ -19,11 +20,11 @@ if TYPE_CHECKING:
 
 
 class Cut:
-    """Records that start in one piece. Their own fields, or a value of their context, may still be open."""
+    """Records that start in one excerpt. Their own fields, or a value of their context, may still be open."""
 
     def __init__(self, size: int, own: list[Found] | Scope) -> None:
         self.size = size
-        self.own = own
+        self.own = own  # a Scope for as long as its one record is being read
         self.context: list[Found] = []
         self.lines: list[int] | None = None
         self.waits_for: Sequence[LongValue] = ()
@@ -34,11 +35,16 @@ class Cut:
         return not any(value.is_open for value in self.waits_for)
 
     def own_fields(self) -> list[Found]:
-        return gathered([self.own]) if isinstance(self.own, Scope) else self.own
+        if isinstance(self.own, Scope):
+            return gathered([self.own])
+        return self.own
 
 
 class Cutter:
-    """`statements` are the record statement, then those that are searched in each record."""
+    """`statements` are the record statement, then those that are searched in each record.
+
+    `numbers` says whether the records' line numbers are wanted.
+    """
 
     def __init__(
         self,
@@ -51,7 +57,7 @@ class Cutter:
         self.statements = statements
         self._head = statements[0]
         self._context = context
-        self._numbers = numbers
+        self._wants_line_numbers = numbers
         self._budget = budget
         self._observer = observer
 
@@ -59,90 +65,155 @@ class Cutter:
         """As for `Scope.patterns`."""
         return [self._head.pattern], []
 
-    def cut(self, piece: Excerpt) -> Iterator[Cut]:
+    def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
         raise NotImplementedError
 
-    def _placed(self, cut: Cut, piece: Excerpt, starts: Sequence[int], context_ends: Sequence[int]) -> Cut:
+    def _search_records(
+        self, excerpt: Excerpt, starts: Sequence[int], ends: Sequence[int], *given: Sequence[Match | None]
+    ) -> Cut:
+        """For records that both start and end in the excerpt."""
+        found = search_ranges(self.statements, excerpt, starts, ends, given, self._budget, self._observer)
+        return Cut(len(starts), found)
+
+    def _add_context(self, cut: Cut, excerpt: Excerpt, starts: Sequence[int], context_ends: Sequence[int]) -> None:
+        """Gives the records their line numbers, and the context that starts before `context_ends`."""
         cut.context = self._context.before(context_ends)
         cut.waits_for = self._context.open_values()
-        cut.lines = piece.line_numbers(starts) if self._numbers else None
-        return cut
-
-    def _whole(self, piece: Excerpt, starts: Sequence[int], ends: Sequence[int], *given: Sequence[Match | None]) -> Cut:
-        return Cut(
-            len(starts), search_ranges(self.statements, piece, starts, ends, given, self._budget, self._observer)
-        )
+        if self._wants_line_numbers:
+            cut.lines = excerpt.line_numbers(starts)
 
 
 class LineCutter(Cutter):
     """For record_line."""
 
-    def cut(self, piece: Excerpt) -> Iterator[Cut]:
-        head, text = self._head, piece.text
-        if head.pattern in piece.hopeless:
+    def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
+        head = self._head
+        if not excerpt.may_match(head.pattern):
             return
-        is_alone = len(self.statements) == 1 and not head.is_multi_line
-        needs_positions = self._numbers or self._context.statements or self._observer or not is_alone
-        if not needs_positions and (columns := head.pattern.group_columns(text, self._budget)):
-            size, groups = columns
-            yield Cut(size, [Found([groups[field.group - 1] for field in head.fields], [True] * size)])
-            return
-        for matches in head.pattern.first_in_each_line(text, self._budget, bool(head.gates or self._observer)):
+        only_groups = len(self.statements) == 1 and not head.is_multi_line
+        needs_positions = self._wants_line_numbers or self._context.statements or self._observer
+        if only_groups and not needs_positions:
+            cut = self._cut_without_positions(excerpt)
+            if cut:
+                yield cut
+                return
+
+        exact_ends = bool(head.gates or self._observer)
+        for matches in head.pattern.first_in_each_line(excerpt.text, self._budget, exact_ends):
             starts = [match.start() for match in matches]
-            ends = list(map((1).__add__, map(text.index, repeat("\n"), starts)))
-            if not is_alone:
-                starts = list(map((1).__add__, map(text.rfind, repeat("\n"), repeat(0), starts)))
-            yield self._placed(self._whole(piece, starts, ends, matches), piece, starts, ends)
+            ends = _line_ends(excerpt.text, starts)
+            if not only_groups:  # other fields are searched in the whole line
+                starts = _line_starts(excerpt.text, starts)
+            cut = self._search_records(excerpt, starts, ends, matches)
+            self._add_context(cut, excerpt, starts, ends)
+            yield cut
+
+    def _cut_without_positions(self, excerpt: Excerpt) -> Cut | None:
+        """The fastest way, which makes no match objects. Not every pattern allows it."""
+        split = self._head.pattern.group_columns(excerpt.text, self._budget)
+        if split is None:
+            return None
+        size, groups = split
+        columns = [groups[field.group - 1] for field in self._head.fields]
+        return Cut(size, [Found(columns, [True] * size)])
+
+
+# These two run over every record, so they leave the loop to `map`.
+
+
+def _line_starts(text: str, positions: Sequence[int]) -> list[int]:
+    line_feeds_before = map(text.rfind, repeat("\n"), repeat(0), positions)
+    return list(map(add, line_feeds_before, repeat(1)))
+
+
+def _line_ends(text: str, positions: Sequence[int]) -> list[int]:
+    line_feeds_after = map(text.index, repeat("\n"), positions)
+    return list(map(add, line_feeds_after, repeat(1)))
 
 
 class RangeCutter(Cutter):
-    """For record_start and record_end. The last record of a piece stays open, and is fed the pieces that follow."""
+    """For record_start and record_end. An excerpt's last record stays open, and is fed the excerpts that follow."""
 
-    _open: Cut | None = None
-    _opening: Match | None = None
+    _last_record: Cut | None = None
+    _unfed_head: Match | None = None  # the match that started it, until the record is first fed
 
     @property
-    def _end_pattern(self) -> Pattern | None:
-        return next((each.pattern for each in self.statements if each.role == "record_end"), None)
+    def _record_end(self) -> Pattern | None:
+        for statement in self.statements:
+            if statement.role == "record_end":
+                return statement.pattern
+        return None
 
     def patterns(self) -> tuple[list[Pattern], list[Pattern]]:
         leading = [self._head.pattern]
-        if self._open and isinstance(self._open.own, Scope):
-            leading += self._open.own.patterns()[0]
-        ends = [field.end_pattern for each in self.statements for field in each.fields if field.end_pattern]
-        return leading, [each.pattern for each in self.statements[1:]] + ends
+        if self._last_record and isinstance(self._last_record.own, Scope):
+            leading_in_record, _ = self._last_record.own.patterns()
+            leading += leading_in_record
+        following = [statement.pattern for statement in self.statements[1:]]
+        for statement in self.statements:
+            following += end_patterns(statement)
+        return leading, following
 
-    def cut(self, piece: Excerpt) -> Iterator[Cut]:
-        text, head = piece.text, self._head.pattern
-        for matches in () if head in piece.hopeless else head.matches(text, 0, len(text), self._budget):
-            starts = [match.start() for match in matches]
-            self._feed_open_record(piece, starts[0], is_its_end=True)
-            if len(matches) > 1:
-                yield self._placed(self._closed(piece, matches[:-1], starts), piece, starts[:-1], starts[:-1])
-            searches = [Search(statement, self._budget, self._observer) for statement in self.statements]
-            self._open, self._opening = Cut(1, Scope(searches)), matches[-1]
-            yield self._placed(self._open, piece, starts[-1:], starts[-1:])
-        self._feed_open_record(piece, len(text), is_its_end=False)
+    def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
+        pattern = self._head.pattern
+        size = len(excerpt.text)
+        if excerpt.may_match(pattern):
+            for heads in pattern.matches(excerpt.text, 0, size, self._budget):
+                self._feed_last_record(excerpt, heads[0].start(), is_its_end=True)
+                if len(heads) > 1:
+                    yield self._records_between(excerpt, heads)
+                yield self._start_record(excerpt, heads[-1])
+        self._feed_last_record(excerpt, size, is_its_end=False)
 
-    def _closed(self, piece: Excerpt, heads: Sequence[Match], starts: list[int]) -> Cut:
-        ends = starts[1:]
-        stops: Sequence[Match | None] = [None] * len(heads)
-        if self._end_pattern:
-            stops = self._end_pattern.search_each(piece.text, [head.end() for head in heads], ends, self._budget)
-            ends = [_end_after(stop, end) if stop else end for stop, end in zip(stops, ends)]
-        return self._whole(piece, starts[:-1], ends, heads, stops)
+    def _records_between(self, excerpt: Excerpt, heads: Sequence[Match]) -> Cut:
+        """A record for each match of record_start but the last, whose end is not known yet."""
+        boundaries = [head.start() for head in heads]
+        starts = boundaries[:-1]
+        ends = boundaries[1:]
+        heads = heads[:-1]
 
-    def _feed_open_record(self, piece: Excerpt, end: int, is_its_end: bool) -> None:
-        cut, head, self._opening = self._open, self._opening, None
-        if cut is None or not isinstance(cut.own, Scope):
+        end_matches: Sequence[Match | None] = [None] * len(heads)
+        if record_end := self._record_end:
+            head_ends = [head.end() for head in heads]
+            end_matches = record_end.search_each(excerpt.text, head_ends, ends, self._budget)
+            ends = list(map(_end_of_record, end_matches, ends))
+
+        cut = self._search_records(excerpt, starts, ends, heads, end_matches)
+        self._add_context(cut, excerpt, starts, starts)
+        return cut
+
+    def _start_record(self, excerpt: Excerpt, head: Match) -> Cut:
+        searches = [Search(statement, self._budget, self._observer) for statement in self.statements]
+        cut = Cut(1, Scope(searches))
+        self._add_context(cut, excerpt, [head.start()], [head.start()])
+        self._last_record = cut
+        self._unfed_head = head
+        return cut
+
+    def _feed_last_record(self, excerpt: Excerpt, end: int, is_its_end: bool) -> None:
+        cut = self._last_record
+        if cut is None or not isinstance(cut.own, Scope):  # there is none yet, or it has ended
             return
-        start, after_head = head.span() if head else (0, 0)
-        stop = self._end_pattern.search(piece.text, after_head, end, self._budget) if self._end_pattern else None
-        cut.own.feed(piece, start, _end_after(stop, end) if stop else end, (head, stop))
-        if stop or is_its_end:
+        head = self._unfed_head
+        self._unfed_head = None
+
+        start = head_end = 0  # for a record that started in an earlier excerpt
+        if head:
+            start, head_end = head.span()
+        end_match = None
+        if record_end := self._record_end:
+            end_match = record_end.search(excerpt.text, head_end, end, self._budget)
+
+        cut.own.feed(excerpt, start, _end_of_record(end_match, end), (head, end_match))
+        if end_match or is_its_end:
             cut.own = cut.own_fields()
 
 
-def _end_after(stop: Match, latest: int) -> int:
-    """Where a record ends whose record_end matched: with its line feed, if the match reaches that far."""
-    return min(stop.end() + stop.string.startswith("\n", stop.end()), latest)
+def _end_of_record(end_match: Match | None, latest: int) -> int:
+    """A record ends after its match of record_end: with the line feed, if the match reaches that far."""
+    if not end_match:
+        return latest
+    end = end_match.end()
+    if end_match.string.startswith("\n", end):
+        end += 1
+    return min(end, latest)

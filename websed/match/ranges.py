@@ -1,4 +1,4 @@
-"""Searches many whole ranges of one text: the records that end within a piece, or the values of a field."""
+"""Searches many whole ranges of one text: the records that end within an excerpt, or the values of a field."""
 
 from __future__ import annotations
 
@@ -8,19 +8,20 @@ from operator import le
 from typing import TYPE_CHECKING
 
 from websed.limits import Budget
-from websed.match.search import Found, Observer, Scope, Search, gate_group, gathered
+from websed.match import precursors
+from websed.match.precursors import NEVER
+from websed.match.search import Found, Observer, Scope, Search, gathered, given_for, picks_first
 from websed.match.statement import Statement
+from websed.patterns.pattern import Pattern
 from websed.text.chunks import Excerpt
 
 if TYPE_CHECKING:
     from websed.patterns.pattern import Match
 
-_NEVER = 1 << 62  # where a precursor that did not match ends
-
 
 def search_ranges(
     statements: Sequence[Statement],
-    piece: Excerpt,
+    excerpt: Excerpt,
     starts: Sequence[int],
     ends: Sequence[int],
     given: Sequence[Sequence[Match | None]],
@@ -28,43 +29,61 @@ def search_ranges(
     observer: Observer | None,
 ) -> list[Found]:
     """What each statement finds in each range. `given` is as for `Scope.feed`, with a match for each range."""
-    if observer or any(each.is_multi_line or each.pick not in (None, "first") for each in statements):
-        scopes = []
-        for row, (start, end) in enumerate(zip(starts, ends)):
-            scopes.append(Scope([Search(statement, budget, observer) for statement in statements]))
-            scopes[-1].feed(piece, start, end, [matches[row] for matches in given])
-        return gathered(scopes)
+    if not observer and all(map(_needs_one_match, statements)):
+        return _search_by_statement(statements, excerpt, starts, ends, given, budget)
 
-    # Each statement needs just its first match in each range, and one call finds them all.
-    gates: dict[str, list[int]] = {}
+    scopes = []
+    for row, (start, end) in enumerate(zip(starts, ends)):
+        scope = Scope([Search(statement, budget, observer) for statement in statements])
+        scope.feed(excerpt, start, end, [matches[row] for matches in given])
+        scopes.append(scope)
+    return gathered(scopes)
+
+
+def _needs_one_match(statement: Statement) -> bool:
+    return picks_first(statement) and not statement.is_multi_line
+
+
+def _search_by_statement(
+    statements: Sequence[Statement],
+    excerpt: Excerpt,
+    starts: Sequence[int],
+    ends: Sequence[int],
+    given: Sequence[Sequence[Match | None]],
+    budget: Budget,
+) -> list[Found]:
+    """The fast way: one call finds a statement's first match in every range, so no range needs its own state."""
+    precursor_ends: dict[str, list[int]] = {}
     found = []
     for statement in statements:
-        begins = (
-            list(map(max, starts, *map(gates.__getitem__, statement.precursors))) if statement.precursors else starts
-        )
-        if statement.role == "field" and statement.pattern in piece.hopeless:
-            matches: Sequence[Match | None] = [None] * len(starts)
-        elif statement.role == "field":
-            matches = _first_matches(statement, piece.text, begins, ends, budget)
+        search_starts = precursors.search_starts(statement, starts, precursor_ends)
+        if statement.role == "field":
+            matches = _first_matches(statement.pattern, excerpt, search_starts, ends, budget)
         else:
-            matches = given[statement.role == "record_end"]
+            matches = given_for(statement, given)
         for name in statement.gates:
-            group = gate_group(statement, name)
-            gates[name] = [match.end() if match and match.start(group) >= 0 else _NEVER for match in matches]
-        may_default = matches if statement.has_several_groups else list(map(_NEVER.__gt__, begins))
-        found.append(
-            Found([[match and match[field.group] for match in matches] for field in statement.fields], may_default)
-        )
+            precursor_ends[name] = precursors.ends_as_precursor(statement, name, matches)
+
+        columns = [[match[field.group] if match else None for match in matches] for field in statement.fields]
+        searched: Sequence[object] = [start != NEVER for start in search_starts]
+        found.append(Found(columns, precursors.may_default(statement, matches, searched)))
     return found
 
 
 def _first_matches(
-    statement: Statement, text: str, begins: Sequence[int], ends: Sequence[int], budget: Budget
+    pattern: Pattern, excerpt: Excerpt, starts: Sequence[int], ends: Sequence[int], budget: Budget
 ) -> Sequence[Match | None]:
-    searched = list(map(le, begins, ends))
-    searched[0] = searched[0] and ends[0] > 0
-    matches = statement.pattern.search_each(text, compress(begins, searched), compress(ends, searched), budget)
+    if not excerpt.may_match(pattern):
+        return [None] * len(starts)
+
+    # `search_each` takes no range that runs backwards or ends at 0. Ends rise, so only the first can be 0.
+    is_valid = list(map(le, starts, ends))
+    if ends[0] == 0:
+        is_valid[0] = False
+    matches = pattern.search_each(excerpt.text, compress(starts, is_valid), compress(ends, is_valid), budget)
     if len(matches) == len(ends):
         return matches
+
+    # Put back a gap for each range that was left out.
     in_turn = iter(matches)
-    return [next(in_turn) if was_searched else None for was_searched in searched]
+    return [next(in_turn) if valid else None for valid in is_valid]

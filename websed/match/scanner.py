@@ -62,7 +62,7 @@ class Scanner:
         if cutter := self._cutting:
             more_leading, more_following = cutter.patterns()
             leading, following = leading + more_leading, following + more_following
-        piece = self._prefilter.piece(chunk, leading, following)
+        piece = self._prefilter.excerpt(chunk, leading, following)
         self._reader.saw_bad_bytes |= "\ufffd" in piece.text
         self._scope.feed(piece, 0, len(piece.text))
         for cut in cutter.cut(piece) if cutter else ():

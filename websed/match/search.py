@@ -4,31 +4,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from websed.limits import Budget
+from websed.match import precursors
+from websed.match.precursors import NEVER
 from websed.match.statement import Statement
 from websed.patterns.pattern import Pattern
 from websed.records.batch import check_held
 from websed.records.values import Column
-from websed.text.chunks import CHUNK_START, Excerpt
+from websed.text.chunks import CHUNK_START, Excerpt, Range
 
 if TYPE_CHECKING:
     from websed.patterns.pattern import Match
 
 LAST_CHARACTERS = 2000  # characters in which to look for a last match first
 
+Given = TypeVar("Given")
+
 
 class Observer(Protocol):
     """Is told of every match that is taken."""
 
-    def matched(self, statement: Statement, piece: Excerpt, matches: Sequence[Match]) -> None: ...
+    def matched(self, statement: Statement, excerpt: Excerpt, matches: Sequence[Match], /) -> None: ...
 
 
 class Found(NamedTuple):
     """What a statement found in each of several records: a column for each field.
 
-    `may_default` is false where the statement was never searched for, or has several groups and never matched.
+    `may_default` is true for the records in which a default or a count may stand in for an absent value.
     """
 
     columns: list[Column]
@@ -44,136 +48,213 @@ class LongValue:
         self._parts: list[str] = []
         self._size = 0
 
-    def extend(self, piece: Excerpt, start: int, end: int, budget: Budget, own_start: int = -1) -> int:
-        """Takes the text up to the end pattern, or else to `end`. Returns where it stopped."""
-        stop = self.end_pattern.search(piece.text, max(start, 0), end, budget)
-        if stop and stop.start() == own_start:
-            stop = self.end_pattern.search(piece.text, own_start + 1, end, budget)
-        if stop:
-            self.is_open, end = False, stop.start()
-        self._parts.append(piece.between(start, end))
-        self._size += len(self._parts[-1])
+    def extend(self, within: Range, start: int, budget: Budget, own_start: int = -1) -> int:
+        """Takes the text from `start` up to the end pattern, or else the range's end. Returns where it stopped.
+
+        The end pattern does not count at `own_start`, where the field's own match starts.
+        """
+        text = within.excerpt.text
+        end_match = self.end_pattern.search(text, max(start, 0), within.end, budget)
+        if end_match and end_match.start() == own_start:
+            end_match = self.end_pattern.search(text, own_start + 1, within.end, budget)
+
+        stop = within.end
+        if end_match:
+            self.is_open = False
+            stop = end_match.start()
+
+        part = within.between(start, stop)
+        self._parts.append(part)
+        self._size += len(part)
         budget.limits.check("held_bytes", self._size, "a value with an end_pattern is too long")
-        return end
+        return stop
 
     def text(self) -> str:
+        """Without blank lines at the ends, but with the first line's indent."""
         text = "".join(self._parts).rstrip()
-        return re.sub(r"\A\s*\n", "", text) if text[:1].isspace() else text
+        if text[:1].isspace():
+            return re.sub(r"\A\s*\n", "", text)
+        return text
+
+
+class MatchLog:
+    """Where each match of a statement starts, and a column for each of its fields."""
+
+    def __init__(self, fields: int) -> None:
+        self.starts: list[int] = []
+        self.columns: list[Column] = [[] for _ in range(fields)]
+
+    def extend(self, starts: list[int], columns: list[Column]) -> None:
+        self.starts += starts
+        for logged, column in zip(self.columns, columns):
+            logged += column
+
+    def clear(self) -> None:
+        self.starts = []
+        self.columns = [[] for _ in self.columns]
 
 
 class Search:
-    """One statement's state. With `logs`, it also keeps every match of the current piece, for context."""
+    """One statement's state. With `logs`, it also keeps every match of the current excerpt, for context.
+
+    `precursor_ends`, wherever it is passed, says where each precursor that has matched so far ended. A search adds
+    its own names to it.
+    """
 
     def __init__(self, statement: Statement, budget: Budget, observer: Observer | None, logs: bool = False) -> None:
         self.statement = statement
         self.count = 0
         self.open_values: list[LongValue] = []
-        self.log: tuple[list[int], list[Column]] | None = ([], [[] for _ in statement.fields]) if logs else None
+        self.log: MatchLog | None = None
+        if logs:
+            self.log = MatchLog(len(statement.fields))
         self._budget = budget
         self._observer = observer
         self._picked: list[Column] = [[] for _ in statement.fields]
-        self._counts = [0] * len(statement.fields)
-        self._waiting_gates: list[str] = []
-        self._goes_on = logs or statement.pick not in (None, "first")
+        self._field_counts = [0] * len(statement.fields)
+        # The precursors that the latest match stands for. They end only when its long values do.
+        self._pending_precursors: list[str] = []
+        self._wants_every_match = logs or not picks_first(statement)
 
     @property
     def is_settled(self) -> bool:
         """Whether its one value for the whole text is known."""
-        if self.statement.pick not in (None, "first") or not self.count:
+        if not self.count or not picks_first(self.statement):
             return False
-        return not (self.open_values and self.count == 1)
+        first_is_open = self.count == 1 and self.open_values
+        return not first_is_open
 
     @property
     def is_looking(self) -> bool:
-        return self._goes_on or not self.count
+        return self._wants_every_match or not self.count
 
-    def advance(self, piece: Excerpt, start: int, end: int, gates: dict[str, int]) -> None:
-        """Searches `start:end`, and enters in `gates` where its first matches ended."""
-        statement, text = self.statement, piece.text
+    def advance(self, within: Range, start: int, precursor_ends: dict[str, int]) -> None:
+        """Searches the range from `start`."""
+        statement = self.statement
         if self.open_values:
-            start = max([value.extend(piece, CHUNK_START, end, self._budget) for value in self.open_values])
-            self._close(start, gates)
-        if statement.role != "field" or statement.pattern in piece.hopeless:
-            return
-        if self._goes_on and not statement.is_multi_line:
-            self._take_every(piece, start, end, gates)
-            return
-        while self.is_looking and not self.open_values:
-            if not (match := statement.pattern.search(text, start, end, self._budget)):
-                return
-            start = self.take(piece, match, end, gates)
+            # They go on from an earlier chunk, and so take in the lines that were skipped at the start of this one.
+            stops = [value.extend(within, CHUNK_START, self._budget) for value in self.open_values]
+            start = max(stops)
+            self._drop_closed_values(start, precursor_ends)
 
-    def take(self, piece: Excerpt, match: Match, end: int, gates: dict[str, int]) -> int:
+        if statement.role != "field":  # the cutter finds these matches
+            return
+        if not within.excerpt.may_match(statement.pattern):
+            return
+        if self._wants_every_match and not statement.is_multi_line:
+            self._take_every(within, start, precursor_ends)
+            return
+        # One at a time, since the next search starts where a long value ends.
+        while self.is_looking and not self.open_values:
+            match = statement.pattern.search(within.excerpt.text, start, within.end, self._budget)
+            if not match:
+                return
+            start = self.take(within, match, precursor_ends)
+
+    def take(self, within: Range, match: Match, precursor_ends: dict[str, int]) -> int:
         """Takes one match, and returns where to look for the next."""
-        values: list[Column] = []
+        statement = self.statement
+        columns: list[Column] = []
         stops = []
-        for field in self.statement.fields:
+        for field in statement.fields:
             if field.end_pattern and match.start(field.group) >= 0:
                 value = LongValue(field.end_pattern)
-                stops.append(value.extend(piece, match.start(field.group), end, self._budget, match.start()))
+                stops.append(value.extend(within, match.start(field.group), self._budget, match.start()))
                 self.open_values.append(value)
-                values.append([value])
+                columns.append([value])
             else:
-                values.append([match[field.group]])
-        self._keep(piece, [match], values)
-        self._waiting_gates = [name for name in self.statement.gates if self._took_part(name, match)]
-        stop = max(stops, default=match.end())
-        self._close(stop, gates)
-        return max(stop, match.start() + 1)
+                columns.append([match[field.group]])
+        self._keep(within.excerpt, [match], columns)
 
-    def _close(self, stop: int, gates: dict[str, int]) -> None:
+        self._pending_precursors = [
+            name for name in statement.gates if precursors.counts_as_precursor(statement, name, match)
+        ]
+        stop = max(stops, default=match.end())
+        self._drop_closed_values(stop, precursor_ends)
+        return max(stop, match.start() + 1)  # an empty match must not be found again
+
+    def _drop_closed_values(self, stop: int, precursor_ends: dict[str, int]) -> None:
         self.open_values = [value for value in self.open_values if value.is_open]
         if not self.open_values:
-            for name in self._waiting_gates:
-                gates.setdefault(name, stop)
+            for name in self._pending_precursors:
+                precursor_ends.setdefault(name, stop)
 
-    def _took_part(self, name: str, match: Match) -> bool:
-        return match.start(gate_group(self.statement, name)) >= 0
+    def _take_every(self, within: Range, start: int, precursor_ends: dict[str, int]) -> None:
+        statement = self.statement
+        only_last_matters = statement.pick == "last" and not statement.gates and not self._observer
+        if only_last_matters:
+            start = self._start_for_last(within, start)
+        for matches in statement.pattern.matches(within.excerpt.text, start, within.end, self._budget):
+            self._note_first_ends(matches, precursor_ends)
+            columns = [[match[field.group] for match in matches] for field in statement.fields]
+            self._keep(within.excerpt, matches, columns)
 
-    def _take_every(self, piece: Excerpt, start: int, end: int, gates: dict[str, int]) -> None:
-        statement, text = self.statement, piece.text
-        if statement.pick == "last" and not statement.gates and not self._observer:
-            late = text.rfind("\n", start, max(end - LAST_CHARACTERS, start)) + 1
-            if late and statement.pattern.search(text, late, end, self._budget):
-                start = late
-        for matches in statement.pattern.matches(text, start, end, self._budget):
-            for name in statement.gates:
-                if name not in gates and (first := next((m for m in matches if self._took_part(name, m)), None)):
-                    gates[name] = first.end()
-            self._keep(piece, matches, [[match[field.group] for match in matches] for field in statement.fields])
+    def _start_for_last(self, within: Range, start: int) -> int:
+        """If the range's last few lines have a match, the lines before them need not be searched."""
+        text = within.excerpt.text
+        near_end = max(within.end - LAST_CHARACTERS, start)
+        line_start = text.rfind("\n", start, near_end) + 1
+        if line_start and self.statement.pattern.search(text, line_start, within.end, self._budget):
+            return line_start
+        return start
 
-    def _keep(self, piece: Excerpt, matches: Sequence[Match], values: list[Column]) -> None:
+    def _note_first_ends(self, matches: Sequence[Match], precursor_ends: dict[str, int]) -> None:
+        for name in self.statement.gates:
+            if name in precursor_ends:
+                continue
+            first_end = min(precursors.ends_as_precursor(self.statement, name, matches))
+            if first_end != NEVER:
+                precursor_ends[name] = first_end
+
+    def _keep(self, excerpt: Excerpt, matches: Sequence[Match], columns: list[Column]) -> None:
+        """Keeps as much of the matches as the pick needs."""
         pick = self.statement.pick
         if pick in ("all", "sum"):
-            for picked, column in zip(self._picked, values):
+            for picked, column in zip(self._picked, columns):
                 picked += column
             check_held(self.count + len(matches), self._budget.limits)
         elif pick == "count":
-            self._counts = [count + len(column) - column.count(None) for count, column in zip(self._counts, values)]
-        elif pick == "last" or not self.count:
-            self._picked = [column[-1:] if pick == "last" else column[:1] for column in values]
+            for index, column in enumerate(columns):
+                self._field_counts[index] += len(column) - column.count(None)
+        elif pick == "last":
+            self._picked = [column[-1:] for column in columns]
+        elif not self.count:
+            self._picked = [column[:1] for column in columns]
         self.count += len(matches)
+
         if self.log:
-            self.log[0].extend([match.start() for match in matches])
-            for logged, column in zip(self.log[1], values):
-                logged += column
-            check_held(len(self.log[0]), self._budget.limits)
+            self.log.extend([match.start() for match in matches], columns)
+            check_held(len(self.log.starts), self._budget.limits)
         if self._observer:
-            self._observer.matched(self.statement, piece, matches)
+            self._observer.matched(self.statement, excerpt, matches)
 
     def values(self) -> Column:
         """One value for each field, as its pick says."""
         pick = self.statement.pick
         if pick == "count":
-            return [self.count] if len(self._counts) == 1 else self._counts
+            if len(self._field_counts) == 1:  # a lone field counts matches, even those that leave out its group
+                return [self.count]
+            return self._field_counts
         if pick in ("all", "sum"):
-            return [[value for value in picked if value is not None] or None for picked in self._picked]
+            return [_present(picked) for picked in self._picked]
         return [picked[0] if picked else None for picked in self._picked]
 
 
-def gate_group(statement: Statement, name: str) -> int:
-    """The group that must take part in a match for the precursor `name` to have matched."""
-    return next((field.group for field in statement.fields if field.name == name and statement.has_several_groups), 0)
+def picks_first(statement: Statement) -> bool:
+    return statement.pick in (None, "first")
+
+
+def _present(values: Column) -> Column | None:
+    """A list with nothing in it is itself absent."""
+    present = [value for value in values if value is not None]
+    return present or None
+
+
+def given_for(statement: Statement, given: Sequence[Given]) -> Given:
+    """A record statement's own part of `given`: see `Scope.feed`."""
+    if statement.role == "record_end":
+        return given[1]
+    return given[0]
 
 
 class Scope:
@@ -181,21 +262,23 @@ class Scope:
 
     def __init__(self, searches: list[Search]) -> None:
         self.searches = searches
-        self._passed: set[str] = set()
+        self._matched_precursors: set[str] = set()
 
-    def feed(self, piece: Excerpt, start: int, end: int, given: Sequence[Match | None] = ()) -> None:
+    def feed(self, excerpt: Excerpt, start: int, end: int, given: Sequence[Match | None] = ()) -> None:
         """`given` holds the match of record_line, or those of record_start and record_end, which set the range."""
-        gates = dict.fromkeys(self._passed, start)
-        closer = given[-1] if given else None
-        piece.record_ends_at = end if closer and (len(given) == 1 or closer.end() < end) else -1
+        within = Range(excerpt, start, end, _stops_at_line_feed(given, end))
+        # What matched in an earlier range ended before this one starts.
+        precursor_ends = dict.fromkeys(self._matched_precursors, start)
         for search in self.searches:
             statement = search.statement
-            if all(name in gates for name in statement.precursors):
-                search.advance(piece, max([start, *map(gates.__getitem__, statement.precursors)]), end, gates)
-            if given and statement.role != "field" and (match := given[statement.role == "record_end"]):
-                search.take(piece, match, end, gates)
-        self._passed.update(gates)
-        piece.record_ends_at = -1
+            search_start = precursors.search_start(statement, start, precursor_ends)
+            if search_start != NEVER:
+                search.advance(within, search_start, precursor_ends)
+            if given and statement.role != "field":
+                match = given_for(statement, given)
+                if match:
+                    search.take(within, match, precursor_ends)
+        self._matched_precursors.update(precursor_ends)
 
     def patterns(self) -> tuple[list[Pattern], list[Pattern]]:
         """Those that could match in the next line, and those that could once one of the first has."""
@@ -204,25 +287,44 @@ class Scope:
         for search in self.searches:
             statement = search.statement
             leading += [value.end_pattern for value in search.open_values]
-            if search.is_looking:
-                is_armed = self._passed.issuperset(statement.precursors) and not search.open_values
-                (leading if is_armed else following).append(statement.pattern)
-                following += [field.end_pattern for field in statement.fields if field.end_pattern]
+            if not search.is_looking:
+                continue
+            if precursors.is_searched(statement, self._matched_precursors) and not search.open_values:
+                leading.append(statement.pattern)
+            else:
+                following.append(statement.pattern)
+            following += end_patterns(statement)
         return leading, following
 
     def may_default(self, search: Search) -> bool:
-        statement = search.statement
-        return bool(search.count) or (
-            self._passed.issuperset(statement.precursors) and not statement.has_several_groups
-        )
+        matched = search.count > 0
+        searched = matched or precursors.is_searched(search.statement, self._matched_precursors)
+        return precursors.may_default(search.statement, matched, searched)
+
+
+def end_patterns(statement: Statement) -> list[Pattern]:
+    return [field.end_pattern for field in statement.fields if field.end_pattern]
+
+
+def _stops_at_line_feed(given: Sequence[Match | None], end: int) -> bool:
+    """Whether the record ends with the line of one of its own matches, and not where the next record starts."""
+    if not given:
+        return False
+    closing_match = given[-1]
+    if not closing_match:
+        return False
+    is_record_line = len(given) == 1
+    # A range goes past the match of record_end only to take in its line feed.
+    return is_record_line or closing_match.end() < end
 
 
 def gathered(scopes: Sequence[Scope]) -> list[Found]:
     """For each statement, what it found in each scope."""
-    return [
-        Found(
-            list(map(list, zip(*[search.values() for search in searches]))),
-            [scope.may_default(search) for scope, search in zip(scopes, searches)],
-        )
-        for searches in zip(*[scope.searches for scope in scopes])
-    ]
+    found = []
+    searches_by_statement = zip(*[scope.searches for scope in scopes])
+    for searches in searches_by_statement:
+        rows = [search.values() for search in searches]
+        columns = [list(column) for column in zip(*rows)]
+        may_default = [scope.may_default(search) for scope, search in zip(scopes, searches)]
+        found.append(Found(columns, may_default))
+    return found

@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import accumulate, repeat
 from typing import NamedTuple
 
+from websed.patterns.pattern import Pattern
 from websed.text.clean import cleaned, count_lines
 
 Span = tuple[int, int]
@@ -24,16 +25,23 @@ class Chunk(NamedTuple):
     first_line: int = 1
 
     def clean(self) -> Chunk:
-        return self if self.is_clean else Chunk(cleaned(self.data), True, self.first_line)
+        if self.is_clean:
+            return self
+        return Chunk(cleaned(self.data), True, self.first_line)
 
     def has_bad_bytes(self) -> bool:
-        return not self.data.isascii() and "\ufffd" in self.data.decode(errors="replace")
+        if self.data.isascii():
+            return False
+        return "\ufffd" in self.data.decode(errors="replace")
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         return self.decode(self.data[start:end])
 
     def decode(self, lines: bytes) -> str:
-        return (lines if self.is_clean else cleaned(lines)).decode(errors="replace")
+        """Some of the chunk's lines, as clean text."""
+        if not self.is_clean:
+            lines = cleaned(lines)
+        return lines.decode(errors="replace")
 
 
 def numbered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
@@ -44,58 +52,117 @@ def numbered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
 
 
 class Excerpt:
-    """`text` is the chunk's lines at the byte spans `kept`, or all of them. Positions are indexes into it."""
+    """`text` is the chunk's lines at the byte spans `kept`, or all of them. Positions are indexes into it.
 
-    def __init__(self, chunk: Chunk, kept: list[Span] | None = None, text: str | None = None) -> None:
+    `ruled_out` are patterns that are known not to match anywhere in it.
+    """
+
+    def __init__(
+        self,
+        chunk: Chunk,
+        kept: list[Span] | None = None,
+        text: str | None = None,
+        ruled_out: Collection[Pattern] = (),
+    ) -> None:
         self.chunk = chunk
-        self.hopeless: Collection[object] = ()  # patterns that are known not to match here
         self._kept = kept
-        # Where the record being searched stops with a line feed, and so before any lines that were skipped after it.
-        self.record_ends_at = -1
-        if text is None:
+        self._ruled_out = ruled_out
+        if text is not None:
+            self.text = text
+        elif kept is None:
+            self.text = chunk.text()
+        else:
             data = chunk.data
-            text = chunk.decode(data if kept is None else b"".join([data[start:end] for start, end in kept]))
-        self.text = text
+            kept_lines = [data[start:end] for start, end in kept]
+            self.text = chunk.decode(b"".join(kept_lines))
 
     @classmethod
     def of_text(cls, text: str) -> Excerpt:
-        return cls(Chunk(b"", True), None, text)
+        return cls(Chunk(b"", is_clean=True), text=text)
 
-    @cached_property
-    def _starts(self) -> list[int]:
-        """The position of each kept span, and the end of the text."""
-        return [0, *accumulate(len(self.chunk.text(*span)) for span in self._kept or ())]
+    def may_match(self, pattern: Pattern) -> bool:
+        """False if a search would surely find nothing."""
+        return pattern not in self._ruled_out
 
     def between(self, start: int, end: int) -> str:
-        """The text from one position to another, with the lines that were skipped put back."""
+        """The text from one position to another, with the lines that were skipped put back.
+
+        An `end` at the start of a kept line lies after the lines that were skipped before it.
+        """
         if self._kept is None:
             return self.text[max(start, 0) : end]
-        if end == self.record_ends_at:
-            return self.between(start, end - 1) + "\n"
-        first_byte = before = 0
+
+        # Cleaning and decoding change lengths, so whole spans are decoded, and the excess is cut from the text.
+        first_byte = 0
+        excess_before = 0
         if start != CHUNK_START:
-            index = bisect_right(self._starts, start) - 1
-            first_byte, before = self._kept[index][0], start - self._starts[index]
+            first = self._span_at(start)
+            first_byte, _ = self._kept[first]
+            excess_before = start - self._span_starts[first]
         if end == len(self.text):
-            return self.chunk.text(first_byte)[before:]
-        index = bisect_right(self._starts, end) - 1
-        return self.chunk.text(first_byte, self._kept[index][1])[before : end - self._starts[index + 1]]
+            return self.chunk.text(first_byte)[excess_before:]
+
+        last = self._span_at(end)
+        _, last_byte = self._kept[last]
+        excess_after = self._span_starts[last + 1] - end  # at least 1, since `end` lies within the span
+        return self.chunk.text(first_byte, last_byte)[excess_before:-excess_after]
 
     def line_numbers(self, positions: Sequence[int]) -> list[int]:
         """For positions in rising order."""
-        ahead = map(self.text.count, repeat("\n"), [0, *positions], positions)
-        numbers = list(accumulate(ahead, initial=self.chunk.first_line))[1:]
-        if self._kept is None:
+        # Each count starts at the position before, so that the text is read once.
+        previous = [0, *positions]
+        lines_since_previous = map(self.text.count, repeat("\n"), previous, positions)
+        numbers = list(accumulate(lines_since_previous, initial=self.chunk.first_line))[1:]
+        if self._kept is None or not positions:
             return numbers
-        return [number + self._skipped[bisect_right(self._starts, at) - 1] for number, at in zip(numbers, positions)]
-
-    @cached_property
-    def _skipped(self) -> list[int]:
-        """How many lines were left out before each kept span."""
-        kept = self._kept or []
-        gaps = (self.chunk.data[gap:start] for (_, gap), (start, _) in zip([(0, 0), *kept], kept))
-        return list(accumulate(map(count_lines, gaps)))
+        skipped = self._lines_skipped
+        return [number + skipped[self._span_at(position)] for number, position in zip(numbers, positions)]
 
     def line_around(self, position: int) -> Span:
         """The line that holds a position, with its line feed."""
-        return self.text.rfind("\n", 0, position) + 1, self.text.index("\n", position) + 1
+        start = self.text.rfind("\n", 0, position) + 1
+        end = self.text.index("\n", position) + 1
+        return start, end
+
+    def _span_at(self, position: int) -> int:
+        """The index of the kept span that holds a position."""
+        return bisect_right(self._span_starts, position) - 1
+
+    @cached_property
+    def _span_starts(self) -> list[int]:
+        """The position of each kept span, and the end of the text."""
+        lengths = [len(self.chunk.text(start, end)) for start, end in self._kept or ()]
+        return list(accumulate(lengths, initial=0))
+
+    @cached_property
+    def _lines_skipped(self) -> list[int]:
+        """How many lines were left out before each kept span."""
+        totals = []
+        total = 0
+        previous_end = 0
+        for start, end in self._kept or ():
+            total += count_lines(self.chunk.data[previous_end:start])
+            totals.append(total)
+            previous_end = end
+        return totals
+
+
+class Range:
+    """A stretch of an excerpt that is searched: all of it, or what it has of one record.
+
+    Lines may have been skipped just at `end`. They belong to the range, unless it `stops_at_line_feed`.
+    """
+
+    __slots__ = ("end", "excerpt", "start", "stops_at_line_feed")
+
+    def __init__(self, excerpt: Excerpt, start: int, end: int, stops_at_line_feed: bool) -> None:
+        self.excerpt = excerpt
+        self.start = start
+        self.end = end
+        self.stops_at_line_feed = stops_at_line_feed
+
+    def between(self, start: int, end: int) -> str:
+        """As `Excerpt.between`, but never past the range's own last line."""
+        if self.stops_at_line_feed and end == self.end:
+            return self.excerpt.between(start, end - 1) + "\n"
+        return self.excerpt.between(start, end)

@@ -38,7 +38,7 @@ def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, bud
         return
     prefilter = Prefilter()
     for chunk in chunks:
-        piece = prefilter.piece(chunk, [pattern])
+        piece = prefilter.excerpt(chunk, [pattern])
         if piece.text:
             text = piece.between(CHUNK_START, len(piece.text))
             yield from chunks_of(rewritten(text, pattern, replacement, budget))
@@ -70,7 +70,7 @@ class Requirements:
 
     def watch(self, chunk: Chunk) -> Chunk:
         if self._unmet:
-            text = self._prefilter.piece(chunk, self._unmet).text
+            text = self._prefilter.excerpt(chunk, self._unmet).text
             self._unmet = [each for each in self._unmet if not each.search(text, 0, len(text), self._budget)]
         return chunk
 
@@ -88,7 +88,7 @@ class Requirements:
 def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> Iterator[Chunk]:
     prefilter = Prefilter()
     for chunk in chunks:
-        piece = prefilter.piece(chunk, [pattern])
+        piece = prefilter.excerpt(chunk, [pattern])
         if match := pattern.search(piece.text, 0, len(piece.text), budget):
             yield from chunks_of(piece.between(match.start(), len(piece.text)), *piece.line_numbers([match.start()]))
             yield from chunks
@@ -100,7 +100,7 @@ def ending_before(chunks: Iterable[Chunk], pattern: Pattern, after_from: bool, b
     """With `after_from`, a match at the very start is the one of @from, and ends nothing."""
     prefilter = Prefilter()
     for chunk in chunks:
-        piece = Excerpt(chunk) if after_from else prefilter.piece(chunk, [pattern])
+        piece = Excerpt(chunk) if after_from else prefilter.excerpt(chunk, [pattern])
         if match := pattern.search(piece.text, int(after_from), len(piece.text), budget):
             yield from chunks_of(piece.between(CHUNK_START, match.start()), chunk.first_line)
             return

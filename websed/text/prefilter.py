@@ -25,7 +25,7 @@ class Prefilter:
         self._choices: dict[tuple[Pattern, bool], Choice | None] = {}
         self._chunks = 0
 
-    def piece(self, chunk: Chunk, leading: Sequence[Pattern], following: Sequence[Pattern] = ()) -> Excerpt:
+    def excerpt(self, chunk: Chunk, leading: Sequence[Pattern], following: Sequence[Pattern] = ()) -> Excerpt:
         """Every line where a `leading` pattern could match; if there is one, those for `following` too."""
         if len(chunk.data) < SMALLEST_CHUNK:
             return Excerpt(chunk)
@@ -40,11 +40,11 @@ class Prefilter:
         ):
             return Excerpt(chunk, sorted(lines.items()))
         if coloured:
-            return self.piece(chunk.clean(), leading, following)
-        piece = Excerpt(chunk)
-        if len(patterns := {*leading, *following}) > 1:
-            piece.hopeless = {pattern for pattern in patterns if self._is_hopeless(pattern, haystack)}
-        return piece
+            return self.excerpt(chunk.clean(), leading, following)
+        patterns = {*leading, *following}
+        if len(patterns) < 2:
+            return Excerpt(chunk)
+        return Excerpt(chunk, ruled_out={pattern for pattern in patterns if self._is_hopeless(pattern, haystack)})
 
     def _is_hopeless(self, pattern: Pattern, haystack: Haystack) -> bool:
         probes = self._probes([pattern], haystack.data, coloured=False)
