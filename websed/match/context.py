@@ -36,7 +36,6 @@ class Context:
 
     def __init__(self, searches: list[Search]) -> None:
         self._searches = searches
-        self._logs = [search.log for search in searches if search.log]
         self.statements: list[Statement] = [search.statement for search in searches]
 
     def open_values(self) -> list[LongValue]:
@@ -68,7 +67,9 @@ class Context:
         """For each statement, the number in its log of the match that each position sees: from 1, or 0 for none."""
         # Where each name last got a value or lost it. That clears the fields that follow it, and so theirs in turn.
         last_changes: dict[str, Sequence[int]] = {}
-        for statement, log in zip(self.statements, self._logs):
+        for search in self._searches:
+            statement, log = search.statement, search.log
+            assert log
             # The count of the matches before a position is also the number of the latest.
             numbers = list(map(bisect_left, repeat(log.starts), positions))
             match_starts = _look_up(log.starts, numbers, _NO_MATCH)

@@ -266,7 +266,7 @@ class Scope:
 
     def feed(self, excerpt: Excerpt, start: int, end: int, given: Sequence[Match | None] = ()) -> None:
         """`given` holds the match of record_line, or those of record_start and record_end, which set the range."""
-        within = Range(excerpt, start, end, _stops_at_line_feed(given, end))
+        within = Range(excerpt, end, _stops_at_line_feed(given, end))
         # What matched in an earlier range ended before this one starts.
         precursor_ends = dict.fromkeys(self._matched_precursors, start)
         for search in self.searches:

@@ -150,14 +150,14 @@ class Excerpt:
 class Range:
     """A stretch of an excerpt that is searched: all of it, or what it has of one record.
 
-    Lines may have been skipped just at `end`. They belong to the range, unless it `stops_at_line_feed`.
+    Each search has its own start, so only the end is held. Lines may have been skipped just there. They belong to
+    the range, unless it `stops_at_line_feed`.
     """
 
-    __slots__ = ("end", "excerpt", "start", "stops_at_line_feed")
+    __slots__ = ("end", "excerpt", "stops_at_line_feed")
 
-    def __init__(self, excerpt: Excerpt, start: int, end: int, stops_at_line_feed: bool) -> None:
+    def __init__(self, excerpt: Excerpt, end: int, stops_at_line_feed: bool) -> None:
         self.excerpt = excerpt
-        self.start = start
         self.end = end
         self.stops_at_line_feed = stops_at_line_feed
 

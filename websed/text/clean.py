@@ -25,18 +25,23 @@ def fast_pattern(pattern: bytes) -> Any:
 def with_line_feeds(data: bytes) -> bytes:
     if b"\r" not in data:
         return data
-    if stringzilla.count(data, b"\r") == stringzilla.count(data, b"\r\n"):
+    all_are_crlf = stringzilla.count(data, b"\r") == stringzilla.count(data, b"\r\n")
+    if all_are_crlf:  # the usual case, and faster without a pattern
         return data.replace(b"\r", b"")
     return bytes(fast_pattern(_LINE_END).sub(b"\n", data))
 
 
 def cleaned(data: bytes) -> bytes:
     data = with_line_feeds(data)
-    return fast_pattern(_SEQUENCE).sub(b"", data) if ESCAPE in data else data
+    if ESCAPE in data:
+        data = fast_pattern(_SEQUENCE).sub(b"", data)
+    return data
 
 
 def without_bytes(data: bytes, unwanted: bytes) -> bytes:
-    return data.translate(None, unwanted) if stringzilla.find_first_of(data, unwanted) >= 0 else data
+    if stringzilla.find_first_of(data, unwanted) < 0:  # looking is much faster than copying
+        return data
+    return data.translate(None, unwanted)
 
 
 def count_lines(data: bytes) -> int:

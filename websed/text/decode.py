@@ -12,21 +12,36 @@ from websed.limits import Limits
 from websed.text.unpack import peek
 
 _NON_ASCII = bytes(range(128, 256))
+_LONGEST_BOM = 4
+# HTML must declare its encoding in its first 1024 bytes. More are read if they are at hand.
+_LEAST_MARKUP_HEAD = 1024
+_MOST_MARKUP_HEAD = 4096
 
 
 def charset(content_type: str | None, head: bytes, is_markup: bool = False) -> str:
     """The encoding that a byte-order mark, the header or the markup declares, else UTF-8."""
     # The library obeys a <meta> in any text, and guesses from non-ASCII bytes; it is shown neither.
-    declarations = head[:4096].translate(None, _NON_ASCII) if is_markup else b""
-    return html_encoding(content_type, read_bom(head[:4])[1] or declarations)
+    _, bom = read_bom(head[:_LONGEST_BOM])
+    if bom:
+        return html_encoding(content_type, bom)
+    if is_markup:
+        return html_encoding(content_type, head[:_MOST_MARKUP_HEAD].translate(None, _NON_ASCII))
+    return html_encoding(content_type, b"")
 
 
 def as_utf8(pieces: Iterator[bytes], encoding: str | None, content_type: str | None, markup: bool) -> Iterator[bytes]:
     """UTF-8 passes through unchecked: only the lines that matter are ever decoded."""
-    head, pieces = peek(pieces, lambda head: len(head) >= 1024 if markup else len(head) >= 4 or b"\n" in head)
+
+    def shows_encoding(head: bytes) -> bool:
+        if markup:
+            return len(head) >= _LEAST_MARKUP_HEAD
+        return len(head) >= _LONGEST_BOM or b"\n" in head  # a live stream may stop after one short line
+
+    head, pieces = peek(pieces, shows_encoding)
     encoding = encoding or charset(content_type, head, markup)
     if codecs.lookup(encoding).name != "utf-8":
-        pieces = (text.encode(errors="replace") for text in codecs.iterdecode(pieces, encoding, "replace"))
+        texts = codecs.iterdecode(pieces, encoding, "replace")
+        pieces = (text.encode(errors="replace") for text in texts)
     try:
         yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
         yield from pieces
@@ -39,24 +54,42 @@ def whole_lines(pieces: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
     unfinished: list[bytes | memoryview] = []
     held = 0
     for piece in pieces:
-        # A CR is known to stand alone only when two more bytes follow it.
-        cut = piece.rfind(b"\n") + 1 or piece.rfind(b"\r", 0, -2) + 1
+        cut = _end_of_last_line(piece)
         if cut:
-            limits.check("held_bytes", held + piece.find(piece[cut - 1]), "a line is too long")
-            chunk = b"".join([*unfinished, memoryview(piece)[:cut] if cut < len(piece) else piece])
-            unfinished, held = [], 0
+            first_line_end = piece.find(piece[cut - 1])
+            limits.check("held_bytes", held + first_line_end, "a line is too long")
+            # Neither way copies the piece before it is joined.
+            if cut == len(piece):
+                unfinished.append(piece)
+            else:
+                unfinished.append(memoryview(piece)[:cut])
+            chunk = b"".join(unfinished)
+            unfinished.clear()
+            held = 0
             yield chunk
         if cut < len(piece):
             unfinished.append(piece[cut:])
-        held += len(piece) - cut
-        limits.check("held_bytes", held, "a line is too long")
+            held += len(piece) - cut
+            limits.check("held_bytes", held, "a line is too long")
     if held:
-        chunk = b"".join([*unfinished, b"" if bytes(unfinished[-1]).endswith(b"\r") else b"\n"])
-        del unfinished
+        if unfinished[-1][-1:] != b"\r":
+            unfinished.append(b"\n")
+        chunk = b"".join(unfinished)
+        unfinished.clear()  # a very long line is not held twice while it is matched
         yield chunk
+
+
+def _end_of_last_line(piece: bytes) -> int:
+    """0 if no line is known to end in the piece."""
+    last_end = piece.rfind(b"\n")
+    if last_end < 0:
+        # A CR is known to stand alone only when two more bytes follow it.
+        last_end = piece.rfind(b"\r", 0, -2)
+    return last_end + 1
 
 
 def decoded(data: bytes) -> str:
     """A page or block as an editor saved it. A byte that is not UTF-8 is kept, as a surrogate."""
     encoding = charset(None, data)
-    return data.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace").removeprefix("\ufeff")
+    errors = "surrogateescape" if encoding == "utf-8" else "replace"
+    return data.decode(encoding, errors).removeprefix("\ufeff")

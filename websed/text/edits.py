@@ -13,6 +13,7 @@ from websed.text.gather import gather_document
 from websed.text.prefilter import Prefilter
 
 CHUNK_CHARACTERS = 256 * 1024
+_MOST_ROOM = 1 << 40  # stands in for a limit that is infinite
 
 
 def whole_text(chunks: Iterable[Chunk], budget: Budget) -> str:
@@ -24,11 +25,15 @@ def chunks_of(text: str, first_line: int = 1) -> Iterator[Chunk]:
     """Clean text as chunks again."""
     start = 0
     while start < len(text):
-        end = text.find("\n", start + CHUNK_CHARACTERS) + 1 or len(text)
-        lines = text[start:end] if text[end - 1] == "\n" else text[start:] + "\n"
+        end = text.find("\n", start + CHUNK_CHARACTERS) + 1
+        if not end:
+            end = len(text)
+        lines = text[start:end]
+        if not lines.endswith("\n"):
+            lines += "\n"
         yield Chunk(lines.encode(errors="replace"), True, first_line)
         start = end
-        if start < len(text):
+        if start < len(text):  # counting takes time, and most texts are one chunk
             first_line += lines.count("\n")
 
 
@@ -38,9 +43,9 @@ def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, bud
         return
     prefilter = Prefilter()
     for chunk in chunks:
-        piece = prefilter.excerpt(chunk, [pattern])
-        if piece.text:
-            text = piece.between(CHUNK_START, len(piece.text))
+        excerpt = prefilter.excerpt(chunk, [pattern])
+        if excerpt.text:  # some line may match, so the whole chunk is rewritten
+            text = excerpt.between(CHUNK_START, len(excerpt.text))
             yield from chunks_of(rewritten(text, pattern, replacement, budget))
         else:
             yield chunk
@@ -51,11 +56,18 @@ def rewritten(text: str, pattern: Pattern, replacement: str, budget: Budget) -> 
     limits = budget.limits
     too_large = "@sub makes the text too large"
     room = limits.held_bytes
-    if len(re.findall(r"\\[g\d]", replacement)) * len(text) > 4 * room:
+    # Each reference to a group could copy the whole text. Few do, so this first test is lenient.
+    references = len(re.findall(r"\\[g\d]", replacement))
+    if references * len(text) > 4 * room:
         raise limits.passed("held_bytes", too_large).at(pattern.line)
-    most = int(min(room, 1 << 40)) // (len(replacement) + 1) + 1 if replacement else 0
+
+    most = 0  # no limit: deleting cannot make the text grow
+    if replacement:
+        fitting = int(min(room, _MOST_ROOM)) // (len(replacement) + 1)
+        most = fitting + 1
     result, replaced = pattern.sub(replacement, text, budget, most=most)
-    if len(result) > room or 0 < most <= replaced:
+    was_stopped = most > 0 and replaced >= most
+    if was_stopped or len(result) > room:
         raise limits.passed("held_bytes", too_large).at(pattern.line)
     return result
 
@@ -79,18 +91,19 @@ class Requirements:
         while self._unmet and next(watched, None) is not None:
             pass
         if self._unmet:
-            cause = f"@require {quoted(self._unmet[0].text)} matched nothing"
-            raise Miss(
-                cause, "the run may have been cut short, or this is another kind of document", self._unmet[0].line
-            )
+            pattern = self._unmet[0]
+            cause = f"@require {quoted(pattern.text)} matched nothing"
+            raise Miss(cause, "the run may have been cut short, or this is another kind of document", pattern.line)
 
 
 def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> Iterator[Chunk]:
     prefilter = Prefilter()
     for chunk in chunks:
-        piece = prefilter.excerpt(chunk, [pattern])
-        if match := pattern.search(piece.text, 0, len(piece.text), budget):
-            yield from chunks_of(piece.between(match.start(), len(piece.text)), *piece.line_numbers([match.start()]))
+        excerpt = prefilter.excerpt(chunk, [pattern])
+        if match := pattern.search(excerpt.text, 0, len(excerpt.text), budget):
+            rest = excerpt.between(match.start(), len(excerpt.text))
+            [first_line] = excerpt.line_numbers([match.start()])
+            yield from chunks_of(rest, first_line)
             yield from chunks
             return
     raise Miss(f"@from {quoted(pattern.text)} matched nothing", "--explain shows what was read", pattern.line)
@@ -100,9 +113,14 @@ def ending_before(chunks: Iterable[Chunk], pattern: Pattern, after_from: bool, b
     """With `after_from`, a match at the very start is the one of @from, and ends nothing."""
     prefilter = Prefilter()
     for chunk in chunks:
-        piece = Excerpt(chunk) if after_from else prefilter.excerpt(chunk, [pattern])
-        if match := pattern.search(piece.text, int(after_from), len(piece.text), budget):
-            yield from chunks_of(piece.between(CHUNK_START, match.start()), chunk.first_line)
+        if after_from:
+            excerpt = Excerpt(chunk)  # with no line skipped, position 0 is the very start
+            start = 1
+        else:
+            excerpt = prefilter.excerpt(chunk, [pattern])
+            start = 0
+        if match := pattern.search(excerpt.text, start, len(excerpt.text), budget):
+            yield from chunks_of(excerpt.between(CHUNK_START, match.start()), chunk.first_line)
             return
         after_from = False
         yield chunk

@@ -29,4 +29,8 @@ def shown_text(fragment: str) -> str:
 
 
 def _replacement(markup: re.Match[str]) -> str:
-    return "\n" if markup["break"] else (markup["cdata"] or "").replace("&", "&amp;")
+    if markup["break"]:
+        return "\n"
+    if markup["cdata"]:
+        return markup["cdata"].replace("&", "&amp;")  # it has no entities, and must survive their decoding
+    return ""

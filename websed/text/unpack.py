@@ -12,21 +12,32 @@ from websed.limits import Budget
 PIECE_BYTES = 512 * 1024
 _XZ_MEMORY = 256 * 1024 * 1024
 
+_LONGEST_SIGNATURE = 10
+# Text may start with BZh too, so what follows is checked: the mark of a first block, or of the stream's end.
+_BZIP2_MARKS = (b"1AY&SY", b"\x17rE8P\x90")
+# zlib is told the header to expect by the size of its window.
+_GZIP_WINDOW = 31
+_ZLIB_WINDOW = 15
+_HEADERLESS_WINDOW = -15
+
 
 def peek(pieces: Iterator[bytes], enough: Callable[[bytes], bool]) -> tuple[bytes, Iterator[bytes]]:
     """The start of a stream, and the whole stream again."""
     head = b""
-    while not enough(head) and (piece := next(pieces, None)) is not None:
+    while not enough(head):
+        piece = next(pieces, None)
+        if piece is None:
+            break
         head += piece
     return head, chain([head], pieces)
 
 
 def unpacked(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
     """The stream's own bytes, or those packed in it, held to the limits on size and time."""
-    head, pieces = peek(pieces, lambda head: len(head) >= 10 or b"\n" in head)
+    head, pieces = peek(pieces, lambda head: len(head) >= _LONGEST_SIGNATURE or b"\n" in head)
     if head.startswith(b"\x1f\x8b"):
         pieces = inflated(pieces, "gzip", budget)
-    elif head.startswith(b"BZh") and head[4:10] in (b"1AY&SY", b"\x17rE8P\x90"):
+    elif head.startswith(b"BZh") and head[4:10] in _BZIP2_MARKS:
         import bz2
 
         pieces = _unpack(pieces, bz2.BZ2Decompressor, (OSError,), "bzip2", budget)
@@ -51,30 +62,53 @@ def inflated(pieces: Iterator[bytes], kind: str, budget: Budget) -> Iterator[byt
     from zlib_ng import zlib_ng as zlib  # the same interface, and faster
 
     head, pieces = peek(pieces, lambda head: len(head) >= 2)
-    has_zlib_header = head[:1] and head[0] & 15 == 8 and int.from_bytes(head[:2]) % 31 == 0
-    window = 31 if kind == "gzip" else 15 if has_zlib_header else -15
-    if head:
-        yield from _unpack(pieces, lambda: zlib.decompressobj(window), (zlib.error,), kind, budget)  # type: ignore[arg-type]
+    if not head:
+        return
+    if kind == "gzip":
+        window = _GZIP_WINDOW
+    elif _has_zlib_header(head):
+        window = _ZLIB_WINDOW
+    else:
+        window = _HEADERLESS_WINDOW
+    yield from _unpack(pieces, lambda: zlib.decompressobj(window), (zlib.error,), kind, budget)  # type: ignore[arg-type]
+
+
+def _has_zlib_header(head: bytes) -> bool:
+    """RFC 1950: the method is 8, and the first two bytes are a multiple of 31."""
+    method = head[0] & 0x0F
+    return method == 8 and int.from_bytes(head[:2]) % 31 == 0
 
 
 def _unpack(
-    pieces: Iterator[bytes], start: Callable[[], Any], damage: tuple[type[Exception], ...], kind: str, budget: Budget
+    pieces: Iterator[bytes],
+    new_decompressor: Callable[[], Any],
+    damage_errors: tuple[type[Exception], ...],
+    kind: str,
+    budget: Budget,
 ) -> Iterator[bytes]:
-    member = start()
+    decompressor = new_decompressor()
     for data in pieces:
         budget.check()
-        more = bool(data)
-        while more:
-            if member.eof:  # files joined with cat hold several members, perhaps with padding between
-                if not (data := data.lstrip(b"\0")):
+        has_more_output = False
+        while data or has_more_output:
+            if decompressor.eof:  # files joined with cat hold several members, perhaps with padding between
+                data = data.lstrip(b"\0")
+                if not data:
                     break
-                member = start()
+                decompressor = new_decompressor()
             try:
-                out = member.decompress(data, PIECE_BYTES)
-            except damage:
+                output = decompressor.decompress(data, PIECE_BYTES)
+            except damage_errors:
                 raise SourceError(f"the {kind} data is damaged", "fetch or pack it again") from None
-            yield out
-            data = member.unused_data if member.eof else getattr(member, "unconsumed_tail", b"")
-            more = bool(data) or (len(out) == PIECE_BYTES and not member.eof)
-    if not member.eof:
+            yield output
+            data = _unread_input(decompressor)
+            has_more_output = len(output) == PIECE_BYTES and not decompressor.eof
+    if not decompressor.eof:
         raise SourceError(f"the {kind} data is cut short", "fetch or pack it again")
+
+
+def _unread_input(decompressor: Any) -> bytes:
+    if decompressor.eof:
+        return bytes(decompressor.unused_data)
+    # zlib hands back what it has not read yet; bz2 and lzma keep it themselves.
+    return getattr(decompressor, "unconsumed_tail", b"")
