@@ -14,7 +14,7 @@ from websed.match import search
 from websed.patterns import pattern as patterns
 from websed.patterns import tree
 from websed.sources import document
-from websed.text import edits, prefilter, probes
+from websed.text import edits, needles, prefilter
 
 ROUNDS = int(os.environ.get("WEBSED_ROUNDS", "150"))
 
@@ -92,7 +92,7 @@ def choose_shortcuts(random, monkeypatch):
     monkeypatch.setattr(edits, "CHUNK_CHARACTERS", random.choice([1, 30, 10_000]))
     monkeypatch.setattr(prefilter, "SMALLEST_CHUNK", random.choice([0, 0, 0, 10_000]))
     monkeypatch.setattr(prefilter, "BYTES_FOR_EACH_LINE_KEPT", random.choice([1, 1, 40]))
-    monkeypatch.setattr(probes, "LINE_COST", random.choice([0, 8000]))
+    monkeypatch.setattr(needles, "LINE_COST", random.choice([0, 8000]))
     monkeypatch.setattr(patterns, "MATCHES_AT_ONCE", random.choice([1, 3, 4096]))
     monkeypatch.setattr(search, "LAST_CHARACTERS", random.choice([5, 2000]))
 

@@ -11,56 +11,69 @@ from functools import lru_cache
 
 import regex
 
-from websed.patterns.tree import Tree
+from websed.patterns.outline import Outline
+from websed.patterns.tokens import tokens
 
-_TOKEN = re.compile(
-    r"""\\(?: [pPN]\{[^}]*\} | [pP]\w | x\w{2} | u\w{4} | U\w{8} | 0[0-7]{0,2} | . )
-      | \(\?\#(?:\\.|[^)])*\)
-      | \{ [\d<=+,]* [deis] [\d<=+,deis]* \}
-      | .""",
-    re.VERBOSE | re.DOTALL,
-)
-
+# The flags are spelled out so that the author's own, such as (?w), cannot change what a line is.
 _START = "(?m-w:^)"
 _END = r"(?m-w:$(?!\Z))"
-_FIXED = {
-    "^": _START, r"\A": _START, "$": _END, r"\Z": _END, r"\z": _END,
-    r"\G": rf"(?:\G|{_START})", ".": "(?-s:.)",
-    r"\s": r"[^\S\n]", r"\D": r"[^\d\n]", r"\W": r"[^\w\n]",
-}  # fmt: skip
+_REPLACEMENTS = {
+    "^": _START,
+    r"\A": _START,
+    "$": _END,
+    r"\Z": _END,
+    r"\z": _END,
+    r"\G": rf"(?:\G|{_START})",
+    ".": "(?-s:.)",
+    r"\s": r"[^\S\n]",
+    r"\D": r"[^\d\n]",
+    r"\W": r"[^\w\n]",
+}
+# What \s matches, less the line feed, for use within a set.
+_SPACES_IN_LINE = r"\t\x0b\x0c\r\x85\p{Z}"
 
 # An empty match must not stand after the last line's line feed.
 NOT_PAST_LAST_LINE = r"(?!(?<=\n)\Z)"
 
 
-def confined(pattern: str, tree: Tree) -> str:
+def confined(outline: Outline) -> str:
     """The rewritten pattern, as one group that more can be added to."""
-    tokens = []
-    position = 0
-    while found := _TOKEN.match(pattern, position):
-        end = (found[0] == "[" and tree.end_of_set(position)) or found.end()
-        tokens.append(_confined_token(pattern[position:end], tree.flags))
-        position = end
-    # A verbose pattern may end in a comment, which only a line feed closes.
-    return "(?:" + "".join(tokens) + ("\n" if tree.flags & regex.VERBOSE else "") + ")"
+    flags = outline.flags
+    rewritten = [_confined_token(token, flags) for token in tokens(outline.pattern, outline.end_of_set)]
+    if flags & regex.VERBOSE:
+        rewritten.append("\n")  # the pattern may end in a comment, which only a line feed closes
+    return "(?:" + "".join(rewritten) + ")"
 
 
 @lru_cache(maxsize=1024)
 def _confined_token(token: str, flags: int) -> str:
-    if token in _FIXED:
-        return _FIXED[token]
-    if token[0] == "{" and _is_fuzzy(token):
-        return token[:-1] + r":[^\n]}"
-    if token[0] not in "[\\" or len(token) == 1 or not _takes_line_feed(token, flags):
+    if token in _REPLACEMENTS:
+        return _REPLACEMENTS[token]
+    if token.startswith("{") and _is_fuzzy(token):
+        return token[:-1] + r":[^\n]}"  # what an error may insert or substitute
+    is_set_or_escape = len(token) > 1 and token.startswith(("[", "\\"))
+    if not is_set_or_escape or not _takes_line_feed(token, flags):
         return token
     # A plain set repeats much faster than a group, so the usual sets stay sets.
-    if token.startswith("[^") and token[2] not in "]-" and not flags & regex.V1:
-        return r"[^\n" + token[2:]
-    if token[0] == "[" and "\\\\" not in token and not flags & (regex.ASCII | regex.V1):
-        narrower = re.sub(r"(?<!-)\\s(?!-)", lambda _: r"\t\x0b\x0c\r\x85\p{Z}", token)
-        if not _takes_line_feed(narrower, flags):
-            return narrower
+    if narrower := _set_without_line_feed(token, flags):
+        return narrower
     return rf"(?:(?!\n){token})"
+
+
+def _set_without_line_feed(token: str, flags: int) -> str | None:
+    if not token.startswith("[") or flags & regex.V1:  # V1 has nested sets and operators
+        return None
+    # A ] or - is plain text only while it comes first.
+    if token.startswith("[^") and token[2] not in "]-":
+        return r"[^\n" + token[2:]
+    # After an escaped backslash, an s is only a letter.
+    if "\\\\" in token or flags & regex.ASCII:
+        return None
+    # Next to a hyphen, the replacement would make a range.
+    narrower = re.sub(r"(?<!-)\\s(?!-)", lambda _: _SPACES_IN_LINE, token)
+    if _takes_line_feed(narrower, flags):
+        return None
+    return narrower
 
 
 def _takes_line_feed(token: str, flags: int) -> bool:
@@ -73,6 +86,8 @@ def _takes_line_feed(token: str, flags: int) -> bool:
 def _is_fuzzy(token: str) -> bool:
     """Whether the braces allow errors, as in `{e<=1}`, and are not plain text, as in `{id}`."""
     try:
-        return regex.fullmatch("x" + token, "x" + token) is None or regex.match("x" + token, "x") is not None
+        trial = regex.compile("x" + token)
+        matches_own_text = trial.fullmatch("x" + token) is not None
+        return not matches_own_text or trial.match("x") is not None
     except regex.error:
         return False

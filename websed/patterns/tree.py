@@ -1,195 +1,222 @@
 """What the parse tree of a pattern tells: its compiled size, and text that every match must hold.
 
-The tree is private to `regex`, so only this file reads it. A node that is not known here promises nothing,
-which costs speed and never a match.
+The tree is private to `regex`, so only this file reads it, and a change there costs speed and never a match.
+A node that is not known here promises nothing. If a name has gone or a signature has changed, `Outline` answers.
 """
 
 from __future__ import annotations
 
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import regex
 
-core: Any = import_module("regex._regex_core")
+from websed.patterns.literals import LONGEST_LITERAL, Alternation, Alternatives, ByteClass, Part, required_literals
+from websed.patterns.outline import Outline
 
+core: Any
+try:
+    core = import_module("regex._regex_core")
+except ImportError:
+    core = None  # every use then fails as a missing name does
 
-class Slot(NamedTuple):
-    """One byte of a match: any of `options`, unless one of `foreign` stands in the line."""
-
-    options: frozenset[int]
-    foreign: tuple[bytes, ...] = ()
-
-
-Run = tuple[Slot, ...]  # bytes that follow one another
-Clue = tuple[Run, ...]  # every match holds at least one of these runs
-
-LONGEST_RUN = 16
-MOST_ALTERNATIVES = 12
 LARGEST_CLASS = 40
 
 # The non-ASCII characters that match an ASCII letter when case is ignored.
 CASE_TWINS = {"k": "\u212a", "s": "\u017f", "i": "\u0130\u0131"}
 # The first UTF-8 byte of every non-ASCII decimal digit.
 DIGIT_LEADS = tuple(bytes([lead]) for lead in b"\xd9\xdb\xdf\xe0\xe1\xea\xef\xf0")
+# Literals are looked for before the text is cleaned, and cleaning changes these.
+_CLEANED_BYTES = frozenset(b"\n\r\x1b")
+
+# These are the pattern's fault. Any other error is taken for a change in the library.
+_PATTERN_ERRORS = (regex.error, RecursionError)
 
 
-class Tree:
+def outline_of(pattern: str) -> Outline:
+    """The best that can be told of a pattern. May raise `regex.error` if the pattern is wrong."""
+    try:
+        return Tree(pattern)
+    except _PATTERN_ERRORS:
+        raise
+    except Exception:
+        return Outline(pattern)
+
+
+class Tree(Outline):
+    """Exact answers, in place of the cautious ones."""
+
     def __init__(self, pattern: str) -> None:
-        """Raises `regex.error` if the pattern is wrong."""
-        flags = 0
-        while True:
-            source = core.Source(pattern)
-            self._info = core.Info(flags, source.char_type, {})
-            self._info.guess_encoding = regex.UNICODE
-            source.ignore_space = bool(self._info.flags & regex.VERBOSE)
-            try:
-                self._root = core._parse_pattern(source, self._info)
-                break
-            except core._UnscopedFlagSet:
-                flags = self._info.global_flags
-        if not source.at_end():
-            raise regex.error("unbalanced parenthesis", pattern, source.pos)
-        self._pattern = pattern
-        self.flags: int = self._info.flags
-        self.recursive = bool(self._info.group_calls)
+        super().__init__(pattern)
+        self._root, self._info = _parse(pattern)
+        self.size = _size(self._root)
+        self.flags = self._info.flags
+        self.may_recurse = bool(self._info.group_calls)
+        # \K drops what was taken before it.
+        self.may_be_empty = r"\K" in pattern or not _consumes(self._root)
+        self.starts_line = _starts_line(self._root)
 
-    def size(self) -> int:
-        """The number of nodes once counted repeats are written out, as the compiler does."""
-        return _size(self._root)
-
-    def clues(self) -> list[Clue]:
-        return [] if self.flags & regex.LOCALE else _clues(_parts(self._root))
-
-    def may_be_empty(self) -> bool:
-        return r"\K" in self._pattern or not _consumes(self._root)
-
-    def starts_line(self) -> bool:
-        node = self._root
-        while _kind(node) == "Group" or (_kind(node) == "Sequence" and node.items):
-            node = node.subpattern if _kind(node) == "Group" else node.items[0]
-        return _kind(node) in ("StartOfString", "StartOfLine")
+    def required_literals(self) -> list[Alternatives]:
+        if self.flags & regex.LOCALE:  # case and classes then depend on the machine
+            return []
+        try:
+            return required_literals(_parts(self._root))
+        except Exception:
+            return super().required_literals()
 
     def end_of_set(self, start: int) -> int | None:
-        """Where the character set whose `[` is at `start` ends."""
-        source = core.Source(self._pattern)
-        source.pos = start + 1
+        after_bracket = start + 1
         try:
+            source = core.Source(self.pattern[after_bracket:])
             core.parse_set(source, self._info)
-        except regex.error:  # a bracket in a comment of a verbose pattern
+            return after_bracket + int(source.pos)
+        except regex.error:
             return None
-        return int(source.pos)
+        except Exception:
+            return super().end_of_set(start)
+
+
+def _parse(pattern: str) -> tuple[Any, Any]:
+    """The root node and the parser's notes, got as `regex.compile` gets them."""
+    flags = 0
+    while True:
+        source = core.Source(pattern)
+        info = core.Info(flags, source.char_type, {})
+        info.guess_encoding = regex.UNICODE
+        source.ignore_space = bool(info.flags & regex.VERBOSE)
+        try:
+            root = core._parse_pattern(source, info)
+        except core._UnscopedFlagSet:  # a flag that holds for the whole pattern: start again with it
+            flags = info.global_flags
+            continue
+        if not source.at_end():
+            raise regex.error("unbalanced parenthesis", pattern, source.pos)
+        return root, info
 
 
 def _kind(node: Any) -> str:
+    """The node's exact class. `isinstance` is used instead where subclasses count too."""
     return type(node).__name__
 
 
+def _children(node: Any) -> list[Any]:
+    """Found by type and not by name, so that the size of an unknown node is still right."""
+    held = []
+    for value in vars(node).values():
+        if isinstance(value, list):
+            held += value
+        else:
+            held.append(value)
+    return [value for value in held if isinstance(value, core.RegexBase)]
+
+
 def _size(node: Any) -> int:
-    children = [
-        child
-        for value in vars(node).values()
-        for child in (value if isinstance(value, list) else [value])
-        if isinstance(child, core.RegexBase)
-    ]
     copies = 1
-    if isinstance(node, core.GreedyRepeat):
-        copies = max(node.min_count + (node.max_count != node.min_count), 1)
-    return 1 + copies * sum(map(_size, children))
+    if isinstance(node, core.GreedyRepeat):  # the base of lazy and possessive repeats too
+        copies = node.min_count
+        if node.max_count != node.min_count:
+            copies += 1  # the one that is looped over
+    return 1 + max(copies, 1) * sum(map(_size, _children(node)))
 
 
 def _consumes(node: Any) -> bool:
     """Whether every match of the node takes at least one character."""
+    kind = _kind(node)
     if isinstance(node, core.GreedyRepeat):
-        return bool(node.min_count) and _consumes(node.subpattern)
-    if _kind(node) in ("Group", "Atomic"):
+        return node.min_count > 0 and _consumes(node.subpattern)
+    if kind in ("Group", "Atomic"):
         return _consumes(node.subpattern)
-    if _kind(node) == "Sequence":
+    if kind == "Sequence":
         return any(map(_consumes, node.items))
-    if _kind(node) == "Branch":
+    if kind == "Branch":
         return all(map(_consumes, node.branches))
-    return isinstance(node, core.Character | core.Range | core.Property | core.SetBase | core.Any)
+    return isinstance(node, (core.Character, core.Range, core.Property, core.SetBase, core.Any))
 
 
-class _Fork(NamedTuple):
-    branches: list[list[Part]]
-
-
-# A known byte, an alternation, or None for text that is not known.
-Part = Slot | _Fork | None
-
-
-def _clues(parts: list[Part]) -> list[Clue]:
-    clues: list[Clue] = []
-    run: list[Slot] = []
-    for part in [*parts, None]:
-        if isinstance(part, Slot):
-            run.append(part)
-            continue
-        if run:
-            clues.append((tuple(run[:LONGEST_RUN]),))
-        if part:  # the bytes just before an alternation start each of its branches
-            best = [max(_clues([*run[-4:], *branch]), key=_strength, default=()) for branch in part.branches]
-            runs = tuple(dict.fromkeys(each for clue in best for each in clue))
-            clues += [runs] if all(best) and len(runs) <= MOST_ALTERNATIVES else []
-        run = []
-    return clues
+def _starts_line(node: Any) -> bool:
+    kind = _kind(node)
+    if kind == "Group":
+        return _starts_line(node.subpattern)
+    if kind == "Sequence" and node.items:
+        return _starts_line(node.items[0])
+    return kind in ("StartOfString", "StartOfLine")
 
 
 def _parts(node: Any) -> list[Part]:
+    """The node, flattened into what follows one another in the line."""
     kind = _kind(node)
     if kind == "Sequence":
         return [part for item in node.items for part in _parts(item)]
     if kind in ("Group", "Atomic"):
         return _parts(node.subpattern)
     if isinstance(node, core.GreedyRepeat):
-        copies = min(node.min_count, LONGEST_RUN)
-        least = _parts(node.subpattern) * copies if copies else []
-        # What comes before touches the first copies, and what comes after touches the last ones.
-        return least if node.max_count == copies else [*least, None, *least]
+        return _parts_of_repeat(node)
     if kind == "Branch":
-        return [_Fork([_parts(branch) for branch in node.branches])]
+        return [Alternation([_parts(branch) for branch in node.branches])]
     if kind == "LookAround":
-        return [None, *_parts(node.subpattern), None] if node.positive else []
+        if not node.positive:
+            return []
+        # Its text is in the line, but may overlap its neighbours.
+        return [None, *_parts(node.subpattern), None]
     if isinstance(node, core.ZeroWidthBase):
         return []
     if kind == "Character" and node.positive and not node.case_flags and node.value > 127:
         character = chr(node.value)
         if character.isprintable() and character != "\ufffd":  # U+FFFD stands for bytes that could be any
-            return [Slot(frozenset([byte])) for byte in character.encode()]
-    return [_slot(node)]
+            return [ByteClass(frozenset([byte])) for byte in character.encode()]
+    return [_byte_class(node)]
 
 
-def _strength(clue: Clue) -> float:
-    return float(min(sum(len(slot.options) ** -0.3 for slot in run) for run in clue) / len(clue) ** 0.5)
+def _parts_of_repeat(node: Any) -> list[Part]:
+    copies = min(node.min_count, LONGEST_LITERAL)
+    certain: list[Part] = []
+    if copies:
+        certain = _parts(node.subpattern) * copies
+    if node.max_count == copies:
+        return certain
+    # What comes before touches the first copies, and what comes after touches the last ones.
+    return [*certain, None, *certain]
 
 
-def _slot(node: Any) -> Slot | None:
-    slot = _case_exact_slot(node)
-    if slot is None or not 0 < len(slot.options) <= LARGEST_CLASS or slot.options & {10, 13, 27}:
+def _byte_class(node: Any) -> ByteClass | None:
+    """For a node that matches one character, out of few enough to be worth looking for."""
+    exact = _case_exact_class(node)
+    if exact is None:
+        return None
+    if not 0 < len(exact.members) <= LARGEST_CLASS or exact.members & _CLEANED_BYTES:
         return None
     if not node.case_flags:
-        return slot
+        return exact
     if node.case_flags & regex.FULLCASE:  # one character may then stand for several
         return None
-    letters = bytes(slot.options).lower()
-    twins = "".join(CASE_TWINS.get(letter, "") for letter in letters.decode())
-    return Slot(frozenset(letters + letters.upper()), slot.foreign + tuple(twin.encode() for twin in twins))
+    lower = bytes(exact.members).lower()
+    twins = "".join(CASE_TWINS.get(letter, "") for letter in lower.decode())
+    encoded_twins = tuple(twin.encode() for twin in twins)
+    return ByteClass(frozenset(lower + lower.upper()), exact.non_ascii + encoded_twins)
 
 
-def _case_exact_slot(node: Any) -> Slot | None:
+def _case_exact_class(node: Any) -> ByteClass | None:
     kind = _kind(node)
-    if not getattr(node, "positive", False):
+    if not getattr(node, "positive", False):  # negated, or not a character at all
         return None
     if kind == "Character" and node.value < 128:
-        return Slot(frozenset([node.value]))
+        return ByteClass(frozenset([node.value]))
     if kind == "Range" and node.upper < 128:
-        return Slot(frozenset(range(node.lower, node.upper + 1)))
+        return ByteClass(frozenset(range(node.lower, node.upper + 1)))
     if kind == "Property" and node.value == core.CHARSET_ESCAPES["d"].value:
-        return Slot(frozenset(b"0123456789"), DIGIT_LEADS)
+        return ByteClass(frozenset(b"0123456789"), DIGIT_LEADS)
     if kind == "SetUnion":
-        members = [slot for slot in map(_case_exact_slot, node.items) if slot]
-        if len(members) == len(node.items):
-            options = frozenset(byte for slot in members for byte in slot.options)
-            return Slot(options, tuple(lead for slot in members for lead in slot.foreign))
+        return _union(node.items)
     return None
+
+
+def _union(nodes: list[Any]) -> ByteClass | None:
+    members: set[int] = set()
+    non_ascii: list[bytes] = []
+    for node in nodes:
+        byte_class = _case_exact_class(node)
+        if byte_class is None:
+            return None
+        members |= byte_class.members
+        non_ascii += byte_class.non_ascii
+    return ByteClass(frozenset(members), tuple(non_ascii))
