@@ -1,4 +1,4 @@
-"""Parses HTML, for @select and `@view text`."""
+"""Parses HTML into a tree, and finds elements in it by CSS selector."""
 
 from __future__ import annotations
 
@@ -9,74 +9,104 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from websed.errors import Miss, WrongBlock, quoted
-from websed.limits import Budget
+from websed.limits import Budget, Limits
 from websed.text.chunks import Chunk
 from websed.text.edits import chunks_of, whole_text
-from websed.views.kinds import looks_like, wrong_kind
+from websed.views.kinds import HTML, JSON, looks_like, wrong_kind
 
+# Parentheses nest, and the selector engine cannot be interrupted.
+_MOST_PARENTHESES = 50
 _HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
 _NEED_NO_END = "area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr|p|li|dd|dt|option|t[rdh]|tbody"
+_NESTING_TAG = rf"""(?x)
+    < (?! /? (?:{_NEED_NO_END}) [\s/>] )
+    (/?) ([a-z][^\s/<>]*+)      # the slash of an end tag, and the name
+    (?! [^<>]*+ (?<=/) > )      # a tag that closes itself adds no depth
+"""
 
 
 def check_selector(selector: str, line: int) -> None:
+    if not _is_usable(selector):
+        raise WrongBlock(f"bad CSS selector {quoted(selector)}", "write it like table#results or .row a", line)
+
+
+def _is_usable(selector: str) -> bool:
+    if selector.count("(") > _MOST_PARENTHESES:
+        return False
     try:
-        if selector.count("(") > 50:
-            raise ValueError
+        # selectolax parses a selector only when it runs one.
         LexborHTMLParser("<p>").css(selector)
     except (SelectolaxError, ValueError):
-        raise WrongBlock(
-            f"bad CSS selector {quoted(selector)}", "write it like table#results or .row a", line
-        ) from None
+        return False
+    return True
 
 
-def parse(text: str, budget: Budget) -> LexborHTMLParser:
-    if not re.search(r"<[a-zA-Z]", text) or looks_like(text)[1] == "json":
-        raise wrong_kind("an HTML page", text)
+def parse_page(text: str, budget: Budget) -> LexborHTMLParser:
+    """As `html_tree`, but a document of another kind is a miss. The parser itself accepts anything."""
+    has_tag = re.search(r"<[a-zA-Z]", text)
+    if not has_tag or looks_like(text) is JSON:
+        raise wrong_kind(HTML, text)
     return html_tree(text, budget)
 
 
 def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
+    # The parser cannot be interrupted, and its time grows with the square of the depth.
+    # That matters only where it would hold up other work.
     if budget.shares_process and text.count("<") > budget.limits.markup_depth:
-        _check_depth(text, budget)
+        _check_depth(text, budget.limits)
     return LexborHTMLParser(text)
 
 
-def _check_depth(text: str, budget: Budget) -> None:
-    """The parser cannot be interrupted, and its time grows with the square of the depth."""
+def _check_depth(text: str, limits: Limits) -> None:
     still_open: Counter[str] = Counter()
     depth = 0
-    for closes, name in re.findall(
-        rf"<(?!/?(?:{_NEED_NO_END})[\s/>])(/?)([a-z][^\s/<>]*+)(?![^<>]*+(?<=/)>)", text.lower()
-    ):
-        step = -(still_open[name] > 0) if closes else 1
-        still_open[name] += step
-        depth += step
-        if depth > budget.limits.markup_depth:
-            raise budget.limits.passed("markup_depth", "the HTML nests too deeply")
-
-
-def _outermost(tree: LexborHTMLParser, selector: str) -> list[LexborNode]:
-    """The matching elements, each once. One inside another is already part of it."""
-    nodes = tree.css(selector)
-    if "," in selector:
-        nodes = list({node.mem_id: node for node in nodes}.values())
-    inner = {node.mem_id for node in tree.css(f":is({selector}) :is({selector})")} if len(nodes) > 1 else ()
-    return [node for node in nodes if node.mem_id not in inner] if inner else nodes
+    for is_end_tag, name in re.findall(_NESTING_TAG, text.lower()):
+        if not is_end_tag:
+            still_open[name] += 1
+            depth += 1
+            if depth > limits.markup_depth:
+                raise limits.passed("markup_depth", "the HTML nests too deeply")
+        elif still_open[name]:  # the parser ignores an end tag that closes nothing
+            still_open[name] -= 1
+            depth -= 1
 
 
 def selected(tree: LexborHTMLParser, selector: str, line: int) -> list[LexborNode]:
-    if nodes := _outermost(tree, selector):
+    """The matching elements, each once. One inside another is already part of it."""
+    nodes = tree.css(selector)
+    if not nodes:
+        raise Miss(f"@select {quoted(selector)} matched nothing", "check it against the page's source", line)
+
+    if "," in selector:
+        # An element is listed once for each alternative that it matches.
+        by_identity = {node.mem_id: node for node in nodes}
+        nodes = list(by_identity.values())
+    if len(nodes) == 1:
         return nodes
-    raise Miss(f"@select {quoted(selector)} matched nothing", "check it against the page's source", line)
+    return without(nodes, tree.css(f":is({selector}) :is({selector})"))
+
+
+def without(nodes: list[LexborNode], unwanted: list[LexborNode]) -> list[LexborNode]:
+    if not unwanted:
+        return nodes
+    identities = {node.mem_id for node in unwanted}
+    return [node for node in nodes if node.mem_id not in identities]
 
 
 def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
-    """`text` is the tree's source, which is far quicker to search."""
+    """`text` is the tree's source, which is far quicker to search. `within` is a selector."""
     if "hidden" in text or "none" in text:
         for node in tree.css(f"{within} :is({_HIDDEN})"):
-            node.decompose(recursive=False)
+            unlink(node)
+
+
+def unlink(node: LexborNode) -> None:
+    """Takes a node out of the tree but leaves it whole, since a caller may still hold a node inside it."""
+    node.decompose(recursive=False)
 
 
 def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
-    tree = parse(whole_text(chunks, budget), budget)
-    yield from chunks_of("\n".join([node.html or "" for node in selected(tree, selector, line)]))
+    """The HTML of the matching elements, each starting a line."""
+    tree = parse_page(whole_text(chunks, budget), budget)
+    elements = [node.html or "" for node in selected(tree, selector, line)]
+    yield from chunks_of("\n".join(elements))

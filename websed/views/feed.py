@@ -10,64 +10,91 @@ from typing import Any
 
 import feedparser
 
-from websed.errors import Miss
 from websed.records.batch import UNLISTED, Batch
 from websed.records.values import Html, Value
 from websed.text.edits import whole_text
 from websed.text.markup import shown_text
 from websed.views.base import View, ViewInput
-from websed.views.kinds import looks_like, wrong_kind
+from websed.views.kinds import FEED, XML, declares_entities, looks_like, wrong_kind
 
-_FIELDS = ("title", "link", "summary", "published", "author", "id")
-_FEED = "an RSS or Atom feed"
 # feedparser runs in Python and cannot be interrupted, so it is given less than other parsers.
 _SHARE_OF_HELD_BYTES = 10
+_CLOSING_TAG = r"</(?:\w+:)?(?:rss|feed|RDF)\s*>"
+_TAIL_SIZE = 2000  # where the closing tag is looked for
 
 
 class FeedView(View):
-    fields = _FIELDS
+    fields = ("title", "link", "summary", "published", "author", "id")
     is_markup = True
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        budget = given.budget
-        text = whole_text(given.chunks, budget).strip()
-        budget.limits.check("held_bytes", len(text) * _SHARE_OF_HELD_BYTES, "a feed may take a tenth of the limit")
-        if "<!ENTITY" in text:
-            raise Miss("it declares XML entities, which are never expanded", "remove its DOCTYPE with @sub")
-        if not text.startswith("<") or looks_like(text)[0] not in (_FEED, "XML"):
-            raise wrong_kind(_FEED, text)
-        # A stream, since feedparser takes a string for a URL or a path. The text is UTF-8 by now, whatever it declares.
-        headers = {"content-type": "application/xml; charset=utf-8"}
-        try:
-            feed = feedparser.parse(
-                io.BytesIO(text.encode()), response_headers=headers, resolve_relative_uris=False, sanitize_html=False
-            )
-        except (ValueError, OverflowError, AssertionError, RecursionError) as error:
-            raise wrong_kind(_FEED, text, type(error).__name__) from None
-        if not feed.get("version"):
-            raise wrong_kind(_FEED, text, "its root is not rss, feed or RDF")
-        if feed.bozo and not re.search(r"</(?:\w+:)?(?:rss|feed|RDF)\s*>", text[-2000:]):
-            raise wrong_kind(_FEED, text, "it has no closing tag")
-        rows = [_row(entry, feed.feed, given) for entry in feed.entries]
-        columns = {name: [row[index] for row in rows] for index, name in enumerate(_FIELDS)}
-        yield Batch(len(rows), columns | {UNLISTED + "_line": list(range(1, len(rows) + 1))})
+        text = whole_text(given.chunks, given.budget).strip()
+        weight = len(text) * _SHARE_OF_HELD_BYTES
+        given.budget.limits.check("held_bytes", weight, "a feed may take a tenth of the limit")
+
+        parsed = _parse(text)
+        entries = parsed.entries
+        feed_author = parsed.feed.get("author")
+        columns = {
+            "title": [_text(entry, "title", given) for entry in entries],
+            "link": [entry.get("link") for entry in entries],
+            "summary": [_text(entry, "summary", given) for entry in entries],
+            "published": [_published(entry) for entry in entries],
+            "author": [entry.get("author") or feed_author for entry in entries],
+            "id": [entry.get("id") for entry in entries],
+            UNLISTED + "_line": list(range(1, len(entries) + 1)),
+        }
+        yield Batch(len(entries), columns)
 
 
-def _row(entry: Any, feed: Any, given: ViewInput) -> tuple[str | None, ...]:
-    def text(name: str) -> Value:
-        value, form = entry.get(name), given.form(name)
-        detail = entry.get(name + "_detail") or (entry.get("content") or [{}])[0]
-        if value is None or form == "source" or "html" not in detail.get("type", "html"):
-            return value
-        return Html(value) if form == "html" else shown_text(value)
+def _parse(text: str) -> Any:
+    if "<!ENTITY" in text:
+        raise declares_entities()
+    if not text.startswith("<") or looks_like(text) not in (FEED, XML):
+        raise wrong_kind(FEED, text)
 
+    # A stream, since feedparser takes a string for a URL or a path.
+    stream = io.BytesIO(text.encode())
+    # The text is UTF-8 by now, whatever it declares.
+    headers = {"content-type": "application/xml; charset=utf-8"}
+    try:
+        parsed = feedparser.parse(stream, response_headers=headers, resolve_relative_uris=False, sanitize_html=False)
+    except (ValueError, OverflowError, AssertionError, RecursionError) as error:
+        raise wrong_kind(FEED, text, type(error).__name__) from None
+
+    if not parsed.get("version"):
+        raise wrong_kind(FEED, text, "its root is not rss, feed or RDF")
+    # Many real feeds are ill-formed ("bozo") and still readable. Only one that is cut short is refused.
+    if parsed.bozo and not re.search(_CLOSING_TAG, text[-_TAIL_SIZE:]):
+        raise wrong_kind(FEED, text, "it has no closing tag")
+    return parsed
+
+
+def _text(entry: Any, name: str, given: ViewInput) -> Value:
+    """A field that may hold HTML, in the form that the block asks for."""
+    value = entry.get(name)
+    form = given.form(name)
+    if value is None or form == "source" or not _is_html(entry, name):
+        return value
+    if form == "html":
+        return Html(value)
+    return shown_text(value)
+
+
+def _is_html(entry: Any, name: str) -> bool:
+    detail = entry.get(name + "_detail")
+    if not detail:
+        # feedparser copies the content to a missing summary, but not its type.
+        contents = entry.get("content")
+        if not contents:
+            return True
+        detail = contents[0]
+    return "html" in detail.get("type", "html")
+
+
+def _published(entry: Any) -> str | None:
+    # `dict.get` goes round feedparser's own fallback for `updated_parsed`, which warns.
     moment = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
-    published = moment and time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)
-    return (
-        text("title"),
-        entry.get("link"),
-        text("summary"),
-        published,
-        entry.get("author") or feed.get("author"),
-        entry.get("id"),
-    )
+    if not moment:
+        return None
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)

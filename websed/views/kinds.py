@@ -3,33 +3,53 @@
 from __future__ import annotations
 
 import re
+from typing import NamedTuple
 
 from websed.errors import EmptyDocument, Miss
 
-# The first that fits: what it is called, the view for it, and how it starts.
-_KINDS = (
-    ("empty", "", r"\s*$"),
-    ("an RSS or Atom feed", "feed", r"\s*<.*?(?<=<)(?:rss|feed|rdf:RDF)\b"),
-    ("JUnit XML", "junit", r"\s*<.*?(?<=<)testsuites?\b"),
-    ("an HTML page", "text", r"\s*<(?:.*?<)?(?:!doctype html|html|body|table|div|p|h\d)\b"),
-    ("XML", "", r"\s*<[?!\w]"),
-    ("JSON", "json", r"\s*(?:\{\s*[\"}]|\[\s*[{\[\"\]])"),
-    ("CSV", "csv", r"[^\n]*([,;\t])[^\n]*\n[^\n]*\1"),
-    ("plain text", "", ""),
-)
+# This much of a document's start is enough to tell its kind.
+HEAD_SIZE = 2000
 
 
-def looks_like(text: str) -> tuple[str, str]:
-    head = text[:2000]
-    return next((name, view) for name, view, start in _KINDS if re.match(start, head, re.IGNORECASE | re.DOTALL))
+class Kind(NamedTuple):
+    name: str  # as messages call it
+    view: str | None  # the view to suggest for it
+    start: str  # a pattern for how it starts
 
 
-def wrong_kind(wanted: str, text: str, problem: str = "") -> Miss:
+EMPTY = Kind("empty", None, r"\s*$")
+FEED = Kind("an RSS or Atom feed", "feed", r"\s*<.*?(?<=<)(?:rss|feed|rdf:RDF)\b")
+JUNIT = Kind("JUnit XML", "junit", r"\s*<.*?(?<=<)testsuites?\b")
+HTML = Kind("an HTML page", "text", r"\s*<(?:.*?<)?(?:!doctype html|html|body|table|div|p|h\d)\b")
+XML = Kind("XML", None, r"\s*<[?!\w]")
+JSON = Kind("JSON", "json", r"\s*(?:\{\s*[\"}]|\[\s*[{\[\"\]])")
+CSV = Kind("CSV", "csv", r"[^\n]*([,;\t])[^\n]*\n[^\n]*\1")
+PLAIN_TEXT = Kind("plain text", None, "")
+
+
+def looks_like(text: str) -> Kind:
+    head = text[:HEAD_SIZE]
+    # The narrower kinds come first: a feed is also XML, and may hold HTML.
+    for kind in (EMPTY, FEED, JUNIT, HTML, XML, JSON, CSV):
+        if re.match(kind.start, head, re.IGNORECASE | re.DOTALL):
+            return kind
+    return PLAIN_TEXT
+
+
+def wrong_kind(wanted: Kind, text: str, problem: str = "") -> Miss:
     """`problem` is the parser's complaint, which matters when the document is of the right kind but broken."""
-    name, view = looks_like(text)
-    if name == "empty":
-        return EmptyDocument(f"it is empty, not {wanted}", "check that the run wrote its report")
-    if problem and name == wanted:
-        return Miss(f"it is broken or cut short as {wanted}: {problem}", "check that it was written whole")
-    mend = f"try @view {view}" if view else "check the source, or match its lines with patterns"
-    return Miss(f"it looks like {name}, not {wanted}", mend)
+    found = looks_like(text)
+    if found is EMPTY:
+        return EmptyDocument(f"it is empty, not {wanted.name}", "check that the run wrote its report")
+    if problem and found is wanted:
+        return Miss(f"it is broken or cut short as {wanted.name}: {problem}", "check that it was written whole")
+
+    cause = f"it looks like {found.name}, not {wanted.name}"
+    if found.view:
+        return Miss(cause, f"try @view {found.view}")
+    return Miss(cause, "check the source, or match its lines with patterns")
+
+
+def declares_entities() -> Miss:
+    """An XML entity can expand without bound, or name a file to read."""
+    return Miss("it declares XML entities, which are never expanded", "remove its DOCTYPE with @sub")
