@@ -60,6 +60,45 @@ def test_tables(table, expected):
     assert records("@view table", f"<p>x</p><table>{table}</table><table><tr><td>other</table>") == expected
 
 
+@pytest.mark.parametrize("rows_above", [0, 20], ids=["at the top", "far down"])
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        (" a \n <b>b</b>c ", "a bc"),
+        ("&nbsp;a&nbsp;&nbsp;b", "a b"),
+        ("&amp;nbsp; &lt;td&gt;", "&nbsp; <td>"),
+        ("<div>a</div> <p>b<br><br>c</p>d", "a\nb\nc\nd"),
+        ("a<pre> b\n\n\tc</pre>", "a\n b\n\n\tc"),
+        ("a<!-- no --><style>no</style><noscript><p>no</p></noscript>b", "ab"),
+        ("<table><tr><td>a</td><!-- c --><script>no</script> <td><p>b<tr><td>c</table>d", "a\tb\nc\nd"),
+        ("a\x01b&#2;c&#7;d", "abcd"),
+    ],
+)
+def test_a_cell_is_what_a_browser_shows(cell, expected, rows_above):
+    above = "<tr><td>x<td>y" * rows_above
+    page = f"<table><tr><th>A<th>B{above}<tr><!-- no --><input type=hidden><td>{cell}<td>next</table>"
+    assert rows("@view table", page)[-1] == [expected, "next"]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("<p>a &amp;<br>b</p><pre> c</pre>", "<p>a &amp;<br>b</p><pre> c</pre>"),
+        ("a<!-- no --><script>no</script><i hidden>no</i>b", "ab"),
+        ("<table><tr><td>a<td>b</table>", "<TABLE><TBODY><TR><TD>a</TD><TD>b</TD></TR></TBODY></table>"),
+    ],
+)
+def test_the_source_of_a_cell(cell, expected):
+    assert rows("@view table\na.as=source", f"<table><tr><th>A<tr><td>{cell}</table>") == [[expected]]
+
+
+def test_a_long_table_keeps_its_order_and_drops_repeated_headings():
+    headings = "<tr><th>N"
+    first = "".join(f"<tr><td>{n}" for n in range(20))
+    page = f"<table>{headings}{first}{headings}<tbody><tr><td rowspan=0>20<tr></table>"
+    assert rows("@view table", page) == [[str(n)] for n in [*range(21), 20]]
+
+
 def test_a_cell_keeps_its_link_and_tables_are_selected():
     page = (
         "<table><tr><td>no</table>" + '<div class=r><table><tr><th>Log<tr><td><a href="1.log">one</a></table></div>' * 2
@@ -135,6 +174,11 @@ def test_json_and_json_lines():
         records("@view json jobs", long)
     with pytest.raises(websed.Miss, match="cut short"):
         records("@view json runs", long[:-5])
+
+
+def test_half_a_character_in_json_is_replaced():
+    document = r'{"half": "\ud83d", "whole": "\ud83d\ude00", "text": "\\ud83d"}'
+    assert rows("@view json", document) == [["\ufffd", "\U0001f600", r"\ud83d"]]
 
 
 def test_a_name_that_no_record_has_lists_those_there_are():
