@@ -6,6 +6,9 @@ import pytest
 import websed
 from tests.servers import redirect
 from tests.test_fetching import COUNT, counting, guarded
+from websed.http.cache import cache_key
+from websed.http.request import Header, Request
+from websed.settings import Credential
 
 HOST = websed.Settings(allow=("127.0.0.1",))
 OLD = "Thu, 01 Jan 2026 00:00:00 GMT"
@@ -125,3 +128,12 @@ def test_it_stays_within_its_size_under_several_processes(wiki, server, cache):
     with ThreadPoolExecutor(4) as threads:
         assert [n for some in threads.map(fetch, range(0, 40, 10)) for n in some] == list(map(str, range(40)))
     assert 500_000 < cache.stat().st_size < 1_100_000
+
+
+def test_a_key_is_the_one_that_released_versions_stored(monkeypatch):
+    """The hashed text holds the repr of `Credential`, so even renaming one of its fields would change the key."""
+    monkeypatch.setenv("CI_KEY", "k")
+    credential = Credential("https://ci.lan/", header_envs=(("x-key", "CI_KEY"),))
+    settings = websed.Settings(allow=("ci.lan",), only=("*.lan",), ca_file="ca.pem", credentials=(credential,))
+    request = Request("https://ci.lan/é", ("me", "pw"), (Header("x-a", "1"),))
+    assert cache_key(request, settings) == "78df4192030552e2b0f3475fa557f2fda2cc5d1e0733a2c738bc118c5d380e8c"

@@ -5,13 +5,16 @@ import ssl
 import threading
 import zlib
 from base64 import b64encode
+from contextlib import closing
 
 import pytest
+import requests
 import trustme
 
 import websed
 from tests.conftest import block, spec
 from tests.servers import free_port, html, redirect, wait_for
+from websed.http.sender import Sender
 
 COUNT = spec(r"n=ran (\d+)")
 LAST = spec(r"n=ran (\d+)", "n.pick=last")
@@ -163,6 +166,20 @@ def test_blocks_fetch_side_by_side_ten_at_a_time_over_kept_connections(wiki, ser
     page = "".join(counting(f"{server.url}/{number % 30}") for number in range(60))
     assert wiki.run(stdin=page).out.split() == [str(number % 30) for number in range(60)]
     assert (len(server.seen), max(active), len({each.client_port for each in server.seen})) == (30, 10, 10)
+
+
+def test_a_late_cancellation_leaves_alone_a_connection_that_is_back_in_the_pool(server):
+    server.routes["/log"] = "ran 5\n"
+    request = requests.Request("GET", server.url + "/log").prepare()
+    settings = websed.Settings(allow=(server.host,))
+    with closing(Sender(settings, lambda: 30)) as first, closing(Sender(settings, lambda: 30)) as second:
+        first.send(request, head_seconds=30)
+        assert next(first.body()) == b"ran 5\n"
+        first.cancel()
+        second.send(request, head_seconds=30)
+        assert list(second.body()) == [b"ran 5\n"]
+    earlier, later = server.seen
+    assert earlier.client_port == later.client_port
 
 
 @pytest.mark.parametrize("trouble", ["reset", 429, 502, 503, 504])

@@ -143,7 +143,7 @@ class _PageRun:
             return Outcome("") if self._has_failed and self._fail_fast else self._output(ready)
         finally:
             if ready.requests:
-                self._run.web.excuse(ready.requests)
+                self._run.web.stop_expecting(ready.requests)
 
     def _output(self, ready: _Ready) -> Outcome:
         with closing(BlockRun(ready.plan, ready.places, self._run)) as block:

@@ -1,4 +1,8 @@
-"""The web documents of one run. Blocks that ask for the same thing share one download."""
+"""The web documents of one run. Blocks that ask for the same thing share one download.
+
+Blocks run in several threads, and start at different times. So a page says beforehand what each will ask for, and a
+download stays open until it has no reader and no block is expected.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +10,18 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from websed.errors import SourceError, quoted
-from websed.http.download import READ_AHEAD, Download
+from websed.http.download import Download
 from websed.http.request import Head, Request
+from websed.http.shared_response import READ_AHEAD
 from websed.limits import Budget
 from websed.settings import Settings
 from websed.text.unpack import inflated
 
-LOOKED_UP_AHEAD = 32
+LOOKED_UP_AHEAD = 32  # requests; each copy that is found takes memory or a file until its block has run
 KEPT_WHOLE = 16  # small finished downloads, in case a later block asks again
 
 
@@ -32,89 +38,119 @@ class Response(NamedTuple):
 class Client:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        # Guards the three tables. Readers are added and removed under it too, so that none can join a download that
+        # is about to be abandoned. It is never held during a wait for the network.
         self._lock = threading.Lock()
-        self._downloads: dict[Request, Download] = {}
+        self._joinable: dict[Request, Download] = {}
+        self._finished: dict[Request, Download] = {}  # oldest first
         self._expected: Counter[Request] = Counter()
-        self._kept: dict[Request, Download] = {}
 
     def expect(self, requests: Sequence[Request]) -> set[Request]:
-        """A download stays open until every block that was expected has come, or been excused.
+        """Keeps the download of each request open until `stop_expecting` is called for it.
 
         Returns those of the first few requests that need no fetch, and so no thread.
         """
-        at_hand = set()
+        answered = set()
         with self._lock:
             self._expected.update(requests)
             for request in requests[:LOOKED_UP_AHEAD]:
+                if request in self._joinable:
+                    continue
                 with suppress(SourceError):  # the block that asks will be told
-                    if request not in self._downloads and self._download(request).is_at_hand():
-                        at_hand.add(request)
-        return at_hand
+                    if self._download_for(request).try_cache():
+                        answered.add(request)
+        return answered
 
-    def _download(self, request: Request) -> Download:
-        download = self._downloads.get(request) or self._kept.get(request) or Download(request, self._settings)
-        self._downloads[request] = download
-        return download
-
-    def excuse(self, requests: Iterable[Request]) -> None:
+    def stop_expecting(self, requests: Iterable[Request]) -> None:
+        """For the requests of a block that has ended, whether or not it opened them."""
         for request in requests:
             with self._lock:
                 self._expected[request] -= 1
-            self._release(request, None)
+                download = self._joinable.get(request)
+                if download is None or not self._remove_if_unused(request, download):
+                    continue
+            self._finish(request, download)
 
     def open(self, request: Request, budget: Budget) -> Response:
         with self._lock:
-            download = self._download(request)
-            download.readers += 1
+            download = self._download_for(request)
+            download.response.add_reader()
+        close = partial(self._close_reader, request, download)
         try:
             head = download.head(budget)
         except BaseException:
-            self._release(request, download)
+            close()
             raise
-        return Response(
-            head,
-            self._decoded(request, download, head, budget),
-            lambda: self._release(request, download),
-            download.state,
-            download.notice,
-        )
+        pieces = self._body(request, download, head, budget)
+        return Response(head, pieces, close, download.cache_state, download.notice)
 
-    def _decoded(self, request: Request, download: Download, head: Head, budget: Budget) -> Iterator[bytes]:
-        pieces = download.pieces(budget)
-        for coding in reversed(head.headers.get("content-encoding", "").lower().replace(",", " ").split()):
-            if coding in ("br", "zstd", "compress"):
-                raise SourceError(f"the server packed it as {quoted(coding)}, which was not asked for")
-            if coding in ("gzip", "x-gzip", "deflate"):
-                pieces = inflated(pieces, coding.removeprefix("x-"), budget)
+    def _download_for(self, request: Request) -> Download:
+        """Needs the lock."""
+        download = self._joinable.get(request) or self._finished.get(request)
+        if download is None:
+            download = Download(request, self._settings)
+        self._joinable[request] = download
+        return download
+
+    def _body(self, request: Request, download: Download, head: Head, budget: Budget) -> Iterator[bytes]:
+        pieces = _decompressed(download.response.pieces(budget), head, budget)
         try:
             for piece in pieces:
-                if download.is_shared and download.size > max(download.entry.largest_body, READ_AHEAD):
-                    self._stop_sharing(request, download)
+                if download.response.is_shared and download.is_too_large_to_keep():
+                    self._stop_sharing_if_alone(request, download)
                 yield piece
         except SourceError as error:
-            if type(error) is SourceError:  # it was cut short in a way that only unpacking shows
-                download.entry.remove()
+            # A body may have been stored, yet be cut short in a way that only unpacking shows. The subclasses, such
+            # as a passed limit, say nothing against the body.
+            if type(error) is SourceError:
+                download.remove_from_cache()
             raise
 
-    def _stop_sharing(self, request: Request, download: Download) -> None:
+    def _stop_sharing_if_alone(self, request: Request, download: Download) -> None:
         with self._lock:
-            if download.readers == 1 and self._expected[request] <= 1:
-                download.is_shared = False
-                del self._downloads[request]
+            # The block that is reading may itself be the one that is expected.
+            if download.response.readers == 1 and self._expected[request] <= 1:
+                download.response.stop_sharing()
+                del self._joinable[request]
 
-    def _release(self, request: Request, held: Download | None) -> None:
+    def _close_reader(self, request: Request, download: Download) -> None:
         with self._lock:
-            download = held or self._downloads.get(request)
-            if download is None:
-                return
-            download.readers -= held is not None
-            if download.readers or (download.is_shared and self._expected[request] > 0):
-                return
-            if download.is_shared:
-                del self._downloads[request]
+            download.response.remove_reader()
+            is_unused = self._remove_if_unused(request, download)
+        if is_unused:
+            self._finish(request, download)
+
+    def _remove_if_unused(self, request: Request, download: Download) -> bool:
+        """Needs the lock. If it returns True, the caller must `_finish` the download."""
+        if download.response.readers:
+            return False
+        if not download.response.is_shared:  # then it has left the table already
+            return True
+        if self._expected[request] > 0:
+            return False
+        del self._joinable[request]
+        return True
+
+    def _finish(self, request: Request, download: Download) -> None:
+        """Must not have the lock, since abandoning may wait a moment for the body to end."""
         download.abandon()
-        if download.is_shared and download.is_whole and download.size <= READ_AHEAD:
+        response = download.response
+        if response.is_shared and response.is_whole and response.size <= READ_AHEAD:
             with self._lock:
-                self._kept[request] = download
-                if len(self._kept) > KEPT_WHOLE:
-                    del self._kept[next(iter(self._kept))]
+                self._finished[request] = download
+                if len(self._finished) > KEPT_WHOLE:
+                    oldest = next(iter(self._finished))
+                    del self._finished[oldest]
+
+
+def _decompressed(pieces: Iterator[bytes], head: Head, budget: Budget) -> Iterator[bytes]:
+    """Each reader unpacks for itself, so that the buffer and the cache hold the smaller, packed bytes."""
+    header = head.headers.get("content-encoding", "")
+    codings = header.lower().replace(",", " ").split()
+    # They are listed in the order in which they were applied. A word that is no compression is passed over.
+    for coding in reversed(codings):
+        if coding in ("br", "zstd", "compress"):
+            raise SourceError(f"the server packed it as {quoted(coding)}, which was not asked for")
+        if coding in ("gzip", "x-gzip", "deflate"):
+            pieces = inflated(pieces, coding.removeprefix("x-"), budget)
+    return pieces

@@ -1,117 +1,97 @@
-"""Sends one request, over a kept-alive connection to an address that the policy allows."""
+"""Sends one request over a kept-alive connection, with the operator's proxy and CA certificates."""
 
 from __future__ import annotations
 
 import os
-import socket
 import ssl
-import threading
-from collections.abc import Callable
 from functools import cached_property, lru_cache
 from typing import Any
 
 import requests
 from requests.adapters import HTTPAdapter
-from urllib3 import HTTPConnectionPool, HTTPSConnectionPool
-from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.util import create_urllib3_context
-from urllib3.util.connection import create_connection
 
 from websed.errors import SourceError, quoted
+from websed.http.cancellation import Cancellation
 from websed.http.policy import is_allowed_name, may_connect, origin, private_address
+from websed.http.pools import cancellable, pool_classes, resolve
 from websed.settings import Settings
 
-PER_HOST = 10
-
-# urllib3 makes connections deep inside a request, so this is how they learn whom they work for.
-_sender = threading.local()
-
-
-def _addresses(host: str, port: int) -> list[str]:
-    return [str(info[4][0]) for info in socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)]
-
-
-class _Guarded(HTTPConnection):
-    def _new_conn(self) -> socket.socket:
-        """Connects to the very address that was judged, so a name cannot change its answer in between."""
-        found = _addresses(self.host, self.port)
-        allowed = [each for each in found if self.proxy or may_connect(self.host, self.port, each, _sender.settings)]
-        failure: Exception = private_address(self.host)
-        for address in allowed:
-            try:
-                return create_connection((address, self.port), self.timeout, socket_options=self.socket_options)
-            except OSError as error:
-                failure = error
-        raise failure
-
-    def getresponse(self) -> Any:
-        _sender.on_socket(self.sock)
-        return super().getresponse()
-
-
-class _GuardedSecure(_Guarded, HTTPSConnection):
-    pass
-
-
-class _Pool(HTTPConnectionPool):
-    ConnectionCls = _Guarded
-
-
-class _SecurePool(HTTPSConnectionPool):
-    ConnectionCls = _GuardedSecure
+PER_HOST = 10  # connections
+_MOST_HOSTS = 50  # whose connections are kept alive
 
 
 class _Adapter(HTTPAdapter):
     """Used without a Session, which would bring cookies, .netrc and its own way with redirects."""
 
-    def __init__(self, ca_file: str | None) -> None:
-        super().__init__(pool_connections=50, pool_maxsize=PER_HOST)
-        self._ca_file = ca_file
-        self.poolmanager.pool_classes_by_scheme = {"http": _Pool, "https": _SecurePool}
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(pool_connections=_MOST_HOSTS, pool_maxsize=PER_HOST)
+        self._ca_file = settings.ca_file
+        self._pool_classes = pool_classes(settings)
+        self.poolmanager.pool_classes_by_scheme = self._pool_classes
 
     def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
         manager = super().proxy_manager_for(proxy, **options)
+        # SOCKS needs its own kind of connection.
         if not proxy.lower().startswith("socks"):
-            manager.pool_classes_by_scheme = self.poolmanager.pool_classes_by_scheme
+            manager.pool_classes_by_scheme = self._pool_classes
         return manager
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
+    def _tls_context(self) -> ssl.SSLContext:
+        """Loading certificates is slow, so it is done once, and only for https."""
         context = create_urllib3_context()
         context.load_default_certs()
-        usual = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-        for file in filter(None, (requests.utils.DEFAULT_CA_BUNDLE_PATH, usual, self._ca_file)):
-            try:
-                context.load_verify_locations(**{"capath" if os.path.isdir(file) else "cafile": file})
-            except OSError:
-                raise SourceError("cannot read the operator's CA certificates", "check network.ca_file") from None
+        from_environment = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+        for path in (requests.utils.DEFAULT_CA_BUNDLE_PATH, from_environment, self._ca_file):
+            if path:
+                _load_certificates(context, path)
         return context
 
     def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
-        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
-        return host, {**pool, "ssl_context": self._tls} if host["scheme"] == "https" else pool
+        host, pool_options = super().build_connection_pool_key_attributes(request, verify, cert)
+        if host["scheme"] == "https":
+            return host, {**pool_options, "ssl_context": self._tls_context}
+        return host, pool_options
 
     def cert_verify(self, *_: Any, **__: Any) -> None:
         """The one context does the verifying; requests would load the certificates again for each connection."""
 
 
+def _load_certificates(context: ssl.SSLContext, path: str) -> None:
+    try:
+        if os.path.isdir(path):
+            context.load_verify_locations(capath=path)
+        else:
+            context.load_verify_locations(cafile=path)
+    except OSError:
+        raise SourceError("cannot read the operator's CA certificates", "check network.ca_file") from None
+
+
 @lru_cache(maxsize=16)
 def _adapter(settings: Settings) -> _Adapter:
     """One for each set of settings, so that no connection is reused under a policy that would not have made it."""
-    return _Adapter(settings.ca_file)
+    return _Adapter(settings)
 
 
 def send(
-    request: requests.PreparedRequest, settings: Settings, timeout: float, on_socket: Callable[[Any], None]
+    request: requests.PreparedRequest, settings: Settings, timeout: float, cancellation: Cancellation
 ) -> requests.Response:
-    """`on_socket` is given the socket before the wait for an answer, so that another thread can end that wait."""
+    """Returns once the head has come. Neither a redirect nor a failure leads to a second request."""
     url = str(request.url)
-    has_proxies = any(name.lower().endswith("_proxy") for name in os.environ)
-    proxies = requests.utils.get_environ_proxies(url) if has_proxies else {}
+    proxies = _proxies_for(url)
     if requests.utils.select_proxy(url, proxies):
         _check_proxied(url, settings)
-    _sender.settings, _sender.on_socket = settings, on_socket
-    return _adapter(settings).send(request, stream=True, timeout=timeout, proxies=proxies)
+    with cancellable(cancellation):
+        return _adapter(settings).send(request, stream=True, timeout=timeout, proxies=proxies)
+
+
+def _proxies_for(url: str) -> dict[str, str]:
+    # The full look-up is slow, and most environments name no proxy.
+    if not any(name.lower().endswith("_proxy") for name in os.environ):
+        return {}
+    proxies: dict[str, str] = requests.utils.get_environ_proxies(url)
+    return proxies
 
 
 def _check_proxied(url: str, settings: Settings) -> None:
@@ -120,9 +100,11 @@ def _check_proxied(url: str, settings: Settings) -> None:
     if is_allowed_name(host, port, settings):
         return
     try:
-        addresses = _addresses(host, port)
+        addresses = resolve(host, port)
     except OSError:
         cause = f"{quoted(host)} cannot be resolved, so it is not known to be public"
         raise SourceError(cause, "the operator can add it to network.allow") from None
-    if not all(may_connect(host, port, address, settings) for address in addresses):
-        raise private_address(host)
+    # The proxy may pick any of them.
+    for address in addresses:
+        if not may_connect(host, port, address, settings):
+            raise private_address(host)

@@ -1,196 +1,199 @@
-"""One fetch, in a thread of its own, that any number of blocks read at their own pace."""
+"""Gets the response to one request: from the cache, or else from the server, in a thread of its own.
+
+A reader never blocks on a socket, only on the shared response. So each reader keeps its own deadline, however slowly
+the server sends, and one that gives up does not end the download for the others.
+"""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
 from math import inf
 from typing import TYPE_CHECKING
 
 from websed.errors import SourceError, WebSedError
-from websed.http.buffer import SharedBuffer
 from websed.http.cache import Copy, Entry
-from websed.http.request import BadStatus, Head, Request, Unavailable
+from websed.http.request import BadStatus, Head, Request, Unavailable, cancelled
+from websed.http.shared_response import READ_AHEAD, SharedResponse
 from websed.limits import Budget
 from websed.settings import Settings
 
 if TYPE_CHECKING:
-    from websed.http.exchange import Exchange
+    from websed.http.sender import Sender
 
-READ_AHEAD = 2_000_000
-# When its readers are done, a small body gets this long to end, so that it is cached and its connection kept.
-GRACE_SECONDS = 0.1
-# A download that only waits for a later block goes on after this long, or it could hold its host's slot for ever.
-IDLE_SECONDS = 1.0
+_TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+_SHORTEST_TIMEOUT = 0.01
 
 
 def age_text(seconds: float) -> str:
-    units = (("day", 86400), ("hour", 3600), ("minute", 60))
-    unit, length = next((each for each in units if seconds >= each[1]), ("second", 1))
-    count = int(max(seconds, 0) // length)
-    return f"{count} {unit}{'' if count == 1 else 's'}"
+    for unit, length in _TIME_UNITS:
+        if seconds >= length:
+            return _counted(int(seconds // length), unit)
+    # An age is negative if the clock was set back.
+    return _counted(int(max(seconds, 0)), "second")
+
+
+def _counted(count: int, unit: str) -> str:
+    if count == 1:
+        return f"1 {unit}"
+    return f"{count} {unit}s"
 
 
 class Download:
     def __init__(self, request: Request, settings: Settings) -> None:
-        self.state = ""
+        self.response = SharedResponse()
+        # These two are set before the head is given out, so a reader that has the head needs no lock for them.
+        self.cache_state = ""
         self.notice = ""
-        self.readers = 0
-        self.is_shared = True
-        self.entry = Entry(request, settings)
-        self._request, self._settings = request, settings
-        self._changed = threading.Condition()
-        self._head: Head | None = None
-        self._buffer = SharedBuffer()
-        self._error: WebSedError | None = None
+        self._request = request
+        self._settings = settings
+        self._entry = Entry(request, settings)
         self._stored: Copy | None = None
-        self._has_looked = self._has_started = self._has_ended = self._is_abandoned = False
-        self._asked_for = 0
-        self._budgets: list[Budget] = []
-        self._exchange: Exchange | None = None
+        self._has_read_cache = False
+        self._sender: Sender | None = None
+        self._budgets: list[Budget] = []  # of every reader so far
+        self._budgets_lock = threading.Lock()
 
-    @property
-    def size(self) -> int:
-        return self._buffer.size
-
-    @property
-    def is_whole(self) -> bool:
-        return self._has_ended and not self._error and not self._buffer.start
+    # In the readers' threads
 
     def head(self, budget: Budget) -> Head:
-        with self._changed:
+        """Waits for the head. The first reader to ask starts the download."""
+        with self._budgets_lock:
+            is_first = not self._budgets
             self._budgets.append(budget)
-            is_first, self._has_started = not self._has_started, True
         try:
-            if is_first and not self.is_at_hand():
+            if is_first and not self.try_cache():
                 self._start()
         except BaseException:
-            self._end(SourceError("the download could not start"))  # or other readers would wait for ever
+            # Other readers would wait for ever.
+            self.response.end(SourceError("the download could not start"))
             raise
-        with self._changed:
-            while not self._head:
-                self._wait(budget)
-            return self._head
+        return self.response.wait_for_head(budget)
 
-    def pieces(self, budget: Budget) -> Iterator[bytes]:
-        offset = 0
-        while True:
-            with self._changed:
-                self._asked_for = max(self._asked_for, offset)
-                self._changed.notify_all()
-                while offset == self._buffer.size:
-                    if self._has_ended and not self._error:
-                        return
-                    self._wait(budget)
-            piece = self._buffer.read(offset)
-            offset += len(piece)
-            yield piece
+    def try_cache(self) -> bool:
+        """Answers with the stored copy, if that may be used without asking. Returns whether no fetch is needed."""
+        if not self._has_read_cache:
+            self._stored = self._entry.read()
+            self._has_read_cache = True
+        stored = self._stored
+        if stored and (self._settings.offline or self._is_fresh(stored)):
+            self._answer_with(stored, f"from the cache, {age_text(stored.age)} old")
+        return self.response.has_ended
 
-    def _wait(self, budget: Budget) -> None:
-        if self._error:  # each reader gets its own, to place on its own line
-            error = type(self._error)(self._error.cause, self._error.mend)
-            vars(error).update(vars(self._error))
-            raise error
-        budget.check()
-        self._changed.wait(min(budget.left(), 3600))
+    def _is_fresh(self, stored: Copy) -> bool:
+        fresh_seconds = self._request.cache_seconds  # a block's @cache overrides all else
+        if fresh_seconds is None:
+            cache_control = stored.head.headers.get("cache-control", "")
+            # A person who runs the command expects what the server has now.
+            if self._settings.trusted or "no-cache" in cache_control:
+                return False
+            fresh_seconds = self._settings.cache_seconds
+        return 0 <= stored.age < fresh_seconds
+
+    def is_too_large_to_keep(self) -> bool:
+        """Whether the body has outgrown both the cache, and what a client keeps for later blocks."""
+        size = self.response.size
+        return size > READ_AHEAD and not self._entry.can_hold(size)
+
+    def remove_from_cache(self) -> None:
+        self._entry.remove()
 
     def abandon(self) -> None:
-        with self._changed:
-            length = self._head.headers.get("content-length", "") if self._head else "no head"
-            if not length or (length.isdecimal() and int(length[:20]) - self._asked_for <= READ_AHEAD):
-                self._changed.wait_for(lambda: self._has_ended or self._is_far_ahead(), GRACE_SECONDS)
-            self._is_abandoned = True
-            self._changed.notify_all()
-        if self._exchange and not self._has_ended:
-            self._exchange.abort()
-
-    def _is_far_ahead(self) -> bool:
-        return self._buffer.size - self._asked_for > READ_AHEAD
-
-    def is_at_hand(self) -> bool:
-        """Whether a stored copy may be used without asking the server. If so, it is."""
-        if not self._has_looked and self._request.body is None:
-            self._stored, self._has_looked = self.entry.read(), True
-        settings, stored, seconds = self._settings, self._stored, self._request.cache_seconds
-        if stored and seconds is None:
-            must_ask = settings.trusted or "no-cache" in stored.head.headers.get("cache-control", "")
-            seconds = 0 if must_ask else settings.cache_seconds
-        if stored and (settings.offline or 0 <= stored.age < (seconds or 0)):
-            self._use(stored, f"from the cache, {age_text(stored.age)} old")
-        return self._has_ended
+        """Stops the download, for which no reader is left."""
+        self.response.abandon()
+        # That stops a thread that has paused, but not one that is blocked on its socket.
+        if self._sender and not self.response.has_ended:
+            self._sender.cancel()
 
     def _start(self) -> None:
         if self._settings.offline:
             mend = "fetch it whole once without --offline; a block that stops early in a large body stores nothing"
-            self._end(SourceError("there is no stored copy", mend))
+            self.response.end(SourceError("there is no stored copy", mend))
             return
-        from websed.http.exchange import Exchange
 
+        # Importing requests takes longer than all of a run that the cache answers.
+        from websed.http.sender import Sender
+
+        # A retry is worth waiting for as long as any reader is. The function holds the list and not `self`, so that
+        # no reference cycle keeps the body's temporary file open.
         budgets = self._budgets
-        self._exchange = Exchange(self._request, self._settings, lambda: max(each.left() for each in budgets))
-        threading.Thread(target=self._run, args=(self._exchange, self._stored), daemon=True).start()
+        self._sender = Sender(self._settings, lambda: max(budget.left() for budget in budgets))
+        # A daemon, so that a thread which is stuck in a DNS look-up cannot keep the process alive.
+        thread = threading.Thread(target=self._run, args=(self._sender,), daemon=True)
+        thread.start()
 
-    def _use(self, copy: Copy, state: str) -> None:
-        self._buffer, self.state, self._head = copy.body, state, copy.head
-        self._end(None)
+    def _answer_with(self, stored: Copy, cache_state: str) -> None:
+        self.cache_state = cache_state
+        self.response.complete(stored.head, stored.body)
 
-    def _end(self, error: WebSedError | None) -> None:
-        with self._changed:
-            self._error, self._has_ended = error, True
-            self._changed.notify_all()
+    # In the download's own thread
 
-    def _run(self, exchange: Exchange, stored: Copy | None) -> None:
-        fallback = None if self._settings.trusted else stored
+    def _run(self, sender: Sender) -> None:
+        # Whatever is raised, the response must end, or its readers would go on waiting.
         error: WebSedError | None = SourceError("the download failed")
         try:
-            # With a copy to fall back on, half the time is kept for using it.
-            head = exchange.open(stored and stored.head, max(self._budgets[0].left() / 2, 0.01) if fallback else inf)
-            if stored and head.status == 304:
-                self.entry.confirm()
-                self._use(stored, "from the cache, revalidated")
-            else:
-                if stored:  # it is out of date now, whether or not the new body ends up whole
-                    self.entry.remove()
-                self._receive(exchange, head)
+            self._fetch(sender)
             error = None
         except WebSedError as failure:
-            error = failure
-            if stored and isinstance(failure, BadStatus) and failure.code != 429:
-                self.entry.remove()
-            if fallback and isinstance(failure, Unavailable) and not self._head:
-                self.notice, error = f"showing a copy that is {age_text(fallback.age)} old: {failure.cause}", None
-                self._use(fallback, "from the cache, stale")
+            error = self._recover(failure)
         except OSError as failure:
             error = SourceError(f"cannot keep the download: {failure.strerror}", "free some space for temporary files")
         finally:
-            exchange.close()
-            self._end(error)
+            sender.close()
+            self.response.end(error)
 
-    def _receive(self, exchange: Exchange, head: Head) -> None:
-        with self._changed:
-            self.state, self._head = "fetched", head
-            self._changed.notify_all()
-        if head.status >= 300:
+    def _fetch(self, sender: Sender) -> None:
+        from websed.http.exchange import exchange  # late, as in `_start`
+
+        stored = self._stored
+        stored_head = stored.head if stored else None
+        head = exchange(self._request, stored_head, sender, self._settings, self._head_seconds())
+        if stored and head.status == 304:
+            self._entry.confirm()
+            self._answer_with(stored, "from the cache, revalidated")
             return
-        for piece in exchange.body():
-            self._buffer.append(piece)
-            self._settings.limits.check("document_bytes", self._buffer.size, "the document is too large")
-            self._wait_for_readers()
-        exchange.close()
-        if head.status == 200 and not self._buffer.start:
-            self.entry.write(head, self._buffer)
+        if stored:
+            # It is out of date now, whether or not the new body ends up whole.
+            self._entry.remove()
 
-    def _wait_for_readers(self) -> None:
-        with self._changed:
-            self._changed.notify_all()
-            # A large body with one reader passes through, and does not fill the disk.
-            passes_through = not self.is_shared and self._buffer.size - self._buffer.start > 4 * READ_AHEAD
-            while not self._is_abandoned and (
-                self._asked_for < self._buffer.size if passes_through else self._is_far_ahead()
-            ):
-                if not self._changed.wait(IDLE_SECONDS) and not self.readers:
-                    self._asked_for = 1 << 62
-            if self._is_abandoned:
-                raise SourceError("the download was given up")
-            if passes_through:
-                self._buffer.forget()
+        self.cache_state = "fetched"
+        self.response.begin(head)
+        if head.status < 300:  # a redirect that is not followed has no body
+            self._receive_body(sender, head)
+
+    def _receive_body(self, sender: Sender, head: Head) -> None:
+        for piece in sender.body():
+            self.response.append(piece)
+            self._settings.limits.check("document_bytes", self.response.size, "the document is too large")
+            if not self.response.wait_for_readers():
+                raise cancelled()
+        # The host's slot is freed first, since the cache may be slow.
+        sender.close()
+        body = self.response.whole_body()
+        if body and head.status == 200:
+            self._entry.write(head, body)
+
+    def _fallback(self) -> Copy | None:
+        """The copy that is shown if the server is unavailable. The command shows none, and fails."""
+        if self._settings.trusted:
+            return None
+        return self._stored
+
+    def _head_seconds(self) -> float:
+        """With a copy to fall back on, half of the first reader's time is kept for using it."""
+        if not self._fallback():
+            return inf
+        return max(self._budgets[0].left() / 2, _SHORTEST_TIMEOUT)
+
+    def _recover(self, failure: WebSedError) -> WebSedError | None:
+        """The error that readers get, or None if they get the stored copy instead."""
+        # A document that is gone or forbidden must not live on in the cache.
+        if self._stored and isinstance(failure, BadStatus) and not failure.is_temporary:
+            self._entry.remove()
+
+        fallback = self._fallback()
+        # Once the head is out, a reader may have begun on the new body.
+        if fallback and isinstance(failure, Unavailable) and not self.response.has_head:
+            self.notice = f"showing a copy that is {age_text(fallback.age)} old: {failure.cause}"
+            self._answer_with(fallback, "from the cache, stale")
+            return None
+        return failure

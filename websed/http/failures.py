@@ -14,21 +14,28 @@ from websed.limits import Limits
 
 
 def caused_by(error: BaseException | None, *kinds: type[BaseException]) -> BaseException | None:
+    """The first error of these kinds in the chain of causes. Each library wraps the errors of the one below it."""
     while error and not isinstance(error, kinds):
         error = error.__cause__ or error.__context__
     return error
 
 
 def network_failure(error: BaseException, limits: Limits) -> SourceError:
-    if certificate := caused_by(error, ssl.SSLCertVerificationError):
-        cause = f"its TLS certificate is not trusted: {getattr(certificate, 'verify_message', '')}"
+    """A TLS failure may be an attack, so it is never `Unavailable`, which a stored copy would hide."""
+    certificate_error = caused_by(error, ssl.SSLCertVerificationError)
+    if certificate_error:
+        reason = getattr(certificate_error, "verify_message", "")
+        cause = f"its TLS certificate is not trusted: {reason}"
         return SourceError(cause, "the operator can name a private CA in network.ca_file")
     if caused_by(error, ssl.SSLError):
         return SourceError("no TLS connection could be made", "check that this port speaks https")
     if caused_by(error, TimeoutError):
         refusal = limits.passed("silence_seconds", "the server did not answer in time")
         return Unavailable(refusal.cause, refusal.mend)
-    who = "the proxy" if isinstance(error, requests.exceptions.ProxyError) else "the server"
+
+    who = "the server"
+    if isinstance(error, requests.exceptions.ProxyError):
+        who = "the proxy"
     if caused_by(error, socket.gaierror):
         return Unavailable(f"the name of {who} was not found", "check its spelling")
     if caused_by(error, ConnectionRefusedError):
@@ -37,12 +44,18 @@ def network_failure(error: BaseException, limits: Limits) -> SourceError:
 
 
 def bad_status(status: int, is_own_origin: bool) -> SourceError:
-    cause = f"the server answered {status} {http.client.responses.get(status, '')}".strip()
+    phrase = http.client.responses.get(status, "")
+    cause = f"the server answered {status} {phrase}".strip()
     if status >= 500:
         return Unavailable(cause, "try again later")
-    mend = "check the URL"
-    if status in (401, 403):
-        mend = "check the credentials" if is_own_origin else "credentials do not follow a redirect to another origin"
-    error = BadStatus(cause, "ask less often, with @cache" if status == 429 else mend)
-    error.code = status
-    return error
+    return BadStatus(cause, _mend_for(status, is_own_origin), code=status)
+
+
+def _mend_for(status: int, is_own_origin: bool) -> str:
+    if status == 429:
+        return "ask less often, with @cache"
+    if status not in (401, 403):
+        return "check the URL"
+    if is_own_origin:
+        return "check the credentials"
+    return "credentials do not follow a redirect to another origin"

@@ -1,4 +1,4 @@
-"""Tells a URL from other names, and sets the credentials in it apart."""
+"""Tells a URL from other names, and takes it apart. Every run imports this module, so it stays light."""
 
 from __future__ import annotations
 
@@ -6,36 +6,66 @@ import re
 
 from websed.errors import WrongBlock
 
-Credentials = tuple[str, str]
+Credentials = tuple[str, str]  # a user's name and password
+
+SCHEMES = ("http", "https")
 
 
 def is_url(text: str) -> bool:
-    return "://" in text and re.match(r"(?i)(?:.*@|!)?https?://", text) is not None
+    """A URL may have `name:password@` or `!` in front."""
+    if "://" not in text:  # most names end here, with no pattern compiled
+        return False
+    return re.match(r"(?i)(?:.*@|!)?https?://", text) is not None
+
+
+def without_fragment(url: str) -> str:
+    return url.partition("#")[0]
+
+
+def without_query(url: str) -> str:
+    return url.partition("?")[0]
 
 
 def split_credentials(text: str) -> tuple[str, Credentials | None]:
     """The URL alone, and the name and password that stood in front of it or within it."""
+    url, in_front = _split_in_front(text)
+    url, within = _split_within(url)
+    return url, in_front or within
+
+
+def _split_in_front(text: str) -> tuple[str, Credentials | None]:
+    """In `name:password@http://host/`, the password stands as it is typed, with no escapes."""
+    if re.match(r"(?i)https?://", text):
+        return text, None
+    found = re.match(r"(?i)(.*?)@(?=https?://)", text)
+    if not found:
+        return text, None
+    user, _, password = found[1].partition(":")
+    return text[found.end() :], (user, password)
+
+
+def _split_within(url: str) -> tuple[str, Credentials | None]:
+    """In `http://name:password@host/`, the name and the password have percent escapes."""
     from urllib.parse import unquote, urlsplit
 
-    in_front = None
-    if not re.match(r"(?i)https?://", text):
-        in_front = re.match(r"(?i)(.*?)@(?=https?://)", text)
-    url = text[in_front.end() :] if in_front else text
     try:
         parts = urlsplit(url)
-        within, at, host = parts.netloc.rpartition("@")
-        if not parts.hostname or parts.port == 0 or re.search(r"[\s\\]", host):
-            raise ValueError
+        port = parts.port
     except ValueError:
-        # The text is not quoted, since the part that cannot be read may be a password.
-        mend = "check its host and port; a password with / ? or # goes in front, as name:password@http://host/"
-        raise WrongBlock("the source is not a valid URL", mend) from None
+        raise _invalid_url() from None
+    login, at_sign, host = parts.netloc.rpartition("@")
+    # Parsers disagree on where a host with a blank or a backslash ends.
+    if not parts.hostname or port == 0 or re.search(r"[\s\\]", host):
+        raise _invalid_url()
+    if not at_sign:
+        return url, None
 
-    url = url.replace(parts.netloc, host, 1)
-    if in_front:
-        user, _, password = in_front[1].partition(":")
-        return url, (user, password)
-    if at:
-        user, _, password = within.partition(":")
-        return url, (unquote(user), unquote(password))
-    return url, None
+    user, _, password = login.partition(":")
+    bare_url = url.replace(parts.netloc, host, 1)
+    return bare_url, (unquote(user), unquote(password))
+
+
+def _invalid_url() -> WrongBlock:
+    # The text is not quoted, since the part that cannot be read may be a password.
+    mend = "check its host and port; a password with / ? or # goes in front, as name:password@http://host/"
+    return WrongBlock("the source is not a valid URL", mend)
