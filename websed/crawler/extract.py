@@ -1,66 +1,78 @@
-"""Finds the links of a page or a style sheet, and gives each URL one spelling."""
+"""Finds the links of a page or a style sheet."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import lru_cache
-from urllib.parse import urljoin, urlsplit, urlunsplit
+from typing import Any
+from urllib.parse import urljoin
 
-from requests.utils import requote_uri
-
+from websed.crawler.canonical import canonical
 from websed.limits import Budget
 from websed.views.dom import html_tree
 
-_LINKING = (
+_LINKING_ELEMENTS = (
     "a[href], area[href], img[src], frame[src], iframe[src], link[href][rel~=stylesheet i], img[srcset], source[srcset]"
 )
-_IN_STYLE = r"""(?i)url\(\s*["']?([^"')\s]+)|@import\s+["']([^"']+)"""
-_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+# url(a.png), with or without quotes, or @import "a.css"
+_LINK_IN_STYLE = r"""(?i)url\(\s*["']?([^"')\s]+)|@import\s+["']([^"']+)"""
+
+_WrittenLink = tuple[str, str]  # its target as it is written, and its text
 
 
-@lru_cache(maxsize=4096)
-def canonical(url: str) -> str:
-    """Without its fragment, credentials or dot segments, and escaped in one way. Raises ValueError."""
-    scheme, host, path, query, _ = urlsplit(requote_uri(url))
-    host = host.rpartition("@")[2].lower().removesuffix(_DEFAULT_PORTS.get(scheme, ""))
-    if "/." in path:
-        path = urlsplit(urljoin("http://host/", "." + path)).path
-    path = re.sub(r"%[0-9a-f]{2}", lambda escape: escape[0].upper(), path, flags=re.IGNORECASE)
-    return urlunsplit((scheme, host, path or "/", query, ""))
-
-
-def links_in_html(text: str, url: str, top: str, budget: Budget) -> dict[str, str]:
+def links_in_html(text: str, url: str, site_base: str, budget: Budget) -> dict[str, str]:
     """Each URL that the page points to, in order, with the text of its first link."""
     tree = html_tree(text, budget)
-    if (base := tree.css_first("base[href]")) is not None:
+    base_element = tree.css_first("base[href]")
+    if base_element is not None:
+        base = base_element.attrs["href"] or ""
         with suppress(ValueError):
-            url = urljoin(url, (base.attrs["href"] or "").strip())
-
-    def written() -> Iterator[tuple[str, str]]:
-        for node in tree.css(_LINKING):
-            attributes = node.attributes
-            label = " ".join(node.text().split()) or attributes.get("alt") or attributes.get("title") or ""
-            yield attributes.get("href") or attributes.get("src") or "", label
-            yield from (
-                (each.split()[0], label) for each in (attributes.get("srcset") or "").split(", ") if each.strip()
-            )
-
-    return _resolved(written(), url, top)
+            url = urljoin(url, base.strip())
+    elements = tree.css(_LINKING_ELEMENTS)
+    return _resolve_all(_links_of(elements), url, site_base)
 
 
-def links_in_style(text: str, url: str, top: str) -> dict[str, str]:
-    return _resolved(((found[1] or found[2], "") for found in re.finditer(_IN_STYLE, text)), url, top)
+def _links_of(elements: Iterable[Any]) -> Iterator[_WrittenLink]:
+    for element in elements:
+        attributes = element.attributes
+        text = " ".join(element.text().split())
+        label = text or attributes.get("alt") or attributes.get("title") or ""
+        target = attributes.get("href") or attributes.get("src") or ""
+        yield target, label
+
+        # As in srcset="small.png 1x, large.png 2x". A comma with no blank after it may be part of a URL.
+        candidates = attributes.get("srcset") or ""
+        for candidate in candidates.split(", "):
+            words = candidate.split()
+            if words:
+                yield words[0], label
 
 
-def _resolved(written: Iterator[tuple[str, str]], base: str, top: str) -> dict[str, str]:
-    """In a folder, a link that starts with a slash starts at `top`, as it would once the folder is served."""
+def links_in_style(text: str, url: str, site_base: str) -> dict[str, str]:
+    written = []
+    for found in re.finditer(_LINK_IN_STYLE, text):
+        target = found[1] or found[2]
+        written.append((target, ""))
+    return _resolve_all(written, url, site_base)
+
+
+def _resolve_all(written: Iterable[_WrittenLink], page_url: str, site_base: str) -> dict[str, str]:
     links: dict[str, str] = {}
     for link, label in written:
-        with suppress(ValueError):
-            if link.strip() and not link.startswith("#"):
-                is_from_top = base.startswith("file:") and re.match(r"/(?!/)", link)
-                target = canonical(urljoin(top, "." + link) if is_from_top else urljoin(base, link.strip()))
-                links[target] = links.get(target) or label
+        if not link.strip() or link.startswith("#"):
+            continue
+        try:
+            target = canonical(_resolve(link, page_url, site_base))
+        except ValueError:  # it is no URL at all
+            continue
+        if not links.get(target):
+            links[target] = label
     return links
+
+
+def _resolve(link: str, page_url: str, site_base: str) -> str:
+    # In a folder, a link with one slash in front starts at the folder, as it would once the folder is served.
+    if page_url.startswith("file:") and link.startswith("/") and not link.startswith("//"):
+        return urljoin(site_base, "." + link)
+    return urljoin(page_url, link.strip())

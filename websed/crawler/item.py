@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+UNKNOWN_TYPE = "application/octet-stream"
+# Parts of the media types of PDF and office files.
 _OFFICE = ("/pdf", "/rtf", "/msword", "/vnd.ms-excel", "/vnd.ms-powerpoint", "officedocument", "opendocument")
 
 
@@ -12,18 +14,34 @@ class Item(dict[str, Any]):
 
     data = b""
 
+    @classmethod
+    def with_data(cls, data: bytes, **keys: Any) -> Item:
+        item = cls(keys)
+        item.data = data
+        return item
+
 
 def is_html(media_type: str) -> bool:
     return media_type in ("text/html", "application/xhtml+xml")
 
 
+def has_links(media_type: str) -> bool:
+    return is_html(media_type) or media_type == "text/css"
+
+
 def is_text(media_type: str) -> bool:
-    is_code = media_type.endswith(("json", "/xml", "+xml", "javascript")) and not media_type.startswith("image/")
-    return media_type.startswith("text/") or is_code
+    if media_type.startswith("text/"):
+        return True
+    if media_type.startswith("image/"):  # even SVG, which is XML
+        return False
+    return media_type.endswith(("json", "/xml", "+xml", "javascript"))
 
 
 def item_type(media_type: str) -> str:
     if media_type.startswith("image/"):
         return "Image"
-    is_document = media_type.startswith("text/") or is_html(media_type) or any(each in media_type for each in _OFFICE)
-    return "Document" if is_document else "File"
+    if media_type.startswith("text/") or is_html(media_type):
+        return "Document"
+    if any(part in media_type for part in _OFFICE):
+        return "Document"
+    return "File"

@@ -6,23 +6,41 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
-from itertools import count
 from urllib.parse import quote, unquote
 
+from websed.crawler.fetcher import INDEX
 from websed.crawler.item import Item
 from websed.errors import quoted
 from websed.files import replace_file, spare_name_beside
 
-INDEX = "index.html"
-LONGEST_NAME = 200
+LONGEST_NAME = 200  # bytes; file systems allow 255, and a number may be added
+_UNSAFE = re.compile(
+    r"""
+    [\x00-\x1f/\\?:*"<>|]   # what some file system refuses
+    | ^\.(?=\.?$|git$)      # the first dot of . and .., and of .git, whose content Git would obey
+    """,
+    re.VERBOSE,
+)
 
 
 def _file_name(segment: str) -> str:
     """What cannot stand in a name keeps its percent escape."""
-    name = re.sub(r"[\x00-\x1f/\\?:*\"<>|]|^\.(?=\.?$|git$)", lambda found: f"%{ord(found[0]):02X}", unquote(segment))
+    name = _UNSAFE.sub(_percent_escape, unquote(segment))
     if len(name.encode()) > LONGEST_NAME:
-        name = quote(name)[:150] + "-" + hashlib.sha256(name.encode()).hexdigest()[:16] + os.path.splitext(name)[1][:10]
+        return _shortened(name)
     return name
+
+
+def _percent_escape(found: re.Match[str]) -> str:
+    return f"%{ord(found[0]):02X}"
+
+
+def _shortened(name: str) -> str:
+    """The hash keeps apart two names that start alike."""
+    start = quote(name)[:150]
+    digest = hashlib.sha256(name.encode()).hexdigest()[:16]
+    extension = os.path.splitext(name)[1][:10]
+    return f"{start}-{digest}{extension}"
 
 
 class Mirror:
@@ -33,19 +51,27 @@ class Mirror:
         self._written: set[str] = set()
 
     def save(self, item: Item) -> Item:
-        path, mark, query = item["_path"].removeprefix("./").partition("?")
-        *folders, name = path.split("/")
+        """Returns the item, so that saving can be one stage of a stream."""
+        relative_url = item["_path"].removeprefix("./")
+        path, question_mark, query = relative_url.partition("?")
+        *segments, name = path.split("/")
+
         folder = self._root
-        for segment in filter(None, folders):
+        for segment in segments:
+            if not segment:
+                continue
             folder = os.path.join(folder, _file_name(segment))
-            if os.path.islink(folder):
+            if os.path.islink(folder):  # it may lead anywhere
                 self._report(f"not saved: {quoted(item['_path'])} would be written through a link")
                 return item
             self._make_folder(folder)
-        target = os.path.join(folder, _file_name((name or INDEX) + mark + query))
-        if os.path.isdir(target) and not os.path.islink(target):  # `a` beside `a/b`
+
+        # The query is part of the name, since each query is a page of its own.
+        name = (name or INDEX) + question_mark + query
+        target = os.path.join(folder, _file_name(name))
+        if os.path.isdir(target) and not os.path.islink(target):  # the page `a` came after `a/b`
             target = os.path.join(target, INDEX)
-        replace_file(self._free(target), [item.data])
+        replace_file(self._reserve(target), [item.data])
         return item
 
     def _make_folder(self, folder: str) -> None:
@@ -54,14 +80,16 @@ class Mirror:
             aside = spare_name_beside(folder)
             os.rename(folder, aside)
             os.mkdir(folder)
-            os.rename(aside, self._free(os.path.join(folder, INDEX)))
+            index = self._reserve(os.path.join(folder, INDEX))
+            os.rename(aside, index)
         os.makedirs(folder, exist_ok=True)
 
-    def _free(self, target: str) -> str:
-        """The name itself, unless another item or a link has it."""
-        stem, extension = os.path.splitext(target)
-        numbers = count(2)
-        while target in self._written or os.path.islink(target) or os.path.isdir(target):
-            target = f"{stem}-{next(numbers)}{extension}"
-        self._written.add(target)
-        return target
+    def _reserve(self, path: str) -> str:
+        """The path itself, or a numbered one if another item, a link or a folder has it."""
+        stem, extension = os.path.splitext(path)
+        number = 1
+        while path in self._written or os.path.islink(path) or os.path.isdir(path):
+            number += 1
+            path = f"{stem}-{number}{extension}"
+        self._written.add(path)
+        return path

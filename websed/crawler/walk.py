@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import os
-import re
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Executor, Future
+from functools import partial
 from typing import NamedTuple
-from urllib.parse import urljoin, urlsplit
 
-from websed.crawler.extract import canonical, links_in_html, links_in_style
-from websed.crawler.fetchers import Fetcher, FolderFetcher, Response, TooLarge, WebFetcher
-from websed.crawler.item import Item, is_html, is_text, item_type
-from websed.errors import SourceError, WebSedError, WrongBlock, quoted
-from websed.http.policy import origin
+from websed.crawler.canonical import canonical
+from websed.crawler.extract import links_in_html, links_in_style
+from websed.crawler.fetcher import Fetched, Fetcher, TooLarge
+from websed.crawler.folder_fetcher import FolderFetcher
+from websed.crawler.frontier import Frontier, Link
+from websed.crawler.item import UNKNOWN_TYPE, Item, has_links, is_html, is_text, item_type
+from websed.crawler.scope import Scope
+from websed.crawler.web_fetcher import WebFetcher
+from websed.errors import LimitExceeded, SourceError, WebSedError, quoted
 from websed.http.urls import is_url, split_credentials
 from websed.language.directives import parse_sub
-from websed.limits import Budget
+from websed.limits import Budget, Limits
 from websed.masking import masked
 from websed.patterns.pattern import Pattern
 from websed.settings import Settings
@@ -27,7 +30,7 @@ from websed.text.edits import rewritten
 from websed.threads import thread_pool
 
 AT_ONCE = 8
-LONGEST_URL = 4000
+_TOO_MANY_REDIRECTS = "there are too many redirects"
 
 
 def _log(message: str) -> None:
@@ -46,184 +49,180 @@ class CrawlOptions(NamedTuple):
     report: Callable[[str], object] = _log  # is told of broken links, and of what is passed over
 
 
-class _Link(NamedTuple):
-    url: str
-    order: int
-    depth: int
-    backlinks: list[dict[str, str]]
+def _open_site(start: str, settings: Settings) -> tuple[Fetcher, str]:
+    """The fetcher for a URL or a folder, and the first URL to ask it for."""
+    if is_url(start):
+        url, credentials = split_credentials(start)
+        return WebFetcher(url, credentials, settings), canonical(url)
+    if os.path.isdir(start):
+        fetcher = FolderFetcher(start)
+        return fetcher, canonical(fetcher.base)
+    raise SourceError(f"{quoted(start, 300)} is neither a URL nor a folder", "start a URL with https://")
+
+
+def _new_budget(limits: Limits) -> Budget:
+    """A crawl has no deadline as a whole. Each fetch, parse and search gets the time of a block."""
+    return Budget(limits, shares_process=True).within("block_seconds", "it")
 
 
 class Crawler:
     def __init__(self, start: str, options: CrawlOptions, settings: Settings) -> None:
-        self._options, self._limits = options, settings.limits
-        self._ignored = [Pattern(text, None, settings.limits) for text in options.ignore]
+        self._options = options
+        self._limits = settings.limits
+        self._new_budget = partial(_new_budget, settings.limits)
+        ignored = [Pattern(text, None, settings.limits) for text in options.ignore]
         self._subs = [parse_sub(text, None, settings.limits) for text in options.sub]
-        self._fetcher: Fetcher
-        if is_url(start):
-            url, credentials = split_credentials(start)
-            self._fetcher, self._start = WebFetcher(url, credentials, settings), canonical(url)
-        elif os.path.isdir(start):
-            self._fetcher = folder = FolderFetcher(start)
-            self._start = canonical(folder.base)
-        else:
-            raise SourceError(f"{quoted(start, 300)} is neither a URL nor a folder", "start a URL with https://")
-        if not all(map(is_url, options.alias)):
-            raise WrongBlock("an alias must be a URL", "write it like https://www.example.org/docs/")
-        self._aliases = [_base_of(canonical(split_credentials(alias)[0])) for alias in options.alias]
-        self._base = _base_of(self._start)
-        self._seen: dict[str, _Link] = {}
-        self._redirects: dict[str, str] = {}
-        self._queue: deque[_Link] = deque()
-        self._links = 0
+        self._fetcher, start_url = _open_site(start, settings)
+        self._scope = Scope(start_url, options.alias, ignored, self._new_budget)
+        self._frontier = Frontier(start_url)
 
     def items(self) -> Iterator[Item]:
-        most = self._options.max_pages or self._limits.crawl_pages
-        under_way: deque[tuple[_Link, Future[Response]]] = deque()
+        most_items = self._options.max_pages or self._limits.crawl_pages
         with thread_pool(AT_ONCE) as executor:
             yield self._first_item()
-            at_once = 1 if self._fetcher.delay(self._base) else AT_ONCE
-            count = 1
-            while (self._queue or under_way) and count < most:
-                while self._queue and len(under_way) < min(at_once, most - count):
-                    link = self._queue.popleft()
-                    under_way.append((link, executor.submit(self._get, link.url)))
-                link, future = under_way.popleft()
-                if item := self._item_or_report(link, future):
-                    count += 1
-                    yield item
-        if self._queue and not self._options.max_pages:
-            error = self._limits.passed("crawl_pages", "the site has more pages")
-            error.mend = "leave out an endless part with --ignore or --depth, or set --max-pages"
-            raise error
-        if self._queue:
-            self._options.report(f"stopped after {most} items, with {len(self._queue)} links not followed")
+            yield from self._linked_items(executor, most_items - 1)
 
-    def _budget(self) -> Budget:
-        return Budget(self._limits, shares_process=True).within("block_seconds", "it")
-
-    def _get(self, url: str) -> Response:
-        asked = self._options.max_size
-        return self._fetcher.get(url, self._limits.held_bytes if asked is None else asked, self._budget())
+        not_followed = self._frontier.waiting
+        if not not_followed:
+            return
+        if not self._options.max_pages:
+            limit = self._limits.passed("crawl_pages", "the site has more pages")
+            mend = "leave out an endless part with --ignore or --depth, or set --max-pages"
+            raise LimitExceeded(limit.cause, mend)
+        self._options.report(f"stopped after {most_items} items, with {not_followed} links not followed")
 
     def _first_item(self) -> Item:
-        """Where the start redirects out of its base, say to https, the site is the one that it leads to."""
-        link = self._seen[self._start] = _Link(self._start, 0, 0, [])
-        url = self._start
+        """A failure here fails the crawl, and a redirect may lead out of the base."""
+        link = self._frontier.start
+        url = link.url
         try:
             for _ in range(int(self._limits.redirects) + 1):
                 if not self._fetcher.allows(url):
                     raise SourceError("its robots.txt does not allow it to be crawled")
-                response = self._get(url)
-                if not response.redirect:
-                    return self._item(link, url, response)
-                url = canonical(response.redirect)
-                self._seen[url] = link
-                if not url.startswith(self._base):
-                    self._aliases.append(self._base)
-                    self._base = _base_of(url)
-            raise self._limits.passed("redirects", "there are too many redirects")
+                fetched = self._get(url)
+                if not fetched.redirect:
+                    return self._item(link, url, fetched)
+                url = canonical(fetched.redirect)
+                self._frontier.claim(link, url)
+                self._scope.move_to(url)
+            raise self._limits.passed("redirects", _TOO_MANY_REDIRECTS)
         except WebSedError as error:
             raise type(error)(f"{masked(url)}: {error.cause}", error.mend) from None
 
-    def _item_or_report(self, link: _Link, future: Future[Response]) -> Item | None:
+    def _linked_items(self, executor: Executor, items_left: int) -> Iterator[Item]:
+        at_once = AT_ONCE
+        if self._fetcher.delay(self._scope.base):
+            at_once = 1
+        under_way: deque[tuple[Link, Future[Fetched]]] = deque()
+        while items_left > 0 and (self._frontier.waiting or under_way):
+            # Nothing is fetched that could not be given as an item.
+            while self._frontier.waiting and len(under_way) < min(at_once, items_left):
+                link = self._frontier.pop()
+                future = executor.submit(self._get, link.url)
+                under_way.append((link, future))
+            # The oldest is awaited, not the fastest, so that the order does not depend on the network.
+            link, future = under_way.popleft()
+            item = self._item_or_report(link, future)
+            if item:
+                items_left -= 1
+                yield item
+
+    def _get(self, url: str) -> Fetched:
+        """The one method that runs in the pool's threads."""
+        most_bytes = self._options.max_size
+        if most_bytes is None:
+            most_bytes = self._limits.held_bytes
+        return self._fetcher.get(url, most_bytes, self._new_budget())
+
+    def _item_or_report(self, link: Link, future: Future[Fetched]) -> Item | None:
         try:
-            url, response = link.url, future.result()
-            hops = 0
-            while response.redirect:
-                target = self._redirected(link, url, canonical(response.redirect))
-                if target is None:
-                    return None
-                self._limits.check("redirects", hops := hops + 1, "there are too many redirects")
-                url, response = target, self._get(target)
-            return self._item(link, url, response)
+            return self._item_after_redirects(link, future.result())
         except WebSedError as error:
             what = "passed over" if isinstance(error, TooLarge) else "broken link"
-            self._options.report(masked(f"{what} {link.url} in {link.backlinks[0]['url']}: {error.cause}"))
+            page_url = link.backlinks[0]["url"]
+            self._options.report(masked(f"{what} {link.url} in {page_url}: {error.cause}"))
             return None
 
-    def _redirected(self, link: _Link, url: str, target: str) -> str | None:
-        """The URL to fetch next, or None if it is out of bounds or has its own turn."""
-        target = self._own(target)
-        self._redirects[url] = last = target
-        while last in self._redirects and last != url:
-            last = self._redirects[last]
-        if last == url:
-            del self._redirects[url]
-            raise SourceError("it redirects in a loop")
-        if not self._is_wanted(target):
-            return None
-        if (other := self._seen.setdefault(target, link)) is link:
-            return target
-        known = {backlink["url"] for backlink in other.backlinks}
-        other.backlinks.extend(backlink for backlink in link.backlinks if backlink["url"] not in known)
-        self._seen[link.url] = other
-        return None
+    def _item_after_redirects(self, link: Link, fetched: Fetched) -> Item | None:
+        """None if the link leads out of the crawl, or to a URL that another link fetches."""
+        url = link.url
+        hops = 0
+        while fetched.redirect:
+            target = self._scope.own_url(canonical(fetched.redirect))
+            if target is None:
+                return None
+            self._frontier.add_redirect(url, target)
+            if not self._is_wanted(target) or not self._frontier.claim(link, target):
+                return None
+            hops += 1
+            self._limits.check("redirects", hops, _TOO_MANY_REDIRECTS)
+            url = target
+            fetched = self._get(url)
+        return self._item(link, url, fetched)
 
-    def _own(self, url: str) -> str:
-        """The URL as one of this site's, or empty if it is not."""
-        bases = [self._base, *self._aliases]
-        base = max((each for each in bases if url.startswith(each) or url + "/" == each), key=len, default="")
-        return base and self._base + url[len(base) :]
+    def _is_wanted(self, own_url: str) -> bool:
+        return self._scope.includes(own_url) and self._fetcher.allows(own_url)
 
-    def _is_wanted(self, url: str) -> bool:
-        if not url or len(url) > LONGEST_URL or re.search(r"(?i)(?:/|%2f|%5c)\.\.(?:%2f|%5c|/|$)", url):
-            return False
-        both = f"{url}\n{url[len(self._base) :]}\n"
-        if any(pattern.search(both, 0, len(both), self._budget()) for pattern in self._ignored):
-            return False
-        return origin(url) == origin(self._base) and self._fetcher.allows(url)
-
-    def _item(self, link: _Link, url: str, response: Response) -> Item:
-        content_type = response.headers.get("content-type", "")
-        media_type = media_type_of(content_type) or "application/octet-stream"
-        data, content = response.data, None
+    def _item(self, link: Link, url: str, fetched: Fetched) -> Item:
+        """Also adds the item's links to the frontier. `url` is where the link has led."""
+        content_type = fetched.headers.get("content-type", "")
+        media_type = media_type_of(content_type) or UNKNOWN_TYPE
+        data = fetched.data
+        content = None
         if is_text(media_type):
             encoding = charset(content_type, data, is_markup=media_type.endswith(("html", "xml")))
-            content = data.decode(encoding, "replace").removeprefix("\ufeff")
-        if content is not None and (is_html(media_type) or media_type == "text/css"):
-            if (changed := self._rewritten(content)) != content:
-                content, data = changed, changed.encode(encoding, "xmlcharrefreplace")
-            self._add_links(link, url, content, media_type)
-        item = Item(
-            _path=(url[len(self._base) :] or "./") if link.order else "",
-            _site_url=self._base,
-            _origin=link.url if url != link.url else None,
+            decoded = data.decode(encoding, "replace").removeprefix("\ufeff")
+            content = decoded
+            if has_links(media_type):
+                content = self._rewritten(decoded)
+                # A page that no --sub changes keeps its very bytes, even those that could not be decoded.
+                if content != decoded:
+                    data = content.encode(encoding, "xmlcharrefreplace")
+                self._add_links(link, url, content, media_type)
+
+        redirected_from = None
+        if url != link.url:
+            redirected_from = link.url
+        return Item.with_data(
+            data,
+            _path=self._path(link, url),
+            _site_url=self._scope.base,
+            _origin=redirected_from,
             _mimetype=media_type,
             _type=item_type(media_type),
             _content=content,
-            _content_info=response.headers,
+            _content_info=fetched.headers,
             _sortorder=link.order,
             _backlinks=link.backlinks,
         )
-        item.data = data
-        return item
+
+    def _path(self, link: Link, url: str) -> str:
+        if link is self._frontier.start:
+            return ""
+        # If the start names a file, the base is another item, and needs another path.
+        return self._scope.path_of(url) or "./"
 
     def _rewritten(self, content: str) -> str:
-        ending = "" if content.endswith("\n") else "\n"
+        # Patterns work on whole lines, so a last line that has no end is given one meanwhile.
+        added_end = "" if content.endswith("\n") else "\n"
         for pattern, replacement in self._subs:
-            content = rewritten(content + ending, pattern, replacement, self._budget()).removesuffix(ending)
+            lines = rewritten(content + added_end, pattern, replacement, self._new_budget())
+            content = lines.removesuffix(added_end)
         return content
 
-    def _add_links(self, page: _Link, url: str, content: str, media_type: str) -> None:
-        found = (
-            links_in_html(content, url, self._base, self._budget())
-            if is_html(media_type)
-            else links_in_style(content, url, self._base)
-        )
+    def _add_links(self, page: Link, page_url: str, content: str, media_type: str) -> None:
+        if is_html(media_type):
+            found = links_in_html(content, page_url, self._scope.base, self._new_budget())
+        else:
+            found = links_in_style(content, page_url, self._scope.base)
+
         may_go_deeper = self._options.depth is None or page.depth < self._options.depth
-        for written, text in found.items():
-            target = self._own(written)
-            if target not in self._seen and may_go_deeper and self._is_wanted(target):
-                self._links += 1
-                self._seen[target] = _Link(target, self._links, page.depth + 1, [])
-                self._queue.append(self._seen[target])
-            link = self._seen.get(target)
-            if link and link is not page and not (link.backlinks and link.backlinks[-1]["url"] == url):
-                link.backlinks.append({"url": url, "text": text})
-
-
-def _base_of(url: str) -> str:
-    """The folder of a URL that names a file, and otherwise the URL itself as a folder."""
-    url = url.partition("?")[0]
-    last = urlsplit(url).path.rpartition("/")[2]
-    return urljoin(url, ".") if not last or re.search(r"\.[a-zA-Z]\w*$", last) else url + "/"
+        for url, text in found.items():
+            target = self._scope.own_url(url)
+            if target is None:
+                continue
+            link = self._frontier.find(target)
+            if link is None and may_go_deeper and self._is_wanted(target):
+                link = self._frontier.add(target, page.depth + 1)
+            if link is not None and link is not page:
+                link.add_backlink(page_url, text)

@@ -1,0 +1,75 @@
+"""Which URLs belong to the site that is crawled."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from urllib.parse import urljoin, urlsplit
+
+from websed.crawler.canonical import canonical
+from websed.errors import WrongBlock
+from websed.http.policy import origin
+from websed.http.urls import is_url, split_credentials, without_query
+from websed.limits import Budget
+from websed.patterns.pattern import Pattern
+
+LONGEST_URL = 4000  # ends a site whose links grow without end
+# A `..` beside an escaped slash outlives `canonical`, and a server may still go up a folder for it.
+_PARENT_SEGMENT = re.compile(r"(?i)(?:/|%2f|%5c)\.\.(?:%2f|%5c|/|$)")
+_EXTENSION = re.compile(r"\.[a-zA-Z]\w*$")  # it starts with a letter, so v1.2 has none
+
+
+class Scope:
+    def __init__(
+        self, start: str, aliases: Sequence[str], ignored: Sequence[Pattern], new_budget: Callable[[], Budget]
+    ) -> None:
+        if not all(is_url(alias) for alias in aliases):
+            raise WrongBlock("an alias must be a URL", "write it like https://www.example.org/docs/")
+        self._aliases = []
+        for alias in aliases:
+            url, _credentials = split_credentials(alias)
+            self._aliases.append(_base_of(canonical(url)))
+        self.base = _base_of(start)
+        self._ignored = ignored
+        self._new_budget = new_budget
+
+    def move_to(self, url: str) -> None:
+        """Where the start redirects out of its base, say to https, the site is the one that it leads to."""
+        if not url.startswith(self.base):
+            self._aliases.append(self.base)
+            self.base = _base_of(url)
+
+    def own_url(self, url: str) -> str | None:
+        """The URL with the site's base in place of any alias, or None if it is outside the site."""
+        longest = ""
+        for base in (self.base, *self._aliases):
+            is_under = url.startswith(base) or url + "/" == base
+            if is_under and len(base) > len(longest):
+                longest = base
+        if not longest:
+            return None
+        return self.base + url[len(longest) :]
+
+    def path_of(self, own_url: str) -> str:
+        return own_url[len(self.base) :]
+
+    def includes(self, own_url: str) -> bool:
+        if len(own_url) > LONGEST_URL or _PARENT_SEGMENT.search(own_url):
+            return False
+        if self._is_ignored(own_url):
+            return False
+        return origin(own_url) == origin(self.base)
+
+    def _is_ignored(self, own_url: str) -> bool:
+        # Patterns match within a line, so one search tries both the URL and its path.
+        lines = f"{own_url}\n{self.path_of(own_url)}\n"
+        return any(pattern.search(lines, 0, len(lines), self._new_budget()) for pattern in self._ignored)
+
+
+def _base_of(url: str) -> str:
+    """The folder of a URL that names a file, and otherwise the URL itself as a folder."""
+    url = without_query(url)
+    last_segment = urlsplit(url).path.rpartition("/")[2]
+    if not last_segment or _EXTENSION.search(last_segment):
+        return urljoin(url, ".")
+    return url + "/"
