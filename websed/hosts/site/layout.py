@@ -18,12 +18,8 @@ def asset(name: str) -> str:
 
 
 def document(title: str, body: str, navigation: Sequence[tuple[str, str]] = ()) -> bytes:
-    links = "".join(f'<a href="{escape(target)}">{label}</a>' for label, target in navigation)
-    now = time.gmtime()
-    made = (
-        f'<time datetime="{time.strftime("%Y-%m-%dT%H:%M:%SZ", now)}">{time.strftime("%Y-%m-%d %H:%M UTC", now)}</time>'
-    )
-    return f"""<!doctype html>
+    """`body` is HTML. `navigation` has the label and the target of each link above it."""
+    html = f"""<!doctype html>
 <html>
 <head>
 <meta charset="utf-8">
@@ -33,22 +29,49 @@ def document(title: str, body: str, navigation: Sequence[tuple[str, str]] = ()) 
 {asset("style.css")}</style>
 </head>
 <body>
-{f"<nav>{links}</nav>" if links else ""}
+{_navigation_bar(navigation)}
 <main>
 {body}
 </main>
-<footer>Made {made} by WebSed.</footer>
+<footer>Made {_time_now()} by WebSed.</footer>
 </body>
 </html>
-""".encode(errors="replace")
+"""
+    # A page or a file name that is not UTF-8 brings characters that cannot be encoded.
+    return html.encode(errors="replace")
+
+
+def _navigation_bar(navigation: Sequence[tuple[str, str]]) -> str:
+    if not navigation:
+        return ""
+    links = "".join(f'<a href="{escape(target)}">{label}</a>' for label, target in navigation)
+    return f"<nav>{links}</nav>"
+
+
+def _time_now() -> str:
+    now = time.gmtime()
+    for_machines = time.strftime("%Y-%m-%dT%H:%M:%SZ", now)
+    for_people = time.strftime("%Y-%m-%d %H:%M UTC", now)
+    return f'<time datetime="{for_machines}">{for_people}</time>'
 
 
 def page_list(pages: Sequence[str], failures: Mapping[str, int], heading: str) -> str:
-    """`heading` is the tag of its title."""
-    items = []
+    """`failures` has the number of failed blocks by page. `heading` is the tag of the list's title."""
+    if not pages:
+        return ""
+    lines = [f"<{heading}>Pages</{heading}>", "<ul>"]
     for page in pages:
-        count = failures.get(page)
-        note = f' <span class="failed">{count} failed block{"s" * (count > 1)}</span>' if count else ""
-        label = escape(page.rpartition(".")[0].replace("_", " "))
-        items.append(f'<li><a href="{quote(html_name(page), errors="surrogateescape")}">{label}</a>{note}</li>\n')
-    return f"<{heading}>Pages</{heading}>\n<ul>\n{''.join(items)}</ul>" if items else ""
+        target = quote(html_name(page), errors="surrogateescape")
+        stem = page.rpartition(".")[0]
+        label = escape(stem.replace("_", " "))
+        note = _failure_note(failures.get(page, 0))
+        lines.append(f'<li><a href="{target}">{label}</a>{note}</li>')
+    lines.append("</ul>")
+    return "\n".join(lines)
+
+
+def _failure_note(count: int) -> str:
+    if not count:
+        return ""
+    noun = "block" if count == 1 else "blocks"
+    return f' <span class="failed">{count} failed {noun}</span>'

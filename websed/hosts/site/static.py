@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 from websed.hosts.site.layout import document, page_list
@@ -21,22 +21,40 @@ def site_files(
     chosen: Callable[[BlockText], bool],
     on_page: Callable[[str, Rendered], None],
 ) -> Iterator[tuple[str, Iterable[bytes]]]:
-    """The name and content of each file of the site. The index comes last, to say which pages failed."""
-    index: Rendered | None = None
-    failures: dict[str, int] = {}
-    files: set[str] = set()
+    """The name and content of each file of the site. Read each content before asking for the next."""
+    own_index: Rendered | None = None
+    failures: dict[str, int] = {}  # for every page but the index, how many of its blocks failed
+    linked_files: set[str] = set()
     for page in pages:
         rendered = render_page(wiki, page, settings, chosen)
         on_page(page, rendered)
-        files |= rendered.files
+        linked_files |= rendered.files
         if html_name(page) == INDEX:
-            index = rendered
-        else:
-            failures[page] = len(rendered.errors)
-            yield html_name(page), [document(rendered.title, rendered.body, [("Index", way_to_top(page) + INDEX)])]
-    for name in sorted(files - {INDEX, *map(html_name, failures)}):
-        if path := published_file(wiki, name):
+            own_index = rendered
+            continue
+        failures[page] = len(rendered.errors)
+        navigation = [("Index", way_to_top(page) + INDEX)]
+        html = document(rendered.title, rendered.body, navigation)
+        yield html_name(page), [html]
+
+    # A file of the wiki must not overwrite a page that has the same name.
+    page_names = {html_name(page) for page in failures}
+    page_names.add(INDEX)
+    for name in sorted(linked_files - page_names):
+        path = published_file(wiki, name)
+        if path:
             with open(path, "rb") as file:
-                yield name, iter(partial(file.read, PIECE_BYTES), b"")
-    listing = page_list(list(failures), failures, "h2" if index else "h1")
-    yield INDEX, [document(index.title, f"{index.body}\n{listing}") if index else document("Pages", listing)]
+                read_piece = partial(file.read, PIECE_BYTES)
+                yield name, iter(read_piece, b"")
+
+    # The index comes last, to say which pages failed.
+    yield INDEX, [_index(own_index, failures)]
+
+
+def _index(own_index: Rendered | None, failures: Mapping[str, int]) -> bytes:
+    """The list of pages, below the wiki's own index page if it has one."""
+    pages = list(failures)
+    if own_index is None:
+        return document("Pages", page_list(pages, failures, "h1"))
+    listing = page_list(pages, failures, "h2")
+    return document(own_index.title, f"{own_index.body}\n{listing}")
