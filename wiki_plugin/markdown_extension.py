@@ -12,7 +12,9 @@ from markdown.preprocessors import Preprocessor
 
 from websed.engine.page import fill_page
 from websed.engine.session import Run
-from websed.escaping.tokens import Tokens
+from websed.escaping.for_hosts import HostEscaper
+from websed.escaping.html_places import restore_values
+from websed.escaping.tokens import HiddenText
 from websed.language.markers import has_opener
 from websed.settings import load_settings
 from websed.sources.wiki import Folder
@@ -37,7 +39,7 @@ class WebSedExtension(Extension):
 class _RunBlocks(Preprocessor):
     def __init__(self, md: Markdown, options: dict[str, Any]) -> None:
         super().__init__(md)
-        self.tokens: Tokens | None = None
+        self.hidden: HiddenText | None = None
         self._options = options
 
     def run(self, lines: list[str]) -> list[str]:
@@ -51,11 +53,12 @@ class _RunBlocks(Preprocessor):
             root, page, logger = links.config.docs_dir, links.file.src_uri, "mkdocs.extension.websed"
         allow = self._options["allow"]
         settings = load_settings(self._options["config"] or None, allow=[allow] if isinstance(allow, str) else allow)
-        self.tokens = Tokens()
-        filled = fill_page(text, Run(settings, Folder(self._options["root"] or root), page=page), self.tokens)
+        escaper = HostEscaper()
+        filled = fill_page(text, Run(settings, Folder(self._options["root"] or root), page=page), escaper)
         for message in (*filled.errors, *filled.warnings, *filled.notices):
             logging.getLogger(logger).warning("%s: %s", page or "WebSed", message)
-        return filled.text.split("\n")
+        self.hidden = escaper.hide(filled.text)
+        return self.hidden.text.split("\n")
 
 
 class _SwapValues(Postprocessor):
@@ -64,4 +67,4 @@ class _SwapValues(Postprocessor):
         self._blocks = blocks
 
     def run(self, text: str) -> str:
-        return self._blocks.tokens.swapped(text) if self._blocks.tokens else text
+        return restore_values(text, self._blocks.hidden) if self._blocks.hidden else text

@@ -15,11 +15,12 @@ from trac.wiki.model import WikiPage
 from websed.engine.page import run_blocks
 from websed.engine.session import Run
 from websed.errors import SourceError, WebSedError, WrongBlock
+from websed.escaping.html_places import restore_values
 from websed.language.markers import BlockText, bare_block, find_blocks
 from websed.language.model import Line
 from websed.masking import masked
 from websed.settings import load_settings
-from wiki_plugin.trac_wiki import FILLED_HINT, TracTokens, TracWiki, rendered
+from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered, with_links
 
 PERMISSION = "WEBSED_RUN"
 
@@ -58,11 +59,12 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
             if args is None:
                 raise WrongBlock("WebSed is a processor, not a macro", "write {{{#!WebSed on a line of its own")
             view = self._view(formatter)
-            tokens, text = view.tokens, view.output(bare_block(content or ""))
+            escaper, text = view.escaper, view.output(bare_block(content or ""))
         except WebSedError as error:
-            tokens = TracTokens()
-            text = tokens.failure(error)
-        return Markup(tokens.swapped(rendered(self.env, context, tokens.with_links(text))))
+            escaper = TracEscaper()
+            text = escaper.failure(error)
+        hidden = escaper.hide(text)
+        return Markup(restore_values(rendered(self.env, context, with_links(hidden)), hidden))
 
     def _view(self, formatter: Any) -> _View:
         """Kept on the request, so that its blocks share their downloads and their time."""
@@ -85,7 +87,7 @@ class _View:
     def __init__(self, env: Any, context: Any, config_file: str | None) -> None:
         resource, request = context.resource, getattr(context, "req", None)
         page = resource.id if resource and resource.realm == "wiki" else None
-        self.tokens = TracTokens()
+        self.escaper = TracEscaper()
         self._run = Run(load_settings(config_file), TracWiki(env, context), page=page)
         self._may_run = PERMISSION in context.perm
         self._saved: dict[tuple[str, ...], list[str]] = {}
@@ -96,7 +98,7 @@ class _View:
                 each for each in find_blocks(text) if text[each.start :].lstrip()[0] == "{" and not each.is_inline
             ]
             # All at once, side by side: Trac asks for them one at a time, and without the opener's line.
-            for block, outcome in zip(blocks, run_blocks(blocks, self._run, self.tokens)):
+            for block, outcome in zip(blocks, run_blocks(blocks, self._run, self.escaper)):
                 self._saved.setdefault(_body(block.lines[1:]), []).append(outcome.text)
 
     def output(self, block: BlockText) -> str:
@@ -105,4 +107,4 @@ class _View:
             return outputs[-1]
         if not self._may_run:
             raise SourceError(f"running a block outside a saved wiki page needs the permission {PERMISSION}")
-        return run_blocks([block], self._run, self.tokens)[0].text
+        return run_blocks([block], self._run, self.escaper)[0].text

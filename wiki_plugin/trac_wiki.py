@@ -13,7 +13,8 @@ from trac.wiki.model import WikiPage
 
 from websed.errors import SourceError, quoted
 from websed.escaping.base import TableStyle
-from websed.escaping.tokens import LINK_PREFIX, TOKEN, Tokens
+from websed.escaping.for_hosts import HostEscaper
+from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
 from websed.records.values import number
 from websed.sources.wiki import in_natural_order
 
@@ -54,15 +55,16 @@ def rendered(env: Any, context: Any, text: str) -> str:
     return str(format_to_html(env, context, text))
 
 
-class TracTokens(Tokens):
+class TracEscaper(HostEscaper):
     table = TableStyle("", ("||= ", " =||= ", " =||\n"), "", ("|| ", " || ", " ||\n"), "")
 
-    def with_links(self, text: str) -> str:
-        """Trac takes `[target label]` for a link only if it knows the target's scheme, which a token hides."""
 
-        def marked(found: re.Match[str]) -> str:
-            target = self.as_text(found["target"])
-            is_link = re.fullmatch(r"\S*[./]\S*", target) and number(target) is None
-            return LINK_PREFIX + found[0] if is_link else found[0]
+def with_links(hidden: HiddenText) -> str:
+    """Trac takes `[target label]` for a link only if it knows the target's scheme, which a token hides."""
 
-        return re.sub(rf"(?<=\[)(?P<target>{TOKEN}[^\s|\]]*)(?=[ |][^\]\n]+\])", marked, text)
+    def marked(found: re.Match[str]) -> str:
+        target = hidden.revealed(found["target"])
+        is_link = re.fullmatch(r"\S*[./]\S*", target) and number(target) is None
+        return LINK_PREFIX + found[0] if is_link else found[0]
+
+    return re.sub(rf"(?<=\[)(?P<target>{TOKEN.pattern}[^\s|\]]*)(?=[ |][^\]\n]+\])", marked, hidden.text)

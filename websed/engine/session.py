@@ -161,7 +161,7 @@ class Run:
         from copy import copy
 
         from websed.engine.page import fill_page
-        from websed.escaping.tokens import Tokens
+        from websed.escaping.for_hosts import HostEscaper
 
         if place.path in self.pages:
             chain = " reads ".join((*self.pages[self.pages.index(place.path) :], place.path))
@@ -170,12 +170,13 @@ class Run:
         assert place.wiki
         inner = copy(self)
         inner.pages, inner.budget, inner.tools = (*self.pages, place.path), budget, Tools()
-        tokens = Tokens()
-        page = fill_page(place.wiki.text(place.target), inner, tokens, fail_fast=True)
+        escaper = HostEscaper()
+        page = fill_page(place.wiki.text(place.target), inner, escaper, fail_fast=True)
         if page.errors:
             error: WebSedError = page.errors[0]
             raise type(error)(f"its line {error.line}: {error.cause}", error.mend)
-        return tokens.swapped(place.wiki.to_html(page.text, place.target)), "; ".join(page.notices)
+        wiki = place.wiki
+        return escaper.rendered(page.text, lambda text: wiki.to_html(text, place.target)), "; ".join(page.notices)
 
 
 def reads_several(spec: Spec) -> bool:

@@ -1,15 +1,16 @@
-"""Keeps a scraped value from becoming markup, wherever the output goes."""
+"""Keeps a scraped value from becoming markup. An escaper is an `Escaper` in a file of its own, and a row here."""
 
 from websed.escaping.base import Escaper
+from websed.registry import Registry
+
+ESCAPERS = Registry[Escaper](
+    {
+        "markdown": "websed.escaping.for_markdown:MarkdownEscaper",
+        "html": "websed.escaping.for_html:HtmlEscaper",
+        "none": "websed.escaping.base:Escaper",
+    }
+)
 
 
-def escaper_for(escape: str | None) -> Escaper:
-    if escape == "markdown":
-        from websed.escaping.for_markdown import MarkdownEscaper
-
-        return MarkdownEscaper()
-    if escape == "html":
-        from websed.escaping.for_html import HtmlEscaper
-
-        return HtmlEscaper()
-    return Escaper()
+def escaper_for(name: str | None) -> Escaper:
+    return ESCAPERS[name or "none"]()

@@ -9,40 +9,53 @@ from websed.errors import WebSedError
 
 
 class TableStyle(NamedTuple):
-    """Rows are (start, between cells, end). `rule` stands for each column under the headings."""
+    """The markup of @table."""
 
     opening: str
-    headings: tuple[str, str, str]
-    rule: str
+    headings: tuple[str, str, str]  # start, between cells, end
+    rule: str  # stands under each heading; empty if the markup has no such line
     row: tuple[str, str, str]
     closing: str
 
 
-MARKDOWN_TABLE = TableStyle("", ("| ", " | ", " |\n"), "---", ("| ", " | ", " |\n"), "")
-HTML_TABLE = TableStyle(
-    "<table>\n", ("<tr><th>", "</th><th>", "</th></tr>\n"), "", ("<tr><td>", "</td><td>", "</td></tr>\n"), "</table>\n"
+MARKDOWN_TABLE = TableStyle(
+    opening="",
+    headings=("| ", " | ", " |\n"),
+    rule="---",
+    row=("| ", " | ", " |\n"),
+    closing="",
 )
 
 
 class Escaper:
-    """Leaves values as they are. The kinds that keep them from becoming markup derive from this."""
+    """Leaves values as they are. The escapers that keep them from becoming markup derive from this.
+
+    Output is made in two steps. While blocks run, they pass what they scraped through `values`, `cells`, `failure`
+    and `remark`. Blocks run in threads, so these four keep no state. The same escaper then gets the whole text in
+    `finished`.
+    """
 
     table = MARKDOWN_TABLE
 
     def values(self, texts: list[str]) -> list[str]:
+        """A column of values, as they are to stand in the author's text."""
         return texts
 
     def cells(self, texts: list[str]) -> list[str]:
-        """For @table, whose markup is WebSed's own and must hold whatever the values are."""
-        from websed.escaping.for_markdown import as_inline_text
+        """A column of @table, whose markup is WebSed's own and must hold whatever the values are."""
+        # Imported here because start-up is most of a small job, and few jobs print a table.
+        from websed.escaping.markdown_text import escape_inline
 
-        return as_inline_text(texts)
+        return escape_inline(texts)
 
     def failure(self, error: WebSedError) -> str:
+        """What stands in the place of a block that failed."""
         return self.remark(f"WebSed error: {error}")
 
     def remark(self, text: str) -> str:
-        return self.values([f"[{text}]"])[0]
+        """A notice from WebSed. It may quote a source, so it counts as a value."""
+        [remark] = self.values([f"[{text}]"])
+        return remark
 
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
         """The final text, from pieces that each end a line."""

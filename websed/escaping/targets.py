@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import re
 
-_RUNS_CODE = ("javascript", "vbscript", "data")
+_WEB_SCHEMES = ("http", "https")
+_SCHEMES_THAT_RUN_CODE = ("javascript", "vbscript", "data")
 
 
 def _scheme(target: str) -> str | None:
     # Browsers pass over spaces and control characters around and within a scheme.
-    found = re.match(r"([a-z][a-z0-9+.-]*):", re.sub(r"[\x00-\x20]", "", target).lower())
-    return found[1] if found else None
+    as_read = re.sub(r"[\x00-\x20]", "", target).lower()
+    found = re.match(r"([a-z][a-z0-9+.-]*):", as_read)
+    if not found:
+        return None
+    return found[1]
 
 
 def is_web_url(target: str) -> bool:
-    return _scheme(target) in ("http", "https")
+    return _scheme(target) in _WEB_SCHEMES
 
 
 def is_safe_target(target: str, authors_start: str) -> bool:
-    """True of http, https and relative targets, and of a scheme such as mailto: that the author wrote out."""
+    """`authors_start` is the part of the target that stands before its first value."""
     scheme = _scheme(target)
-    return scheme in (None, "http", "https") or (scheme == _scheme(authors_start) and scheme not in _RUNS_CODE)
+    if scheme is None or scheme in _WEB_SCHEMES:
+        return True
+    if scheme in _SCHEMES_THAT_RUN_CODE:
+        return False
+    # Another scheme, such as mailto:, is the author's to choose and never a source's.
+    return scheme == _scheme(authors_start)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from websed.engine.page import fill_page
 from websed.engine.session import Run
 from websed.errors import WebSedError
-from websed.escaping.tokens import Tokens
+from websed.escaping.for_hosts import HostEscaper
 from websed.hosts.site.links import Links
 from websed.language.markers import BlockText
 from websed.settings import Settings
@@ -37,14 +37,14 @@ def render_page(
     wiki: Folder, page: str, settings: Settings, chosen: Callable[[BlockText], bool] | None = None, alone: bool = False
 ) -> Rendered:
     """A page that stands `alone` carries its images in it."""
-    run, tokens = Run(settings, wiki, page=page), Tokens()
+    run, escaper = Run(settings, wiki, page=page), HostEscaper()
     title = posixpath.splitext(posixpath.basename(page))[0].replace("_", " ")
     try:
         source = wiki.text(page)
-        filled = fill_page(source, run, tokens, chosen=chosen)
-        html = tokens.swapped(to_html(tokens.renumbered(filled.text), "toc", "footnotes"))
+        filled = fill_page(source, run, escaper, chosen=chosen)
+        html = escaper.rendered(filled.text, lambda text: to_html(text, "toc", "footnotes"), share_tokens=False)
     except WebSedError as error:
-        return Rendered(title, tokens.swapped(tokens.failure(error)), [error], [], set())
+        return Rendered(title, escaper.written(escaper.failure(error)), [error], [], set())
     if not source.isascii() and re.search("[\udc80-\udcff]", source):
         filled.warnings.append("the page is not UTF-8, so some of its letters are lost; save it as UTF-8")
     links = Links(wiki, page, source, run.files_read, alone)

@@ -11,8 +11,8 @@ from websed.engine.execute import KeptRecords, places_of
 from websed.engine.explain import Explainer, Mark, Trace, marks_of
 from websed.engine.session import Run, Tools
 from websed.errors import WebSedError
+from websed.escaping.for_hosts import HostEscaper
 from websed.escaping.for_html import HtmlEscaper
-from websed.escaping.tokens import Tokens
 from websed.language.block import parse_block
 from websed.language.markers import only_block
 from websed.language.model import Stage
@@ -90,7 +90,7 @@ class _SourceShower(Explainer):
 
 def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
     """HTML for each part of the page. A block whose source is `-`, or missing, reads `sample`."""
-    shower, tokens = _SourceShower(), Tokens()
+    shower, escaper = _SourceShower(), HostEscaper()
     run = Run(settings, wiki, Tools(explainer=shower))
     table, warnings = "", []
     try:
@@ -100,13 +100,13 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
             KeptRecords(plan, [Place("text", "-", sample)] if reads_sample else places_of(plan, run), run)
         ) as block:
             try:
-                output = to_html("".join(render(plan, block, Filler(block.evaluator, tokens))))
+                output = escaper.rendered("".join(render(plan, block, Filler(block.evaluator, escaper))), to_html)
             finally:
                 table, warnings = _records(block), block.remarks()
     except WebSedError as error:
-        output = tokens.failure(error)
+        output = escaper.written(escaper.failure(error))
     return {
-        "output": tokens.swapped("".join(f"<p>{tokens.remark(each)}</p>" for each in warnings) + output),
+        "output": escaper.written("".join(f"<p>{escaper.remark(each)}</p>" for each in warnings)) + output,
         "records": table,
         "source": "".join(shower.sources),
         "explanation": escape("".join(shower.explanation)),

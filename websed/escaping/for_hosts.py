@@ -1,0 +1,36 @@
+"""For a host, which renders the author's text to HTML: Python-Markdown, MkDocs, Trac or WebSed's own site.
+
+Escaping beforehand would need every host's grammar, so a host never sees a value. It renders tokens, and the values
+are put into its HTML afterwards, by the rules of `--escape html`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from websed.escaping.base import MARKDOWN_TABLE
+from websed.escaping.for_html import HtmlEscaper
+from websed.escaping.html_places import restore_values
+from websed.escaping.marks import split_marked
+from websed.escaping.tokens import HiddenText
+
+
+class HostEscaper(HtmlEscaper):
+    table = MARKDOWN_TABLE
+    # No line of the host's markup can end at one, since the host does not see it.
+    keeps_returns = True
+
+    def hide(self, marked: str, share_tokens: bool = True) -> HiddenText:
+        """The text to give the host. Pass the host's HTML to `restore_values`.
+
+        With shared tokens the host can tell that two values are equal, as it must to pair a footnote with its
+        reference. Without, a page is the same text whatever its values, so its HTML can be reused.
+        """
+        literals, values = split_marked(marked)
+        return HiddenText(literals, self._read(values), share_tokens)
+
+    def rendered(self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True) -> str:
+        """All three steps, for a host that renders in one call."""
+        hidden = self.hide(marked, share_tokens)
+        html = to_html(hidden.text)
+        return restore_values(html, hidden)
