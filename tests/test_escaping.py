@@ -9,6 +9,7 @@ from websed.escaping.for_hosts import HostEscaper
 from websed.escaping.marks import BREAK, MARK, NEXT, RICH
 from websed.records.drawings import bar
 from websed.records.values import Html
+from websed.spool import MEMORY_BYTES, Spool
 
 MARKING = [name for name in ESCAPERS if name != "none"]
 
@@ -68,3 +69,11 @@ def test_shared_tokens_pair_equal_values_but_not_different_drawings():
     first, second, half, more = escaper.hide(marked).text.split()
     assert first == second
     assert half != more
+
+
+def test_marked_text_comes_back_from_a_spool_on_disk():
+    texts = [*escaper_for("html").values(["\\u0041 \\", "é\n😀\udce9"]), "é"]
+    spool = Spool()
+    for text in texts:
+        spool.append(text, MEMORY_BYTES + 1)
+    assert list(spool) == texts

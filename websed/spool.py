@@ -10,6 +10,26 @@ Item = TypeVar("Item")
 MEMORY_BYTES = 4_000_000
 
 
+class _EscapedText:
+    """Is pickled as ASCII, and loads as the text itself."""
+
+    def __init__(self, text: str) -> None:
+        self._escaped = text.encode("unicode_escape")
+
+    def __reduce__(self) -> tuple[type[str], tuple[bytes, str]]:
+        return str, (self._escaped, "unicode_escape")
+
+
+def _quick_to_load(item: object) -> object:
+    """Pickle calls an error handler for each surrogate that it loads, and marked text has two for each value."""
+    if isinstance(item, str) and not item.isascii():
+        try:
+            item.encode()
+        except UnicodeEncodeError:
+            return _EscapedText(item)
+    return item
+
+
 class Spool(Generic[Item]):
     def __init__(self) -> None:
         self._recent: list[Item] = []
@@ -28,7 +48,7 @@ class Spool(Generic[Item]):
             if self._file is None:
                 self._file = tempfile.TemporaryFile()
                 weakref.finalize(self, self._file.close)
-            pickle.dump(self._recent, self._file)
+            pickle.dump(list(map(_quick_to_load, self._recent)), self._file)
             self._recent, self._recent_bytes, self._dumps = [], 0, self._dumps + 1
 
     def __iter__(self) -> Iterator[Item]:

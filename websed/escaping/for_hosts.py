@@ -11,8 +11,8 @@ from collections.abc import Callable
 from websed.escaping.base import MARKDOWN_TABLE
 from websed.escaping.for_html import HtmlEscaper
 from websed.escaping.html_places import restore_values
-from websed.escaping.marks import split_marked
-from websed.escaping.tokens import HiddenText
+from websed.escaping.marks import interleave, split_marked
+from websed.escaping.tokens import HiddenText, hide_values, numbered_tokens
 
 
 class HostEscaper(HtmlEscaper):
@@ -27,7 +27,15 @@ class HostEscaper(HtmlEscaper):
         reference. Without, a page is the same text whatever its values, so its HTML can be reused.
         """
         literals, values = split_marked(marked)
-        return HiddenText(literals, self._read(values), share_tokens)
+        if not share_tokens:
+            return hide_values(literals, self._read(values))
+
+        # Compared while still marked, since two drawings can have the same text and differ in their pictures.
+        distinct = list(dict.fromkeys(values))
+        tokens = numbered_tokens(len(distinct))
+        token_of = dict(zip(distinct, tokens))
+        text = interleave(literals, [token_of[value] for value in values])
+        return HiddenText(text, dict(zip(tokens, self._read(distinct))))
 
     def rendered(self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True) -> str:
         """All three steps, for a host that renders in one call."""

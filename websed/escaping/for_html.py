@@ -104,6 +104,9 @@ class HtmlEscaper(MarkingEscaper):
 
     def _read(self, values: list[str]) -> list[str]:
         """The values as they were before they were marked."""
+        column = NEXT.join(values)
+        if BREAK not in column and RICH not in column:
+            return values
         return [self._read_one(value) for value in values]
 
     def _read_one(self, value: str) -> str:

@@ -9,7 +9,7 @@ import re
 from html import escape, unescape
 
 from websed.escaping.targets import is_safe_target, is_web_url
-from websed.escaping.tokens import LINK_PREFIX, STEM, TOKEN, HiddenText, RichValue
+from websed.escaping.tokens import LINK_PREFIX, STEM, TOKEN, HiddenText, RichValue, hide_values
 
 # Elements whose content a browser does not read as HTML.
 RAW_TEXT_TAGS = "script|style|textarea|title|noscript|xmp"
@@ -35,7 +35,7 @@ _ATTRIBUTE = re.compile(
 
 def write_html(literals: list[str], values: list[str]) -> str:
     """For an author's text that is HTML already."""
-    hidden = HiddenText(literals, values)
+    hidden = hide_values(literals, values)
     return restore_values(hidden.text, hidden)
 
 

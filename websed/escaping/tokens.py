@@ -25,11 +25,9 @@ class RichValue(str):
 class HiddenText:
     """A text with a token in the place of each value, and the values that the tokens stand for."""
 
-    def __init__(self, literals: list[str], values: list[str], share_tokens: bool = False) -> None:
-        """With `share_tokens`, equal values get the same token. Without, the text does not depend on the values."""
-        tokens = _tokens_for(values, share_tokens)
-        self.text = interleave(literals, tokens)
-        self._values = dict(zip(tokens, values))
+    def __init__(self, text: str, values_by_token: dict[str, str]) -> None:
+        self.text = text
+        self._values = values_by_token
 
     def value(self, token: str) -> str:
         return self._values.get(token, token)
@@ -40,20 +38,14 @@ class HiddenText:
         return TOKEN.sub(lambda token: self.value(token[0]), text)
 
 
-def _token(number: int) -> str:
-    return f"{STEM}{str(number).translate(_DIGITS_AS_LETTERS)}z"
+def numbered_tokens(count: int) -> list[str]:
+    # One `translate` for all the numbers is several times faster than one for each.
+    numbers = " ".join(map(str, range(count)))
+    words = numbers.translate(_DIGITS_AS_LETTERS).split()
+    return [f"{STEM}{word}z" for word in words]
 
 
-def _tokens_for(values: list[str], share_tokens: bool) -> list[str]:
-    if not share_tokens:
-        return [_token(position) for position in range(len(values))]
-
-    known: dict[tuple[str, str | None], str] = {}
-    tokens = []
-    for value in values:
-        # Two drawings can have the same text and differ in their pictures.
-        key = (value, getattr(value, "html", None))
-        if key not in known:
-            known[key] = _token(len(known))
-        tokens.append(known[key])
-    return tokens
+def hide_values(literals: list[str], values: list[str]) -> HiddenText:
+    """Each value gets a token by its position, so the text is the same whatever the values are."""
+    tokens = numbered_tokens(len(values))
+    return HiddenText(interleave(literals, tokens), dict(zip(tokens, values)))
