@@ -1,0 +1,44 @@
+"""For a host, which renders the author's text to HTML: Python-Markdown, MkDocs, Trac or WebSed's own site.
+
+Escaping beforehand would need every host's grammar, so a host never sees a value. It renders tokens, and the values
+are put into its HTML afterwards, by the rules of `--escape html`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from websed.escaping.base import MARKDOWN_TABLE
+from websed.escaping.for_html import HtmlEscaper
+from websed.escaping.html_places import restore_values
+from websed.escaping.marks import interleave, split_marked
+from websed.escaping.tokens import HiddenText, hide_values, numbered_tokens
+
+
+class HostEscaper(HtmlEscaper):
+    table = MARKDOWN_TABLE
+    # No line of the host's markup can end at one, since the host does not see it.
+    keeps_returns = True
+
+    def hide(self, marked: str, share_tokens: bool = True) -> HiddenText:
+        """The text to give the host. Pass the host's HTML to `restore_values`.
+
+        With shared tokens the host can tell that two values are equal, as it must to pair a footnote with its
+        reference. Without, a page is the same text whatever its values, so its HTML can be reused.
+        """
+        literals, values = split_marked(marked)
+        if not share_tokens:
+            return hide_values(literals, self._read(values))
+
+        # Compared while still marked, since two drawings can have the same text and differ in their pictures.
+        distinct = list(dict.fromkeys(values))
+        tokens = numbered_tokens(len(distinct))
+        token_of = dict(zip(distinct, tokens))
+        text = interleave(literals, [token_of[value] for value in values])
+        return HiddenText(text, dict(zip(tokens, self._read(distinct))))
+
+    def rendered(self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True) -> str:
+        """All three steps, for a host that renders in one call."""
+        hidden = self.hide(marked, share_tokens)
+        html = to_html(hidden.text)
+        return restore_values(html, hidden)
