@@ -12,7 +12,7 @@ from tests.conftest import FIXTURES
 from tests.test_views import FEEDS, KINDS
 from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
-from websed.escaping.tokens import Tokens
+from websed.escaping.for_hosts import HostEscaper
 from websed.expressions.parser import parse_expression
 from websed.hosts.site.trying import try_block
 from websed.limits import Limits
@@ -110,8 +110,8 @@ def test_only_its_own_errors(seed, wiki):
                 websed.process_page(page, settings=SETTINGS, escape=[None, None, "markdown", "html"][way]).status
             )
         elif way < 6:
-            tokens = Tokens()
-            tokens.swapped(fill_page(page, WikiSession(SETTINGS, Folder()), tokens).text)
+            escaper = HostEscaper()
+            escaper.rendered(fill_page(page, WikiSession(SETTINGS, Folder()), escaper).text, str)
         elif way == 6:
             try_block(page, document, Folder(), SETTINGS)
         else:

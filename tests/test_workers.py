@@ -45,13 +45,13 @@ def archive(wiki, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("options", "uses_pool"),
-    [(["--jobs", "2", "b-*.log"], True), (["--jobs", "1", "b-*.log"], False), (["--jobs", "2", "b-?.log"], False)],
+    ("jobs", "glob", "files", "uses_pool"),
+    [("2", "b-*.log", 600, True), ("1", "b-*.log", 600, False), ("2", "b-?.log", 10, False)],
 )
-def test_a_large_glob_uses_a_pool_and_keeps_its_order(wiki, archive, options, uses_pool):
-    with wiki.start(*JOB, *options) as process:
+def test_a_large_glob_uses_a_pool_and_keeps_its_order(wiki, archive, jobs, glob, files, uses_pool):
+    with wiki.start(*JOB, "--jobs", jobs, glob) as process:
         out = process.communicate()[0].decode()
-    assert (process.returncode, out.count("\n") in (10, 600), EXPECTED.startswith(out)) == (0, True, True)
+    assert (process.returncode, out.splitlines()) == (0, EXPECTED.splitlines()[:files])
     assert (str(process.pid) not in os.listdir(archive)) == uses_pool
 
 

@@ -42,7 +42,7 @@ class Result:
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
-        """As `--format json` gives them. Where that fails, on a value that the output did without, this raises."""
+        """As `--format json` gives them. Raises if they hold a bad value that the output did without."""
         names, batch = self._kept.whole()
         if not names:
             return [{} for _ in range(batch.size)]

@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import logging
-from typing import Any
+from typing import Any, NamedTuple
 
 from markdown import Markdown
 from markdown.extensions import Extension
 from markdown.postprocessors import Postprocessor
 from markdown.preprocessors import Preprocessor
 
-from websed.config import load_settings
-from websed.engine.nested import WikiSession
-from websed.engine.page import fill_page
-from websed.escaping.tokens import Tokens
-from websed.language.markers import has_opener
-from websed.sources.wiki import Folder
+from websed.hosts import Folder, HiddenText, HostPage, has_opener, load_settings, restore_values
 
 
 class WebSedExtension(Extension):
@@ -31,37 +26,51 @@ class WebSedExtension(Extension):
         blocks = _RunBlocks(md, self.getConfigs())
         # Before tabs are expanded and fences are set aside, so that both work in a block and in its output.
         md.preprocessors.register(blocks, "websed", 31)
-        md.postprocessors.register(_SwapValues(md, blocks), "websed", -10)
+        md.postprocessors.register(_RestoreValues(md, blocks), "websed", -10)
+
+
+class _Site(NamedTuple):
+    root: str = "."
+    page: str | None = None
+    logger: str = "websed"
 
 
 class _RunBlocks(Preprocessor):
     def __init__(self, md: Markdown, options: dict[str, Any]) -> None:
         super().__init__(md)
-        self.tokens: Tokens | None = None
+        self.hidden: HiddenText | None = None
         self._options = options
 
     def run(self, lines: list[str]) -> list[str]:
         text = "\n".join(lines)
         if not has_opener(text):
             return lines
-        root, page, logger = ".", None, "websed"
-        # MkDocs tells extensions nothing, but its own link processor knows the site and the page.
-        if "relpath" in self.md.treeprocessors:
-            links: Any = self.md.treeprocessors["relpath"]
-            root, page, logger = links.config.docs_dir, links.file.src_uri, "mkdocs.extension.websed"
+        site = self._site()
         allow = self._options["allow"]
-        settings = load_settings(self._options["config"] or None, allow=[allow] if isinstance(allow, str) else allow)
-        self.tokens = Tokens()
-        filled = fill_page(text, WikiSession(settings, Folder(self._options["root"] or root), page=page), self.tokens)
+        if isinstance(allow, str):
+            allow = [allow]
+        settings = load_settings(self._options["config"] or None, allow=allow)
+        page = HostPage(Folder(self._options["root"] or site.root), settings, site.page)
+        filled = page.filled(text)
         for message in (*filled.errors, *filled.warnings, *filled.notices):
-            logging.getLogger(logger).warning("%s: %s", page or "WebSed", message)
-        return filled.text.split("\n")
+            logging.getLogger(site.logger).warning("%s: %s", site.page or "WebSed", message)
+        self.hidden = page.escaper.hide(filled.text)
+        return self.hidden.text.split("\n")
+
+    def _site(self) -> _Site:
+        """MkDocs tells extensions nothing, but its own link processor knows the site and the page."""
+        if "relpath" not in self.md.treeprocessors:
+            return _Site()
+        links: Any = self.md.treeprocessors["relpath"]
+        return _Site(links.config.docs_dir, links.file.src_uri, "mkdocs.extension.websed")
 
 
-class _SwapValues(Postprocessor):
+class _RestoreValues(Postprocessor):
     def __init__(self, md: Markdown, blocks: _RunBlocks) -> None:
         super().__init__(md)
         self._blocks = blocks
 
     def run(self, text: str) -> str:
-        return self._blocks.tokens.swapped(text) if self._blocks.tokens else text
+        if self._blocks.hidden is None:
+            return text
+        return restore_values(text, self._blocks.hidden)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from trac.config import PathOption
@@ -12,14 +12,19 @@ from trac.util.html import Markup, tag
 from trac.wiki.macros import WikiMacroBase
 from trac.wiki.model import WikiPage
 
-from websed.config import load_settings
-from websed.engine.nested import WikiSession
-from websed.engine.scheduler import run_blocks
-from websed.errors import SourceError, WebSedError, WrongBlock
-from websed.language.lines import Line
-from websed.language.markers import BlockText, bare_block, find_blocks
-from websed.masking import masked
-from wiki_plugin.trac_wiki import FILLED_HINT, TracTokens, TracWiki, rendered
+from websed.hosts import (
+    BlockText,
+    HostPage,
+    SourceError,
+    WebSedError,
+    WrongBlock,
+    bare_block,
+    find_blocks,
+    load_settings,
+    masked,
+    restore_values,
+)
+from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered, with_links
 
 PERMISSION = "WEBSED_RUN"
 
@@ -58,11 +63,14 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
             if args is None:
                 raise WrongBlock("WebSed is a processor, not a macro", "write {{{#!WebSed on a line of its own")
             view = self._view(formatter)
-            tokens, text = view.tokens, view.output(bare_block(content or ""))
+            escaper = view.page.escaper
+            text = view.output(bare_block(content or ""))
         except WebSedError as error:
-            tokens = TracTokens()
-            text = tokens.failure(error)
-        return Markup(tokens.swapped(rendered(self.env, context, tokens.with_links(text))))
+            escaper = TracEscaper()
+            text = escaper.failure(error)
+        hidden = escaper.hide(text)
+        html = rendered(self.env, context, with_links(hidden))
+        return Markup(restore_values(html, hidden))
 
     def _view(self, formatter: Any) -> _View:
         """Kept on the request, so that its blocks share their downloads and their time."""
@@ -75,34 +83,41 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
         return view
 
 
-def _body(lines: Iterable[Line]) -> tuple[str, ...]:
-    return tuple(filter(None, (line.text.strip() for line in lines)))
+def _body(block: BlockText) -> tuple[str, ...]:
+    """What tells one block from another, whatever its indent."""
+    return tuple(filter(None, (line.text.strip() for line in block.lines)))
 
 
 class _View:
     """The blocks of one page or ticket, for one reader."""
 
     def __init__(self, env: Any, context: Any, config_file: str | None) -> None:
-        resource, request = context.resource, getattr(context, "req", None)
-        page = resource.id if resource and resource.realm == "wiki" else None
-        self.tokens = TracTokens()
-        self._run = WikiSession(load_settings(config_file), TracWiki(env, context), page=page)
+        resource = context.resource
+        name = resource.id if resource and resource.realm == "wiki" else None
+        self.page = HostPage(TracWiki(env, context), load_settings(config_file), name, TracEscaper())
         self._may_run = PERMISSION in context.perm
         self._saved: dict[tuple[str, ...], list[str]] = {}
-        # A preview can claim to be any page, so what counts as saved is read from the database.
-        if page and request and request.method in ("GET", "HEAD") and "WIKI_VIEW" in context.perm:
-            text = WikiPage(env, page, resource.version).text
-            blocks = [
-                each for each in find_blocks(text) if text[each.start :].lstrip()[0] == "{" and not each.is_inline
-            ]
-            # All at once, side by side: Trac asks for them one at a time, and without the opener's line.
-            for block, outcome in zip(blocks, run_blocks(blocks, self._run, self.tokens)):
-                self._saved.setdefault(_body(block.lines[1:]), []).append(outcome.text)
+        request = getattr(context, "req", None)
+        if name and request and request.method in ("GET", "HEAD") and "WIKI_VIEW" in context.perm:
+            # A preview can claim to be any page, so what counts as saved is read from the database.
+            self._run_saved_blocks(WikiPage(env, name, resource.version).text)
+
+    def _run_saved_blocks(self, text: str) -> None:
+        """All at once, side by side: Trac asks for them one at a time, and without the opener's line."""
+
+        def is_tracs(block: BlockText) -> bool:
+            return not block.is_inline and text[block.start : block.end].lstrip().startswith("{")
+
+        blocks = list(filter(is_tracs, find_blocks(text)))
+        for block, result in zip(blocks, self.page.results(blocks)):
+            key = _body(block._replace(lines=block.lines[1:]))
+            self._saved.setdefault(key, []).append(result.text)
 
     def output(self, block: BlockText) -> str:
-        if outputs := self._saved.get(_body(block.lines)):
+        if outputs := self._saved.get(_body(block)):
             outputs.append(outputs.pop(0))  # blocks that differ only in the opener's line come in turn
             return outputs[-1]
         if not self._may_run:
             raise SourceError(f"running a block outside a saved wiki page needs the permission {PERMISSION}")
-        return run_blocks([block], self._run, self.tokens)[0].text
+        [result] = self.page.results([block])
+        return result.text

@@ -11,12 +11,17 @@ from trac.wiki.api import WikiSystem
 from trac.wiki.formatter import format_to_html
 from trac.wiki.model import WikiPage
 
-from websed.errors import SourceError, quoted
-from websed.escaping.base import TableStyle
-from websed.escaping.for_hosts import HostEscaper
-from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
-from websed.records.values import number
-from websed.sources.wiki import in_natural_order
+from websed.hosts import (
+    LINK_PREFIX,
+    TOKEN,
+    HiddenText,
+    HostEscaper,
+    SourceError,
+    TableStyle,
+    in_natural_order,
+    number,
+    quoted,
+)
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
 FILLED_HINT = "websed_filled"

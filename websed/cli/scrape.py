@@ -16,7 +16,7 @@ from websed.engine.nested import WikiSession
 from websed.engine.planning import parse, plan_for, task_for, with_sources
 from websed.engine.session import Session, Tools, Workers
 from websed.errors import WrongBlock, quoted
-from websed.escaping import escaper_for
+from websed.escaping import ESCAPERS, escaper_for
 from websed.language.block import split_block
 from websed.language.lines import numbered_lines
 from websed.language.markers import BlockText, has_opener, only_block
@@ -51,7 +51,7 @@ def _parser() -> ArgumentParser:
     add("-f", dest="file", metavar="BLOCK", help="a file that holds one block")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
     add("--format", choices=FORMATS, help="print the records instead of the output")
-    add("--escape", choices=("markdown", "html", "none"), help="keep values from becoming markup")
+    add("--escape", choices=tuple(ESCAPERS), help="keep values from becoming markup")
     add("-o", dest="output", metavar="FILE", help="replace this file; a .db file gets the records as rows")
     add("--table", metavar="NAME", help="the table in a .db file (default: records)")
     add("--key", metavar="A,B", help="update the row that has these fields' values, instead of adding one")

@@ -18,6 +18,16 @@ if TYPE_CHECKING:
     from websed.patterns.pattern import Match
 
 _AROUND = 50  # characters shown on each side of a value
+_LONGEST_VALUE = 200
+_BOLD, _RED, _GREEN, _BOLD_GREEN = "1", "31", "32", "1;32"
+
+# Why a variant of a pattern matches where the pattern does not, the likeliest first.
+_HINTS = {
+    "case": "ignoring case, at line {}; start it with (?i)",
+    "trailing": "but for trailing space, at line {}; end it with \\s*$",
+    "raw": "in the raw page, at line {}; put ! before the page's name",
+    "leading": "but for text before it, at line {}; drop the ^, or remove that text with @sub",
+}
 
 
 class Mark(NamedTuple):
@@ -30,125 +40,160 @@ class Mark(NamedTuple):
     end: int
 
 
-def marks_of(statement: Statement, piece: Excerpt, matches: Sequence[Match]) -> Iterator[Mark]:
-    groups = [(field.name, field.group) for field in statement.fields] or [(statement.role, 0)]
-    for match, line in zip(matches, piece.line_numbers([match.start() for match in matches])):
-        line_start, line_end = piece.line_around(match.start())
-        text = piece.text[line_start : line_end - 1]
-        for name, group in groups:
-            if (span := match.span(group))[0] >= 0:
-                yield Mark(name, line, text, span[0] - line_start, span[1] - line_start)
+def _groups_of(statement: Statement) -> dict[str, int]:
+    """What is shown of a statement: its fields, or else its whole match."""
+    return {field.name: field.group for field in statement.fields} or {statement.role: 0}
+
+
+def marks_of(statement: Statement, excerpt: Excerpt, matches: Sequence[Match]) -> Iterator[Mark]:
+    lines = excerpt.line_numbers([match.start() for match in matches])
+    for match, line in zip(matches, lines):
+        line_start, line_end = excerpt.line_around(match.start())
+        text = excerpt.text[line_start : line_end - 1]
+        for name, group in _groups_of(statement).items():
+            start, end = match.span(group)
+            if start >= 0:
+                yield Mark(name, line, text, start - line_start, end - line_start)
+
+
+class _StatementTrace:
+    """What one statement matched, and where slight variants of its pattern would have."""
+
+    def __init__(self, statement: Statement, budget: Budget) -> None:
+        self.statement = statement
+        self.count = 0
+        self.marks: dict[str, Mark] = {}
+        self.variants = {} if statement.inside else dict(_variants_of(statement.pattern, budget))
+        self.near: dict[str, int] = {}  # the line where each kind of variant first matched
+
+    def take(self, excerpt: Excerpt, matches: Sequence[Match]) -> None:
+        self.count += len(matches)
+        if self.statement.pick == "last":
+            self.marks |= {mark.name: mark for mark in marks_of(self.statement, excerpt, matches[-1:])}
+        elif len(self.marks) < len(_groups_of(self.statement)):
+            for mark in marks_of(self.statement, excerpt, matches[:1]):
+                self.marks.setdefault(mark.name, mark)
+
+    def where(self, mark: Mark) -> str:
+        place = f"in {self.statement.inside}" if self.statement.inside else f"at line {mark.line}"
+        if self.count == 1:
+            return f"matched {place}"
+        which = "last" if self.statement.pick == "last" else "first"
+        return f"{self.count} matches, the {which} {place}"
+
+    def why_not(self, matched_names: set[str]) -> str:
+        statement = self.statement
+        if self.count:
+            return "its group took no part in the match"
+        for name in statement.precursors:
+            if name not in matched_names:
+                return f"its precursor {quoted(name)} never matched"
+        if statement.inside:
+            return f"it is searched only in {quoted(statement.inside)}, which is absent or does not hold it"
+        if line := self.near.get("itself"):
+            if statement.precursors:
+                return f"it matches only before its precursor {quoted(', '.join(statement.precursors))}, at line {line}"
+            return f"it matches only outside the records, at line {line}"
+        if "\\n" in statement.pattern.text:
+            return "the pattern holds \\n, but a pattern matches within one line; use an end_pattern or a precursor"
+        for kind, hint in _HINTS.items():
+            if kind in self.near:
+                return "it would match " + hint.format(self.near[kind])
+        return ""
+
+
+def _variants_of(pattern: Pattern, budget: Budget) -> Iterator[tuple[str, Pattern]]:
+    texts = {"itself": pattern.text, "case": "(?i)" + pattern.text}
+    if pattern.text.endswith("$") and not pattern.text.endswith("\\$"):
+        texts["trailing"] = pattern.text[:-1] + r"\s*$"
+    if pattern.text.startswith("^"):
+        texts["leading"] = pattern.text[1:]
+    for kind, text in texts.items():
+        with suppress(WrongBlock):
+            yield kind, Pattern(text, pattern.line, budget.limits)
 
 
 class Trace:
     """Watches one document as it is read and matched."""
 
     def __init__(self, stage: Stage, budget: Budget) -> None:
-        self._stage, self._budget = stage, budget
-        self._counts: dict[int, int] = {}
-        self._marks: dict[str, Mark] = {}
-        self._near: dict[tuple[int, str], int] = {}  # the line where a variant of a pattern first matched
-        self._variants = {
-            (id(statement), kind): pattern
-            for statement in stage.statements
-            if not statement.inside
-            for kind, pattern in self._variants_of(statement.pattern)
-        }
+        self._budget = budget
         self._prefilter = Prefilter()
+        self._traces = {id(statement): _StatementTrace(statement, budget) for statement in stage.statements}
 
-    def _variants_of(self, pattern: Pattern) -> Iterator[tuple[str, Pattern]]:
-        texts = {"itself": pattern.text, "case": "(?i)" + pattern.text}
-        if pattern.text.endswith("$") and not pattern.text.endswith("\\$"):
-            texts["trailing"] = pattern.text[:-1] + r"\s*$"
-        if pattern.text.startswith("^"):
-            texts["leading"] = pattern.text[1:]
-        for kind, text in texts.items():
-            with suppress(WrongBlock):
-                yield kind, Pattern(text, pattern.line, self._budget.limits)
+    def _unmatched(self) -> list[_StatementTrace]:
+        return [trace for trace in self._traces.values() if not trace.count]
 
-    def watch(self, chunk: Chunk, suffix: str = "") -> Chunk:
-        for (statement, kind), pattern in self._variants.items():
-            if statement not in self._counts and (statement, kind + suffix) not in self._near:
-                piece = self._prefilter.excerpt(chunk, [pattern])
-                if match := pattern.search(piece.text, 0, len(piece.text), self._budget):
-                    self._near[statement, kind + suffix] = piece.line_numbers([match.start()])[0]
+    def watch(self, chunk: Chunk) -> Chunk:
+        for trace in self._unmatched():
+            for kind, pattern in trace.variants.items():
+                self._look_for(pattern, chunk, trace, kind)
         return chunk
 
     def watch_raw_page(self, chunks: Iterable[Chunk]) -> None:
-        if any(id(statement) not in self._counts for statement in self._stage.statements):
-            for chunk in chunks:
-                self.watch(chunk, " raw")
+        for chunk in chunks:
+            for trace in self._unmatched():
+                if trace.variants:
+                    self._look_for(trace.statement.pattern, chunk, trace, "raw")
 
-    def matched(self, statement: Statement, piece: Excerpt, matches: Sequence[Match]) -> None:
-        self._counts[id(statement)] = self._counts.get(id(statement), 0) + len(matches)
-        if statement.pick == "last":
-            self._marks |= {mark.name: mark for mark in marks_of(statement, piece, matches[-1:])}
-        elif any(name not in self._marks for name in statement.names if name != statement.role) or not statement.fields:
-            for mark in marks_of(statement, piece, matches[:1]):
-                self._marks.setdefault(mark.name, mark)
+    def _look_for(self, pattern: Pattern, chunk: Chunk, trace: _StatementTrace, kind: str) -> None:
+        if kind in trace.near:
+            return
+        excerpt = self._prefilter.excerpt(chunk, [pattern])
+        if match := pattern.search(excerpt.text, 0, len(excerpt.text), self._budget):
+            [trace.near[kind]] = excerpt.line_numbers([match.start()])
+
+    def matched(self, statement: Statement, excerpt: Excerpt, matches: Sequence[Match]) -> None:
+        self._traces[id(statement)].take(excerpt, matches)
 
     def report(self, colour: bool) -> Iterator[str]:
-        for statement in sorted(self._stage.statements, key=lambda each: each.line):
-            count = self._counts.get(id(statement), 0)
-            for name in [field.name for field in statement.fields] or [statement.role]:
-                label = f"  {_painted(name, '1', colour)} (block line {statement.line}): "
-                if mark := self._marks.get(name):
-                    where = f"in {statement.inside}" if statement.inside else f"at line {mark.line}"
-                    which = "last" if statement.pick == "last" else "first"
-                    yield label + (f"{count} matches, the {which} " if count > 1 else "matched ") + where
+        traces = sorted(self._traces.values(), key=lambda trace: trace.statement.line)
+        matched_names = {name for trace in traces if trace.count for name in trace.statement.names}
+        for trace in traces:
+            for name in _groups_of(trace.statement):
+                label = f"  {_painted(name, _BOLD, colour)} (block line {trace.statement.line}): "
+                if mark := trace.marks.get(name):
+                    yield label + trace.where(mark)
                     yield from _shown(mark, colour)
                 else:
-                    why = "its group took no part in the match" if count else self._why_not(statement)
-                    yield label + _painted("no match", "31", colour) + (f": {why}" if why else "")
-
-    def _why_not(self, statement: Statement) -> str:
-        def near(kind: str) -> int | None:
-            return self._near.get((id(statement), kind))
-
-        matched = {name for each in self._stage.statements if id(each) in self._counts for name in each.names}
-        if waiting := [name for name in statement.precursors if name not in matched]:
-            return f"its precursor {quoted(waiting[0])} never matched"
-        if statement.inside:
-            return f"it is searched only in {quoted(statement.inside)}, which is absent or does not hold it"
-        if line := near("itself"):
-            if statement.precursors:
-                return f"it matches only before its precursor {quoted(', '.join(statement.precursors))}, at line {line}"
-            return f"it matches only outside the records, at line {line}"
-        if "\\n" in statement.pattern.text:
-            return "the pattern holds \\n, but a pattern matches within one line; use an end_pattern or a precursor"
-        hints = {
-            "case": "ignoring case, at line {}; start it with (?i)",
-            "trailing": "but for trailing space, at line {}; end it with \\s*$",
-            "itself raw": "in the raw page, at line {}; put ! before the page's name",
-            "leading": "but for text before it, at line {}; drop the ^, or remove that text with @sub",
-        }
-        return next(("it would match " + hint.format(near(kind)) for kind, hint in hints.items() if near(kind)), "")
+                    verdict = _painted("no match", _RED, colour)
+                    yield label + ": ".join(filter(None, [verdict, trace.why_not(matched_names)]))
 
 
 def _painted(text: str, style: str, colour: bool) -> str:
-    return f"\x1b[{style}m{text}\x1b[0m" if colour else text
+    if not colour:
+        return text
+    return f"\x1b[{style}m{text}\x1b[0m"
 
 
 def _shown(mark: Mark, colour: bool) -> Iterator[str]:
+    """The value in its line, and a line that points to it."""
+
     def cut(start: int, end: int) -> str:
         return "".join(c if c.isprintable() else " " for c in mark.text[max(start, 0) : end])
 
-    before = ("..." if mark.start > _AROUND else "") + cut(mark.start - _AROUND, mark.start)
-    value_end = min(mark.end, mark.start + 4 * _AROUND)
-    value = cut(mark.start, value_end)
-    after = cut(value_end, value_end + _AROUND) + ("..." if len(mark.text) > value_end + _AROUND else "")
-    yield f"    {before}{_painted(value, '1;32', colour)}{after}"
-    yield f"    {' ' * len(before)}{_painted('^' * max(len(value), 1), '32', colour)}"
+    end = min(mark.end, mark.start + _LONGEST_VALUE)
+    before = cut(mark.start - _AROUND, mark.start)
+    value = cut(mark.start, end)
+    after = cut(end, end + _AROUND)
+    if mark.start > _AROUND:
+        before = "..." + before
+    if len(mark.text) > end + _AROUND:
+        after += "..."
+    yield f"    {before}{_painted(value, _BOLD_GREEN, colour)}{after}"
+    yield f"    {' ' * len(before)}{_painted('^' * max(len(value), 1), _GREEN, colour)}"
 
 
 class Explainer:
     """Makes a trace for each document, and writes its report."""
 
     def __init__(self, write: Callable[[str], object], colour: bool = False) -> None:
-        self._write, self._colour = write, colour
+        self._write = write
+        self._colour = colour
 
     def trace(self, stage: Stage, budget: Budget) -> Trace:
         return Trace(stage, budget)
 
     def report(self, heading: str, trace: Trace) -> None:
-        self._write("".join(f"{line}\n" for line in (heading, *trace.report(self._colour))))
+        lines = [heading, *trace.report(self._colour)]
+        self._write("".join(f"{line}\n" for line in lines))

@@ -10,11 +10,12 @@ class WikiSession(Session):
     def _render(self, wiki: Wiki, page: str) -> tuple[str, str]:
         """If one of the page's blocks fails, so does the block that reads it."""
         from websed.engine.page import fill_page
-        from websed.escaping.tokens import Tokens
+        from websed.escaping.for_hosts import HostEscaper
 
-        tokens = Tokens()
-        filled = fill_page(wiki.text(page), self, tokens, fail_fast=True)
+        escaper = HostEscaper()
+        filled = fill_page(wiki.text(page), self, escaper, fail_fast=True)
         if filled.errors:
             error = filled.errors[0]
             raise type(error)(f"its line {error.line}: {error.cause}", error.mend)
-        return tokens.swapped(wiki.to_html(filled.text, page)), "; ".join(filled.notices)
+        html = escaper.rendered(filled.text, lambda text: wiki.to_html(text, page))
+        return html, "; ".join(filled.notices)

@@ -105,7 +105,7 @@ class _Scheduler:
             return self._result(index)
         finally:
             if requests := self._tasks[index].requests:
-                self._session.http.excuse(requests)
+                self._session.http.stop_expecting(requests)
 
     def _result(self, index: int) -> BlockResult:
         pieces: list[str] = []

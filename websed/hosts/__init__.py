@@ -1,1 +1,36 @@
-"""What a host may import."""
+"""All that a wiki's adapter may import. The rest of WebSed can change under it."""
+
+from websed.config import load_settings
+from websed.errors import SourceError, WebSedError, WrongBlock, quoted
+from websed.escaping.base import TableStyle
+from websed.escaping.for_hosts import HostEscaper
+from websed.escaping.html_places import restore_values
+from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
+from websed.hosts.host_page import HostPage
+from websed.language.markers import BlockText, bare_block, find_blocks, has_opener
+from websed.masking import masked
+from websed.records.values import number
+from websed.sources.wiki import Folder, in_natural_order
+
+__all__ = [
+    "LINK_PREFIX",
+    "TOKEN",
+    "BlockText",
+    "Folder",
+    "HiddenText",
+    "HostEscaper",
+    "HostPage",
+    "SourceError",
+    "TableStyle",
+    "WebSedError",
+    "WrongBlock",
+    "bare_block",
+    "find_blocks",
+    "has_opener",
+    "in_natural_order",
+    "load_settings",
+    "masked",
+    "number",
+    "quoted",
+    "restore_values",
+]

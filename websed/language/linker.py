@@ -136,7 +136,7 @@ class _Linker:
         precursors = {name for statement in self._statements for name in statement.precursors}
         for index, statement in enumerate(self._statements):
             awaited = tuple(name for name in statement.names if name in precursors)
-            self._statements[index] = statement._replace(gates=awaited)
+            self._statements[index] = statement._replace(as_precursor=awaited)
 
     def _belongs_to_records(self, index: int, record_names: set[str]) -> bool:
         inside = self._statements[index].inside

@@ -55,7 +55,7 @@ class Context:
                 matched[name] = numbers
         return found
 
-    def end_piece(self, size: int) -> None:
+    def end_excerpt(self, size: int) -> None:
         """Ends an excerpt of `size` characters. Each log keeps only the match that a later record could see."""
         for _, log, [number] in self._visible_matches([size]):
             columns = [_look_up(column, [number], None) for column in log.columns]

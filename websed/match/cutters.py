@@ -98,7 +98,7 @@ class LineCutter(Cutter):
                 yield cut
                 return
 
-        exact_ends = bool(head.gates or self._observer)
+        exact_ends = bool(head.as_precursor or self._observer)
         for matches in head.pattern.first_in_each_line(excerpt.text, self._budget, exact_ends):
             starts = [match.start() for match in matches]
             ends = _line_ends(excerpt.text, starts)

@@ -61,7 +61,7 @@ def _search_by_statement(
             matches = _first_matches(statement.pattern, excerpt, search_starts, ends, budget)
         else:
             matches = given_for(statement, given)
-        for name in statement.gates:
+        for name in statement.as_precursor:
             precursor_ends[name] = precursors.ends_as_precursor(statement, name, matches)
 
         columns = [[match[field.group] if match else None for match in matches] for field in statement.fields]

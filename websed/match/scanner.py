@@ -65,7 +65,7 @@ class Scanner:
             more_leading, more_following = cutter.patterns()
             leading = leading + more_leading
             following = following + more_following
-        excerpt = self._prefilter.piece(chunk, leading, following)
+        excerpt = self._prefilter.excerpt(chunk, leading, following)
         self.saw_bad_bytes |= BAD_BYTE in excerpt.text
 
         self._scope.feed(excerpt, 0, len(excerpt.text))
@@ -75,7 +75,7 @@ class Scanner:
                 self._held += cut.size
                 self._waiting.append(cut)
                 yield from self._complete_records()
-        self._context.end_piece(len(excerpt.text))
+        self._context.end_excerpt(len(excerpt.text))
         yield from self._complete_records()
 
     def close(self) -> Iterator[Batch]:

@@ -167,7 +167,7 @@ class Search:
         self._keep(within.excerpt, [match], columns)
 
         self._pending_precursors = [
-            name for name in statement.gates if precursors.counts_as_precursor(statement, name, match)
+            name for name in statement.as_precursor if precursors.counts_as_precursor(statement, name, match)
         ]
         stop = max(stops, default=match.end())
         self._drop_closed_values(stop, precursor_ends)
@@ -181,7 +181,7 @@ class Search:
 
     def _take_every(self, within: Range, start: int, precursor_ends: dict[str, int]) -> None:
         statement = self.statement
-        only_last_matters = statement.pick == "last" and not statement.gates and not self._observer
+        only_last_matters = statement.pick == "last" and not statement.as_precursor and not self._observer
         if only_last_matters:
             start = self._start_for_last(within, start)
         for matches in statement.pattern.matches(within.excerpt.text, start, within.end, self._budget):
@@ -199,7 +199,7 @@ class Search:
         return start
 
     def _note_first_ends(self, matches: Sequence[Match], precursor_ends: dict[str, int]) -> None:
-        for name in self.statement.gates:
+        for name in self.statement.as_precursor:
             if name in precursor_ends:
                 continue
             first_end = min(precursors.ends_as_precursor(self.statement, name, matches))

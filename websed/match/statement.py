@@ -23,7 +23,7 @@ class Statement(NamedTuple):
     pick: str | None = None
     precursors: tuple[str, ...] = ()
     inside: str | None = None  # the setting `in`
-    gates: tuple[str, ...] = ()  # its names that other statements have as precursors
+    as_precursor: tuple[str, ...] = ()  # its names that other statements have as precursors
 
     @property
     def names(self) -> list[str]:

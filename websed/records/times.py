@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from websed.errors import Miss, quoted
 from websed.records.values import number
 
+_LONGEST = 100  # characters; the parsers need not see more
 _UNITS = {
     1e-9: "ns nsec nanosecond",
     1e-6: "us \u00b5s \u03bcs usec microsecond",
@@ -19,7 +20,13 @@ _UNITS = {
     604800: "w week",
 }
 _SECONDS_IN = {name + s: length for length, names in _UNITS.items() for name in names.split() for s in ("", "s")}
-_SECONDS_IN["ms"] = 1e-3
+_SECONDS_IN["ms"] = 1e-3  # and not the plural of m
+_CLOCK = r"(?:(\d+) days?, )?(?:(?P<hours>\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)\s*(?P<unit>min|h|s)?"
+_AMOUNT = r"(\d+(?:[.,]\d+)*+)\s*([^\W\d]++)(?:[,\s]|and)*+"
+
+# Seconds or milliseconds since 1970. Twelve digits that start like a year are a date.
+_UNIX_TIME = r"\d{9,10}(?:\.\d+)?|\d{12,13}(?<!^(?:19|20)\d{10})"
+_ISO_MOMENT = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?"
 # Only names with one meaning: CST, IST and BST each have several.
 _ZONE_HOURS = {
     "UTC": 0, "UT": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3,
@@ -31,21 +38,31 @@ _ZONE_HOURS = {
 def seconds(text: str, decimal: str = ".") -> float | None:
     """The length of `698ms`, `1m 3s`, `0:01:39`, Maven's `01:02 min` or `PT1M3S`. None if it is none of these."""
     text = text.strip().lower()
-    if len(text) > 100 or "%" in text:
+    if len(text) > _LONGEST or "%" in text:
         return None
-    if (bare := number(text, decimal)) is not None:
+    bare = number(text, decimal)
+    if bare is not None:
         return bare
-    if clock := re.fullmatch(r"(?:(\d+) days?, )?(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)\s*(min|h|s)?", text):
-        days, hours, minutes, rest = (float((part or "0").replace(",", ".")) for part in clock.groups()[:4])
-        length = 86400 * days + 3600 * hours + 60 * minutes + rest
-        return length * 60 if clock[5] == "h" and not clock[2] else length
-    text = text.removeprefix("pt")
-    part = r"(\d+(?:[.,]\d+)*+)\s*([^\W\d]++)(?:[,\s]|and)*+"
-    if not re.fullmatch(f"(?:{part})+", text):
+    if clock := re.fullmatch(_CLOCK, text):
+        return _on_a_clock(clock)
+    return _in_units(text.removeprefix("pt"), decimal)
+
+
+def _on_a_clock(clock: re.Match[str]) -> float:
+    days, hours, minutes, rest = (float(part.replace(",", ".")) for part in clock.groups("0")[:4])
+    length = 86400 * days + 3600 * hours + 60 * minutes + rest
+    if clock["unit"] == "h" and not clock["hours"]:  # Maven's `01:02 h` is hours and minutes
+        return length * 60
+    return length
+
+
+def _in_units(text: str, decimal: str) -> float | None:
+    if not re.fullmatch(f"(?:{_AMOUNT})+", text):
         return None
     total = 0.0
-    for digits, unit in re.findall(part, text):
-        if (amount := number(digits, decimal)) is None or unit not in _SECONDS_IN:
+    for digits, unit in re.findall(_AMOUNT, text):
+        amount = number(digits, decimal)
+        if amount is None or unit not in _SECONDS_IN:
             return None
         total += amount * _SECONDS_IN[unit]
     return total
@@ -55,11 +72,19 @@ def iso_date(text: str) -> str:
     """ISO 8601: in UTC if the zone is known, and with no time if the text has none."""
     text = text.strip()
     try:
-        if re.fullmatch(r"\d{9,10}(?:\.\d+)?|\d{12,13}(?<!^(?:19|20)\d{10})", text):
-            return iso_moment(datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC))
+        if re.fullmatch(_UNIX_TIME, text):
+            return iso_moment(_unix_moment(float(text)))
+        if re.fullmatch(_ISO_MOMENT, text):
+            return iso_moment(datetime.fromisoformat(text))
         return _written_date(text)
     except (ValueError, OverflowError, ArithmeticError):
         raise Miss(f"{quoted(text)} is not a whole date", "it needs a year, a month and a day") from None
+
+
+def _unix_moment(amount: float) -> datetime:
+    if amount > 1e11:  # as seconds, that would be past the year 5000
+        amount /= 1000
+    return datetime.fromtimestamp(amount, UTC)
 
 
 def iso_moment(moment: datetime) -> str:
@@ -69,28 +94,33 @@ def iso_moment(moment: datetime) -> str:
 
 
 def _written_date(text: str) -> str:
-    if re.match(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?(?:Z|[-+]\d\d:?\d\d)?$", text):
-        return iso_moment(datetime.fromisoformat(text))
-    from dateutil import parser
+    from dateutil.parser import parse
 
     def zone(name: str | None, offset: int | None) -> int | None:
-        if offset is None and name and name not in _ZONE_HOURS:
+        if offset is not None or not name:
+            return offset
+        if name not in _ZONE_HOURS:
             raise Miss(f"the time zone in {quoted(text)} is ambiguous", "leave it out of the field, or give an offset")
-        return _ZONE_HOURS[name] * 3600 if offset is None and name else offset
+        return _ZONE_HOURS[name] * 3600
 
-    if len(text) > 100:
+    if len(text) > _LONGEST:
         raise ValueError
     # A web server's log joins date and time by a colon, and the library reads GMT+2 as two hours behind.
     spaced = re.sub(r"(?<=/\d{4}):|(?:GMT|UTC)(?=[-+]\d)|\s\([\w ]+\)$", " ", text)
-    year_first = re.match(r"\d{4}", spaced) is not None
-    # Read twice, with each open choice made the other way: what differs was not in the text.
-    one = parser.parse(spaced, default=datetime(2000, 1, 1, 0), tzinfos=zone)
-    two = parser.parse(spaced, default=datetime(2004, 3, 3, 1), tzinfos=zone)
-    if one.date() != two.date():
+
+    # Read twice, with other defaults: what differs was not in the text.
+    moment = parse(spaced, default=datetime(2000, 1, 1, 0), tzinfos=zone)
+    again = parse(spaced, default=datetime(2004, 3, 3, 1), tzinfos=zone)
+    if moment.date() != again.date():
         raise ValueError
-    short_year = str(one.year) not in spaced
-    other = parser.parse(spaced, default=one, dayfirst=not year_first, yearfirst=short_year, tzinfos=zone)
-    if one.date() != other.date():
-        cause = f"the date {quoted(text)} is ambiguous: it may be {one.date()} or {other.date()}"
+
+    # And once more, with the numbers taken in the other order.
+    starts_with_year = re.match(r"\d{4}", spaced) is not None
+    has_short_year = str(moment.year) not in spaced
+    other = parse(spaced, default=moment, dayfirst=not starts_with_year, yearfirst=has_short_year, tzinfos=zone)
+    if moment.date() != other.date():
+        cause = f"the date {quoted(text)} is ambiguous: it may be {moment.date()} or {other.date()}"
         raise Miss(cause, "put the year, month and day in that order with @sub")
-    return iso_moment(one) if one.hour == two.hour else one.date().isoformat()
+
+    has_time = moment.hour == again.hour
+    return iso_moment(moment) if has_time else moment.date().isoformat()

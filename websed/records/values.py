@@ -1,4 +1,8 @@
-"""What a value is, and how it reads as text, as a number, as a condition and in a sort."""
+"""What a value is, and how it reads as text, as a number, as a condition and in a sort.
+
+Most functions here take a column, and first ask which types it holds: that is one pass in C, and as a rule it shows
+that no Python need run for each value.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +17,10 @@ Number = int | float
 
 _LONGEST_JOINED = 50_000_000
 _LARGEST_NUMBER = 1e200  # only JSON can bring a larger one, and arithmetic on it would overflow
+_LARGEST_WHOLE = 1e18  # a float up to this prints with no exponent
+_LARGEST_EXACT = 1e15  # beyond this, a float would round a whole number
+_SPACES = "\u00a0\u2009\u202f"  # that may stand between thousands
+_MINUS = "\u2212"
 
 
 class Html(str):
@@ -25,15 +33,24 @@ class Drawing(str):
     svg = ""
 
 
+def _types(column: Column) -> set[type]:
+    return set(map(type, column))
+
+
+def _is_whole(value: float) -> bool:
+    return value.is_integer() and abs(value) < _LARGEST_WHOLE
+
+
 def shown(value: Value) -> str:
     if isinstance(value, str):
         return value
     if value is None:
         return ""
     if isinstance(value, bool):
-        return "true" if value else "false"
+        return str(value).lower()
     if isinstance(value, float):
-        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else f"{value:.12g}"
+        # Twelve digits hide the rounding errors of arithmetic.
+        return str(int(value)) if _is_whole(value) else f"{value:.12g}"
     if isinstance(value, list):
         return ", ".join(map(shown, value))
     if isinstance(value, dict):
@@ -45,12 +62,14 @@ def shown(value: Value) -> str:
 
 def plain(value: Value) -> Value:
     """The value as other programs take it: a number is the one that prints."""
-    if isinstance(value, float):
-        if abs(value) >= _LARGEST_NUMBER:
-            return shown(value)
-        value = float(shown(value))
-        return int(value) if value.is_integer() and abs(value) < 1e18 else value
-    return list(map(plain, value)) if isinstance(value, list) else value
+    if isinstance(value, list):
+        return list(map(plain, value))
+    if not isinstance(value, float):
+        return value
+    if abs(value) >= _LARGEST_NUMBER:
+        return shown(value)
+    printed = float(shown(value))
+    return int(printed) if _is_whole(printed) else printed
 
 
 def joined(column: Column, separator: str = "") -> str | None:
@@ -59,67 +78,85 @@ def joined(column: Column, separator: str = "") -> str | None:
     None unless all are text, and few enough: one long value may stand in every record.
     """
     try:
-        return separator.join(column) if sum(map(len, column)) <= _LONGEST_JOINED else None
+        if sum(map(len, column)) > _LONGEST_JOINED:
+            return None
+        return separator.join(column)
     except TypeError:
         return None
 
 
 def texts(column: Column) -> list[str]:
-    kinds = set(map(type, column))
-    if kinds <= {str, Html, Drawing}:
+    types = _types(column)
+    if types <= {str, Html, Drawing}:
         return column
-    if list in kinds:  # one long list may stand in every record
-        once = {key: shown(value) for key, value in dict(zip(map(id, column), column)).items()}
-        return list(map(once.__getitem__, map(id, column)))
-    return list(map(str if kinds == {int} else shown, column))
+    if types == {int}:
+        return list(map(str, column))
+    if list not in types:
+        return list(map(shown, column))
+    # One long list may stand in every record, so each object is shown once.
+    distinct = dict(zip(map(id, column), column))
+    text_of = {key: shown(value) for key, value in distinct.items()}
+    return list(map(text_of.__getitem__, map(id, column)))
 
 
 @cache
 def _number_pattern(decimal: str) -> re.Pattern[str]:
-    thousands = "[" + ",."[decimal == ","] + "\u00a0\u2009\u202f]"
-    whole = rf"(?:(?!0)\d{{1,3}}(?:{thousands}\d{{3}}){{1,30}}|\d{{1,100}})"
+    other_mark = "." if decimal == "," else ","
+    whole = rf"(?:(?!0)\d{{1,3}}(?:[{other_mark}{_SPACES}]\d{{3}}){{1,30}}|\d{{1,100}})"
     digits = rf"(?:{whole}(?:[{decimal}]\d{{0,100}})?|[{decimal}]\d{{1,100}})"
-    return re.compile(rf"\s*([-+\u2212]?{digits}(?:[eE][-+]?\d\d?)?)\s*+%?\s*")
+    return re.compile(rf"\s*([-+{_MINUS}]?{digits}(?:[eE][-+]?\d\d?)?)\s*+%?\s*")
 
 
 @cache
 def _to_python(decimal: str) -> dict[int, str | None]:
-    return {**dict.fromkeys(map(ord, ",.\u00a0\u2009\u202f")), ord(decimal): ".", 0x2212: "-"}
+    """A table for `str.translate`, which drops the marks between thousands."""
+    return str.maketrans({**dict.fromkeys(",." + _SPACES), decimal: ".", _MINUS: "-"})
 
 
 def number(value: Value, decimal: str = ".") -> Number | None:
     """The value as a number, or None if it is not one."""
     if isinstance(value, str):
-        if not (found := _number_pattern(decimal).fullmatch(value)):
+        found = _number_pattern(decimal).fullmatch(value)
+        if not found:
             return None
         digits = found[1].translate(_to_python(decimal))
         return int(digits) if digits.lstrip("+-").isdigit() else float(digits)
-    return value if isinstance(value, int | float) and abs(value) < _LARGEST_NUMBER else None
+    if isinstance(value, int | float) and abs(value) < _LARGEST_NUMBER:
+        return value
+    return None
 
 
 def quick_numbers(column: Column, decimal: str) -> Column | None:
     """What `number` gives for each value, if the column is simple enough to convert in one go."""
     text = joined(column)
     if text is None:
-        are_numbers = set(map(type, column)) <= {int, float, bool, type(None)}
-        return column if are_numbers and max(map(abs, filter(None, column)), default=0) < _LARGEST_NUMBER else None
-    if not text.isascii() or text.encode().translate(None, b"0123456789-." if decimal == "." else b"0123456789-"):
+        if not _types(column) <= {int, float, bool, type(None)}:
+            return None
+        largest = max(map(abs, filter(None, column)), default=0)
+        return column if largest < _LARGEST_NUMBER else None
+
+    # Python also reads forms that are no numbers here, such as `1_000` and `nan`.
+    allowed = b"0123456789-." if decimal == "." else b"0123456789-"
+    if not text.isascii() or text.encode().translate(None, allowed):
         return None
     try:
         converted = list(map(float if "." in text else int, column))
     except ValueError:
         return None
-    # Beyond this, a float would round a whole number that `number` keeps exactly.
-    return converted if not converted or -1e15 < min(converted) <= max(converted) < 1e15 else None
+    if converted and not -_LARGEST_EXACT < min(converted) <= max(converted) < _LARGEST_EXACT:
+        return None
+    return converted
 
 
 def all_numbers(column: Column, decimal: str) -> Column | None:
     """The column as numbers, if every value in it is one."""
-    if (numbers := quick_numbers(column, decimal)) is not None:
+    numbers = quick_numbers(column, decimal)
+    if numbers is not None:
         return numbers
     numbers = []
     for value in column:
-        if (converted := number(value, decimal)) is None:
+        converted = number(value, decimal)
+        if converted is None:
             return None
         numbers.append(converted)
     return numbers
@@ -127,27 +164,27 @@ def all_numbers(column: Column, decimal: str) -> Column | None:
 
 def truths(column: Column, decimal: str) -> Column:
     """Something true or false for each value: absent, empty and zero are false, `0` as text too."""
-    kinds = set(map(type, column))
-    if not any(issubclass(kind, str) for kind in kinds):
+    if not any(issubclass(each, str) for each in _types(column)):
         return column
-    zeros = {value for value in set(filter(_is_text, column)) if "0" in value and number(value, decimal) == 0}
-    return [value and not (isinstance(value, str) and value in zeros) for value in column] if zeros else column
-
-
-def _is_text(value: Value) -> bool:
-    return isinstance(value, str)
+    distinct = {value for value in column if isinstance(value, str)}
+    zeros = {text for text in distinct if "0" in text and number(text, decimal) == 0}
+    if not zeros:
+        return column
+    return [value and not (isinstance(value, str) and value in zeros) for value in column]
 
 
 def natural_key(text: str) -> str:
     """Sorts `build-9` before `build-10`, and letters whatever their case."""
     parts = re.split(r"0*([0-9]+)", text.casefold())
+    # Each number gets its length in front, as one character, so a shorter one sorts first.
     parts[1::2] = [f"0{chr(min(len(digits), 0xD000))}{digits}" for digits in parts[1::2]]
-    return "".join(parts) + "\0" + text
+    return "".join(parts) + "\0" + text  # the text itself settles a tie
 
 
 def order_keys(present: Column, decimal: str) -> Column:
     """Keys that order values as numbers if all are, else in natural order."""
-    if (numbers := all_numbers(present, decimal)) is not None:
+    numbers = all_numbers(present, decimal)
+    if numbers is not None:
         return numbers
     present = texts(present)
     keys = {text: natural_key(text) for text in set(present)}
@@ -156,16 +193,16 @@ def order_keys(present: Column, decimal: str) -> Column:
 
 def hashable(column: Column) -> Column:
     """The column with lists and objects as text, so that its values can be keys."""
-    if not set(map(type, column)).isdisjoint((list, dict)):
-        return [shown(value) if isinstance(value, list | dict) else value for value in column]
-    return column
+    if _types(column).isdisjoint((list, dict)):
+        return column
+    return [shown(value) if isinstance(value, list | dict) else value for value in column]
 
 
 def present_values(column: Column) -> Column:
     """The values that aggregates see: lists are opened, and absent and empty values are skipped."""
-    kinds = set(map(type, column))
-    if kinds == {str}:
+    types = _types(column)
+    if types == {str}:
         return list(filter(None, column))
-    if list in kinds:
+    if list in types:
         column = [item for value in column for item in (value if isinstance(value, list) else [value])]
     return [value for value in column if value is not None and value != ""]

@@ -41,6 +41,8 @@ class Optional(RecordStep):
             yield from (self._failed(batch, error) for batch in given)
             raise
         try:
+            for batch in given:
+                batch.raise_failure()  # a total must not leave out a value that failed in an earlier step
             results = spooled(self._step.run(iter(given), context))
         except WebSedError as error:
             yield from (self._failed(batch, error) for batch in given)

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable
 from typing import NamedTuple
 
-from websed.engine.nested import WikiSession
-from websed.engine.page import fill_page
+from websed.engine.page import Chooser
 from websed.errors import WebSedError
-from websed.escaping.tokens import Tokens
+from websed.hosts.host_page import HostPage
 from websed.hosts.site.links import Links
-from websed.language.markers import BlockText
 from websed.settings import Settings
 from websed.sources.markdown_html import to_html
 from websed.sources.wiki import Folder
 from websed.text.markup import shown_text
 
 INDEX = "index.html"
+_UNDECODED_BYTE = "[\udc80-\udcff]"
 
 
 class Rendered(NamedTuple):
@@ -34,20 +32,30 @@ def way_to_top(page: str) -> str:
 
 
 def render_page(
-    wiki: Folder, page: str, settings: Settings, chosen: Callable[[BlockText], bool] | None = None, alone: bool = False
+    wiki: Folder, page: str, settings: Settings, chosen: Chooser | None = None, alone: bool = False
 ) -> Rendered:
     """A page that stands `alone` carries its images in it."""
-    session, tokens = WikiSession(settings, wiki, page=page), Tokens()
-    title = posixpath.splitext(posixpath.basename(page))[0].replace("_", " ")
+    host = HostPage(wiki, settings, page)
+    escaper = host.escaper
     try:
         source = wiki.text(page)
-        filled = fill_page(source, session, tokens, chosen=chosen)
-        html = tokens.swapped(to_html(tokens.renumbered(filled.text), "toc", "footnotes"))
+        filled = host.filled(source, chosen)
+        html = escaper.rendered(filled.text, lambda text: to_html(text, "toc", "footnotes"), share_tokens=False)
     except WebSedError as error:
-        return Rendered(title, tokens.swapped(tokens.failure(error)), [error], [], set())
-    if not source.isascii() and re.search("[\udc80-\udcff]", source):
-        filled.warnings.append("the page is not UTF-8, so some of its letters are lost; save it as UTF-8")
-    links = Links(wiki, page, source, session.paths_read, alone)
+        return Rendered(_title(page, ""), escaper.written(escaper.failure(error)), [error], [], set())
+
+    warnings = filled.warnings + filled.notices
+    if not source.isascii() and re.search(_UNDECODED_BYTE, source):
+        warnings.append("the page is not UTF-8, so some of its letters are lost; save it as UTF-8")
+    links = Links(wiki, page, source, host.paths_read, alone)
+    return Rendered(_title(page, html), links.rewritten(html), filled.errors, warnings, links.files)
+
+
+def _title(page: str, html: str) -> str:
+    """Its first heading, or else its name."""
     if heading := re.search(r"(?s)<h1\b[^>]*>(.{1,5000}?)</h1>", html):
-        title = shown_text(re.sub(r"(?s)<svg.*?</svg>", "", heading[1])) or title
-    return Rendered(title, links.rewritten(html), filled.errors, filled.warnings + filled.notices, links.files)
+        without_drawings = re.sub(r"(?s)<svg.*?</svg>", "", heading[1])
+        if title := shown_text(without_drawings):
+            return title
+    name, _ = posixpath.splitext(posixpath.basename(page))
+    return name.replace("_", " ")

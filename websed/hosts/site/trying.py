@@ -15,7 +15,7 @@ from websed.engine.reading import Job
 from websed.engine.session import Tools
 from websed.errors import WebSedError
 from websed.escaping import escaper_for
-from websed.escaping.tokens import Tokens
+from websed.escaping.for_hosts import HostEscaper
 from websed.language.block import split_block
 from websed.language.markers import only_block
 from websed.language.model import Stage
@@ -48,17 +48,17 @@ class _MarkedSource(Trace):
         self._all_marks: list[Mark] = []
         self._room = FIRST_CHARACTERS
 
-    def watch(self, chunk: Chunk, suffix: str = "") -> Chunk:
-        if self._room > 0 and not suffix:
+    def watch(self, chunk: Chunk) -> Chunk:
+        if self._room > 0:
             text = chunk.text(0, self._room)
             self._lines.update(enumerate(text.removesuffix("\n").split("\n"), chunk.first_line))
             self._room -= len(chunk.data)
-        return super().watch(chunk, suffix)
+        return super().watch(chunk)
 
-    def matched(self, statement: Statement, piece: Excerpt, matches: Sequence[Match]) -> None:
-        super().matched(statement, piece, matches)
+    def matched(self, statement: Statement, excerpt: Excerpt, matches: Sequence[Match]) -> None:
+        super().matched(statement, excerpt, matches)
         if not statement.inside and (room := MOST_MARKS - len(self._all_marks)) > 0:
-            self._all_marks += marks_of(statement, piece, matches[:room])
+            self._all_marks += marks_of(statement, excerpt, matches[:room])
 
     def html(self) -> str:
         marks: dict[int, list[Mark]] = {}
@@ -95,7 +95,8 @@ class _SourceShower(Explainer):
 
 def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
     """HTML for each part of the page. A block whose source is `-`, or missing, reads `sample`."""
-    shower, tokens = _SourceShower(), Tokens()
+    shower = _SourceShower()
+    escaper = HostEscaper()
     session = WikiSession(settings, wiki, Tools(explainer=shower))
     table = ""
     remarks: list[str] = []
@@ -103,14 +104,16 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
         task = _task(text, sample, session)
         kept = KeptRecords(task.plan, settings.limits)
         pieces: list[str] = []
-        outcome = execute(task, session, tokens, pieces.extend, kept=kept)
+        outcome = execute(task, session, escaper, pieces.extend, kept=kept)
         table = _records(kept, Environment(task.plan.spec.decimal, session.budget, {}))
         remarks = outcome.warnings + outcome.notices
-        output = tokens.failure(outcome.error) if outcome.error else to_html("".join(pieces))
+        if outcome.error:
+            raise outcome.error
+        output = escaper.rendered("".join(pieces), to_html)
     except WebSedError as error:
-        output = tokens.failure(error)
+        output = escaper.written(escaper.failure(error))
     return {
-        "output": tokens.swapped("".join(f"<p>{tokens.remark(each)}</p>" for each in remarks) + output),
+        "output": escaper.written("".join(f"<p>{escaper.remark(each)}</p>" for each in remarks)) + output,
         "records": table,
         "source": "".join(shower.sources),
         "explanation": escape("".join(shower.explanation)),
