@@ -204,7 +204,7 @@ class DocumentReader:
         return frozenset([*names, *map(failure_column, names), *built_in])
 
     def _through_local_steps(self, batch: Batch) -> Batch:
-        batch.raise_failure(self._plan.essential.record_fields.intersection(self._plan.stage.names))
+        batch.raise_failure(name for name in self._plan.stage.names if name in self._plan.essential.record_fields)
         for step in self._plan.local_steps:
             batch = step.apply(batch, self._environment)
         return batch
