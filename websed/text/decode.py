@@ -5,8 +5,6 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterator
 
-from w3lib.encoding import html_encoding, read_bom
-
 from websed.errors import SourceError
 from websed.limits import Limits
 from websed.text.unpack import peek
@@ -20,6 +18,10 @@ _MOST_MARKUP_HEAD = 4096
 
 def charset(content_type: str | None, head: bytes, is_markup: bool = False) -> str:
     """The encoding that a byte-order mark, the header or the markup declares, else UTF-8."""
+    if not content_type and not is_markup and head[:_LONGEST_BOM].isascii():
+        return "utf-8"  # nothing declares one, and importing the library would be a tenth of a small job
+    from w3lib.encoding import html_encoding, read_bom
+
     # The library obeys a <meta> in any text, and guesses from non-ASCII bytes; it is shown neither.
     _, bom = read_bom(head[:_LONGEST_BOM])
     if bom:
