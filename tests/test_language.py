@@ -105,7 +105,7 @@ def test_a_date_is_never_guessed(text):
         ("@hide n\n@unique t", "t=a\nt=b\nt=c"),
         ("---\n%(t)s[%(n)3d]", "a[  1]\nb[  3]\nc[   ]\na[  6]"),
         ("@first 2\n---\n@table n, t", "| n | t |\n|---|---|\n| 1 | a |\n| 3 | b |"),
-        ("@let k = 'x-y'\n@pivot t, k, n\n---\n%(t)s%(x-y)s", "a6\nb3\nc"),
+        ("@let k = 'x-y'\n@unique t\n@pivot t, k, n\n---\n%(t)s%(x-y)s", "a6\nb3\nc"),
     ],
 )
 def test_steps_and_aggregates(rest, expected):

@@ -55,6 +55,7 @@ class Pipeline:
         self.findings.verify_names(before=link.line)
         if not records.size and (miss := self.no_records()):
             raise Miss(miss.cause + ", so there is no link to follow", "--explain shows why", miss.line)
+        _refuse_empty_lists(earlier, link)
         limits.check("documents", records.size, "there are too many links to follow")
         self.findings.forget_built_in_fields()
         scope = Scope(self._session.settings, self._session.wiki, self.plan.spec.fetching)
@@ -78,7 +79,7 @@ class Pipeline:
 
     def no_records(self) -> Miss | None:
         last = self._stages[-1]
-        if last.has_records or not last.documents:
+        if not last.documents or any(document.has_records for document in last.documents):
             return None
         stage = last.plan.stage
         mend = "to allow that, give the output an @each with an @else"
@@ -87,3 +88,13 @@ class Pipeline:
         if view := stage.directives.view:
             return Miss(f"@view {view.name} gave no records", mend, view.line)
         return None
+
+
+def _refuse_empty_lists(stage: StageRun, link: Name) -> None:
+    """A build whose list of logs is empty would vanish from the result. A @require says what a whole list holds."""
+    if stage.plan.stage.directives.requires:
+        return
+    for document in stage.documents:
+        if not document.has_records:
+            mend = "if it may be empty, name a line that it does have with @require"
+            raise Miss(f"{document.source.label} has no link to follow", mend, link.line)

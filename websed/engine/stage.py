@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
+from typing import NamedTuple
 
 from websed.engine.findings import Findings
 from websed.engine.reading import Job, LiveReading, Reading
@@ -12,8 +14,16 @@ from websed.engine.sticky import Sticky
 from websed.plan.plan import StagePlan
 from websed.records.batch import Batch
 from websed.records.environment import Environment
+from websed.records.values import Value
 from websed.sources.base import Source
 from websed.steps.base import StepContext
+
+
+class ReadDocument(NamedTuple):
+    source: Source
+    url: str  # where it was found
+    has_records: bool  # before any step
+    values: dict[str, Value]  # those that steps read of it
 
 
 class StageRun:
@@ -21,9 +31,9 @@ class StageRun:
         self, plan: StagePlan, jobs: list[Job], session: Session, environment: Environment, findings: Findings
     ) -> None:
         self.plan = plan
-        self.has_records = False  # before any step
-        self.documents: list[tuple[Source, str]] = []  # those that are finished, each with its URL
+        self.documents: list[ReadDocument] = []  # those that are finished
         self._jobs = jobs
+        self._read_by_steps = {name for step in plan.steps for name in step.reads_of_documents}
         self._session = session
         self._environment = environment
         self._findings = findings
@@ -35,11 +45,12 @@ class StageRun:
         self.batches = self._through_steps(self._records())
 
     def _through_steps(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        context = StepContext(self._environment, [job.source.path for job in self._jobs])
+        paths = [job.source.path for job in self._jobs]
         if self.plan.stage.directives.record_view:
             batches = self._noting_names(batches)
         for step in self.plan.steps:
-            batches = step.run(batches, context)
+            documents = partial(self._as_records, list(self._checked))
+            batches = step.run(batches, StepContext(self._environment, paths, documents))
             if step.has_open_fields:
                 batches = self._noting_names(batches)
             if step.makes_new_records and self._findings.wants_context:
@@ -58,6 +69,11 @@ class StageRun:
         held = list(batches)
         self._finish(checked)  # an earlier @first may have left a document half read
         yield from map(self._findings.with_context, held)
+
+    def _as_records(self, checked: Sequence[Sticky[Batch]]) -> Batch:
+        self._finish(checked)
+        columns = {name: [document.values[name] for document in self.documents] for name in self._read_by_steps}
+        return Batch(len(self.documents), columns, [(number,) for number in range(len(self.documents))])
 
     def finish(self) -> None:
         """Reads whatever else decides the result, however few records were taken."""
@@ -92,8 +108,8 @@ class StageRun:
                 with closing(reading):
                     yield reading
                     summary = reading.finish()
-                self.documents.append((job.source, summary.url))
-                self.has_records |= summary.has_records
+                values = {name: summary.values.get(name) for name in self._read_by_steps}
+                self.documents.append(ReadDocument(job.source, summary.url, summary.has_records, values))
                 self._findings.note(summary)
 
     def _with_progress(self) -> Iterable[Job]:

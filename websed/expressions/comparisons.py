@@ -12,7 +12,7 @@ from websed.expressions.calls import Old
 from websed.expressions.operands import Constant, ListOf, Name
 from websed.records.environment import Environment
 from websed.records.schema import Schema
-from websed.records.values import Column, Value, number, order_keys, shown
+from websed.records.values import NUMBER_TYPES, Column, Value, number, order_keys, shown
 
 _OPERATORS = {
     "==": operator.eq,
@@ -123,11 +123,11 @@ def _has_absent(column: Column) -> bool:
 
 
 def _is_number(value: Value) -> bool:
-    return type(value) in (int, float)  # a truth value is not one
+    return type(value) in NUMBER_TYPES
 
 
 def _are_numbers(column: Column) -> bool:
-    return set(map(type, column)) <= {int, float}
+    return set(map(type, column)) <= NUMBER_TYPES
 
 
 def _are_texts(values: Value) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from websed.errors import Miss, quoted
 from websed.records.drawings import bar
 from websed.records.environment import Environment
-from websed.records.values import Column, Number, Value, shown, texts
+from websed.records.values import NUMBER_TYPES, Column, Number, Value, shown, texts
 
 _MOST_PLACES = 200  # rounding to more would build an enormous power of ten
 
@@ -123,7 +123,7 @@ def _seconds(arguments: Arguments) -> Column:
         return length
 
     column = arguments.columns[0]
-    if set(map(type, column)) <= {int, float}:
+    if set(map(type, column)) <= NUMBER_TYPES:
         return column
     return _of_text(read, column)
 

@@ -56,6 +56,7 @@ def _needed_steps(steps: Sequence[CheckedStep], demand: Demand) -> tuple[tuple[S
             continue
         if step.makes_new_records:  # these get their context from the document, and not from its records
             context = context | (wanted & passed_on.context)
+        context = context | step.reads_of_documents
         wanted = step.needs(wanted, given)
         needed.append(step)
     return tuple(reversed(needed)), Demand(wanted, context)

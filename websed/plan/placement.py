@@ -54,17 +54,13 @@ class _Context:
                     self._constant.update(statement.names)
 
     def place(self, step: Step) -> Placement:
-        is_constant = _reads_only(step, self._constant)
+        is_constant = step.reads_only(self._constant)
         if not step.gives:  # a check: what holds for the document then holds for each record
             return _ON_DOCUMENTS if is_constant else _ON_RECORDS
-        is_of_document = _reads_only(step, self._of_document)
+        is_of_document = step.reads_only(self._of_document)
         _mark(self._constant, step.gives, is_constant)
         _mark(self._of_document, step.gives, is_of_document)
         return _ON_BOTH if is_of_document else _ON_RECORDS
-
-
-def _reads_only(step: Step, names: set[str]) -> bool:
-    return step.reads is not None and not step.has_aggregate() and names.issuperset(step.inputs())
 
 
 def _mark(members: set[str], names: tuple[str, ...], are_members: bool) -> None:

@@ -10,8 +10,9 @@ from websed.language.sections import Section
 from websed.match.search_plan import SearchPlan
 from websed.plan.checker import Checker, FindFunction, Unverified
 from websed.plan.needs import Demand, Needs, needs_of
+from websed.plan.positions import with_positions
 from websed.records.schema import Schema
-from websed.steps.base import RecordStep, Step
+from websed.steps.base import DATA_FIELDS, RecordStep, Step
 
 
 class Use(NamedTuple):
@@ -19,6 +20,7 @@ class Use(NamedTuple):
 
     lists_records: bool = False  # the records are written in place of the output
     finds_all: bool = False  # every field is found as well, but only what is written can fail the block
+    also_lists: tuple[str, ...] = ()  # fields to list even if they are built in or hidden
 
 
 class StagePlan(NamedTuple):
@@ -59,11 +61,12 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
     output = checker.check_output(spec)
     schema = checker.schema
     hidden = frozenset(name.text for name in spec.hidden)
-    listed = _listed(schema, hidden)
+    listed = _listed(schema, hidden, use.also_lists)
 
     essential = _demand_of(output)
     if use.lists_records or any(section.lists_every_field for section in output):
-        essential.of_records.update(listed)
+        essential.of_records.update(listed, [DATA_FIELDS])
+    checked = with_positions(spec.stages, checked, essential.of_records | essential.of_documents)
     whole = Demand(essential.of_records.union(listed), essential.of_documents | (schema.context - hidden))
 
     stages = []
@@ -80,19 +83,21 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
         output=output,
         schema=schema,
         listed=listed,
-        hidden=hidden,
+        hidden=hidden.difference(use.also_lists),
         context=frozenset(essential.of_documents),
         unverified=tuple(checker.unverified),
         extensions=checker.extensions,
     )
 
 
-def _listed(schema: Schema, hidden: frozenset[str]) -> tuple[str, ...]:
+def _listed(schema: Schema, hidden: frozenset[str], also: Sequence[str]) -> tuple[str, ...]:
     """`_path` is listed, and first, only where it tells documents apart."""
     names = [name for name in schema.listed if name != "_path" or schema.path_is_data]
     if schema.several and schema.has("_path"):
         names.insert(0, "_path")
-    return tuple(name for name in dict.fromkeys(names) if name not in hidden)
+    names = [name for name in names if name not in hidden]
+    asked_for = [name for name in also if schema.has(name) and name not in names]
+    return tuple(dict.fromkeys(asked_for + names))
 
 
 def _demand_of(output: Sequence[Section]) -> Demand:

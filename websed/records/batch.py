@@ -7,7 +7,7 @@ from itertools import compress
 
 from websed.errors import Miss, WebSedError
 from websed.limits import Limits
-from websed.records.values import Column, Value, hashable, joined
+from websed.records.values import Column, Value, as_keys, joined
 from websed.spool import Spool
 
 # A column whose name starts with this can be used by the rest of its name, but is never listed.
@@ -59,7 +59,7 @@ class Batch:
 
     def keys(self, names: Sequence[str]) -> Sequence[Value]:
         """For each record, something hashable that stands for its values of these fields."""
-        columns = [hashable(self.column(name)) for name in names]
+        columns = [as_keys(self.column(name)) for name in names]
         if not columns:
             return [()] * self.size
         if len(columns) == 1:

@@ -33,6 +33,16 @@ class Drawing(str):
     svg = ""
 
 
+class ExactFloat(float):
+    """A number as a source wrote it. Unlike a result it has no rounding error to hide, so it keeps every digit."""
+
+    __slots__ = ()
+
+
+# A truth value is not a number, though Python counts it as one.
+NUMBER_TYPES = frozenset({int, float, ExactFloat})
+
+
 def _types(column: Column) -> set[type]:
     return set(map(type, column))
 
@@ -49,8 +59,10 @@ def shown(value: Value) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
+        if _is_whole(value):
+            return str(int(value))
         # Twelve digits hide the rounding errors of arithmetic.
-        return str(int(value)) if _is_whole(value) else f"{value:.12g}"
+        return repr(value) if isinstance(value, ExactFloat) else f"{value:.12g}"
     if isinstance(value, list):
         return ", ".join(map(shown, value))
     if isinstance(value, dict):
@@ -130,7 +142,7 @@ def quick_numbers(column: Column, decimal: str) -> Column | None:
     """What `number` gives for each value, if the column is simple enough to convert in one go."""
     text = joined(column)
     if text is None:
-        if not _types(column) <= {int, float, bool, type(None)}:
+        if not _types(column) <= NUMBER_TYPES | {bool, type(None)}:
             return None
         largest = max(map(abs, filter(None, column)), default=0)
         return column if largest < _LARGEST_NUMBER else None
@@ -191,11 +203,32 @@ def order_keys(present: Column, decimal: str) -> Column:
     return list(map(keys.__getitem__, present))
 
 
-def hashable(column: Column) -> Column:
-    """The column with lists and objects as text, so that its values can be keys."""
-    if _types(column).isdisjoint((list, dict)):
+def as_keys(column: Column) -> Column:
+    """Keys that are equal where the values read the same: 1 and "1" are one key, and true is another."""
+    types = _types(column)
+    if types <= {str, type(None)}:
         return column
-    return [shown(value) if isinstance(value, list | dict) else value for value in column]
+    if type(None) not in types:
+        return texts(column)
+    return [None if value is None else shown(value) for value in column]
+
+
+def with_exact_floats(column: Column) -> Column:
+    """For the values of a source."""
+    types = _types(column)
+    if types == {float}:
+        return list(map(ExactFloat, column))
+    if types.isdisjoint((float, list)):
+        return column
+    return list(map(_exact, column))
+
+
+def _exact(value: Value) -> Value:
+    if type(value) is float:
+        return ExactFloat(value)
+    if type(value) is list and float in _types(value):
+        return [ExactFloat(item) if type(item) is float else item for item in value]
+    return value
 
 
 def present_values(column: Column) -> Column:

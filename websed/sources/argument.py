@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
+from websed.errors import SourceError, quoted
 from websed.language.source import SourceName, is_glob
 from websed.sources.base import Scope, Source
 from websed.sources.file import FileSource
@@ -35,4 +36,22 @@ def _files(argument: str) -> list[str]:
         return []
     import glob
 
+    parts = argument.split("/")
+    for count, part in enumerate(parts):
+        # The folders in which this part is looked for. `**` looks in all those that it matches itself.
+        leading = parts[: count + 1] if part == "**" else parts[:count]
+        folders = "".join(f"{name}/" for name in leading)
+        if is_glob(folders + part):
+            for folder in glob.glob(folders, recursive=True) if folders else ["."]:
+                _check_readable(folder, is_listed=is_glob(part))
     return in_natural_order([name for name in glob.glob(argument, recursive=True) if not os.path.isdir(name)])
+
+
+def _check_readable(folder: str, is_listed: bool) -> None:
+    """`glob` passes over a folder that it cannot read, which would leave its logs out of a total."""
+    try:
+        os.stat(os.path.join(folder, "."))
+        if is_listed:
+            os.scandir(folder).close()
+    except PermissionError as error:
+        raise SourceError(f"cannot read the folder {quoted(os.path.normpath(folder), 300)}: {error.strerror}") from None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Sequence, Set
+from itertools import takewhile
+from typing import ClassVar, NamedTuple, Self
 
 from websed.expressions.base import Expression
 from websed.expressions.totals import Totals
@@ -13,6 +14,8 @@ from websed.records.environment import Environment
 from websed.records.schema import Schema
 
 Batches = Iterator[Batch]
+# Among the names that are used, this stands for all that the data brings.
+DATA_FIELDS = "*"
 
 
 class StepContext(NamedTuple):
@@ -20,6 +23,26 @@ class StepContext(NamedTuple):
 
     environment: Environment
     paths: Sequence[str] = ()  # of the documents, by the numbers that a record's origin holds
+    # Finishes the documents, and gives a record for each, with the fields in the step's `reads_of_documents`.
+    documents: Callable[[], Batch] = lambda: Batch(0, {})
+
+
+class Position(NamedTuple):
+    """Where a step stands in its block."""
+
+    given: Schema
+    earlier: Sequence[Step]  # those of its stage
+    used_later: frozenset[str]  # the fields that later steps or the output name
+    of_documents: frozenset[str]  # the fields that each document has before any step
+    filled_down: frozenset[str]  # of those, the ones that may differ from record to record
+
+    def is_used_later(self, name: str) -> bool:
+        is_of_data = self.given.is_open and not self.given.has(name)
+        return name in self.used_later or (is_of_data and DATA_FIELDS in self.used_later)
+
+    def since_records_changed(self) -> list[Step]:
+        """The steps just above, which pass on every record that they get."""
+        return list(takewhile(lambda step: not step.needs_records, reversed(self.earlier)))[::-1]
 
 
 class Step:
@@ -29,6 +52,8 @@ class Step:
     reads: tuple[Expression, ...] | None = None
     # The fields that it adds or replaces.
     gives: tuple[str, ...] = ()
+    # The fields that it reads of whole documents.
+    reads_of_documents: frozenset[str] = frozenset()
 
     # If false, it also works on a document's own fields, where there are no records.
     needs_records: ClassVar[bool] = True
@@ -53,6 +78,10 @@ class Step:
         """The fields that it passes on, from those that it gets. Raises WrongBlock if it cannot work on those."""
         return given.setting(self.gives)
 
+    def placed(self, position: Position) -> Step:
+        """The step, or a `copy` that has learnt something from the rest of its block."""
+        return self
+
     def needs(self, wanted: set[str], given: Schema) -> set[str]:
         """The fields that it must get, to pass on those that are wanted."""
         if self.reads is None:
@@ -68,14 +97,26 @@ class Step:
     def inputs(self) -> list[str]:
         return [name for expression in self.reads or () for name in expression.inputs()]
 
+    def copy(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def reads_only(self, names: Set[str]) -> bool:
+        """Whether these fields of one record are all that it needs."""
+        return self.reads is not None and not self.has_aggregate() and set(self.inputs()) <= names
+
     def has_aggregate(self) -> bool:
         return any(expression.has_aggregate() for expression in self.reads or ())
+
+    def totals(self, environment: Environment) -> Totals:
+        return Totals(self.reads or (), environment)
 
     def with_totals(self, batches: Batches, environment: Environment) -> Batches:
         """The records, with what the aggregates in its expressions come to over all of them."""
         if not self.has_aggregate():
             return batches
-        return Totals(self.reads or (), environment).added_to(batches)
+        return self.totals(environment).added_to(batches)
 
 
 class RecordStep(Step):

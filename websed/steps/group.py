@@ -10,7 +10,7 @@ from websed.expressions.totals import Totals
 from websed.limits import Limits
 from websed.records.batch import Batch, Origin, check_held
 from websed.records.schema import Schema
-from websed.records.values import Column, Value
+from websed.records.values import Value
 from websed.steps.arguments import check_new_name
 from websed.steps.base import Batches, Step, StepContext
 from websed.steps.keys import Groups
@@ -48,15 +48,13 @@ class Group(Step):
     def run(self, batches: Batches, context: StepContext) -> Batches:
         environment = context.environment
         totals = Totals(self._results.values(), environment)
-        groups = Groups(len(context.paths))
+        groups = Groups(self._keys, len(context.paths))
         for batch in batches:
-            keys = batch.keys(self._keys)
-            totals.add(batch, keys)
-            groups.add(keys, batch)
+            totals.add(batch, groups.add(batch))
             check_held(len(groups), environment.limits)
 
         keys, origins = self._with_empty_groups(groups, context)
-        records = Batch(len(keys), self._key_columns(keys), origins)
+        records = Batch(len(keys), groups.columns(keys), origins)
         operands = records.plus(totals.columns(keys))
         results = {name: expression.values(operands, environment) for name, expression in self._results.items()}
         yield from records.plus(results).in_parts()
@@ -70,8 +68,3 @@ class Group(Step):
             origins = {path: (number,) for number, path in enumerate(context.paths)}
             return list(origins), list(origins.values())
         return groups.keys(), groups.origins()
-
-    def _key_columns(self, keys: list[Value]) -> dict[str, Column]:
-        if len(self._keys) == 1:
-            return {self._keys[0]: keys}
-        return {name: [key[index] for key in keys] for index, name in enumerate(self._keys)}

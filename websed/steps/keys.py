@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 from websed.records.batch import Batch, Origin
-from websed.records.values import Value
+from websed.records.values import Column, Value, as_keys
 
 
 def last_rows(records: Batch, names: Sequence[str]) -> dict[Value, int]:
@@ -17,19 +17,36 @@ def last_rows(records: Batch, names: Sequence[str]) -> dict[Value, int]:
 class Groups:
     """The keys in the order that they were first seen, each with the documents that its records came from."""
 
-    def __init__(self, documents: int) -> None:
+    def __init__(self, names: Sequence[str], documents: int) -> None:
         self._has_one_document = documents == 1
         self._keys: dict[Value, None] = {}
+        # For each field, the value that a key stands for, where that is not the key itself.
+        self._values: dict[str, dict[Value, Value]] = {name: {} for name in names}
         self._documents: dict[Value, list[int]] = {}
 
     def __len__(self) -> int:
         return len(self._keys)
 
-    def add(self, keys: Sequence[Value], batch: Batch) -> None:
+    def add(self, batch: Batch) -> Sequence[Value]:
+        """Returns the key of each record."""
+        keys = batch.keys(list(self._values))
         distinct = dict.fromkeys(keys)
-        self._keys |= distinct
-        if self._has_one_document or not batch.size:  # the usual case needs no Python for each key
-            return
+        if not self._keys.keys() >= distinct.keys():
+            self._keys |= distinct
+            self._note_values(batch)
+        if batch.size and not self._has_one_document:  # the usual case needs no Python for each key
+            self._note_documents(keys, distinct, batch)
+        return keys
+
+    def _note_values(self, batch: Batch) -> None:
+        for name, values in self._values.items():
+            column = batch.column(name)
+            keys = as_keys(column)
+            if keys is not column:
+                for key, value in zip(keys, column):
+                    values.setdefault(key, value)
+
+    def _note_documents(self, keys: Sequence[Value], distinct: Iterable[Value], batch: Batch) -> None:
         origins = batch.origins
         pairs: Iterable[tuple[Value, Origin]] = zip(keys, origins)
         if origins.count(origins[0]) == batch.size:
@@ -41,6 +58,14 @@ class Groups:
 
     def keys(self) -> list[Value]:
         return list(self._keys)
+
+    def columns(self, keys: list[Value]) -> dict[str, Column]:
+        """The fields that these keys were made of."""
+        columns = {}
+        for index, (name, values) in enumerate(self._values.items()):
+            column = keys if len(self._values) == 1 else [key[index] for key in keys]
+            columns[name] = list(map(values.get, column, column)) if values else column
+        return columns
 
     def origins(self) -> list[Origin]:
         if self._has_one_document:

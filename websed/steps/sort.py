@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import compress
+from collections.abc import Set
+from itertools import compress, takewhile
 
 from websed.expressions.arithmetic import Negative
+from websed.expressions.base import Expression
 from websed.limits import Limits
 from websed.records.batch import ROWS_AT_ONCE, merged
 from websed.records.values import Column, order_keys
@@ -15,6 +17,17 @@ from websed.steps.base import Batches, Step, StepContext
 class Sort(Step):
     def parse(self, text: str, limits: Limits) -> None:
         self.reads = self._keys = parse_expressions(text, self.line, limits)
+
+    def by_leading_keys_in(self, names: Set[str]) -> Sort | None:
+        """The same sort, by as many of its first keys as need only these fields."""
+
+        def is_known(key: Expression) -> bool:
+            inputs = set(key.inputs())
+            return bool(inputs) and inputs <= names and not key.has_aggregate()
+
+        sort = self.copy()
+        sort.reads = sort._keys = tuple(takewhile(is_known, self._keys))
+        return sort if sort.reads else None
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         environment = context.environment

@@ -11,7 +11,7 @@ from typing import Any
 from websed.errors import Miss, WrongBlock, listing, quoted
 from websed.limits import Limits
 from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_columns
-from websed.records.values import Column
+from websed.records.values import Column, with_exact_floats
 from websed.views.base import View, ViewInput
 from websed.views.json_query import compile_query, query_each
 from websed.views.json_values import read_values
@@ -35,6 +35,7 @@ class JsonView(View):
             for start in range(0, len(objects), ROWS_AT_ONCE):
                 rows = objects[start : start + ROWS_AT_ONCE]
                 columns = _columns(rows, given.budget.limits)
+                columns = {name: with_exact_floats(column) for name, column in columns.items()}
                 columns[UNLISTED + "_line"] = list(range(line, line + len(rows)))
                 yield Batch(len(rows), columns)
                 line += len(rows)
