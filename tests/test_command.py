@@ -16,7 +16,6 @@ import pytest
 
 import websed
 from tests.conftest import COMMAND, block, spec
-from tests.servers import wait_for
 from websed.masking import masked
 
 COUNT = spec(r"n=ran (\d+)")
@@ -50,7 +49,8 @@ def test_a_closed_pipe_is_quiet(wiki):
 def test_ctrl_c_is_quiet_and_leaves_the_old_file(wiki):
     wiki.write({"out.txt": "old"})
     with wiki.start(*LINES, "-o", "out.txt") as process:
-        wait_for(lambda: len(os.listdir(wiki.path)) == 2)
+        process.stdin.write(b"some words\n" * 100_000)  # returns only once the command is reading
+        process.stdin.flush()
         process.send_signal(signal.SIGINT)
         assert (process.stderr.read(), process.wait()) == (b"", -signal.SIGINT)
     assert [(file.name, file.read_text()) for file in wiki.path.iterdir()] == [("out.txt", "old")]

@@ -75,7 +75,7 @@ def test_examples(page, wiki, server, examples):
         elif kind == "console":
             check_session(local)
         elif kind == "websed":
-            assert ("output", "", wiki.run(stdin=local).out) == found[index + 1]
+            assert ("output", "", wiki.run("--escape", "none", stdin=local).out) == found[index + 1]
         elif kind == "pycon":
             example = doctest.DocTestParser().get_doctest(text, {}, page.name, None, 0)
             assert doctest.DocTestRunner().run(example).failed == 0

@@ -14,8 +14,8 @@ from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
 from websed.engine.planning import Task, parse, plan_for, reads_several, task_for, with_sources
 from websed.engine.reading import Job
-from websed.errors import WebSedError, WrongBlock
-from websed.escaping import escaper_for
+from websed.errors import WebSedError, WrongBlock, listing
+from websed.escaping import ESCAPERS, escaper_for
 from websed.escaping.base import Escaper
 from websed.language.block import split_block
 from websed.language.markers import only_block
@@ -28,7 +28,7 @@ from websed.sources.wiki import Folder
 if TYPE_CHECKING:
     from websed.crawler.item import Item
 
-Escape = Literal["markdown", "html"] | None
+Escape = Literal["markdown", "html", "xml", "json", "none"] | None
 Path = str | os.PathLike[str]
 
 
@@ -120,8 +120,8 @@ def _result(task: Task, session: WikiSession, escape: Escape) -> Result:
 
 
 def _escaper(escape: Escape) -> Escaper:
-    if escape not in (None, "markdown", "html"):
-        raise WrongBlock(f"escape cannot be {escape!r}", "use 'markdown', 'html' or None")
+    if escape is not None and escape not in ESCAPERS:
+        raise WrongBlock(f"escape cannot be {escape!r}", listing(list(ESCAPERS), "choices"))
     return escaper_for(escape)
 
 
@@ -133,7 +133,7 @@ def compile(text: str, *, root: Path = ".", settings: Settings | None = None) ->
     return Block(text, root, settings or load_settings(trusted=True))
 
 
-def process_page(text: str, *, root: Path = ".", settings: Settings | None = None, escape: Escape = None) -> Page:
+def process_page(text: str, *, root: Path = ".", settings: Settings | None = None, escape: Escape = "markdown") -> Page:
     """Replaces the blocks of a page. Without `settings`, its author is not trusted, as in a wiki."""
     escaper = _escaper(escape)
     session = WikiSession(settings or load_settings(), Folder(os.fspath(root)))

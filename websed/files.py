@@ -6,6 +6,9 @@ import os
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import BinaryIO
+
+_OWN_FILES = "/proc/self/fd"
 
 
 def spare_name_beside(path: str) -> str:
@@ -17,10 +20,13 @@ def replace_file(path: str, pieces: Iterable[bytes]) -> None:
     real = os.path.realpath(path)
     draft = spare_name_beside(real)
     try:
-        with open(draft, "xb") as file:
-            with suppress(FileNotFoundError):
-                os.chmod(draft, stat.S_IMODE(os.stat(real).st_mode))
-            file.writelines(pieces)
+        # The draft gets a name only once it is whole, so a run that is killed leaves nothing behind.
+        if file := _nameless_file_in(os.path.dirname(real)):
+            with file:
+                _write(file, pieces, like=real)
+                _give_name(file, draft)
+        else:
+            _write_through_spool(draft, pieces, like=real)
         os.replace(draft, real)
     except BaseException as error:
         with suppress(OSError):
@@ -28,3 +34,48 @@ def replace_file(path: str, pieces: Iterable[bytes]) -> None:
         if isinstance(error, OSError):
             error.filename = path
         raise
+
+
+def _nameless_file_in(folder: str) -> BinaryIO | None:
+    """None unless this is Linux, and the file system can make one."""
+    if not hasattr(os, "O_TMPFILE") or not os.path.isdir(_OWN_FILES):
+        return None
+    try:
+        return open(os.open(folder, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
+    except OSError:
+        return None
+
+
+def _give_name(file: BinaryIO, name: str) -> None:
+    file.flush()
+    own_files = os.open(_OWN_FILES, os.O_RDONLY)
+    try:
+        os.link(str(file.fileno()), name, src_dir_fd=own_files, follow_symlinks=True)
+    finally:
+        os.close(own_files)
+
+
+def _write_through_spool(draft: str, pieces: Iterable[bytes], like: str) -> None:
+    from websed.spool import Spool
+
+    whole: Spool[bytes] = Spool()
+    for piece in pieces:
+        whole.append(piece, len(piece))
+    with open(draft, "xb") as file:
+        _write(file, whole, like)
+
+
+def _write(file: BinaryIO, pieces: Iterable[bytes], like: str) -> None:
+    if hasattr(os, "fchmod"):
+        with suppress(FileNotFoundError):
+            os.fchmod(file.fileno(), stat.S_IMODE(os.stat(like).st_mode))
+    file.writelines(pieces)
+
+
+def is_same_file(one: str | int, other: str | int) -> bool:
+    """By whatever names, links or descriptors. False if either is not a file."""
+    try:
+        status = os.stat(one)
+        return stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(other))
+    except OSError:
+        return False

@@ -17,6 +17,7 @@ from websed.engine.planning import parse, plan_for, task_for, with_sources
 from websed.engine.session import Session, Tools, Workers
 from websed.errors import WrongBlock, quoted
 from websed.escaping import ESCAPERS, escaper_for
+from websed.files import is_same_file
 from websed.language.block import split_block
 from websed.language.lines import numbered_lines
 from websed.language.markers import BlockText, has_opener, only_block
@@ -39,7 +40,12 @@ EXAMPLES = r"""
 
 exit status: 0 done, 1 a miss or a bad value, 2 a wrong call or block, 3 a source could not be read
 or a limit was passed"""
-_ESCAPES = {".md": "markdown", ".markdown": "markdown", ".html": "html", ".htm": "html"}
+_ESCAPES = {
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+    **dict.fromkeys((".html", ".htm"), "html"),
+    **dict.fromkeys((".xml", ".svg", ".rss", ".atom"), "xml"),
+    **dict.fromkeys((".json", ".jsonl"), "json"),
+}
 
 
 def _parser() -> ArgumentParser:
@@ -133,13 +139,28 @@ def _run_page(data: bytes, options: Namespace) -> int:
     # The page is written as it was read, so that all but its blocks stays the same byte for byte.
     encoding = charset(None, data)
     errors = "surrogateescape" if encoding == "utf-8" else "replace"
-    escaper = escaper_for(options.escape)
-    page = fill_page(data.decode(encoding, errors), _new_session(options, has_stdin=False), escaper)
-    write((piece.encode(encoding, errors) for piece in escaper.finished([page.text])), options.output)
+    # A page is Markdown, unless a person reads it as it is.
+    is_shown = options.output in (None, "-") and sys.stdout.isatty()
+    escaper = escaper_for(options.escape or ("none" if is_shown else "markdown"))
+    session = _new_session(options, has_stdin=False)
+    page = fill_page(data.decode(encoding, errors), session, escaper)
+    pieces = (piece.encode(encoding, errors) for piece in escaper.finished([page.text]))
+    write(_unless_over_a_source(pieces, options, session), options.output)
     warn(page.warnings)
     for error in page.errors:
         report(str(error))
     return max((error.status for error in page.errors), default=0)
+
+
+def _unless_over_a_source(pieces: Iterator[bytes], options: Namespace, session: Session) -> Iterator[bytes]:
+    """Which files are read is known only at the end, and -o replaces its file only after that."""
+    yield from pieces
+    if options.output in (None, "-") or not os.path.exists(options.output):
+        return
+    standard_input = 0
+    for source in (standard_input, options.file or standard_input, *session.files_read):
+        if is_same_file(source, options.output):
+            raise WrongBlock(f"-o would replace {quoted(options.output, 300)}, which was read", "give -o another name")
 
 
 def _spec(block: BlockText, options: Namespace, session: Session) -> Spec:
@@ -168,7 +189,7 @@ def _run_block(block: BlockText, options: Namespace, has_stdin: bool) -> int:
     session = _new_session(options, has_stdin)
     spec = _spec(block, options, session)
     writer = _writer(spec, options)
-    task = task_for(plan_for(spec, session, Use(writer.lists_records)), session)
+    task = task_for(plan_for(spec, session, Use(writer.lists_records, also_lists=writer.destination.keys)), session)
     reads_stdin = has_stdin and any(source.text == STANDARD_INPUT for source in spec.sources)
     if reads_stdin:
         _refuse_terminal("name a source, or pipe one in")
@@ -176,7 +197,8 @@ def _run_block(block: BlockText, options: Namespace, has_stdin: bool) -> int:
 
     def take_output(pieces: Iterator[str]) -> None:
         if not writer.keeps_own_file:
-            write(map(encoded, escaper.finished(pieces)), options.output, reads_stdin)
+            finished = map(encoded, escaper.finished(pieces))
+            write(_unless_over_a_source(finished, options, session), options.output, reads_stdin)
 
     outcome = execute(task, session, escaper, take_output, writer)
     warn(outcome.warnings)

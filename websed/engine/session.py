@@ -11,7 +11,7 @@ from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.base import Source
 from websed.sources.document import read_descriptor
-from websed.sources.wiki import Wiki
+from websed.sources.wiki import Folder, Wiki
 
 if TYPE_CHECKING:
     from websed.engine.explain import Explainer
@@ -40,6 +40,7 @@ class _Shared:
     def __init__(self) -> None:
         self.documents = count(1)
         self.paths_read: set[str] = set()
+        self.files_read: set[str] = set()
         self.rendered: dict[str, tuple[str, str]] = {}
         self.http: Client | None = None
         self.has_read_stdin = False
@@ -69,9 +70,18 @@ class Session:
     def paths_read(self) -> set[str]:
         return self._shared.paths_read
 
+    @property
+    def files_read(self) -> set[str]:
+        """The files behind its documents, and behind the pages and blocks that it read of a folder."""
+        if isinstance(self.wiki, Folder):
+            return self._shared.files_read | self.wiki.texts_read
+        return self._shared.files_read
+
     def count_document(self, source: Source) -> None:
         self.settings.limits.check("documents", next(self._shared.documents), "there are too many documents")
         self._shared.paths_read.add(source.path)
+        if source.file:
+            self._shared.files_read.add(source.file)
 
     def standard_input(self) -> Iterator[bytes]:
         if not self.tools.has_stdin or self._shared.has_read_stdin:

@@ -7,6 +7,8 @@ ESCAPERS = Registry[Escaper](
     {
         "markdown": "websed.escaping.for_markdown:MarkdownEscaper",
         "html": "websed.escaping.for_html:HtmlEscaper",
+        "xml": "websed.escaping.for_xml:XmlEscaper",
+        "json": "websed.escaping.for_json:JsonEscaper",
         "none": "websed.escaping.base:Escaper",
     }
 )

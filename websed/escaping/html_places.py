@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from html import escape, unescape
 
-from websed.escaping.targets import is_safe_target, is_web_url
+from websed.escaping.targets import as_code, is_safe_target, is_web_url
 from websed.escaping.tokens import LINK_PREFIX, STEM, TOKEN, HiddenText, RichValue, hide_values
 
 # Elements whose content a browser does not read as HTML.
@@ -111,15 +111,7 @@ def _in_markup(found: re.Match[str], hidden: HiddenText) -> str:
 
 
 def _in_code(code: str, hidden: HiddenText) -> str:
-    """In a script or a style, a value stays only if it is a number, a colour or a bare word."""
-
-    def if_harmless(token: re.Match[str]) -> str:
-        value = hidden.value(token[0])
-        if re.fullmatch(r"-?[0-9.]+%?|#?[a-zA-Z0-9]+", value):
-            return value
-        return ""
-
-    return TOKEN.sub(if_harmless, code)
+    return TOKEN.sub(lambda token: as_code(hidden.value(token[0])), code)
 
 
 def _in_tag(tag: str, hidden: HiddenText) -> str:

@@ -1,4 +1,4 @@
-"""Which link targets a scraped value may make."""
+"""Which link targets a scraped value may make, and what it may be within code."""
 
 from __future__ import annotations
 
@@ -30,3 +30,10 @@ def is_safe_target(target: str, authors_start: str) -> bool:
         return False
     # Another scheme, such as mailto:, is the author's to choose and never a source's.
     return scheme == _scheme(authors_start)
+
+
+def as_code(value: str) -> str:
+    """In a script or a style, a value stays only if it is a number, a colour or a bare word."""
+    if re.fullmatch(r"-?[0-9.]+%?|#?[a-zA-Z0-9]+", value):
+        return value
+    return ""

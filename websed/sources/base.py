@@ -43,6 +43,9 @@ class Source:
     # Set for a web document. Such documents are read side by side, and blocks share their downloads.
     request: Request | None = None
 
+    # Set if the document is a file of this machine.
+    file: str | None = None
+
     def __init__(self, path: str) -> None:
         self.path = path  # the name that users see, as `_path`
 

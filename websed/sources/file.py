@@ -13,16 +13,18 @@ _PACKING_RATIO = 5  # about what a log shrinks by
 
 
 class FileSource(Source):
+    file: str
+
     def __init__(self, path: str, file: str) -> None:
         super().__init__(path)
-        self._file = file
+        self.file = file
 
     def open(self, opener: Opener, budget: Budget) -> Document:
-        return open_file(self._file, self.path)
+        return open_file(self.file, self.path)
 
     def for_worker(self) -> tuple[Source, int] | None:
         try:
-            status = os.stat(self._file)
+            status = os.stat(self.file)
         except OSError:
             return None
         if not stat.S_ISREG(status.st_mode):  # a pipe belongs to this process
@@ -30,4 +32,4 @@ class FileSource(Source):
         size = status.st_size
         if self.path.endswith(PACKED_SUFFIXES):
             size *= _PACKING_RATIO
-        return FileSource(self.path, os.path.abspath(self._file)), size
+        return FileSource(self.path, os.path.abspath(self.file)), size

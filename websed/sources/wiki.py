@@ -41,6 +41,7 @@ class Folder:
 
     def __init__(self, root: str = ".") -> None:
         self.root = os.path.realpath(root)
+        self.texts_read: set[str] = set()  # the files of the pages whose text was asked for
 
     def path(self, page: str) -> str | None:
         """The real path of the page's file, if there is one that may be read."""
@@ -123,8 +124,10 @@ class Folder:
     def text(self, page: str) -> str:
         from websed.text.decode import decoded
 
+        path = self._existing(page)
+        self.texts_read.add(path)
         try:
-            with open(self._existing(page), "rb") as file:
+            with open(path, "rb") as file:
                 return decoded(file.read())
         except OSError as error:
             raise SourceError(f"cannot read {quoted(page)}: {error.strerror}") from None

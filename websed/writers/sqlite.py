@@ -6,13 +6,13 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 
 from websed.errors import Miss, SourceError, WrongBlock, quoted
 from websed.output.fill import Filler
 from websed.output.listings import listed_names
 from websed.output.running import RunningBlock
-from websed.records.batch import Batch
+from websed.records.batch import Batch, spooled
 from websed.records.schema import no_field
 from websed.records.values import Column, Value, joined, plain, shown
 from websed.writers.base import Writer
@@ -30,7 +30,10 @@ class SqliteWriter(Writer):
         names, batches = listed_names(block.plan, block.batches(), filler.environment.limits)
         self._check_names(names)
         path = self.destination.path
-        is_new = not os.path.exists(path)
+        if not os.path.exists(path):
+            # A failure must leave no file, and one cannot be removed again: another writer may have opened it by then.
+            batches = iter(spooled(self._with_keys(batches)))
+            block.finish()
         try:
             with closing(sqlite3.connect(path, timeout=_LOCK_SECONDS, isolation_level=None)) as database, database:
                 database.execute("BEGIN IMMEDIATE")
@@ -42,25 +45,25 @@ class SqliteWriter(Writer):
             raise WrongBlock(cause, mend) from None
         except (sqlite3.Error, UnicodeEncodeError) as error:
             raise SourceError(f"cannot write {path}: {error}") from None
-        finally:
-            with suppress(OSError):
-                if is_new and not os.path.getsize(path):
-                    os.remove(path)
         return iter(())
 
     def _check_names(self, names: Sequence[str]) -> None:
         for key in self.destination.keys:
             if names and key not in names:
                 raise no_field(key, names, None)
-        if len({name.lower() for name in names}) < len(names):
+        if len({_folded(name) for name in names}) < len(names):
             raise WrongBlock("two fields differ only in case, which SQLite does not tell apart", "rename or @hide one")
 
-    def _add(self, database: sqlite3.Connection, names: Sequence[str], batches: Iterable[Batch]) -> None:
-        insert = self._prepare(database, names) if names else None
+    def _with_keys(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         for batch in batches:
             for key in self.destination.keys:
                 if None in batch.column(key):
                     raise Miss(f"a record has no {quoted(key)}, which is a key", "give it a default, or add @where")
+            yield batch
+
+    def _add(self, database: sqlite3.Connection, names: Sequence[str], batches: Iterable[Batch]) -> None:
+        insert = self._prepare(database, names) if names else None
+        for batch in self._with_keys(batches):
             if insert:
                 database.executemany(insert, zip(*[_stored_column(batch.column(name)) for name in names]))
 
@@ -70,23 +73,48 @@ class SqliteWriter(Writer):
         columns = ", ".join(map(_quote, names))
         database.execute(f"CREATE TABLE IF NOT EXISTS {table} ({columns})")
         rows = database.execute("SELECT name FROM pragma_table_info(?)", [self.destination.table])
-        present = {name.lower() for (name,) in rows}
+        present = {_folded(name) for (name,) in rows}
         for name in names:
-            if name.lower() not in present:
+            if _folded(name) not in present:
                 database.execute(f"ALTER TABLE {table} ADD COLUMN {_quote(name)}")
 
         insert = f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(names))})"
         if not self.destination.keys:
             return insert
-        keys = ", ".join(map(_quote, sorted(set(self.destination.keys))))
-        index = _quote(f"{self.destination.table} by {keys}")
-        database.execute(f"CREATE UNIQUE INDEX IF NOT EXISTS {index} ON {table} ({keys})")
         updates = ", ".join(f"{column} = excluded.{column}" for column in map(_quote, names))
-        return f"{insert} ON CONFLICT ({keys}) DO UPDATE SET {updates}"
+        return f"{insert} ON CONFLICT ({self._unique_key(database)}) DO UPDATE SET {updates}"
+
+    def _unique_key(self, database: sqlite3.Connection) -> str:
+        """Makes the index that finds a record's row, and returns what it is on."""
+        table = self.destination.table
+        columns = [_quote(key) for key in sorted(set(self.destination.keys))]
+        by_type = ", ".join(columns)
+        by_value = ", ".join(map(_as_number_if_one, columns))
+
+        def create(name: str, key: str) -> str:
+            database.execute(f"CREATE UNIQUE INDEX IF NOT EXISTS {_quote(name)} ON {_quote(table)} ({key})")
+            return key
+
+        try:
+            return create(f"{table} by value of {by_type}", by_value)
+        except sqlite3.IntegrityError:
+            # The table already has a row for 1 and another for "1". Both are the user's, so they stay apart.
+            return create(f"{table} by {by_type}", by_type)
 
 
 def _quote(name: str) -> str:
     return '"' + name.replace('"', '""').replace("\0", "") + '"'
+
+
+def _folded(name: str) -> bytes:
+    """SQLite ignores the case of ASCII letters alone."""
+    return name.encode(errors="replace").lower()
+
+
+def _as_number_if_one(column: str) -> str:
+    """SQL for a key in which 1 and "1" are equal, since a pattern gives text where JSON gives a number."""
+    number = f"CAST({column} AS NUMERIC)"
+    return f"(CASE WHEN CAST({number} AS TEXT) = {column} THEN {number} ELSE {column} END)"
 
 
 def _stored_column(column: Column) -> Column:
