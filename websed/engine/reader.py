@@ -24,7 +24,7 @@ from websed.text import edits
 from websed.text.chunks import Chunk, numbered
 from websed.text.decode import as_utf8, whole_lines
 from websed.text.unpack import unpacked
-from websed.views.base import View, ViewInput, selected_markup
+from websed.views.base import Notes, View, ViewInput, selected_markup
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
@@ -61,6 +61,7 @@ class DocumentReader:
         trace: Trace | None = None,
     ) -> None:
         self.bytes_read = 0
+        self.notes = Notes()
         self._document = document
         self._plan = plan
         self._directives = plan.stage.directives
@@ -171,6 +172,7 @@ class DocumentReader:
             select=self._directives.select,
             forms={field.name: field.form for field in self._plan.stage.view_fields},
             has_require=bool(self._directives.requires),
+            notes=self.notes,
         )
         try:
             for batch in view.records(given):

@@ -81,6 +81,17 @@ def iso_date(text: str) -> str:
         raise Miss(f"{quoted(text)} is not a whole date", "it needs a year, a month and a day") from None
 
 
+def utc_moment(text: str) -> str | None:
+    """As `iso_date`, but always a moment in UTC, which a time with no zone is taken to be. None if it is no date."""
+    try:
+        moment = iso_date(text)
+    except Miss:
+        return None
+    if "T" not in moment:
+        moment += "T00:00:00"
+    return moment.removesuffix("Z") + "Z"
+
+
 def _unix_moment(amount: float) -> datetime:
     if amount > 1e11:  # as seconds, that would be past the year 5000
         amount /= 1000

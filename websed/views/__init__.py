@@ -11,5 +11,8 @@ VIEWS = Registry[View](
         "feed": "websed.views.feed:FeedView",
         "json": "websed.views.json:JsonView",
         "junit": "websed.views.junit:JunitView",
+        "tests": "websed.views.tests:TestsView",
+        "failures": "websed.views.tests:FailuresView",
+        "coverage": "websed.views.coverage:CoverageView",
     }
 )

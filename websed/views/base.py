@@ -18,6 +18,14 @@ class Selector(NamedTuple):
     line: int
 
 
+class Notes:
+    """What a view has learnt of its document, beside the records."""
+
+    def __init__(self) -> None:
+        self.explanation: list[str] = []  # for --explain
+        self.time: str | None = None  # when the document says that it was made
+
+
 class ViewInput(NamedTuple):
     """One document, and what the block says about reading it."""
 
@@ -28,6 +36,7 @@ class ViewInput(NamedTuple):
     select: Selector | None
     forms: Mapping[str, str]  # the setting `as`, for each field that has one
     has_require: bool  # if so, the block has evidence of its own that the document is whole
+    notes: Notes
 
     def form(self, name: str) -> str:
         return self.forms.get(name, "text")
@@ -46,6 +55,10 @@ class View:
     is_markup: ClassVar[bool] = False
     # Whether a document may bring fields that are named like the built-in `_path` and `_url`.
     shadows_built_ins: ClassVar[bool] = False
+    # Whether a document that cannot be read is one of its records, and does not fail the block.
+    reports_damage: ClassVar[bool] = False
+    # If set, statements above the view search the document, and those below it search this field.
+    text_field: ClassVar[str | None] = None
 
     def __init__(self, name: str, argument: str, line: int) -> None:
         self.name = name

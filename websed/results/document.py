@@ -1,0 +1,130 @@
+"""Reads the test results of one document, in whichever format it is."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Protocol
+
+from websed.errors import WrongBlock, quoted, suggestion
+from websed.limits import Budget
+from websed.records.batch import Batch, check_held
+from websed.results import batches
+from websed.results.findings import Fault, Findings
+from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named
+from websed.results.model import Problem, Totals
+from websed.text.chunks import Chunk
+from websed.text.xml_stream import root_of
+
+# The format is told from this much of a document's start, however it arrives.
+_HEAD_BYTES = 65536
+
+
+def parse_format(text: str, line: int) -> str:
+    if text.lower() not in FORMAT_NAMES:
+        raise WrongBlock(f"no format {quoted(text)}", suggestion(text, FORMAT_NAMES, "formats"), line)
+    return text.lower()
+
+
+class _Reader(Protocol):
+    def feed(self, data: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class ResultsDocument:
+    """`feed` it every chunk, and `close` it. Each gives the records that are final by then."""
+
+    def __init__(self, only: str | None, budget: Budget, wants_passes: bool = True) -> None:
+        self.findings = Findings(wants_passes)
+        self.fault: Fault | None = None  # these two are known once it is closed
+        self.problem: Problem | None = None
+        self._only = only
+        self._budget = budget
+        self._head = b""
+        self._reader: _Reader | None = None
+        self._streams = False
+        self._is_empty = True
+
+    def feed(self, chunk: Chunk) -> Iterator[Batch]:
+        data = chunk.clean().data
+        if self._reader is None:
+            self._head += data
+            if len(self._head) < _HEAD_BYTES:
+                return
+            data, self._head = self._head, b""
+            self._reader = self._reader_for(data)
+        self._reader.feed(data)
+        if self._streams:
+            for run in self.findings.runs:
+                yield batches.of_tests(run.release(), run.format, self.findings.wants_passes)
+        check_held(self.findings.held, self._budget.limits)
+
+    def close(self) -> Iterator[Batch]:
+        if self._reader is None:
+            self._reader = self._reader_for(self._head)
+            self._reader.feed(self._head)
+        self._reader.close()
+        findings = self.findings
+        released = [(run, run.release()) for run in findings.runs]
+        self._judge()
+        for run, tests in released:
+            yield from batches.of_run(run, tests, findings.wants_passes, self._budget.limits)
+        if self.fault and self.problem:
+            format = findings.runs[-1].format if findings.runs else self._only
+            yield batches.of_problem(self.problem, self.fault, format)
+
+    def totals(self) -> Totals:
+        return self.findings.totals()
+
+    def explanation(self) -> list[str]:
+        lines = [f"{run.format}, from line {run.line}: {run.evidence[:200]}" for run in self.findings.runs]
+        if self.problem:
+            lines.append(f"broken, at line {self.problem.line}: {self.problem.message}")
+            if self.problem.evidence:
+                lines.append(f"  {self.problem.evidence[:200]}")
+        return lines
+
+    def _allows(self, name: str) -> bool:
+        return self._only in (None, name)
+
+    def _reader_for(self, data: bytes) -> _Reader:
+        head = data[:_HEAD_BYTES].decode(errors="replace").lstrip()
+        self._is_empty = not head
+        if head.startswith(("<", "{")) and (reader := self._file_reader(head)):
+            return reader
+        from websed.results.log_reader import LogReader
+
+        return LogReader(tuple(filter(self._allows, LOG_FORMATS)), self.findings, self._budget)
+
+    def _file_reader(self, head: str) -> _Reader | None:
+        from websed.results.file_readers import JsonReader, XmlReader
+
+        if root := root_of(head):
+            for name in filter(self._allows, XML_FORMATS):
+                kind = XML_FORMATS[name]
+                if root in kind.roots:
+                    self._streams = kind.streams
+                    return XmlReader(kind(name, self.findings, self._budget), root)
+        elif head.startswith("{"):
+            for name in filter(self._allows, JSON_FORMATS):
+                if found := re.search(JSON_FORMATS[name].sign, head):
+                    return JsonReader(JSON_FORMATS[name](name, self.findings, self._budget), " ".join(found[0].split()))
+        return None
+
+    def _judge(self) -> None:
+        findings = self.findings
+        if findings.runs:
+            last_line = getattr(self._reader, "number", 1)
+            self.fault, self.problem = findings.fault(last_line) or (None, None)
+            return
+        self.fault = Fault.NO_RESULTS
+        if self._is_empty:
+            message = "The file is empty."
+        elif self._only:
+            message = f"It holds no results of {format_named(self._only).title}."
+        else:
+            message = "It holds no test results in any format that WebSed knows."
+        self.problem = Problem(message, 1)
+        if trouble := findings.sign_of_trouble():
+            self.problem = trouble._replace(message=f"There are no test results. {trouble.message}")

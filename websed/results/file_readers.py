@@ -1,0 +1,67 @@
+"""Read a report that is a whole file, of XML or of JSON."""
+
+from __future__ import annotations
+
+import json
+
+from websed.errors import Miss
+from websed.results.json_format import JsonFormat
+from websed.results.model import Problem
+from websed.results.xml_format import XmlFormat
+from websed.text.xml_stream import BadXml
+
+
+class XmlReader:
+    def __init__(self, format: XmlFormat, root: str) -> None:
+        self._format = format
+        self._has_failed = False
+        format.open(root)
+
+    def feed(self, data: bytes) -> None:
+        if self._has_failed:
+            return
+        try:
+            self._format.xml.feed(data)
+        except Miss as error:
+            self._fail(error)
+
+    def close(self) -> None:
+        if self._has_failed:
+            return
+        try:
+            self._format.xml.close()
+        except Miss as error:
+            self._fail(error)
+        else:
+            self._format.close()
+
+    def _fail(self, error: Miss) -> None:
+        self._has_failed = True
+        is_cut = isinstance(error, BadXml) and error.is_cut_short
+        if not is_cut:  # else the run, which never ends, says so itself
+            message = f"The {self._format.title} file cannot be read: {error.cause}."
+            self._format.run.die(self._format.problem(message))
+
+
+class JsonReader:
+    def __init__(self, format: JsonFormat, evidence: str) -> None:
+        self._format = format
+        self._run = format.findings.begin(format.name, 1, evidence, f"The {format.title} file is cut short.")
+        self._parts: list[bytes] = []
+        self._size = 0
+
+    def feed(self, data: bytes) -> None:
+        self._parts.append(data)
+        self._size += len(data)
+        self._format.budget.limits.check("held_bytes", self._size, "the document is too large to hold whole")
+
+    def close(self) -> None:
+        title = self._format.title
+        text = b"".join(self._parts).decode(errors="replace")
+        self._parts.clear()
+        try:
+            self._format.read(json.loads(text, strict=False), self._run)
+        except json.JSONDecodeError as error:
+            self._run.die(Problem(f"The {title} file is cut short or damaged.", error.lineno, error.msg))
+        except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError):
+            self._run.die(Problem(f"The file starts as {title} does, and goes on otherwise.", 1))

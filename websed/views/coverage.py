@@ -1,0 +1,5 @@
+from websed.views.base import View
+
+
+class CoverageView(View):
+    pass

@@ -1,0 +1,45 @@
+"""`@view tests` and `@view failures`: the results of any test runner, as records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+from websed.errors import LimitExceeded, SourceError
+from websed.records.batch import Batch
+from websed.results import batches
+from websed.results.document import ResultsDocument, parse_format
+from websed.results.model import Problem
+from websed.views.base import View, ViewInput
+
+
+class TestsView(View):
+    fields = batches.FIELDS
+    words = batches.WORDS
+    is_markup = True
+    reports_damage = True
+    _wants_passes: ClassVar[bool] = True
+    _format: str | None = None
+
+    def parse_argument(self, argument: str) -> None:
+        self._format = parse_format(argument, self.line)
+
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        document = ResultsDocument(self._format, given.budget, self._wants_passes)
+        try:
+            for chunk in given.chunks:
+                yield from document.feed(chunk)
+        except LimitExceeded:
+            raise
+        except SourceError as error:
+            document.findings.note_damage(Problem(f"It cannot be read: {error.cause}.", 1))
+        yield from document.close()
+        given.notes.explanation += document.explanation()
+        given.notes.time = document.findings.time
+
+
+class FailuresView(TestsView):
+    """Far quicker on a verbose log, since the lines of the tests that passed are never looked at."""
+
+    text_field = "details"
+    _wants_passes = False
