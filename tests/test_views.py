@@ -85,7 +85,7 @@ def test_a_cell_is_what_a_browser_shows(cell, expected, rows_above):
     [
         ("<p>a &amp;<br>b</p><pre> c</pre>", "<p>a &amp;<br>b</p><pre> c</pre>"),
         ("a<!-- no --><script>no</script><i hidden>no</i>b", "ab"),
-        ("<table><tr><td>a<td>b</table>", "<TABLE><TBODY><TR><TD>a</TD><TD>b</TD></TR></TBODY></table>"),
+        ("<table><tr><td>a<td>b</table>", "<table><tbody><tr><td>a</td><td>b</td></tr></tbody></table>"),
     ],
 )
 def test_the_source_of_a_cell(cell, expected):

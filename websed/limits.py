@@ -11,6 +11,7 @@ from typing import NamedTuple
 from websed.errors import LimitExceeded, WrongBlock
 
 MB = 1_000_000
+_GRACE_SECONDS = 2
 
 
 class Limits(NamedTuple):
@@ -87,6 +88,13 @@ class Budget:
         inner = Budget(self.limits, self.shares_process)
         inner._deadline, inner._refusal = monotonic() + seconds, refusal
         return inner
+
+    def with_grace(self) -> Budget:
+        """A page whose blocks used up its time still needs a moment, to show them and their errors."""
+        longer = Budget(self.limits, self.shares_process)
+        longer._deadline = max(self._deadline, monotonic() + _GRACE_SECONDS)
+        longer._refusal = self._refusal
+        return longer
 
     def left(self) -> float:
         return self._deadline - monotonic()

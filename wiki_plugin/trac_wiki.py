@@ -50,7 +50,7 @@ class TracWiki:
     def text(self, page: str) -> str:
         return str(WikiPage(self._env, page).text)
 
-    def to_html(self, text: str, page: str) -> str:
+    def to_html(self, text: str, page: str, budget: object) -> str:
         return rendered(self._env, self._context.child(Resource("wiki", page)), text)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import urljoin
 
 from websed.crawler.canonical import canonical
+from websed.deadline import in_time
 from websed.limits import Budget
 from websed.views.dom import html_tree
 
@@ -23,6 +24,10 @@ _WrittenLink = tuple[str, str]  # its target as it is written, and its text
 
 def links_in_html(text: str, url: str, site_base: str, budget: Budget) -> dict[str, str]:
     """Each URL that the page points to, in order, with the text of its first link."""
+    return in_time(budget, _links_in_html, text, url, site_base, budget)
+
+
+def _links_in_html(text: str, url: str, site_base: str, budget: Budget) -> dict[str, str]:
     tree = html_tree(text, budget)
     base_element = tree.css_first("base[href]")
     if base_element is not None:

@@ -17,5 +17,5 @@ class WikiSession(Session):
         if filled.errors:
             error = filled.errors[0]
             raise type(error)(f"its line {error.line}: {error.cause}", error.mend)
-        html = escaper.rendered(filled.text, lambda text: wiki.to_html(text, page))
+        html = escaper.rendered(filled.text, lambda text: wiki.to_html(text, page, self.budget))
         return html, "; ".join(filled.notices)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from websed.errors import WebSedError
+from websed.limits import Budget
 
 
 class TableStyle(NamedTuple):
@@ -36,6 +37,10 @@ class Escaper:
     """
 
     table = MARKDOWN_TABLE
+
+    def prepared(self, texts: list[str], budget: Budget) -> list[str]:
+        """Does ahead of `values` or `cells` any work that must be held to the block's deadline."""
+        return texts
 
     def values(self, texts: list[str]) -> list[str]:
         """A column of values, as they are to stand in the author's text."""

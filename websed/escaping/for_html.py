@@ -30,7 +30,9 @@ from websed.escaping.marks import (
     template_of,
     with_line_feeds,
 )
+from websed.escaping.sanitising import sanitised, with_sanitised
 from websed.escaping.tokens import RichValue
+from websed.limits import Budget
 from websed.records.values import Drawing, Html
 
 _REST_OF_TAG_WITHOUT_VALUES = rf"""(?:[^<>"'{MARK}]|"[^"<>{MARK}]*"|'[^'<>{MARK}]*')*+>"""
@@ -56,6 +58,9 @@ class HtmlEscaper(MarkingEscaper):
     def __init__(self) -> None:
         self._rich_prefix = RICH + os.urandom(8).hex()
 
+    def prepared(self, texts: list[str], budget: Budget) -> list[str]:
+        return with_sanitised(texts, budget)
+
     def values(self, texts: list[str]) -> list[str]:
         marked = super().values(texts)
         # Nearly every column is plain text, and this finds that out with no Python for each value.
@@ -66,7 +71,7 @@ class HtmlEscaper(MarkingEscaper):
             if isinstance(text, Drawing):
                 marked[index] = self._mark_rich(text, text.svg)
             elif isinstance(text, Html):
-                marked[index] = self._mark_rich(text, _sanitised(text))
+                marked[index] = self._mark_rich(text, sanitised(text))
         return marked
 
     def failure(self, error: WebSedError) -> str:
@@ -117,9 +122,3 @@ class HtmlEscaper(MarkingEscaper):
         rich = RichValue(text)
         rich.html = html
         return rich
-
-
-def _sanitised(html: str) -> str:
-    import nh3
-
-    return nh3.clean(html)

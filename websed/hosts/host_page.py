@@ -9,6 +9,7 @@ from websed.engine.page import Chooser, FilledPage, fill_page
 from websed.engine.scheduler import BlockResult, run_blocks
 from websed.escaping.for_hosts import HostEscaper
 from websed.language.markers import BlockText
+from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.wiki import Wiki
 
@@ -23,6 +24,10 @@ class HostPage:
     @property
     def paths_read(self) -> set[str]:
         return self._session.paths_read
+
+    def last_budget(self) -> Budget:
+        """For rendering the page once its blocks have run."""
+        return self._session.budget.with_grace()
 
     def filled(self, text: str, chosen: Chooser | None = None) -> FilledPage:
         """For a host that hands over the page's whole text."""

@@ -39,7 +39,7 @@ class Filler:
             column = texts(column)
             size = sum(map(len, column))
         self.count(copies * (size + len(column)))
-        return column
+        return self.escaper.prepared(column, self.environment.budget)
 
     def filled(self, parts: Parts, batch: Batch) -> str:
         self.count(batch.size * sum(len(part) for part in parts if isinstance(part, str)))

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from websed.errors import SourceError, quoted, suggestion
 from websed.language.source import is_glob
+from websed.limits import Budget
 from websed.records.values import natural_key
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
@@ -24,7 +25,7 @@ class Wiki(Protocol):
     def text(self, page: str) -> str:
         """The wiki text of any other page."""
 
-    def to_html(self, text: str, page: str) -> str:
+    def to_html(self, text: str, page: str, budget: Budget) -> str:
         """Renders wiki text whose blocks have been run."""
 
 
@@ -129,10 +130,10 @@ class Folder:
         except OSError as error:
             raise SourceError(f"cannot read {quoted(page)}: {error.strerror}") from None
 
-    def to_html(self, text: str, page: str) -> str:
+    def to_html(self, text: str, page: str, budget: Budget) -> str:
         from websed.sources.markdown_html import to_html
 
-        return to_html(text)
+        return to_html(text, budget)
 
 
 def _is_hidden(path: str) -> bool:

@@ -29,6 +29,10 @@ class ViewInput(NamedTuple):
     forms: Mapping[str, str]  # the setting `as`, for each field that has one
     has_require: bool  # if so, the block has evidence of its own that the document is whole
 
+    def without_chunks(self) -> ViewInput:
+        """What can be sent to another process."""
+        return self._replace(chunks=iter(()))
+
     def form(self, name: str) -> str:
         return self.forms.get(name, "text")
 
@@ -73,3 +77,10 @@ def selected_markup(chunks: Iterator[Chunk], select: Selector | None, budget: Bu
     from websed.views.dom import selected_lines
 
     return selected_lines(chunks, select.text, select.line, budget)
+
+
+def selected_texts(chunks: Iterator[Chunk], select: Selector, budget: Budget) -> list[str]:
+    """The text in each element that @select chooses, for a view of something other than markup."""
+    from websed.views.dom import texts_in
+
+    return texts_in(chunks, select.text, select.line, budget)

@@ -3,39 +3,54 @@
 from __future__ import annotations
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
 import stringzilla
 
 from websed.errors import Miss
-from websed.limits import Limits
+from websed.limits import Budget, Limits
 from websed.records.batch import Batch, check_columns
 from websed.records.values import Column, Value
-from websed.views.base import View, ViewInput
+from websed.text.chunks import Chunk
+from websed.text.edits import chunks_of
+from websed.views.base import Selector, View, ViewInput, selected_texts
 from websed.views.csv_layout import SAMPLE_CHARACTERS, find_layout, row_reader
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import CSV, PLAIN_TEXT, looks_like, wrong_kind
 
 _ROWS_AT_ONCE = 2000
 _FENCE = "```"  # ends CSV that was copied out of Markdown
+_HEADING_LIKE_A_TAG = r"""(?xi)
+    \s*+ (?! [^\n]* (?: </ | /> | <[!?] | =["'] | <html ) )     # the first line has nothing that only markup has
+    < [^<>\n,;\t]*+ >?
+    (?: [ ]* | (?! [\s\S]* </ ) [^<>\n,;\t]*+ )                 # words may follow, if no element ever ends
+    [,;\t]
+"""
 _LARGEST_C_LONG = 2**31 - 1
 
 
 class CsvView(View):
+    def lines(self, chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
+        if select:
+            chunks = chunks_of(_as_one_table(selected_texts(chunks, select, budget)))
+        return chunks
+
     def records(self, given: ViewInput) -> Iterator[Batch]:
         limits = given.budget.limits
         _allow_long_values(limits)
 
         texts = (chunk.text() for chunk in given.chunks)
         head = _read_head(texts)
-        if looks_like(head) not in (CSV, PLAIN_TEXT):
+        if looks_like(head) not in (CSV, PLAIN_TEXT) and not re.match(_HEADING_LIKE_A_TAG, head):
             raise wrong_kind(CSV, head)
         layout = find_layout(head, given.path, given.content_type)
 
         padding = _Padding(layout.delimiter)
         watched_texts = map(padding.watch, chain([head], texts))
-        reader = row_reader(watched_texts, layout.delimiter, strict=True)
+        reader = row_reader(watched_texts, layout.delimiter, head, strict=True)
+        line = 1
         try:
             names = _read_names(reader, layout.title_rows)
             yield batch_of(names, [], [])  # so that the fields are known even if no row follows
@@ -47,8 +62,18 @@ class CsvView(View):
                 yield _batch(rows, names, line, padding)
                 line += len(rows)
         except csv.Error as error:
-            cause = f"it is broken or cut short as CSV, at its line {reader.line_num}: {error}"
+            line = getattr(reader, "line_num", line)
+            cause = f"it is broken or cut short as CSV, at its line {line}: {error}"
             raise Miss(cause, "a quote must be closed, and one within a value doubled") from None
+
+
+def _as_one_table(texts: list[str]) -> str:
+    """Each may repeat the headings of the first."""
+    if not texts:
+        return ""
+    first, *others = texts
+    headings = first.partition("\n")[0] + "\n"
+    return "\n".join([first, *(text.removeprefix(headings) for text in others)])
 
 
 class _Padding:

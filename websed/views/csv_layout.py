@@ -11,7 +11,8 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from websed.errors import Miss
-from websed.records.values import number
+from websed.views.csv_titles import count_values, find_titles
+from websed.views.tsv import TsvReader, usual_width
 
 SAMPLE_CHARACTERS = 65536
 _SAMPLE_ROWS = 50
@@ -29,10 +30,13 @@ class _Guess(NamedTuple):
     score: float
     is_not_comma: bool  # on a tie the comma loses: among semicolons, it is the decimal mark
     layout: Layout
+    is_in_doubt: bool  # whether its headings may be a title
 
 
-def row_reader(texts: Iterable[str], delimiter: str, strict: bool = False) -> Any:
-    """A `csv.reader` over texts of whole lines."""
+def row_reader(texts: Iterable[str], delimiter: str, sample: str, strict: bool = False) -> Any:
+    """The rows in texts of whole lines, which start with `sample`."""
+    if delimiter == "\t":
+        return TsvReader(texts, usual_width(sample[:SAMPLE_CHARACTERS]), strict).rows()
     lines = chain.from_iterable(map(io.StringIO, texts))
     return csv.reader(lines, delimiter=delimiter, strict=strict, skipinitialspace=True)
 
@@ -45,58 +49,28 @@ def find_layout(head: str, path: str, content_type: str | None) -> Layout:
         delimiters = declared[1]
 
     guesses = [guess for delimiter in delimiters if (guess := _guess(sample, delimiter))]
-    if guesses:
-        return max(guesses).layout
-    return _one_column(head, path, content_type)
+    if not guesses:
+        return _one_column(head, path, content_type)
+    best = max(guesses)
+    if best.is_in_doubt:
+        cause = f"its line {best.layout.title_rows + 1} may be a title, or headings for only some of the columns"
+        raise Miss(cause, "start at the headings with @from, or give every column a heading with @sub")
+    return best.layout
 
 
 def _guess(sample: str, delimiter: str) -> _Guess | None:
     """None if the delimiter separates no two values."""
-    rows = list(islice(row_reader([sample], delimiter), _SAMPLE_ROWS))
-    rows_by_width = Counter(len(row) for row in rows if _count_values(row) > 1)
+    rows = list(islice(row_reader([sample], delimiter, sample), _SAMPLE_ROWS))
+    rows_by_width = Counter(len(row) for row in rows if count_values(row) > 1)
     if not rows_by_width:
         return None
 
-    usual_width = max(rows_by_width, key=lambda width: (rows_by_width[width], width))
+    commonest = max(rows_by_width, key=lambda width: (rows_by_width[width], width))
     # A spreadsheet pads its rows, so count the values and not the delimiters.
-    columns = max(_count_values(row) for row in rows if len(row) == usual_width)
-    title_rows = _count_title_rows(rows, columns)
-    score = rows_by_width[usual_width] - title_rows / 2
-    return _Guess(score, delimiter != ",", Layout(delimiter, title_rows))
-
-
-def _count_title_rows(rows: list[list[str]], columns: int) -> int:
-    padded = [*rows, [], []]
-    for index in range(len(rows)):
-        row, second, third = padded[index : index + 3]
-        if not _is_title(row, second, third, columns):
-            return index
-    return 0  # they cannot all be titles
-
-
-def _is_title(row: list[str], second: list[str], third: list[str], columns: int) -> bool:
-    """Whether `row` stands above the headings, going by the two rows after it. Headings may have blanks among them."""
-    values = _count_values(row)
-    if values <= 1:
-        # A title is in the first column. A lone value elsewhere heads a table whose first column has no name.
-        return _count_values(row[1:]) == 0
-
-    is_short = len(row) < columns
-    is_sparse = values <= columns / 2
-    if _count_values(second) == 0:  # set apart by a blank row
-        return is_short or is_sparse
-    if _has_number(second):  # the data has begun
-        return False
-    names_groups_of_columns = is_sparse and all(second) and _has_number(third)
-    return is_short or names_groups_of_columns
-
-
-def _count_values(row: list[str]) -> int:
-    return len(list(filter(str.strip, row)))
-
-
-def _has_number(row: list[str]) -> bool:
-    return any(number(cell) is not None for cell in row)
+    columns = max(count_values(row) for row in rows if len(row) == commonest)
+    titles = find_titles(rows, columns)
+    score = rows_by_width[commonest] - titles.rows / 2
+    return _Guess(score, delimiter != ",", Layout(delimiter, titles.rows), titles.is_in_doubt)
 
 
 def _one_column(head: str, path: str, content_type: str | None) -> Layout:

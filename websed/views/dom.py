@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
+from websed.deadline import in_time
 from websed.errors import Miss, WrongBlock, quoted
 from websed.limits import Budget, Limits
 from websed.text.chunks import Chunk
@@ -50,8 +51,8 @@ def parse_page(text: str, budget: Budget) -> LexborHTMLParser:
 
 
 def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
-    # The parser cannot be interrupted, and its time grows with the square of the depth.
-    # That matters only where it would hold up other work.
+    """Call it, and use the tree, within `in_time`."""
+    # The parser's time grows with the square of the depth. This refuses the plain cases without waiting for them.
     if budget.shares_process and text.count("<") > budget.limits.markup_depth:
         _check_depth(text, budget.limits)
     return LexborHTMLParser(text)
@@ -97,7 +98,8 @@ def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
     """`text` is the tree's source, which is far quicker to search. `within` is a selector."""
     if "hidden" in text or "none" in text:
         for node in tree.css(f"{within} :is({_HIDDEN})"):
-            unlink(node)
+            if node.tag != "html":  # the root cannot be taken out
+                unlink(node)
 
 
 def unlink(node: LexborNode) -> None:
@@ -107,6 +109,25 @@ def unlink(node: LexborNode) -> None:
 
 def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
     """The HTML of the matching elements, each starting a line."""
-    tree = parse_page(whole_text(chunks, budget), budget)
-    elements = [node.html or "" for node in selected(tree, selector, line)]
-    yield from chunks_of("\n".join(elements))
+    yield from chunks_of(in_time(budget, _selected_html, whole_text(chunks, budget), selector, line, budget))
+
+
+def _selected_html(source: str, selector: str, line: int, budget: Budget) -> str:
+    nodes = selected(parse_page(source, budget), selector, line)
+    return "\n".join([node.html or "" for node in nodes])
+
+
+def texts_in(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> list[str]:
+    """The text in each matching element that has any, with its white space as written."""
+    return in_time(budget, _texts_in, whole_text(chunks, budget), selector, line, budget)
+
+
+def _texts_in(source: str, selector: str, line: int, budget: Budget) -> list[str]:
+    tree = parse_page(source, budget)
+    nodes = selected(tree, selector, line)
+    for line_end in tree.css("br"):
+        line_end.insert_before("\n")
+    for block in tree.css("div, p, li"):
+        block.insert_after("\n")
+    texts = [node.text_lexbor().strip(" \n") for node in nodes]
+    return [text for text in texts if text]

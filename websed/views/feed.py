@@ -4,22 +4,27 @@ from __future__ import annotations
 
 import io
 import re
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import feedparser
 
+from websed.deadline import in_time
 from websed.records.batch import UNLISTED, Batch
 from websed.records.values import Html, Value
 from websed.text.edits import whole_text
 from websed.text.markup import shown_text
 from websed.views.base import View, ViewInput
+from websed.views.feed_dates import entry_date
 from websed.views.kinds import FEED, XML, declares_entities, looks_like, wrong_kind
 
-# feedparser runs in Python and cannot be interrupted, so it is given less than other parsers.
+# feedparser runs in Python, so it is given less than other parsers.
 _SHARE_OF_HELD_BYTES = 10
 _CLOSING_TAG = r"</(?:\w+:)?(?:rss|feed|RDF)\s*>"
+_PLAIN_PROLOG = r"""(?sx)
+    (?: [^<]++ | <\?.*?\?> | <!--.*?--> | <!DOCTYPE [^\[<>]*+ > )*+    # a DOCTYPE with no declarations of its own
+    (?= <\w )
+"""
 _TAIL_SIZE = 2000  # where the closing tag is looked for
 
 
@@ -32,24 +37,28 @@ class FeedView(View):
         weight = len(text) * _SHARE_OF_HELD_BYTES
         given.budget.limits.check("held_bytes", weight, "a feed may take a tenth of the limit")
 
-        parsed = _parse(text)
-        entries = parsed.entries
-        feed_author = parsed.feed.get("author")
-        columns = {
-            "title": [_text(entry, "title", given) for entry in entries],
-            "link": [entry.get("link") for entry in entries],
-            "summary": [_text(entry, "summary", given) for entry in entries],
-            "published": [_published(entry) for entry in entries],
-            "author": [entry.get("author") or feed_author for entry in entries],
-            "id": [entry.get("id") for entry in entries],
-            UNLISTED + "_line": list(range(1, len(entries) + 1)),
-        }
-        yield Batch(len(entries), columns)
+        yield in_time(given.budget, _entries, text, given.without_chunks())
+
+
+def _entries(text: str, given: ViewInput) -> Batch:
+    parsed = _parse(text)
+    entries = parsed.entries
+    feed_author = parsed.feed.get("author")
+    columns = {
+        "title": [_text(entry, "title", given) for entry in entries],
+        "link": [entry.get("link") for entry in entries],
+        "summary": [_text(entry, "summary", given) for entry in entries],
+        "published": [_published(entry) for entry in entries],
+        "author": [entry.get("author") or feed_author for entry in entries],
+        "id": [entry.get("id") for entry in entries],
+        UNLISTED + "_line": list(range(1, len(entries) + 1)),
+    }
+    return Batch(len(entries), columns)
 
 
 def _parse(text: str) -> Any:
     if "<!ENTITY" in text:
-        raise declares_entities()
+        text = _from_root(text)
     if not text.startswith("<") or looks_like(text) not in (FEED, XML):
         raise wrong_kind(FEED, text)
 
@@ -68,6 +77,14 @@ def _parse(text: str) -> Any:
     if parsed.bozo and not re.search(_CLOSING_TAG, text[-_TAIL_SIZE:]):
         raise wrong_kind(FEED, text, "it has no closing tag")
     return parsed
+
+
+def _from_root(text: str) -> str:
+    """Entities can be declared only before the root element, so what is left can only quote a declaration."""
+    prolog = re.match(_PLAIN_PROLOG, text)
+    if not prolog:
+        raise declares_entities()
+    return text[prolog.end() :]
 
 
 def _text(entry: Any, name: str, given: ViewInput) -> Value:
@@ -93,8 +110,6 @@ def _is_html(entry: Any, name: str) -> bool:
 
 
 def _published(entry: Any) -> str | None:
-    # `dict.get` goes round feedparser's own fallback for `updated_parsed`, which warns.
-    moment = entry.get("published_parsed") or dict.get(entry, "updated_parsed")
-    if not moment:
-        return None
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", moment)
+    # `dict.get` goes round feedparser's own fallback for `updated`, which warns.
+    written = entry.get("published") or dict.get(entry, "updated")
+    return entry_date(written) if written else None

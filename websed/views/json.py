@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, repeat
@@ -9,10 +10,12 @@ from operator import itemgetter
 from typing import Any
 
 from websed.errors import Miss, WrongBlock, listing, quoted
-from websed.limits import Limits
+from websed.limits import Budget, Limits
 from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_columns
 from websed.records.values import Column
-from websed.views.base import View, ViewInput
+from websed.text.chunks import Chunk
+from websed.text.edits import chunks_of
+from websed.views.base import Selector, View, ViewInput, selected_texts
 from websed.views.json_query import compile_query, query_each
 from websed.views.json_values import read_values
 
@@ -27,6 +30,15 @@ class JsonView(View):
         except WrongBlock as error:
             raise error.at(self.line) from None
         self._query = argument
+
+    def lines(self, chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
+        if not select:
+            yield from chunks
+            return
+        texts = selected_texts(chunks, select, budget)
+        if len(texts) > 1:
+            texts = list(map(_on_one_line, texts))
+        yield from chunks_of("\n".join(texts))
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         line = 1
@@ -61,6 +73,15 @@ class JsonView(View):
         if isinstance(first_value, dict):
             return Miss(cause, listing(list(first_value), "keys at its top"))
         return Miss(cause, "it is a list, so start with []")
+
+
+def _on_one_line(text: str) -> str:
+    """So that several elements read as JSON Lines. One that is not a single value is left as it is."""
+    try:
+        json.loads(text, parse_int=str)
+    except (ValueError, RecursionError):
+        return text
+    return text.replace("\n", " ")
 
 
 def _objects(values: list[Any]) -> list[dict[str, Any]]:

@@ -29,7 +29,7 @@ class JunitView(View):
     is_markup = True
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        parser = ReportParser(given.budget.limits)
+        parser = ReportParser(given.budget)
         head = b""
         try:
             for chunk in given.chunks:
@@ -45,7 +45,7 @@ class JunitView(View):
                 yield parser.take_batch()
             parser.close()
         except expat.ExpatError as error:
-            raise wrong_kind(JUNIT, head.decode(errors="replace"), str(error)) from None
+            raise wrong_kind(JUNIT, head.decode(errors="replace"), parser.problem(error)) from None
         yield parser.take_batch()
 
         if parser.has_records:

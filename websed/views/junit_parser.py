@@ -6,10 +6,11 @@ from typing import NamedTuple, NoReturn
 from xml.parsers import expat
 
 from websed.errors import quoted
-from websed.limits import Limits
+from websed.limits import Budget
 from websed.records.batch import UNLISTED, Batch
 from websed.records.values import Value, number
 from websed.views.kinds import declares_entities
+from websed.views.xml_feeder import Feeder
 
 FIELDS = ("suite", "classname", "name", "time", "status", "message", "details")
 
@@ -45,10 +46,10 @@ class _Suite(NamedTuple):
 class ReportParser:
     """Raises ExpatError if the XML is broken."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.has_records = False
         self.has_suite = False
-        self._limits = limits
+        self._limits = budget.limits
         self._finished_rows: list[_Row] = []
         self._faults = 0
 
@@ -65,12 +66,17 @@ class ReportParser:
         self._expat.StartElementHandler = self._start
         self._expat.EndElementHandler = self._end
         self._expat.EntityDeclHandler = _refuse_entities
+        self._feeder = Feeder(self._expat, budget)
 
     def feed(self, data: bytes) -> None:
-        self._expat.Parse(data, False)
+        self._feeder.feed(data)
 
     def close(self) -> None:
-        self._expat.Parse(b"", True)
+        self._feeder.close()
+
+    def problem(self, error: expat.ExpatError) -> str:
+        line = error.lineno + self._feeder.lines_aside
+        return f"{expat.ErrorString(error.code)}: line {line}, column {error.offset}"
 
     def take_batch(self) -> Batch:
         """The records that have ended since the last call."""
@@ -96,7 +102,7 @@ class ReportParser:
                 status,
                 None,  # message
                 None,  # details
-                self._expat.CurrentLineNumber,
+                self._expat.CurrentLineNumber + self._feeder.lines_aside,
             ]
         elif tag in _STATUS_OF_OUTCOME:
             self._start_outcome(_STATUS_OF_OUTCOME[tag], attributes)
@@ -175,7 +181,7 @@ class ReportParser:
     def _suite_row(self, status: str) -> _Row:
         """For a fault that belongs to no case. The suite's name stands in for the test's."""
         name = self._suite_name
-        return [name, None, name, None, status, None, None, self._expat.CurrentLineNumber]
+        return [name, None, name, None, status, None, None, self._expat.CurrentLineNumber + self._feeder.lines_aside]
 
     def _add_suite_fault(self, row: _Row) -> None:
         self._finished_rows.append(row)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from websed.deadline import each_in_time
 from websed.errors import Miss
 from websed.limits import Budget
 from websed.records.batch import Batch, check_columns
@@ -34,15 +35,19 @@ class TableView(View):
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         source = whole_text(given.chunks, given.budget)
-        tree = parse_page(source, given.budget)
-        tables = _find_tables(tree, given.select)
-        if not tables:
-            raise _no_table(source, given.select)
+        yield from each_in_time(given.budget, _tables, source, given.without_chunks())
 
-        # Only within cells: a table or a row that a script would unfold still counts.
-        remove_hidden(tree, source, within=":is(td, th)")
-        for table in tables:
-            yield _batch(_read_rows(table, given), given)
+
+def _tables(source: str, given: ViewInput) -> Iterator[Batch]:
+    tree = parse_page(source, given.budget)
+    tables = _find_tables(tree, given.select)
+    if not tables:
+        raise _no_table(source, given.select)
+
+    # Only within cells: a table or a row that a script would unfold still counts.
+    remove_hidden(tree, source, within=":is(td, th)")
+    for table in tables:
+        yield _batch(_read_rows(table, given), given)
 
 
 def _find_tables(tree: LexborHTMLParser, select: Selector | None) -> list[LexborNode]:

@@ -155,25 +155,4 @@ def _source_of(cell: LexborNode) -> str:
         for comment in comments:
             unlink(comment)
         html = cell.inner_html or ""
-    html = _MARK.sub("", html)
-    return _inner_tables_in_upper_case(html)
-
-
-def _inner_tables_in_upper_case(html: str) -> str:
-    """`as=source` gives the tags of a table in a cell in upper case, but for its last. Patterns may count on that."""
-    if "<table" not in html:
-        return html
-    depth = 0
-
-    def recased(found: re.Match[str]) -> str:
-        nonlocal depth
-        tag = found[0]
-        if tag == "<table":
-            depth += 1
-        elif tag == "</table":
-            depth -= 1
-        if depth:
-            return tag.upper()
-        return tag
-
-    return re.sub(r"</?t(?:able|head|body|foot|[rdh])(?=[ >])", recased, html)
+    return _MARK.sub("", html)

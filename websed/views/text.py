@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from websed.deadline import in_time
 from websed.limits import Budget
 from websed.text.chunks import Chunk
 from websed.text.clean import without_bytes
@@ -41,19 +42,21 @@ class TextView(View):
     is_markup = True
 
     def lines(self, chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
-        source = whole_text(chunks, budget)
-        tree = parse_page(source, budget)
-        if select:
-            nodes = selected(tree, select.text, select.line)
-        else:
-            assert tree.root  # the parser always supplies <html>
-            nodes = [tree.root]
-        # After selecting, so that a hidden element can still be asked for by name.
-        remove_hidden(tree, source)
+        yield from chunks_of(in_time(budget, _shown, whole_text(chunks, budget), select, budget))
 
-        html = "<br>".join([node.html or "" for node in nodes])
-        text = lay_out(_marked(html))
-        yield from chunks_of(_unescaped(text))
+
+def _shown(source: str, select: Selector | None, budget: Budget) -> str:
+    tree = parse_page(source, budget)
+    if select:
+        nodes = selected(tree, select.text, select.line)
+    else:
+        assert tree.root  # the parser always supplies <html>
+        nodes = [tree.root]
+    # After selecting, so that a hidden element can still be asked for by name.
+    remove_hidden(tree, source)
+
+    html = "<br>".join([node.html or "" for node in nodes])
+    return _unescaped(lay_out(_marked(html)))
 
 
 def _marked(printed: str) -> bytes:

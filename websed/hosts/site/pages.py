@@ -40,7 +40,9 @@ def render_page(
     try:
         source = wiki.text(page)
         filled = host.filled(source, chosen)
-        html = escaper.rendered(filled.text, lambda text: to_html(text, "toc", "footnotes"), share_tokens=False)
+        html = escaper.rendered(
+            filled.text, lambda text: to_html(text, host.last_budget(), "toc", "footnotes"), share_tokens=False
+        )
     except WebSedError as error:
         return Rendered(_title(page, ""), escaper.written(escaper.failure(error)), [error], [], set())
 

@@ -109,7 +109,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
         remarks = outcome.warnings + outcome.notices
         if outcome.error:
             raise outcome.error
-        output = escaper.rendered("".join(pieces), to_html)
+        output = escaper.rendered("".join(pieces), lambda text: to_html(text, session.budget.with_grace()))
     except WebSedError as error:
         output = escaper.written(escaper.failure(error))
     return {
