@@ -32,6 +32,7 @@ def answer_calls(calls_descriptor: int, answers_descriptor: int) -> NoReturn:
 def _answer_one(calls: IO[bytes], answers: IO[bytes]) -> None:
     budget, function, arguments = pickle.load(calls)
     _end_after(max(budget.left(), 0.001))
+    answer: tuple[Any, Exception | None]
     try:
         answer = function(*arguments), None
     except Exception as error:

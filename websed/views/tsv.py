@@ -14,6 +14,9 @@ _INSIDE_QUOTES = r'[^"]*+(?:""[^"]*+)*+'
 _QUOTED_CELL = re.compile(rf' *+"({_INSIDE_QUOTES})" *+(?=\t|\n|\Z)')
 _PLAIN_CELL = re.compile(r" *+([^\t\n]*)")
 _STAYS_OPEN = re.compile(_INSIDE_QUOTES)
+# A quote is followed only so far, which bounds the time and the memory that a stray one costs.
+_LONGEST_CELL = 10_000_000
+_MOST_OPEN_QUOTES = 100
 
 
 def usual_width(sample: str) -> int:
@@ -57,18 +60,22 @@ class TsvReader:
             joins_cells = len(cells) < _width(first) == self._width
             return _cells(first, joins=False)[0] if joins_cells else cells
 
-        while is_open and self._take_to_next_quote(lines):
+        for _ in range(_MOST_OPEN_QUOTES):
+            if not self._take_to_next_quote(lines):
+                break
             cells, is_open = _cells("".join(lines))
-            is_open = is_open and len(cells) <= self._width and _closes_a_cell(lines[-1])
-        if self._is_one_row(lines, cells):
+            if not is_open or not _closes_a_cell(lines[-1]):
+                break
+        if self._is_one_row(lines, cells, is_open):
             self._line_number += len(lines) - 1
             return cells
         self._ahead.extendleft(reversed(lines[1:]))
         return _cells(first, joins=False)[0]
 
     def _take_to_next_quote(self, lines: list[str]) -> bool:
-        """False if the document ends first."""
-        while True:
+        """False if the document ends first, or no cell could be so long."""
+        size = 0
+        while size <= _LONGEST_CELL:
             if not self._ahead:
                 text = next(self._texts, None)
                 if text is None:
@@ -78,8 +85,10 @@ class TsvReader:
             lines.append(self._ahead.popleft())
             if not _STAYS_OPEN.fullmatch(lines[-1]):
                 return True
+            size += len(lines[-1])
+        return False
 
-    def _is_one_row(self, lines: list[str], cells: list[str]) -> bool:
+    def _is_one_row(self, lines: list[str], cells: list[str], is_open: bool) -> bool:
         """Whether the quote that the first line leaves open makes one row of them all."""
         filled = [line for line in lines if line.strip()]
         if all(_width(line) >= self._width for line in filled):
@@ -90,7 +99,7 @@ class TsvReader:
             return False
         # What the cells would swallow: a later line of one that has a value, and then a tab.
         holds_row = any(re.search(r"\n[^\t\n]+\t", cell) for cell in cells)
-        if is_closed and not holds_row and len(cells) <= self._width:
+        if is_closed and not is_open and not holds_row and len(cells) <= self._width:
             return True
         if not self._strict:
             return False

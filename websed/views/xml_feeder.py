@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+from typing import Any
 from xml.parsers import expat
 
 from websed.limits import Budget
@@ -28,7 +29,7 @@ class Feeder:
         self.lines_aside = 0  # to add to the parser's line numbers
         self._parser = parser
         self._budget = budget
-        self._start = parser.StartElementHandler
+        self._start: Any = parser.StartElementHandler
         self._bytes_fed = 0
         self._unfinished = b""  # the token that the parser is in
 
@@ -103,7 +104,6 @@ class Feeder:
         for name, value in attributes.items():
             if value.endswith(self._key):
                 attributes[name] = value.removesuffix(self._key) + self._rests.pop(0)
-        assert self._start
         self._parser.StartElementHandler = self._start
         self._start(tag, attributes)
         self.lines_aside = self._lines_in_rests

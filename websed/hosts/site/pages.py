@@ -40,9 +40,8 @@ def render_page(
     try:
         source = wiki.text(page)
         filled = host.filled(source, chosen)
-        html = escaper.rendered(
-            filled.text, lambda text: to_html(text, host.last_budget(), "toc", "footnotes"), share_tokens=False
-        )
+        budget = host.last_budget()
+        html = escaper.rendered(filled.text, lambda text: to_html(text, budget, "toc", "footnotes"), share_tokens=False)
     except WebSedError as error:
         return Rendered(_title(page, ""), escaper.written(escaper.failure(error)), [error], [], set())
 
