@@ -1,6 +1,8 @@
-"""Keeps passwords, header values and request bodies out of text that is shown."""
+"""Keeps passwords, tokens, header values and request bodies out of text that is shown."""
 
 import re
+
+from websed.parameters import Parameter, replace_secrets
 
 MASK = "***"
 
@@ -12,11 +14,29 @@ _RULES = (
     # http://name:password@host, even where a / in the password has broken the URL.
     r"(://)(?:[^\s/]+|[^\s/@:]*+:(?!\d*+(?:[/\s]|$))[^\s@]{0,200}+)(?=@)",
     r"(@header[ \t]++[^\s:]*+:?[ \t]*+|@post[ \t]++)[^\r\n]+",
-    r"(?i)([?&][\w-]{0,40}(?:token|key|secret|passw(?:or)?d|sig|signature|auth)=)[^&\s]+",
 )
 
 
 def masked(text: str) -> str:
-    for rule in _RULES if "@" in text or "?" in text else ():
+    for rule in _RULES if "@" in text else ():
         text = re.sub(rule, rf"\g<1>{MASK}", text)
-    return text
+    return masked_parameters(text)
+
+
+def masked_parameters(text: str) -> str:
+    if "?" not in text and "://" not in text:
+        return text
+    return replace_secrets(text, lambda _: MASK)
+
+
+def public_url(url: str) -> str:
+    """A URL as the name of its document, which must stay apart from the names of others."""
+    return replace_secrets(url, _public_value)
+
+
+def _public_value(secret: Parameter) -> str:
+    if not secret.may_name_the_document:
+        return MASK
+    from hashlib import sha256  # every run imports this module
+
+    return MASK + sha256(secret.value.encode(errors="replace")).hexdigest()[:8]
