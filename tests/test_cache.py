@@ -1,11 +1,14 @@
+import gzip
 import os
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 import websed
 from tests.servers import redirect
-from tests.test_fetching import COUNT, counting, guarded
+from tests.test_fetching import COUNT, LargeLog, counting, guarded
 from websed.http.cache import cache_key
 from websed.http.request import Header, Request
 from websed.settings import Credential
@@ -137,3 +140,96 @@ def test_a_key_is_the_one_that_released_versions_stored(monkeypatch):
     settings = websed.Settings(allow=("ci.lan",), only=("*.lan",), ca_file="ca.pem", credentials=(credential,))
     request = Request("https://ci.lan/é", ("me", "pw"), (Header("x-a", "1"),))
     assert cache_key(request, settings) == "78df4192030552e2b0f3475fa557f2fda2cc5d1e0733a2c738bc118c5d380e8c"
+
+
+@pytest.mark.parametrize(
+    ("headers", "requests"),
+    [
+        ({"Cache_Control": "No-Cache"}, 2),
+        ({"Cache_Control": "max-age=0, must-revalidate"}, 2),
+        ({"Cache_Control": 'private, S-MaxAge="0"'}, 2),
+        ({"Cache_Control": "max-age=600", "Age": 600}, 2),
+        ({"Pragma": "no-cache"}, 2),
+        ({"Expires": 0}, 2),
+        ({"Cache_Control": "max-age=600, must-revalidate", "Expires": OLD}, 1),
+    ],
+)
+def test_a_host_reuses_a_copy_no_longer_than_the_server_allows(server, headers, requests):
+    server.routes["/log"] = lambda handler: handler.reply("ran 5\n", **headers)
+    assert [in_host(counting(server.url + "/log")) for _ in range(2)] == ["5\n", "5\n"]
+    assert len(server.seen) == requests
+
+
+def cut(handler):
+    handler.head(Content_Length=99)
+    handler.wfile.write(b"ran 9\n")
+    handler.close_connection = True
+
+
+def stalled(handler):
+    cut(handler)
+    handler.rfile.read(1)  # until the client leaves
+
+
+TROUBLES = {
+    "429": lambda handler: handler.reply("", 429, Retry_After=600),
+    "403 by header": lambda handler: handler.reply("", 403, X_RateLimit_Remaining=0),
+    "403 by body": lambda handler: handler.reply("You have exceeded a secondary rate limit", 403),
+    "206": lambda handler: handler.reply("ran 9\n", 206, Content_Range="bytes 0-5/99"),
+    "cut": cut,
+    "cut gzip": lambda handler: handler.reply(gzip.compress(b"ran 9\n")[:-8], Content_Encoding="gzip"),
+    "stall": stalled,
+}
+
+
+@pytest.mark.parametrize("trouble", TROUBLES)
+def test_passing_trouble_keeps_and_shows_the_copy(server, trouble):
+    server.routes["/log"] = "ran 5\n"
+    page = counting(server.url + "/log", "@cache 0", "@timeout 3s")
+    in_host(page)
+    server.routes["/log"] = TROUBLES[trouble]
+    for _ in range(2):
+        shown = in_host(page)
+        assert (shown.split()[-1], "showing a copy" in shown) == ("5", True)
+
+
+def test_a_plain_403_deletes_the_copy(wiki, server):
+    server.routes["/log"] = "ran 5\n"
+    wiki.run(*COUNT, server.url + "/log")
+    server.routes["/log"] = lambda handler: handler.reply("no", 403, X_RateLimit_Remaining=59)
+    wiki.run(*COUNT, server.url + "/log", status=3)
+    assert "no stored copy" in wiki.run(*COUNT, "--offline", server.url + "/log", status=3).err
+
+
+def test_a_copy_that_is_known_to_be_old_is_never_shown_as_new(wiki, server):
+    url = server.url + "/log"
+    server.routes["/log"] = "ran 5\n"
+    wiki.run(*COUNT, url)
+    server.routes["/log"] = cut
+    wiki.run(*COUNT, "-e", "n.pick=last", url, status=3)
+    offline = wiki.run("--offline", stdin=counting(url)).out
+    assert (offline.split()[-1], "a newer one" in offline) == ("5", True)
+    server.routes["/log"] = LargeLog(60)
+    assert wiki.run(*COUNT, "-e", "@cache 10m", url).out == "n=1\n"
+    assert "no stored copy" in wiki.run(*COUNT, "--offline", url, status=3).err
+
+
+def test_a_body_that_outgrows_the_cache_replaces_the_copy_whole(server):
+    settings = HOST._replace(cache_bytes=100_000)
+    page = counting(server.url + "/log", "@cache 0", "n.pick=sum")
+    server.routes["/log"] = "ran 5\n"
+    assert in_host(page, settings) == "5\n"
+    server.routes["/log"] = LargeLog(3)
+    assert in_host(page, settings) == "3\n"
+
+
+def test_a_locked_cache_is_gone_without(wiki, server, cache):
+    server.routes["*"] = "ran 5\n"
+    page = "".join(counting(f"{server.url}/{number}") for number in range(40))
+    in_host(page)
+    with closing(sqlite3.connect(cache, isolation_level=None)) as other:
+        other.execute("BEGIN EXCLUSIVE")
+        assert in_host(page) == "5\n" * 40
+        assert "locked" in wiki.run(*COUNT, "--offline", server.url + "/1", status=3).err
+    assert in_host(page) == "5\n" * 40
+    assert len(server.seen) == 80

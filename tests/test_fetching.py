@@ -267,3 +267,23 @@ def test_a_web_page_never_leads_to_a_local_file(wiki, server):
     server.routes = {"/list": f"file://{wiki / 'log'}\n", "/away": redirect(f"file://{wiki / 'log'}")}
     assert "not followed" in wiki.run(*spec("link=(.+)", "@follow link"), *COUNT, server.url + "/list", status=3).err
     assert "only http" in wiki.run(*COUNT, server.url + "/away", status=3).err
+
+
+def partial(content_range):
+    return lambda handler: handler.reply("ran 5\n", 206, Content_Range=content_range)
+
+
+def test_a_part_is_read_only_if_it_was_asked_for_or_is_the_whole(wiki, server):
+    server.routes = {"/part": partial("bytes 0-5/99"), "/all": partial("bytes 0-5/6")}
+    assert "206" in wiki.run(*LAST, server.url + "/part", status=3).err
+    assert wiki.run(*LAST, "-e", "@header range: bytes=0-5", server.url + "/part").out == "n=5\n"
+    assert wiki.run(*LAST, server.url + "/all").out == "n=5\n"
+
+
+def test_interim_responses_are_passed_over(wiki, server):
+    def hinting(handler):
+        handler.wfile.write(b"HTTP/1.1 102 Processing\r\n\r\nHTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\n")
+        handler.reply("ran 5\n")
+
+    server.routes["/log"] = hinting
+    assert wiki.run(*LAST, server.url + "/log").out == "n=5\n"

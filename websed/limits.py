@@ -30,6 +30,7 @@ class Limits(NamedTuple):
     document_bytes: int = 1_000 * MB
     held_bytes: int = 150 * MB
     documents: int = 10_000
+    json_pages: int = 100
     crawl_pages: int = 10_000
     records: int = 1_000_000
     columns: int = 2_000
@@ -60,6 +61,7 @@ COMMAND_LIMITS = Limits(
     blocks=100_000,
     document_bytes=8_000 * MB,
     documents=1_000_000,
+    json_pages=10_000,
     records=5_000_000,
     output_bytes=4_000 * MB,
 )

@@ -9,6 +9,7 @@ from urllib.parse import urljoin
 from protego import Protego
 
 from websed.crawler.fetcher import Fetched, read_whole
+from websed.crawler.robots import AGENT, parse_robots
 from websed.errors import SourceError
 from websed.http.client import Client
 from websed.http.policy import origin
@@ -18,7 +19,6 @@ from websed.limits import Budget
 from websed.settings import Settings
 from websed.text.unpack import peek
 
-AGENT = "WebSed"
 _ROBOTS_BYTES = 512_000  # the least that RFC 9309 asks a crawler to read
 _LONGEST_DELAY = 86400  # a site can name a number that `sleep` would refuse
 
@@ -72,7 +72,7 @@ class WebFetcher:
         robots_url = urljoin(url, "/robots.txt")
         if robots_url not in self._rules_by_url:
             text = self._read_robots(robots_url)
-            self._rules_by_url[robots_url] = Protego.parse(text)
+            self._rules_by_url[robots_url] = parse_robots(text)
             self._last_request_ended = time.monotonic()
         return self._rules_by_url[robots_url]
 
@@ -84,8 +84,7 @@ class WebFetcher:
                 data, _ = peek(response.pieces, lambda start: len(start) >= _ROBOTS_BYTES)
         except SourceError as error:
             # A site with no robots.txt allows everything; one that cannot say allows nothing.
-            is_missing = isinstance(error, BadStatus) and not error.is_temporary
-            if is_missing or self._settings.offline:
+            if isinstance(error, BadStatus) or self._settings.offline:
                 return ""
             raise SourceError(f"its robots.txt cannot be read: {error.cause}", error.mend) from None
         return data.decode("utf-8-sig", "replace")

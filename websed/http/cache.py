@@ -7,20 +7,32 @@ import json
 import sqlite3
 import time
 import zlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 from websed.http.buffer import SharedBuffer
 from websed.http.credentials import secret_headers
 from websed.http.database import Database
+from websed.http.freshness import may_store
+from websed.http.headers import without_secrets
+from websed.http.link_header import replace_targets
 from websed.http.request import Head, Request
+from websed.http.signing import restore_tokens, withhold_tokens, without_signature
 from websed.settings import Settings, user_folder
 from websed.text.unpack import PIECE_BYTES
+
+_DECIDING_HEADERS = ("link", "etag", "last-modified", "cache-control", "expires", "age", "pragma", "vary")
 
 
 class Copy(NamedTuple):
     head: Head
     body: SharedBuffer
-    age: float  # seconds since the server last sent or confirmed it
+    checked: float  # the Unix time at which the server last sent or confirmed it
+    is_outdated: bool  # the server has begun to send another since
+
+    @property
+    def age(self) -> float:
+        return time.time() - self.checked
 
 
 def cache_key(request: Request, settings: Settings) -> str:
@@ -44,6 +56,10 @@ class Entry:
         self._is_post = request.body is not None
         self._cache_bytes = settings.cache_bytes
 
+    @property
+    def was_locked(self) -> bool:
+        return self._database.was_locked
+
     def can_hold(self, size: int) -> bool:
         """One body may take a quarter of the cache, so that it cannot push out all the others."""
         return not self._is_post and size <= self._cache_bytes // 4
@@ -54,19 +70,34 @@ class Entry:
         return self._database.run(self._select)
 
     def write(self, head: Head, body: SharedBuffer) -> None:
-        cache_control = head.headers.get("cache-control", "").lower()
-        if "no-store" in cache_control or not self.can_hold(body.size):
+        """Replaces the copy. If the response may not be kept, there is then none."""
+        if head.status != 200 or not may_store(head.headers) or not self.can_hold(body.size):
+            self.remove()
             return
-        # The URL that was asked for is left out: its query may hold a token.
+        stored = self._with_urls(head, withhold_tokens)
         redirected_to = None
         if head.url != self._url:
-            redirected_to = head.url
-        head_text = json.dumps([redirected_to, head.headers])
+            redirected_to = stored.url
+        head_text = json.dumps([redirected_to, stored.headers])
         self._database.run(lambda connection: self._insert(connection, head_text, body))
 
-    def confirm(self) -> None:
-        """Notes that the server has just called the copy up to date."""
-        self._database.run(self._reset_age)
+    def _with_urls(self, head: Head, change: Callable[[str, str], str]) -> Head:
+        headers = dict(head.headers)
+        if "link" in headers:
+            headers["link"] = replace_targets(headers["link"], lambda target: change(target, self._url))
+        return Head(change(head.url, self._url), headers)
+
+    def confirm(self, copy: Copy, head: Head) -> None:
+        """Notes that the server has just called the copy up to date, and that its head is now this one."""
+        old, new = copy.head.headers, head.headers
+        # A new head means writing the body again, so only one that changes what is done with the copy is kept.
+        if any(old.get(name) != new.get(name) for name in _DECIDING_HEADERS):
+            self.write(head, copy.body)
+        else:
+            self._database.run(self._reset_age)
+
+    def mark_outdated(self) -> None:
+        self._database.run(self._negate_time)
 
     def remove(self) -> None:
         if self._database.exists():
@@ -93,8 +124,10 @@ class Entry:
             raise sqlite3.DatabaseError("a stored copy is damaged")
 
         redirected_to, headers = json.loads(head_text)
-        head = Head(redirected_to or self._url, headers)
-        return Copy(head, body, age=time.time() - checked)
+        url, headers, _ = self._with_urls(Head(redirected_to or self._url, headers), restore_tokens)
+        # Earlier versions stored signed URLs whole.
+        head = Head(without_signature(url, self._url), without_secrets(headers))
+        return Copy(head, body, abs(checked), is_outdated=checked < 0)
 
     def _insert(self, connection: sqlite3.Connection, head_text: str, body: SharedBuffer) -> None:
         size = body.size + len(head_text)
@@ -130,6 +163,10 @@ class Entry:
 
     def _reset_age(self, connection: sqlite3.Connection) -> None:
         connection.execute("UPDATE heads SET checked = ? WHERE key = ?", [time.time(), self._key])
+
+    def _negate_time(self, connection: sqlite3.Connection) -> None:
+        # The schema has no column for it, and to every version a negative time is too old to reuse.
+        connection.execute("UPDATE heads SET checked = -abs(checked) WHERE key = ?", [self._key])
 
     def _delete(self, connection: sqlite3.Connection) -> None:
         # A trigger deletes the body.

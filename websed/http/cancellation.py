@@ -47,5 +47,6 @@ class Cancellation:
 
     def set_timeout(self, seconds: float) -> None:
         """Sets how long each read of the attached socket may block."""
-        if self._socket and self._socket.fileno() >= 0:
-            self._socket.settimeout(seconds)
+        with self._lock:
+            if self._socket and self._socket.fileno() >= 0:
+                self._socket.settimeout(seconds)

@@ -13,13 +13,13 @@ from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
-from websed.errors import SourceError, quoted
+from websed.errors import SourceError
+from websed.http.codings import decompressed
 from websed.http.download import Download
 from websed.http.request import Head, Request
 from websed.http.shared_response import READ_AHEAD
 from websed.limits import Budget
 from websed.settings import Settings
-from websed.text.unpack import inflated
 
 LOOKED_UP_AHEAD = 32  # requests; each copy that is found takes memory or a file until its block has run
 KEPT_WHOLE = 16  # small finished downloads, in case a later block asks again
@@ -33,6 +33,7 @@ class Response(NamedTuple):
     close: Callable[[], object]
     cache_state: str
     notice: str  # something that the page's reader must be told
+    checked: float  # the Unix time at which the server sent or confirmed it
 
 
 class Client:
@@ -82,7 +83,7 @@ class Client:
             close()
             raise
         pieces = self._body(request, download, head, budget)
-        return Response(head, pieces, close, download.cache_state, download.notice)
+        return Response(head, pieces, close, download.cache_state, download.notice, download.checked)
 
     def _download_for(self, request: Request) -> Download:
         """Needs the lock."""
@@ -93,7 +94,7 @@ class Client:
         return download
 
     def _body(self, request: Request, download: Download, head: Head, budget: Budget) -> Iterator[bytes]:
-        pieces = _decompressed(download.response.pieces(budget), head, budget)
+        pieces = decompressed(download.response.pieces(budget), head, budget)
         try:
             for piece in pieces:
                 if download.response.is_shared and download.is_too_large_to_keep():
@@ -102,7 +103,7 @@ class Client:
         except SourceError as error:
             # A body may have been stored, yet be cut short in a way that only unpacking shows. The subclasses, such
             # as a passed limit, say nothing against the body.
-            if type(error) is SourceError:
+            if type(error) is SourceError and download.response.is_whole:
                 download.remove_from_cache()
             raise
 
@@ -141,16 +142,3 @@ class Client:
                 if len(self._finished) > KEPT_WHOLE:
                     oldest = next(iter(self._finished))
                     del self._finished[oldest]
-
-
-def _decompressed(pieces: Iterator[bytes], head: Head, budget: Budget) -> Iterator[bytes]:
-    """Each reader unpacks for itself, so that the buffer and the cache hold the smaller, packed bytes."""
-    header = head.headers.get("content-encoding", "")
-    codings = header.lower().replace(",", " ").split()
-    # They are listed in the order in which they were applied. A word that is no compression is passed over.
-    for coding in reversed(codings):
-        if coding in ("br", "zstd", "compress"):
-            raise SourceError(f"the server packed it as {quoted(coding)}, which was not asked for")
-        if coding in ("gzip", "x-gzip", "deflate"):
-            pieces = inflated(pieces, coding.removeprefix("x-"), budget)
-    return pieces

@@ -6,6 +6,7 @@ import os
 import sqlite3
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from contextlib import closing, suppress
 from typing import TypeVar
@@ -38,10 +39,16 @@ _ATTEMPTS = 2  # the second is on a new file
 # SQLite polls for its own lock, and sleeps in between. A thread that waits for this one wakes at once.
 _lock = threading.Lock()
 
+_WAIT_SECONDS = 1.0  # for another process
+# After a wait in vain there is none for this long, or every block of a page would wait in its turn.
+_IMPATIENT_SECONDS = 30
+_impatient_until: dict[str, float] = {}  # by path
+
 
 class Database:
     def __init__(self, folder: str) -> None:
         self._path = os.path.join(folder, FILE_NAME)
+        self.was_locked = False
 
     def exists(self) -> bool:
         return os.path.exists(self._path)
@@ -50,8 +57,8 @@ class Database:
         """Runs the action and commits. Gives None if the file cannot be used, since WebSed works without it."""
         for _ in range(_ATTEMPTS):
             try:
-                with _lock, closing(self._connect()) as connection, connection:
-                    return action(connection)
+                with _lock:
+                    return self._run_once(action)
             except OSError:
                 return None
             # The last two come from a damaged row, whose values are not what was stored.
@@ -62,13 +69,30 @@ class Database:
                 self._delete()
         return None
 
+    def _run_once(self, action: Callable[[sqlite3.Connection], Result]) -> Result:
+        try:
+            with closing(self._connect()) as connection, connection:
+                return action(connection)
+        except sqlite3.OperationalError as error:
+            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                self.was_locked = True
+                _impatient_until[self._path] = time.monotonic() + _IMPATIENT_SECONDS
+            raise
+
+    def _wait_seconds(self) -> float:
+        if time.monotonic() < _impatient_until.get(self._path, 0):
+            return 0
+        return _WAIT_SECONDS
+
     def _connect(self) -> sqlite3.Connection:
         if not self.exists():
             self._create()
-        connection = sqlite3.connect(self._path, timeout=5, isolation_level=None)
+        connection = sqlite3.connect(self._path, timeout=self._wait_seconds(), isolation_level=None)
         try:
             # A crash can at worst damage the file, and then it is made again.
             connection.execute("PRAGMA synchronous = OFF")
+            # A head that an earlier version stored may hold a signed URL, which must go when its row does.
+            connection.execute("PRAGMA secure_delete = FAST")
         except sqlite3.Error:
             connection.close()
             raise

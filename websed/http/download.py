@@ -7,11 +7,19 @@ the server sends, and one that gives up does not end the download for the others
 from __future__ import annotations
 
 import threading
+import time
+from collections.abc import Iterator
+from itertools import chain
 from math import inf
 from typing import TYPE_CHECKING
 
 from websed.errors import SourceError, WebSedError
+from websed.http.buffer import SharedBuffer
 from websed.http.cache import Copy, Entry
+from websed.http.codings import check_whole
+from websed.http.freshness import lifetime
+from websed.http.headers import confirmed
+from websed.http.link_header import leaves_the_end_in_doubt
 from websed.http.request import BadStatus, Head, Request, Unavailable, cancelled
 from websed.http.shared_response import READ_AHEAD, SharedResponse
 from websed.limits import Budget
@@ -22,6 +30,7 @@ if TYPE_CHECKING:
 
 _TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 _SHORTEST_TIMEOUT = 0.01
+_SHARE_FOR_THE_COPY = 0.2  # of a reader's time, which a slow body may not use up
 
 
 def age_text(seconds: float) -> str:
@@ -38,17 +47,23 @@ def _counted(count: int, unit: str) -> str:
     return f"{count} {unit}s"
 
 
+def _stale_notice(stored: Copy, cause: str) -> str:
+    return f"showing a copy that is {age_text(stored.age)} old: {cause}"
+
+
 class Download:
     def __init__(self, request: Request, settings: Settings) -> None:
         self.response = SharedResponse()
-        # These two are set before the head is given out, so a reader that has the head needs no lock for them.
+        # These three are set before the head is given out, so a reader that has the head needs no lock for them.
         self.cache_state = ""
         self.notice = ""
+        self.checked = 0.0
         self._request = request
         self._settings = settings
         self._entry = Entry(request, settings)
         self._stored: Copy | None = None
         self._has_read_cache = False
+        self._is_replacing_copy = False
         self._sender: Sender | None = None
         self._budgets: list[Budget] = []  # of every reader so far
         self._budgets_lock = threading.Lock()
@@ -76,17 +91,20 @@ class Download:
             self._has_read_cache = True
         stored = self._stored
         if stored and (self._settings.offline or self._is_fresh(stored)):
+            if stored.is_outdated:
+                self.notice = _stale_notice(stored, "the server has a newer one")
             self._answer_with(stored, f"from the cache, {age_text(stored.age)} old")
         return self.response.has_ended
 
     def _is_fresh(self, stored: Copy) -> bool:
-        fresh_seconds = self._request.cache_seconds  # a block's @cache overrides all else
+        if stored.is_outdated or stored.checked < self._request.not_before:
+            return False
+        fresh_seconds = self._request.cache_seconds  # a block's @cache overrides what the server says
         if fresh_seconds is None:
-            cache_control = stored.head.headers.get("cache-control", "")
             # A person who runs the command expects what the server has now.
-            if self._settings.trusted or "no-cache" in cache_control:
+            if self._settings.trusted:
                 return False
-            fresh_seconds = self._settings.cache_seconds
+            fresh_seconds = min(self._settings.cache_seconds, lifetime(stored.head.headers))
         return 0 <= stored.age < fresh_seconds
 
     def is_too_large_to_keep(self) -> bool:
@@ -103,11 +121,20 @@ class Download:
         # That stops a thread that has paused, but not one that is blocked on its socket.
         if self._sender and not self.response.has_ended:
             self._sender.cancel()
+            # A block that was done early has seen a newer document, so the old one must not come back.
+            has_timed_out = any(budget.left() <= 0 for budget in self._budgets)
+            if self._is_replacing_copy and not has_timed_out:
+                self._entry.remove()
+
+    def _no_copy(self) -> SourceError:
+        if self._entry.was_locked:
+            return SourceError("another process has locked the cache", "try again when it is done")
+        mend = "fetch it whole once without --offline; a block that stops early in a large body stores nothing"
+        return SourceError("there is no stored copy", mend)
 
     def _start(self) -> None:
         if self._settings.offline:
-            mend = "fetch it whole once without --offline; a block that stops early in a large body stores nothing"
-            self.response.end(SourceError("there is no stored copy", mend))
+            self.response.end(self._no_copy())
             return
 
         # Importing requests takes longer than all of a run that the cache answers.
@@ -123,6 +150,7 @@ class Download:
 
     def _answer_with(self, stored: Copy, cache_state: str) -> None:
         self.cache_state = cache_state
+        self.checked = stored.checked
         self.response.complete(stored.head, stored.body)
 
     # In the download's own thread
@@ -147,30 +175,79 @@ class Download:
         stored = self._stored
         stored_head = stored.head if stored else None
         head = exchange(self._request, stored_head, sender, self._settings, self._head_seconds())
+        if stored and head.status == 304 and leaves_the_end_in_doubt(stored.head.headers, head.headers):
+            head = exchange(self._request, None, sender, self._settings, self._head_seconds())
+        self.checked = time.time()
         if stored and head.status == 304:
-            self._entry.confirm()
-            self._answer_with(stored, "from the cache, revalidated")
+            self._revalidated(stored, head)
             return
         if stored:
-            # It is out of date now, whether or not the new body ends up whole.
-            self._entry.remove()
+            # It is kept until the new body is whole, but only to be shown under a notice.
+            self._entry.mark_outdated()
+            self._is_replacing_copy = True
 
         self.cache_state = "fetched"
-        self.response.begin(head)
-        if head.status < 300:  # a redirect that is not followed has no body
-            self._receive_body(sender, head)
+        if head.status >= 300:  # a redirect that is not followed has no body
+            self.response.begin(head)
+            self._store(head, None)
+        elif self._fallback():
+            self._receive_held_back(sender, head)
+        else:
+            self._receive_shared(sender, head, sender.body())
 
-    def _receive_body(self, sender: Sender, head: Head) -> None:
-        for piece in sender.body():
+    def _revalidated(self, stored: Copy, not_modified: Head) -> None:
+        head = stored.head._replace(headers=confirmed(stored.head.headers, not_modified.headers))
+        self._entry.confirm(stored, head)
+        self._answer_with(Copy(head, stored.body, self.checked, is_outdated=False), "from the cache, revalidated")
+
+    def _receive_held_back(self, sender: Sender, head: Head) -> None:
+        """Readers get nothing until the body is whole, so that the stored copy can still take its place."""
+        budget = self._budgets[0]
+        longest_silence = self._head_seconds()
+        deadline = time.monotonic() + budget.left() * (1 - _SHARE_FOR_THE_COPY)
+        body = SharedBuffer()
+        pieces = sender.body()
+        while self._entry.can_hold(body.size):
+            seconds_left = deadline - time.monotonic()
+            if seconds_left <= 0:
+                raise Unavailable("the server did not send it all in time")
+            sender.limit_silence(min(longest_silence, seconds_left))
+            piece = next(pieces, None)
+            if piece is None:
+                sender.close()
+                self._store(head, body)
+                self.response.complete(head, body)
+                return
+            body.append(piece)
+            self._check_size(body.size)
+        # It will never be stored, and a block may need only its start.
+        sender.limit_silence(inf)
+        self._receive_shared(sender, head, chain(body.pieces(), pieces))
+
+    def _receive_shared(self, sender: Sender, head: Head, pieces: Iterator[bytes]) -> None:
+        self.response.begin(head)
+        for piece in pieces:
             self.response.append(piece)
-            self._settings.limits.check("document_bytes", self.response.size, "the document is too large")
+            self._check_size(self.response.size)
             if not self.response.wait_for_readers():
                 raise cancelled()
         # The host's slot is freed first, since the cache may be slow.
         sender.close()
-        body = self.response.whole_body()
-        if body and head.status == 200:
+        self._store(head, self.response.whole_body())
+
+    def _check_size(self, size: int) -> None:
+        self._settings.limits.check("document_bytes", size, "the document is too large")
+
+    def _store(self, head: Head, body: SharedBuffer | None) -> None:
+        # Unpacking twice is worth it to protect a copy, or if only the connection's end marked the body's.
+        is_framed = "content-length" in head.headers or "transfer-encoding" in head.headers
+        if body and (self._stored or not is_framed):
+            check_whole(body, head, self._settings.limits)
+        self._is_replacing_copy = False
+        if body:
             self._entry.write(head, body)
+        elif self._stored:
+            self._entry.remove()
 
     def _fallback(self) -> Copy | None:
         """The copy that is shown if the server is unavailable. The command shows none, and fails."""
@@ -187,13 +264,13 @@ class Download:
     def _recover(self, failure: WebSedError) -> WebSedError | None:
         """The error that readers get, or None if they get the stored copy instead."""
         # A document that is gone or forbidden must not live on in the cache.
-        if self._stored and isinstance(failure, BadStatus) and not failure.is_temporary:
+        if self._stored and isinstance(failure, BadStatus):
             self._entry.remove()
 
         fallback = self._fallback()
         # Once the head is out, a reader may have begun on the new body.
         if fallback and isinstance(failure, Unavailable) and not self.response.has_head:
-            self.notice = f"showing a copy that is {age_text(fallback.age)} old: {failure.cause}"
+            self.notice = _stale_notice(fallback, failure.cause)
             self._answer_with(fallback, "from the cache, stale")
             return None
         return failure

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from typing import NamedTuple
-from urllib.parse import urljoin
 
 import requests
 
-from websed.errors import SourceError, WebSedError, quoted
+from websed.errors import SourceError
 from websed.http.credentials import secret_headers
-from websed.http.failures import bad_status
-from websed.http.headers import validators, without_secrets
+from websed.http.failures import bad_status, is_rate_limit, only_a_part
+from websed.http.headers import is_whole_range, validators, without_secrets
 from websed.http.policy import check_request, origin
 from websed.http.request import Head, Request
 from websed.http.sender import LIBRARY_ERRORS, Sender
-from websed.http.urls import SCHEMES, split_credentials, without_fragment
+from websed.http.signing import without_signature
+from websed.http.targets import target_of
 from websed.http.verbose import log_request
 from websed.settings import Settings
 from websed.version import VERSION
@@ -42,17 +42,23 @@ def exchange(request: Request, stored: Head | None, sender: Sender, settings: Se
         url = str(prepared.url)
         response = sender.send(prepared, head_seconds)
         status = response.status_code
+        head = Head(without_signature(url, request.url), without_secrets(response.headers), status)
+        if status == 206 and "Range" not in prepared.headers:
+            if not is_whole_range(head.headers):
+                raise only_a_part()
+            return head._replace(status=200)
         if 200 <= status < 300:
-            return Head(url, without_secrets(response.headers), status)
+            return head
 
+        is_rate_limited = status == 403 and is_rate_limit(head.headers, sender.start_of_body())
         sender.discard_body()
         if status == 304 and stored and stored.url == url:
-            return Head(url, without_secrets(response.headers), status)
+            return head
 
         location = response.headers.get("location")
         if status not in REDIRECTS or not location:
-            raise bad_status(status, hop.is_own_origin)
-        target = _redirect_target(url, location)
+            raise bad_status(status, hop.is_own_origin, is_rate_limited)
+        target = target_of(location, url, "it redirects to")
         if not request.follows_redirects:
             return Head(url, {"location": target}, status)
         hop = _next_hop(hop, url, target, status)
@@ -102,17 +108,3 @@ def _content_type(body: str) -> str:
     if body.startswith(("{", "[")):
         return "application/json"
     return "application/x-www-form-urlencoded"
-
-
-def _redirect_target(url: str, location: str) -> str:
-    try:
-        # http.client reads headers as Latin-1, but servers write a location in UTF-8.
-        location = location.encode("latin-1").decode(errors="replace")
-        target = urljoin(url, location)
-        scheme, _, _ = origin(target)
-        if scheme in SCHEMES:
-            target, _credentials = split_credentials(target)
-            return without_fragment(target)
-    except (ValueError, WebSedError):
-        raise SourceError("it redirects to a URL that is not valid") from None
-    raise SourceError(f"it redirects to a {quoted(scheme)} URL", "only http and https are read")

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import http.client
+import re
 import socket
 import ssl
+from collections.abc import Mapping
 
 import requests
 
 from websed.errors import SourceError
+from websed.http.headers import whole_number
 from websed.http.request import BadStatus, Unavailable
 from websed.limits import Limits
+
+_ASK_LESS = "ask less often, with @cache"
 
 
 def caused_by(error: BaseException | None, *kinds: type[BaseException]) -> BaseException | None:
@@ -43,17 +48,32 @@ def network_failure(error: BaseException, limits: Limits) -> SourceError:
     return Unavailable(f"the connection to {who} failed", "try again")
 
 
-def bad_status(status: int, is_own_origin: bool) -> SourceError:
+def is_rate_limit(headers: Mapping[str, str], body: bytes) -> bool:
+    """Whether a 403 means what a 429 does. GitHub's secondary limits may show only in the body."""
+    counts = (headers.get(f"{prefix}-remaining", "") for prefix in ("x-ratelimit", "x-rate-limit", "ratelimit"))
+    if "retry-after" in headers or 0 in map(whole_number, counts):
+        return True
+    return re.search(rb"(?i)rate[ _-]?limit", body) is not None
+
+
+def bad_status(status: int, is_own_origin: bool, is_rate_limited: bool) -> SourceError:
     phrase = http.client.responses.get(status, "")
     cause = f"the server answered {status} {phrase}".strip()
-    if status >= 500:
+    if is_rate_limited:
+        return Unavailable(f"{cause}, for a rate limit", _ASK_LESS)
+    if status == 429:
+        return Unavailable(cause, _ASK_LESS)
+    if status >= 500 or status == 408:
         return Unavailable(cause, "try again later")
-    return BadStatus(cause, _mend_for(status, is_own_origin), code=status)
+    return BadStatus(cause, _mend_for(status, is_own_origin))
+
+
+def only_a_part() -> Unavailable:
+    cause = "the server answered 206 Partial Content, though the whole document was asked for"
+    return Unavailable(cause, "try again, or check the server and any proxy")
 
 
 def _mend_for(status: int, is_own_origin: bool) -> str:
-    if status == 429:
-        return "ask less often, with @cache"
     if status not in (401, 403):
         return "check the URL"
     if is_own_origin:

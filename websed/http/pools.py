@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import http.client
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,7 +38,18 @@ def resolve(host: str, port: int) -> list[str]:
     return [str(socket_address[0]) for *_, socket_address in answers]
 
 
+class _Response(http.client.HTTPResponse):
+    def _read_status(self) -> tuple[str, int, str]:
+        """http.client passes over a 100, but takes any other interim response for the answer."""
+        version, status, reason = super()._read_status()  # type: ignore[misc]
+        if status < http.client.OK:
+            status = http.client.CONTINUE
+        return version, status, reason
+
+
 class _Connection(HTTPConnection):
+    response_class = _Response
+
     def __init__(self, *arguments: Any, settings: Settings, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self._settings = settings

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from websed.errors import SourceError
 from websed.http.urls import Credentials, without_fragment
+from websed.masking import masked
 
 
 class Header(NamedTuple):
@@ -36,10 +37,20 @@ class Request(NamedTuple):
     body: str | None = None  # with one, the request is a POST
     cache_seconds: float | None = None
     follows_redirects: bool = True
+    not_before: float = 0  # a copy from before this Unix time is not reused without asking
+
+    def leading_to(self, url: str) -> Request:
+        """A GET of a URL that the response names. Credentials and headers stay on their origin."""
+        from websed.http.policy import origin  # which a run that reads only files never needs
+
+        request = Request(without_fragment(url), cache_seconds=self.cache_seconds)
+        if origin(url) != origin(self.url):
+            return request
+        return request._replace(credentials=self.credentials, headers=self.headers)
 
     def __repr__(self) -> str:
         # The other fields may hold secrets.
-        return f"Request({self.url!r})"
+        return f"Request({masked(self.url)!r})"
 
 
 class Head(NamedTuple):
@@ -55,16 +66,7 @@ class Unavailable(SourceError):
 
 
 class BadStatus(SourceError):
-    """The server answered, but with neither the document nor a failure of its own."""
-
-    def __init__(self, cause: str, mend: str = "", line: int | None = None, *, code: int = 0) -> None:
-        super().__init__(cause, mend, line)
-        self.code = code
-
-    @property
-    def is_temporary(self) -> bool:
-        """Too Many Requests says nothing about the document, while the others say that it cannot be had."""
-        return self.code == 429
+    """The server answered that the document cannot be had."""
 
 
 def cancelled() -> SourceError:

@@ -10,12 +10,13 @@ from contextlib import suppress
 import requests
 import urllib3
 
-from websed.errors import SourceError, WebSedError
+from websed.errors import WebSedError
 from websed.http import connection
 from websed.http.cancellation import Cancellation
 from websed.http.failures import caused_by, network_failure
 from websed.http.headers import retry_after
 from websed.http.policy import origin
+from websed.http.request import Unavailable
 from websed.http.verbose import log_response
 from websed.settings import Settings
 from websed.text.unpack import PIECE_BYTES
@@ -29,6 +30,7 @@ LIBRARY_ERRORS = (OSError, ValueError, urllib3.exceptions.HTTPError, http.client
 _SHORT_BODY = 16384
 _LONGEST_TIMEOUT = 1e6  # a limit may be infinite, but a socket's timeout may not
 _POLL_SECONDS = 0.1
+_REFUSAL_SECONDS = 2
 
 # Each request holds one of its host's slots, so that the whole process keeps to PER_HOST at a time.
 _slots_by_host: dict[str, threading.BoundedSemaphore] = {}
@@ -105,9 +107,24 @@ class Sender:
         except LIBRARY_ERRORS as error:
             if caused_by(error, TimeoutError):
                 raise network_failure(error, self._settings.limits) from None
-            raise SourceError("the body was cut short", "try again") from None
+            raise Unavailable("the body was cut short", "try again") from None
         # If a body has no stated length, a socket that `cancel` has shut looks just like its end.
         self._cancellation.check()
+
+    def limit_silence(self, seconds: float) -> None:
+        """Bounds each further wait for the body."""
+        self._cancellation.set_timeout(min(seconds, self._settings.limits.silence_seconds, _LONGEST_TIMEOUT))
+
+    def start_of_body(self) -> bytes:
+        """What a refusal says of itself, unpacked. It is not worth a long wait, or a failure."""
+        assert self._response is not None
+        self.limit_silence(_REFUSAL_SECONDS)
+        try:
+            return bytes(self._response.raw.read(_SHORT_BODY, decode_content=True))
+        except LIBRARY_ERRORS:
+            return b""
+        finally:
+            self.close()
 
     def discard_body(self) -> None:
         """Reads a short body so that the connection can be used again, and drops a long one."""

@@ -5,9 +5,8 @@ from __future__ import annotations
 from urllib.parse import unquote, urlsplit
 
 from websed.errors import SourceError, WebSedError, quoted
-from websed.http.policy import origin
 from websed.http.request import Request
-from websed.http.urls import is_url, split_credentials
+from websed.http.urls import is_url, split_credentials, without_fragment
 from websed.sources.base import Scope, Source
 from websed.sources.pages import WikiPlace
 from websed.sources.web import WebSource
@@ -30,8 +29,6 @@ def follow(link: str, source: Source, source_url: str, scope: Scope) -> Source:
 
 def _web_source(link: str, source: Source, scope: Scope) -> WebSource:
     url, _ = split_credentials(link)  # a document cannot choose credentials
-    request = Request(url.partition("#")[0], cache_seconds=scope.fetching.cache_seconds)
-    earlier = source.request
-    if earlier and origin(url) == origin(earlier.url):
-        request = request._replace(credentials=earlier.credentials, headers=earlier.headers)
-    return WebSource(url, request)
+    if source.request:
+        return WebSource(url, source.request.leading_to(url))
+    return WebSource(url, Request(without_fragment(url), cache_seconds=scope.fetching.cache_seconds))

@@ -3,21 +3,37 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from websed.http.request import Request, request_for
 from websed.http.urls import is_url
 from websed.language.source import SourceName
 from websed.limits import Budget
+from websed.masking import public_url
 from websed.sources.base import Opener, Scope, Source
 from websed.sources.document import Document, type_of
+
+if TYPE_CHECKING:
+    from websed.http.paging import Pages
+
+
+class _WebDocument(Document):
+    """A later page may turn out to be a stale copy, so the notice is known only once the document is read."""
+
+    pages: Pages
+
+    @property
+    def notice(self) -> str:
+        return self.pages.notice
 
 
 class WebSource(Source):
     request: Request
 
     def __init__(self, url: str, request: Request) -> None:
-        super().__init__(url)
+        super().__init__(public_url(url))
         self.request = request
+        self._found_at = request.url  # which may hold a token, unlike the document's `url`
 
     @classmethod
     def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
@@ -28,21 +44,28 @@ class WebSource(Source):
     def open(self, opener: Opener, budget: Budget) -> Document:
         from urllib.parse import urlsplit
 
-        response = opener.http.open(self.request, budget)
-        url = response.head.url
-        content_type = response.head.headers.get("content-type")
-        return Document(
+        from websed.http.paging import Pages
+        from websed.http.signing import is_signed
+
+        pages = Pages(opener.http, self.request, budget)
+        head = pages.first.head
+        self._found_at = head.url
+        # A signed URL is a secret, and soon expires. The one that was asked for leads to a new one.
+        url = self.request.url if is_signed(head.url, self.request.url) else head.url
+        content_type = head.headers.get("content-type")
+        document = _WebDocument(
             path=self.path,
-            url=url,
-            pieces=response.pieces,
-            type=type_of(urlsplit(url).path, content_type),
+            url=public_url(url),
+            pieces=pages.pieces(),
+            type=type_of(urlsplit(head.url).path, content_type),
             content_type=content_type,
-            close=response.close,
-            cache_state=response.cache_state,
-            notice=response.notice,
+            close=pages.close,
+            cache_state=pages.first.cache_state,
         )
+        document.pages = pages
+        return document
 
     def absolute(self, link: str, url: str) -> str:
         from urllib.parse import urljoin
 
-        return urljoin(url, link)
+        return urljoin(self._found_at, link)
