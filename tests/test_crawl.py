@@ -247,3 +247,44 @@ def test_a_folder(wiki):
         ["", "a%20b.html", "logs/", "i.png", "logs/1.log"],
         "ran 5",
     )
+
+
+def test_a_file_url_is_a_start_or_an_alias(wiki):
+    wiki.write({"a b/index.html": '<a href="file:///old/x.html">', "a b/x.html": "<a href=LOG>", "a b/LOG": "x"})
+    base = (wiki / "a b").as_uri()
+    assert list(crawl(wiki, base, "--alias", "file://localhost/old/").items) == ["", "x.html", "LOG"]
+    assert list(crawl(wiki, base + "/x.html").items) == ["", "LOG"]
+    assert crawl(wiki, base + "/LOG").items[""]["_site_url"] == base + "/"
+    assert "no file or folder" in crawl(wiki, base + "/gone", status=3).err
+    assert "this machine" in crawl(wiki, "file://elsewhere/a", status=3).err
+
+
+@pytest.mark.parametrize(("path", "name"), [("/i/b.png", "b.png"), ("/i/logo", "logo"), ("/i/", "index.png")])
+def test_a_start_that_is_no_page_is_saved_under_its_name(wiki, server, path, name):
+    server.routes[path] = lambda handler: handler.reply(PNG, Content_Type="image/png")
+    crawl(wiki, server.url + path, "--save", "d")
+    assert {file.name: file.read_bytes() for file in (wiki / "d").iterdir()} == {name: PNG}
+
+
+def test_a_link_to_a_missing_anchor_is_reported(wiki, server):
+    server.routes = {
+        "/": links("#own", "#top", "#", "a#x", "a#%C3%A9", "a#gone", "a#x:~:text=b", "old#lost", "log#L1"),
+        "/a": html('<p id=x><a name="é"></a>'),
+        "/old": redirect("/a"),
+        "/log": "text",
+    }
+    reported = [line.split(" in ")[0].rpartition("/")[2] for line in crawl(wiki, server.url).err.splitlines()]
+    assert reported == ["#own", "a#gone", "old#lost"]
+
+
+@pytest.mark.parametrize(("agent", "paths"), [("web", ["", "a"]), ("websed/1.0", ["", "b"]), ("WebSed-x", ["", "a"])])
+def test_a_robots_group_needs_the_whole_name(wiki, server, agent, paths):
+    rules = f"User-agent: {agent}\nDisallow: /a\n\nUser-agent: *\nDisallow: /b\n"
+    server.routes = {"/robots.txt": rules, "/": links("a", "b"), "*": "x"}
+    assert list(crawl(wiki, server.url).items) == paths
+
+
+def test_a_token_in_the_start_is_not_printed(wiki, server):
+    server.routes = {"/?token=hunter2": links("a", "gone"), "/a": "x"}
+    done = crawl(wiki, server.url + "/?token=hunter2")
+    assert (list(done.items), "hunter" in done.out + done.err) == (["", "a"], False)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
 from websed.crawler.canonical import canonical
@@ -21,8 +21,13 @@ _LINK_IN_STYLE = r"""(?i)url\(\s*["']?([^"')\s]+)|@import\s+["']([^"']+)"""
 _WrittenLink = tuple[str, str]  # its target as it is written, and its text
 
 
-def links_in_html(text: str, url: str, site_base: str, budget: Budget) -> dict[str, str]:
-    """Each URL that the page points to, in order, with the text of its first link."""
+class Links(NamedTuple):
+    labels: dict[str, str]  # each URL that the page points to, in order, with the text of its first link
+    fragments: list[tuple[str, str]]  # the URL and the fragment of each link that has one
+    anchors: frozenset[str] | None = None  # the fragments that the page itself offers, if it is HTML
+
+
+def links_in_html(text: str, url: str, site_base: str, budget: Budget) -> Links:
     tree = html_tree(text, budget)
     base_element = tree.css_first("base[href]")
     if base_element is not None:
@@ -30,7 +35,10 @@ def links_in_html(text: str, url: str, site_base: str, budget: Budget) -> dict[s
         with suppress(ValueError):
             url = urljoin(url, base.strip())
     elements = tree.css(_LINKING_ELEMENTS)
-    return _resolve_all(_links_of(elements), url, site_base)
+    links = _resolve_all(_links_of(elements), url, site_base)
+    ids = [element.attributes.get("id") for element in tree.css("[id]")]
+    names = [element.attributes.get("name") for element in tree.css("a[name]")]
+    return links._replace(anchors=frozenset(filter(None, ids + names)))
 
 
 def _links_of(elements: Iterable[Any]) -> Iterator[_WrittenLink]:
@@ -49,7 +57,7 @@ def _links_of(elements: Iterable[Any]) -> Iterator[_WrittenLink]:
                 yield words[0], label
 
 
-def links_in_style(text: str, url: str, site_base: str) -> dict[str, str]:
+def links_in_style(text: str, url: str, site_base: str) -> Links:
     written = []
     for found in re.finditer(_LINK_IN_STYLE, text):
         target = found[1] or found[2]
@@ -57,17 +65,19 @@ def links_in_style(text: str, url: str, site_base: str) -> dict[str, str]:
     return _resolve_all(written, url, site_base)
 
 
-def _resolve_all(written: Iterable[_WrittenLink], page_url: str, site_base: str) -> dict[str, str]:
-    links: dict[str, str] = {}
+def _resolve_all(written: Iterable[_WrittenLink], page_url: str, site_base: str) -> Links:
+    links = Links({}, [])
     for link, label in written:
-        if not link.strip() or link.startswith("#"):
+        if not link.strip():
             continue
         try:
             target = canonical(_resolve(link, page_url, site_base))
         except ValueError:  # it is no URL at all
             continue
-        if not links.get(target):
-            links[target] = label
+        if fragment := link.strip().partition("#")[2]:
+            links.fragments.append((target, fragment))
+        if not link.startswith("#") and not links.labels.get(target):
+            links.labels[target] = label
     return links
 
 

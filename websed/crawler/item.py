@@ -10,14 +10,16 @@ _OFFICE = ("/pdf", "/rtf", "/msword", "/vnd.ms-excel", "/vnd.ms-powerpoint", "of
 
 
 class Item(dict[str, Any]):
-    """The keys that `websed crawl` prints. `data` holds the item's bytes."""
+    """The keys that `websed crawl` prints. `data` holds the item's bytes, and `file_path` is where it is saved."""
 
     data = b""
+    file_path = ""
 
     @classmethod
-    def with_data(cls, data: bytes, **keys: Any) -> Item:
+    def with_data(cls, data: bytes, file_path: str, **keys: Any) -> Item:
         item = cls(keys)
         item.data = data
+        item.file_path = file_path
         return item
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import mimetypes
 import os
 import re
 from collections.abc import Callable
@@ -43,6 +44,13 @@ def _shortened(name: str) -> str:
     return f"{start}-{digest}{extension}"
 
 
+def _index_name(item: Item) -> str:
+    """An image at a folder's URL must not pass for a page."""
+    if item["_content"] is not None:
+        return INDEX
+    return "index" + (mimetypes.guess_extension(item["_mimetype"]) or "")
+
+
 class Mirror:
     def __init__(self, folder: str, report: Callable[[str], object]) -> None:
         os.makedirs(folder, exist_ok=True)
@@ -52,8 +60,7 @@ class Mirror:
 
     def save(self, item: Item) -> Item:
         """Returns the item, so that saving can be one stage of a stream."""
-        relative_url = item["_path"].removeprefix("./")
-        path, question_mark, query = relative_url.partition("?")
+        path, question_mark, query = item.file_path.partition("?")
         *segments, name = path.split("/")
 
         folder = self._root
@@ -67,7 +74,7 @@ class Mirror:
             self._make_folder(folder)
 
         # The query is part of the name, since each query is a page of its own.
-        name = (name or INDEX) + question_mark + query
+        name = (name or _index_name(item)) + question_mark + query
         target = os.path.join(folder, _file_name(name))
         if os.path.isdir(target) and not os.path.islink(target):  # the page `a` came after `a/b`
             target = os.path.join(target, INDEX)

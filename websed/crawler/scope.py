@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
-from websed.crawler.canonical import canonical
+from websed.crawler.canonical import canonical, is_file_url
 from websed.errors import WrongBlock
 from websed.http.policy import origin
 from websed.http.urls import is_url, split_credentials, without_query
@@ -21,15 +22,10 @@ _EXTENSION = re.compile(r"\.[a-zA-Z]\w*$")  # it starts with a letter, so v1.2 h
 
 class Scope:
     def __init__(
-        self, start: str, aliases: Sequence[str], ignored: Sequence[Pattern], new_budget: Callable[[], Budget]
+        self, base: str, aliases: Sequence[str], ignored: Sequence[Pattern], new_budget: Callable[[], Budget]
     ) -> None:
-        if not all(is_url(alias) for alias in aliases):
-            raise WrongBlock("an alias must be a URL", "write it like https://www.example.org/docs/")
-        self._aliases = []
-        for alias in aliases:
-            url, _credentials = split_credentials(alias)
-            self._aliases.append(_base_of(canonical(url)))
-        self.base = _base_of(start)
+        self._aliases = [_alias_base(alias) for alias in aliases]
+        self.base = base
         self._ignored = ignored
         self._new_budget = new_budget
 
@@ -37,7 +33,7 @@ class Scope:
         """Where the start redirects out of its base, say to https, the site is the one that it leads to."""
         if not url.startswith(self.base):
             self._aliases.append(self.base)
-            self.base = _base_of(url)
+            self.base = base_of(url)
 
     def own_url(self, url: str) -> str | None:
         """The URL with the site's base in place of any alias, or None if it is outside the site."""
@@ -53,6 +49,12 @@ class Scope:
     def path_of(self, own_url: str) -> str:
         return own_url[len(self.base) :]
 
+    def file_path_of(self, own_url: str) -> str:
+        """As `path_of`, but a start with no slash at its end keeps its name, though it is its own base."""
+        if own_url.startswith(self.base):
+            return self.path_of(own_url)
+        return own_url.removeprefix(urljoin(self.base, ".."))
+
     def includes(self, own_url: str) -> bool:
         if len(own_url) > LONGEST_URL or _PARENT_SEGMENT.search(own_url):
             return False
@@ -66,7 +68,17 @@ class Scope:
         return any(pattern.search(lines, 0, len(lines), self._new_budget()) for pattern in self._ignored)
 
 
-def _base_of(url: str) -> str:
+def _alias_base(alias: str) -> str:
+    with suppress(ValueError):
+        if is_url(alias):
+            url, _credentials = split_credentials(alias)
+            return base_of(canonical(url))
+        if is_file_url(alias):
+            return base_of(canonical(alias))
+    raise WrongBlock("an alias must be a URL", "write it like https://www.example.org/docs/ or file:///srv/docs/")
+
+
+def base_of(url: str) -> str:
     """The folder of a URL that names a file, and otherwise the URL itself as a folder."""
     url = without_query(url)
     last_segment = urlsplit(url).path.rpartition("/")[2]

@@ -2,26 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from functools import partial
 from typing import NamedTuple
 
+from websed.crawler.anchors import Anchors
 from websed.crawler.canonical import canonical
-from websed.crawler.extract import links_in_html, links_in_style
-from websed.crawler.fetcher import Fetched, Fetcher, TooLarge
-from websed.crawler.folder_fetcher import FolderFetcher
+from websed.crawler.extract import Links, links_in_html, links_in_style
+from websed.crawler.fetcher import Fetched, TooLarge
 from websed.crawler.frontier import Frontier, Link
 from websed.crawler.item import UNKNOWN_TYPE, Item, has_links, is_html, is_text, item_type
-from websed.crawler.scope import Scope
-from websed.crawler.web_fetcher import WebFetcher
-from websed.errors import LimitExceeded, SourceError, WebSedError, quoted
-from websed.http.urls import is_url, split_credentials
+from websed.crawler.scope import LONGEST_URL, Scope
+from websed.crawler.site import open_site
+from websed.errors import LimitExceeded, SourceError, WebSedError, printable
 from websed.language.directives import parse_sub
 from websed.limits import Budget, Limits
-from websed.masking import masked
+from websed.masking import masked, public_url
 from websed.patterns.pattern import Pattern
 from websed.settings import Settings
 from websed.sources.document import media_type_of
@@ -49,17 +47,6 @@ class CrawlOptions(NamedTuple):
     report: Callable[[str], object] = _log  # is told of broken links, and of what is passed over
 
 
-def _open_site(start: str, settings: Settings) -> tuple[Fetcher, str]:
-    """The fetcher for a URL or a folder, and the first URL to ask it for."""
-    if is_url(start):
-        url, credentials = split_credentials(start)
-        return WebFetcher(url, credentials, settings), canonical(url)
-    if os.path.isdir(start):
-        fetcher = FolderFetcher(start)
-        return fetcher, canonical(fetcher.base)
-    raise SourceError(f"{quoted(start, 300)} is neither a URL nor a folder", "start a URL with https://")
-
-
 def _new_budget(limits: Limits) -> Budget:
     """A crawl has no deadline as a whole. Each fetch, parse and search gets the time of a block."""
     return Budget(limits, shares_process=True).within("block_seconds", "it")
@@ -72,15 +59,19 @@ class Crawler:
         self._new_budget = partial(_new_budget, settings.limits)
         ignored = [Pattern(text, None, settings.limits) for text in options.ignore]
         self._subs = [parse_sub(text, None, settings.limits) for text in options.sub]
-        self._fetcher, start_url = _open_site(start, settings)
-        self._scope = Scope(start_url, options.alias, ignored, self._new_budget)
+        self._fetcher, start_url, base = open_site(start, settings)
+        self._scope = Scope(base, options.alias, ignored, self._new_budget)
         self._frontier = Frontier(start_url)
+        self._anchors = Anchors(self._frontier)
 
     def items(self) -> Iterator[Item]:
         most_items = self._options.max_pages or self._limits.crawl_pages
         with thread_pool(AT_ONCE) as executor:
             yield self._first_item()
             yield from self._linked_items(executor, most_items - 1)
+
+        for url, page_url in self._anchors.missing():
+            self._report_link("broken link", url, page_url, "the page has no such anchor")
 
         not_followed = self._frontier.waiting
         if not not_followed:
@@ -140,8 +131,12 @@ class Crawler:
         except WebSedError as error:
             what = "passed over" if isinstance(error, TooLarge) else "broken link"
             page_url = link.backlinks[0]["url"]
-            self._options.report(masked(f"{what} {link.url} in {page_url}: {error.cause}"))
+            self._report_link(what, link.url, page_url, error.cause)
             return None
+
+    def _report_link(self, what: str, url: str, page_url: str, cause: str) -> None:
+        # A fragment stands as the page wrote it, so it may hold what a terminal would obey.
+        self._options.report(f"{what} {printable(url, LONGEST_URL)} in {masked(page_url)}: {cause}")
 
     def _item_after_redirects(self, link: Link, fetched: Fetched) -> Item | None:
         """None if the link leads out of the crawl, or to a URL that another link fetches."""
@@ -182,10 +177,11 @@ class Crawler:
 
         redirected_from = None
         if url != link.url:
-            redirected_from = link.url
+            redirected_from = public_url(link.url)
         return Item.with_data(
             data,
-            _path=self._path(link, url),
+            public_url(self._file_path(link, url, media_type)),
+            _path=public_url(self._path(link, url)),
             _site_url=self._scope.base,
             _origin=redirected_from,
             _mimetype=media_type,
@@ -202,6 +198,12 @@ class Crawler:
         # If the start names a file, the base is another item, and needs another path.
         return self._scope.path_of(url) or "./"
 
+    def _file_path(self, link: Link, url: str, media_type: str) -> str:
+        # A page that is its own base is the index of what lies under it.
+        if link is self._frontier.start and is_html(media_type) and not url.startswith(self._scope.base):
+            return ""
+        return self._scope.file_path_of(url)
+
     def _rewritten(self, content: str) -> str:
         # Patterns work on whole lines, so a last line that has no end is given one meanwhile.
         added_end = "" if content.endswith("\n") else "\n"
@@ -216,8 +218,9 @@ class Crawler:
         else:
             found = links_in_style(content, page_url, self._scope.base)
 
+        self._add_anchors(page, page_url, found)
         may_go_deeper = self._options.depth is None or page.depth < self._options.depth
-        for url, text in found.items():
+        for url, text in found.labels.items():
             target = self._scope.own_url(url)
             if target is None:
                 continue
@@ -225,4 +228,13 @@ class Crawler:
             if link is None and may_go_deeper and self._is_wanted(target):
                 link = self._frontier.add(target, page.depth + 1)
             if link is not None and link is not page:
-                link.add_backlink(page_url, text)
+                link.add_backlink(public_url(page_url), text)
+
+    def _add_anchors(self, page: Link, page_url: str, found: Links) -> None:
+        if found.anchors is None:
+            return
+        self._anchors.add_page(page.order, found.anchors)
+        for url, fragment in found.fragments:
+            target = url if url == page_url else self._scope.own_url(url)
+            if target:
+                self._anchors.add_link(target, fragment, page_url)
