@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import regex
 
-ESCAPE_SEQUENCE = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
+ESCAPE_SEQUENCE = r"\x1b(?:\[8mha:[^\x1b]*\x1b\[0m|\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])"
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Hit:
 
 
 def lines_of(text):
-    lines = re.split(r"\r\r\n|\r\n|\r|\n", text)
+    lines = re.split(r"\r\r\n|\r\n|\r|\n", re.sub("[\0\ufeff]", "", text))
     return [re.sub(ESCAPE_SEQUENCE, "", line) for line in (lines if lines[-1] else lines[:-1])]
 
 

@@ -21,7 +21,7 @@ WORDS = [
 ]
 GAPS = [" ", " ", " ", "", "  ", "\t", "\f", "\u2028", "-"]
 LINE_ENDS = ["\n"] * 6 + ["\r\n", "\r\r\n", "\r"]
-ESCAPES = ["\x1b[0m", "\x1b[1;32m", "\x1b[K", "\x1b(B", "\x1b]0;ok fail\x07"]
+ESCAPES = ["\x1b[0m", "\x1b[1;32m", "\x1b[K", "\x1b(B", "\x1b]0;ok fail\x07", "\x1b[8mha://ok+7==\x1b[0m"]
 CLASSES = [
     r"\d", r"\w", r"\s", r"\S", r"\W", r"\D", ".", "[a-f]", "[^:]", "[^]k]", r"[\s:]", r"[\s\S]", r"[^\S]", "[ko]",
     r"[\d=]",
@@ -64,6 +64,7 @@ def pattern(random, group=None):
 def log(random):
     coloured, plain_ends, quiet = random.random() < 0.5, random.random() < 0.5, random.random()
     words = WORDS if random.random() < 0.5 else [word for word in WORDS if word.isascii()]
+    unseen = random.choice([0, 0, 0.3])
     lines = []
     for _ in range(random.randrange(30)):
         line = "".join(random.choice(words) + random.choice(GAPS) for _ in range(random.randrange(5)))
@@ -71,4 +72,6 @@ def log(random):
         if coloured:
             line = "".join(random.choice(ESCAPES) + c if random.random() < 0.1 else c for c in line)
         lines.append(line + ("\n" if plain_ends else random.choice(LINE_ENDS)))
+        if random.random() < unseen:
+            lines[-1] = "".join(c + random.choice(["\0", "\0", "\ufeff", ""]) for c in lines[-1])
     return "".join(lines) + random.choice(["", "", "ok 7"])

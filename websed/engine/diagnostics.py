@@ -12,7 +12,6 @@ from websed.match.statement import Statement
 from websed.text.chunks import Chunk
 
 ENCODING_MEND = "name its encoding, as in @encoding cp1252 or @encoding utf-16-le"
-_SAMPLE_BYTES = 1000
 
 
 class Diagnostics:
@@ -27,9 +26,13 @@ class Diagnostics:
         self._checks_all_bytes = not all(pattern.text.isascii() for pattern in patterns if pattern)
         self._is_first = True
 
-    def watch(self, chunk: Chunk) -> Chunk:
-        if self._is_first and _looks_like_utf16(chunk.data):
+    def watch_for_nuls(self, piece: bytes) -> bytes:
+        """UTF-16 less its NULs is right only as far as it is ASCII."""
+        if self._checks_all_bytes and b"\0" in piece:
             self.saw_bad_bytes = True
+        return piece
+
+    def watch(self, chunk: Chunk) -> Chunk:
         if self._is_first or self._checks_all_bytes:
             self.watch_all_bytes(chunk)
         self._is_first = False
@@ -59,11 +62,6 @@ class Diagnostics:
             name = quoted(unmatched[0].names[0])
             return [f"some bytes could not be read as text, which may be why {name} missed; {ENCODING_MEND}"]
         return []
-
-
-def _looks_like_utf16(data: bytes) -> bool:
-    sample = data[:_SAMPLE_BYTES]
-    return sample.count(0) > len(sample) // 4
 
 
 def _is_lone_group(statement: Statement) -> bool:

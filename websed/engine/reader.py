@@ -22,6 +22,7 @@ from websed.sources.document import Document
 from websed.steps.base import StepContext
 from websed.text import edits
 from websed.text.chunks import Chunk, numbered
+from websed.text.clean import without_nuls_and_marks
 from websed.text.decode import as_utf8, whole_lines
 from websed.text.unpack import unpacked
 from websed.views.base import View, ViewInput, selected_markup
@@ -132,6 +133,7 @@ class DocumentReader:
         may_declare_charset = self._is_markup() or bool(directives.select) or bool(view and view.is_markup)
         pieces = unpacked(map(self._count, self._document.pieces), budget)
         pieces = as_utf8(pieces, directives.encoding, self._document.content_type, may_declare_charset)
+        pieces = without_nuls_and_marks(map(self._diagnostics.watch_for_nuls, pieces))
         chunks: Iterator[Chunk] = map(self._diagnostics.watch, map(Chunk, whole_lines(pieces, budget.limits)))
         for pattern, replacement in directives.subs:
             chunks = edits.substituted(chunks, pattern, replacement, budget)

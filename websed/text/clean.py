@@ -1,7 +1,8 @@
-"""Line ends become LF, and terminal escape sequences go."""
+"""Line ends become LF, and what a terminal would not show goes."""
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -9,8 +10,15 @@ import stringzilla
 
 ESCAPE = b"\x1b"
 
+# U+FEFF in UTF-8, and in the two orders of UTF-16, whose bytes no UTF-8 text has.
+_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
+_STARTS_OF_MARKS = (b"\xef\xbb", b"\xef", b"\xff", b"\xfe")
+
+# Jenkins hides a note for its own console between these two sequences.
+_JENKINS_NOTE = rb"\x1b\[8mha:[^\x1b\n]*+\x1b\[0m"
 # ECMA-48: control sequences; strings such as titles and links; two-part escapes.
 _SEQUENCE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])"
+_HIDDEN = _JENKINS_NOTE + b"|" + _SEQUENCE
 _LINE_END = rb"\r(?:\r?\n)?"
 
 
@@ -20,6 +28,23 @@ def fast_pattern(pattern: bytes) -> Any:
     import pcre2
 
     return pcre2.compile(pattern)
+
+
+def without_nuls_and_marks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Drops NUL and byte-order marks. This comes before lines are cut, since UTF-16 has a NUL within its CRLF."""
+    held = b""  # what may be the start of a mark that ends in the next piece
+    for piece in pieces:
+        data = held + piece
+        held = b""
+        if b"\0" in data:
+            data = data.translate(None, b"\0")
+        if b"\xef" in data or b"\xfe" in data:  # each mark has one, and one byte is the fastest thing to look for
+            for mark in _BYTE_ORDER_MARKS:
+                data = data.replace(mark, b"")
+        if data.endswith(_STARTS_OF_MARKS):
+            held = next(filter(data.endswith, _STARTS_OF_MARKS))
+        yield data.removesuffix(held)
+    yield held
 
 
 def with_line_feeds(data: bytes) -> bytes:
@@ -34,7 +59,7 @@ def with_line_feeds(data: bytes) -> bytes:
 def cleaned(data: bytes) -> bytes:
     data = with_line_feeds(data)
     if ESCAPE in data:
-        data = fast_pattern(_SEQUENCE).sub(b"", data)
+        data = fast_pattern(_HIDDEN).sub(b"", data)
     return data
 
 

@@ -43,7 +43,6 @@ def as_utf8(pieces: Iterator[bytes], encoding: str | None, content_type: str | N
         texts = codecs.iterdecode(pieces, encoding, "replace")
         pieces = (text.encode(errors="replace") for text in texts)
     try:
-        yield next(pieces, b"").removeprefix(codecs.BOM_UTF8)
         yield from pieces
     except UnicodeError as error:
         raise SourceError(f"it cannot be read as {encoding}: {error}", "name its encoding with @encoding") from None
