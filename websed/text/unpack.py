@@ -8,13 +8,11 @@ from typing import Any
 
 from websed.errors import SourceError
 from websed.limits import Budget
+from websed.text.packing import HEAD_BYTES, packing_of
 
 PIECE_BYTES = 512 * 1024
 _XZ_MEMORY = 256 * 1024 * 1024
 
-_LONGEST_SIGNATURE = 10
-# Text may start with BZh too, so what follows is checked: the mark of a first block, or of the stream's end.
-_BZIP2_MARKS = (b"1AY&SY", b"\x17rE8P\x90")
 # zlib is told the header to expect by the size of its window.
 _GZIP_WINDOW = 31
 _ZLIB_WINDOW = 15
@@ -34,18 +32,29 @@ def peek(pieces: Iterator[bytes], enough: Callable[[bytes], bool]) -> tuple[byte
 
 def unpacked(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
     """The stream's own bytes, or those packed in it, held to the limits on size and time."""
-    head, pieces = peek(pieces, lambda head: len(head) >= _LONGEST_SIGNATURE or b"\n" in head)
-    if head.startswith(b"\x1f\x8b"):
+    packing, pieces = _peek_packing(pieces)
+    if packing == "gzip":
         pieces = inflated(pieces, "gzip", budget)
-    elif head.startswith(b"BZh") and head[4:10] in _BZIP2_MARKS:
+    elif packing == "bzip2":
         import bz2
 
         pieces = _unpack(pieces, bz2.BZ2Decompressor, (OSError,), "bzip2", budget)
-    elif head.startswith(b"\xfd7zXZ\0"):
+    elif packing == "xz":
         import lzma
 
         pieces = _unpack(pieces, lambda: lzma.LZMADecompressor(memlimit=_XZ_MEMORY), (lzma.LZMAError,), "xz", budget)
-    return bounded(pieces, budget)
+
+    unread, pieces = _peek_packing(bounded(pieces, budget))  # such as the tar in a .tar.gz
+    if unread:
+        mend = "unpack it first, and name the files in it; only one layer of gzip, bzip2 or xz is unpacked"
+        raise SourceError(f"it holds {unread} data, which is not text", mend)
+    return pieces
+
+
+def _peek_packing(pieces: Iterator[bytes]) -> tuple[str | None, Iterator[bytes]]:
+    # A live stream may stop after one short line.
+    head, pieces = peek(pieces, lambda head: len(head) >= HEAD_BYTES or b"\n" in head)
+    return packing_of(head[:HEAD_BYTES]), pieces
 
 
 def bounded(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
