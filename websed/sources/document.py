@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from websed.errors import SourceError
+from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
@@ -63,10 +64,14 @@ def read_descriptor(descriptor: int) -> Iterator[bytes]:
     try:
         is_file = hasattr(os, "pread") and stat.S_ISREG(os.fstat(descriptor).st_mode)
         position = os.lseek(descriptor, 0, os.SEEK_CUR) if is_file else 0
+        watch = ChangeWatch(descriptor) if is_file else None
         while True:
             # A piece that stops at a line's end need not be copied to join it to the next.
             rest_of_line = os.pread(descriptor, 1024, position + PIECE_BYTES).find(b"\n") + 1 if is_file else 0
-            if not (piece := os.read(descriptor, PIECE_BYTES + rest_of_line)):
+            piece = os.read(descriptor, PIECE_BYTES + rest_of_line)
+            if watch:
+                watch.check(position, piece)
+            if not piece:
                 return
             position += len(piece)
             yield piece
