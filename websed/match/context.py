@@ -52,7 +52,7 @@ class Context:
                 searched = list(map(any, zip(numbers, searched)))  # what has a match was searched for
             found.append(Found(columns, precursors.may_default(statement, numbers, searched)))
             for name in statement.names:
-                matched[name] = numbers
+                matched[name] = precursors.are_precursors(statement, name, numbers, columns)
         return found
 
     def end_excerpt(self, size: int) -> None:

@@ -68,6 +68,16 @@ def counts_as_precursor(statement: Statement, name: str, match: Match) -> bool:
     return ends_as_precursor(statement, name, [match]) != [NEVER]
 
 
+def are_precursors(
+    statement: Statement, name: str, matched: Sequence[object], columns: Sequence[Sequence[object]]
+) -> Sequence[object]:
+    """The same, for matches of which only the values are kept: a column for each field."""
+    if not _deciding_group(statement, name):
+        return matched
+    column = columns[statement.names.index(name)]
+    return [value is not None for value in column]
+
+
 def _deciding_group(statement: Statement, name: str) -> int:
     """The name of a lone group stands for its whole statement, as `record_start` does."""
     if statement.has_several_groups:
