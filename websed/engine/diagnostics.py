@@ -57,7 +57,8 @@ class Diagnostics:
 
     def damage(self, damaged_fields: set[str], unmatched: list[Statement], saw_bad_bytes: bool) -> list[str]:
         if damaged_fields:
-            return [f"{quoted(min(damaged_fields))} holds bytes that could not be read as text; {ENCODING_MEND}"]
+            name = quoted(min(damaged_fields))
+            return [f"{name} holds, or shares a line with, bytes that could not be read as text; {ENCODING_MEND}"]
         if unmatched and saw_bad_bytes:
             name = quoted(unmatched[0].names[0])
             return [f"some bytes could not be read as text, which may be why {name} missed; {ENCODING_MEND}"]

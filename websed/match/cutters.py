@@ -92,7 +92,7 @@ class LineCutter(Cutter):
             return
         only_groups = len(self.statements) == 1 and not head.is_multi_line
         needs_positions = self._wants_line_numbers or self._context.statements or self._observer
-        if only_groups and not needs_positions:
+        if only_groups and not needs_positions and not excerpt.has_bad_bytes:
             cut = self._cut_without_positions(excerpt)
             if cut:
                 yield cut

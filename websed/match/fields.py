@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import accumulate, chain
 
 from websed.errors import Miss
+from websed.match.groups import Suspect
 from websed.match.ranges import search_ranges
 from websed.match.search import Found, LongValue, Observer
 from websed.match.search_plan import Groups
@@ -13,10 +14,8 @@ from websed.match.statement import Field, Statement
 from websed.records.batch import Batch, failure_column
 from websed.records.environment import Environment
 from websed.records.values import Column, Html, Value, joined, number, present_values, shown
-from websed.text.chunks import Excerpt
+from websed.text.chunks import BAD_BYTE, Excerpt
 from websed.text.markup import shown_text
-
-BAD_BYTE = "\ufffd"  # what a byte becomes that could not be decoded
 
 
 class FieldReader:
@@ -25,7 +24,7 @@ class FieldReader:
     def __init__(
         self, is_markup: bool, view_fields: Sequence[Field], environment: Environment, observer: Observer | None
     ) -> None:
-        self.damaged_fields: set[str] = set()  # those in which a bad byte was seen
+        self.damaged_fields: set[str] = set()  # those with a bad byte in a value, or in its line
         self._is_markup = is_markup
         self._view_fields = view_fields
         self._environment = environment
@@ -57,6 +56,8 @@ class FieldReader:
         # A value that spans lines takes in some that the prefilter skipped, and that nobody has looked at.
         if has_bad_bytes or field.end_pattern:
             self._note_damage(field.name, column)
+        if field.name in self.damaged_fields:
+            column = _each(str, column, statement)  # the mark of a Suspect has done its work
         if not self._searches_markup(statement):
             return column
         if field.form != "text":
@@ -88,7 +89,8 @@ class FieldReader:
         return columns
 
     def _note_damage(self, name: str, column: Column) -> None:
-        if any(BAD_BYTE in value for value in present_values(column) if isinstance(value, str)):
+        texts = (value for value in present_values(column) if isinstance(value, str))
+        if any(isinstance(text, Suspect) or BAD_BYTE in text for text in texts):
             self.damaged_fields.add(name)
 
     def of_view(self, batch: Batch, has_bad_bytes: bool) -> Batch:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from websed.limits import Budget
 from websed.match import precursors
+from websed.match.groups import group_column
 from websed.match.precursors import NEVER
 from websed.match.search import Found, Observer, Scope, Search, gathered, given_for, picks_first
 from websed.match.statement import Statement
@@ -64,7 +65,7 @@ def _search_by_statement(
         for name in statement.as_precursor:
             precursor_ends[name] = precursors.ends_as_precursor(statement, name, matches)
 
-        columns = [[match[field.group] if match else None for match in matches] for field in statement.fields]
+        columns = [group_column(excerpt, matches, field.group) for field in statement.fields]
         searched: Sequence[object] = [start != NEVER for start in search_starts]
         found.append(Found(columns, precursors.may_default(statement, matches, searched)))
     return found

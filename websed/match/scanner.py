@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from websed.limits import Budget
 from websed.match.context import Context
 from websed.match.cutters import Cut, Cutter, LineCutter, RangeCutter
-from websed.match.fields import BAD_BYTE, FieldReader
+from websed.match.fields import FieldReader
 from websed.match.search import Observer, Scope, Search, gathered
 from websed.match.search_plan import SearchPlan
 from websed.match.statement import Statement
@@ -66,7 +66,7 @@ class Scanner:
             leading = leading + more_leading
             following = following + more_following
         excerpt = self._prefilter.excerpt(chunk, leading, following)
-        self.saw_bad_bytes |= BAD_BYTE in excerpt.text
+        self.saw_bad_bytes |= excerpt.has_bad_bytes
 
         self._scope.feed(excerpt, 0, len(excerpt.text))
         if cutter:

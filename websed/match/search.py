@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from websed.limits import Budget
 from websed.match import precursors
+from websed.match.groups import Suspect, group_column
 from websed.match.precursors import NEVER
 from websed.match.statement import Statement
 from websed.patterns.pattern import Pattern
@@ -47,6 +48,7 @@ class LongValue:
         self.is_open = True
         self._parts: list[str] = []
         self._size = 0
+        self._is_suspect = False
 
     def extend(self, within: Range, start: int, budget: Budget, own_start: int = -1) -> int:
         """Takes the text from `start` up to the end pattern, or else the range's end. Returns where it stopped.
@@ -63,6 +65,11 @@ class LongValue:
             self.is_open = False
             stop = end_match.start()
 
+        if within.excerpt.has_bad_bytes:
+            # Only its first and last lines can have a bad byte that the value itself does not show.
+            edges = [own_start, stop - 1]
+            self._is_suspect |= any(map(within.excerpt.is_in_damaged_line, edges))
+
         part = within.between(start, stop)
         self._parts.append(part)
         self._size += len(part)
@@ -73,8 +80,8 @@ class LongValue:
         """Without blank lines at the ends, but with the first line's indent."""
         text = "".join(self._parts).rstrip()
         if text[:1].isspace():
-            return re.sub(r"\A\s*\n", "", text)
-        return text
+            text = re.sub(r"\A\s*\n", "", text)
+        return Suspect(text) if self._is_suspect else text
 
 
 class MatchLog:
@@ -163,7 +170,7 @@ class Search:
                 self.open_values.append(value)
                 columns.append([value])
             else:
-                columns.append([match[field.group]])
+                columns.append(group_column(within.excerpt, [match], field.group))
         self._keep(within.excerpt, [match], columns)
 
         self._pending_precursors = [
@@ -186,7 +193,7 @@ class Search:
             start = self._start_for_last(within, start)
         for matches in statement.pattern.matches(within.excerpt.text, start, within.end, self._budget):
             self._note_first_ends(matches, precursor_ends)
-            columns = [[match[field.group] for match in matches] for field in statement.fields]
+            columns = [group_column(within.excerpt, matches, field.group) for field in statement.fields]
             self._keep(within.excerpt, matches, columns)
 
     def _start_for_last(self, within: Range, start: int) -> int:

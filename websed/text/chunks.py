@@ -15,6 +15,7 @@ Span = tuple[int, int]
 
 # As the start of a range: the chunk's first byte, which may lie before the first line that was kept.
 CHUNK_START = -1
+BAD_BYTE = "\ufffd"  # what a byte becomes that could not be decoded
 
 
 class Chunk(NamedTuple):
@@ -32,7 +33,7 @@ class Chunk(NamedTuple):
     def has_bad_bytes(self) -> bool:
         if self.data.isascii():
             return False
-        return "\ufffd" in self.data.decode(errors="replace")
+        return BAD_BYTE in self.data.decode(errors="replace")
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         return self.decode(self.data[start:end])
@@ -123,6 +124,24 @@ class Excerpt:
         start = self.text.rfind("\n", 0, position) + 1
         end = self.text.index("\n", position) + 1
         return start, end
+
+    @cached_property
+    def has_bad_bytes(self) -> bool:
+        return BAD_BYTE in self.text
+
+    def is_in_damaged_line(self, position: int) -> bool:
+        bounds_passed = bisect_right(self._damaged_line_bounds, position)
+        return bounds_passed % 2 == 1
+
+    @cached_property
+    def _damaged_line_bounds(self) -> list[int]:
+        """The start and then the end of each line that has a bad byte."""
+        bounds: list[int] = []
+        position = self.text.find(BAD_BYTE)
+        while position >= 0:
+            bounds += self.line_around(position)
+            position = self.text.find(BAD_BYTE, bounds[-1])
+        return bounds
 
     def _span_at(self, position: int) -> int:
         """The index of the kept span that holds a position."""
