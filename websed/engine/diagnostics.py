@@ -73,6 +73,12 @@ def _is_lone_group(statement: Statement) -> bool:
     return is_named and re.fullmatch(r"\((?!\?)(?:[^()\\]|\\.)*\)", statement.pattern.text) is not None
 
 
+def only_tags(name: str) -> str:
+    """Why a field is absent though its pattern matched, and the mend."""
+    mend = f'put the group round an attribute, as in {name}=content="([^"]*)", or keep the tags with {name}.as=source'
+    return f"{quoted(name)} matched only tags, which show no text; {mend}"
+
+
 def no_evidence(stage: Stage) -> Miss:
     """The miss of a document in which nothing matched. It names the statement that should have matched first."""
     first = min((*stage.context, *stage.record[:1]), key=lambda each: (bool(each.precursors), each.line))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from websed.engine.diagnostics import only_tags
 from websed.engine.reader import Summary
 from websed.errors import Miss, WrongBlock, listing, quoted, suggestion
 from websed.plan.plan import Plan
@@ -23,6 +24,7 @@ class Findings:
         self._plan = plan
         self._context: dict[str, Value] = {}
         self._unmatched: set[str] = set()
+        self._all_tags: set[str] = set()
         self._columns: dict[str, None] = {}  # those that the data has brought
 
     def note(self, summary: Summary) -> None:
@@ -31,6 +33,7 @@ class Findings:
             if self._context.setdefault(name, value) != value:
                 self._context[name] = _DIFFERS
         self._unmatched |= summary.unmatched
+        self._all_tags |= summary.all_tags
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings |= dict.fromkeys(summary.block_warnings + summary.document_warnings)
         self.notices |= dict.fromkeys(summary.notices)
@@ -104,6 +107,9 @@ class Findings:
         statement = next((statement for statement in statements if name in statement.names), None)
         if statement is None:
             return f"{quoted(name)} matched nothing"
+        for field in (name, statement.inside):
+            if field in self._all_tags:
+                return only_tags(field)
         for precursor in statement.precursors:
             if precursor in self._unmatched:
                 return f"{quoted(name)} was never searched for: its precursor {quoted(precursor)} never matched"

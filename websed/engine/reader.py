@@ -37,6 +37,7 @@ class Summary(NamedTuple):
     url: str
     values: dict[str, Value]  # of the fields that have one for the whole document
     unmatched: frozenset[str]  # the names of the statements that never matched
+    all_tags: frozenset[str]  # the fields that lost a value because it had only tags
     has_records: bool
     block_warnings: list[str]
     document_warnings: list[str]
@@ -104,6 +105,7 @@ class DocumentReader:
             url=self._document.url,
             values={name.removeprefix(UNLISTED): value for name, value in values.items()},
             unmatched=frozenset(name for statement in unmatched for name in statement.names),
+            all_tags=frozenset(self._fields.all_tags_fields),
             has_records=has_records or not self._plan.stage.cuts_records,
             block_warnings=self._diagnostics.slips(),
             document_warnings=self._diagnostics.damage(self._fields.damaged_fields, unmatched, self.saw_bad_bytes),

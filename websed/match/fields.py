@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import accumulate, chain
 
 from websed.errors import Miss
 from websed.match.groups import Suspect
 from websed.match.ranges import search_ranges
-from websed.match.search import Found, LongValue, Observer
+from websed.match.search import Found, LongValue, Observer, present
 from websed.match.search_plan import Groups
 from websed.match.statement import Field, Statement
 from websed.records.batch import Batch, failure_column
 from websed.records.environment import Environment
 from websed.records.values import Column, Html, Value, joined, number, present_values, shown
 from websed.text.chunks import BAD_BYTE, Excerpt
-from websed.text.markup import shown_text
+from websed.text.markup import is_all_tags, shown_text
 
 
 class FieldReader:
@@ -25,6 +26,7 @@ class FieldReader:
         self, is_markup: bool, view_fields: Sequence[Field], environment: Environment, observer: Observer | None
     ) -> None:
         self.damaged_fields: set[str] = set()  # those with a bad byte in a value, or in its line
+        self.all_tags_fields: set[str] = set()  # those that lost a value because it had only tags
         self._is_markup = is_markup
         self._view_fields = view_fields
         self._environment = environment
@@ -36,12 +38,16 @@ class FieldReader:
         self, statements: Iterable[Statement], found: Iterable[Found], has_bad_bytes: bool
     ) -> dict[str, Column]:
         columns: dict[str, Column] = {}
-        for statement, (found_columns, may_default) in zip(statements, found):
+        for statement, (found_columns, was_looked_for) in zip(statements, found):
             for field, column in zip(statement.fields, found_columns):
                 if statement.pick == "count":
-                    columns[field.name] = [count if known else None for count, known in zip(column, may_default)]
+                    columns[field.name] = [count if known else None for count, known in zip(column, was_looked_for)]
                     continue
-                column = self._texts(statement, field, column, has_bad_bytes)
+                texts = self._texts(statement, field, column, has_bad_bytes)
+                may_default = was_looked_for
+                if field.name in self.all_tags_fields:  # a default must not hide a value that is in a tag
+                    may_default = [known and value is None for value, known in zip(column, was_looked_for)]
+                column = texts
                 if statement.pick == "sum":
                     columns |= self._sums(field, column, may_default)
                     continue
@@ -65,7 +71,17 @@ class FieldReader:
             return column
         if _reads_the_same_as_html(column):
             return column
-        return _each(shown_text, column, statement)
+        column = _each(partial(self._shown_text, field.name), column, statement)
+        if statement.pick in ("all", "sum"):
+            return [values and present(values) for values in column]
+        return column
+
+    def _shown_text(self, name: str, fragment: str) -> str | None:
+        text = shown_text(fragment)
+        if not text and is_all_tags(fragment):
+            self.all_tags_fields.add(name)
+            return None
+        return text
 
     def _searches_markup(self, statement: Statement) -> bool:
         if statement.inside:

@@ -243,7 +243,7 @@ class Search:
                 return [self.count]
             return self._field_counts
         if pick in ("all", "sum"):
-            return [_present(picked) for picked in self._picked]
+            return [present(picked) for picked in self._picked]
         return [picked[0] if picked else None for picked in self._picked]
 
 
@@ -251,10 +251,10 @@ def picks_first(statement: Statement) -> bool:
     return statement.pick in (None, "first")
 
 
-def _present(values: Column) -> Column | None:
+def present(values: Column) -> Column | None:
     """A list with nothing in it is itself absent."""
-    present = [value for value in values if value is not None]
-    return present or None
+    kept = [value for value in values if value is not None]
+    return kept or None
 
 
 def given_for(statement: Statement, given: Sequence[Given]) -> Given:

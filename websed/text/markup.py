@@ -16,6 +16,29 @@ _MARKUP = r"""(?isx)
   | <[a-z/!?] (?:"[^"<]*"|'[^'<]*'|[^<>])*+ >
 """
 
+# These attributes only name an element or lay it out. Any other may hold the value that was wanted.
+_LAYOUT_ATTRIBUTE = r"""
+    \s++ (?:class|id|style|v?align|colspan|rowspan|width|height|nowrap|scope|headers|bgcolor|role|dir|lang)
+    (?: \s*=\s* (?:"[^"<]*"|'[^'<]*'|[^\s<>"']+) )?+
+"""
+_PLAIN_TAG = rf"(?ix) < (?P<closes>/)? (?P<name>[a-z][\w:.-]*+) (?:{_LAYOUT_ATTRIBUTE})*+ \s*+ (?P<alone>/)? >"
+
+
+def is_all_tags(fragment: str) -> bool:
+    """For a fragment that shows no text: whether it has markup besides whole elements that are really empty."""
+    if "<" not in fragment:
+        return False
+    left_open = 0
+    for tag in re.finditer(_PLAIN_TAG, fragment):
+        if tag["closes"]:
+            left_open -= 1
+        elif not tag["alone"] and tag["name"].lower() not in ("br", "hr", "wbr"):
+            left_open += 1
+    rest = re.sub(_PLAIN_TAG, "", fragment)
+    rest = re.sub(r"<!\[CDATA\[\s*\]\]>", "", rest)
+    # What is left is another tag, or the code in a script.
+    return left_open != 0 or "<" in rest or bool(shown_text(rest))
+
 
 def shown_text(fragment: str) -> str:
     if "<" in fragment:
