@@ -1,10 +1,6 @@
-"""What is said of a document that looks wrong: a likely slip in a statement, bytes in another encoding, no match."""
+"""What is said of a document that looks wrong: bytes in another encoding, a value with only tags, no match."""
 
 from __future__ import annotations
-
-import re
-
-import stringzilla
 
 from websed.errors import Miss, quoted
 from websed.language.model import Stage
@@ -19,8 +15,6 @@ class Diagnostics:
 
     def __init__(self, stage: Stage) -> None:
         self.saw_bad_bytes = False
-        self._lone_groups = [statement for statement in (*stage.context, *stage.record) if _is_lone_group(statement)]
-        self._slips: list[Statement] = []
         # An ASCII pattern can miss over a bad byte only in a line that is decoded anyway.
         patterns = [each.pattern for each in stage.statements] + [*stage.directives.requires, stage.directives.start]
         self._checks_all_bytes = not all(pattern.text.isascii() for pattern in patterns if pattern)
@@ -36,24 +30,11 @@ class Diagnostics:
         if self._is_first or self._checks_all_bytes:
             self.watch_all_bytes(chunk)
         self._is_first = False
-        for statement in self._lone_groups:
-            if statement not in self._slips and stringzilla.contains(chunk.data, f"{statement.names[0]}=".encode()):
-                self._slips.append(statement)
         return chunk
 
     def watch_all_bytes(self, chunk: Chunk) -> Chunk:
         self.saw_bad_bytes |= chunk.has_bad_bytes()
         return chunk
-
-    def slips(self) -> list[str]:
-        warnings = []
-        for statement in self._slips:
-            name = statement.names[0]
-            warnings.append(
-                f"line {statement.line}: {name}= names the field and is not searched for, though the text holds it; "
-                f"to find it, write {name.lower()}={name}={statement.pattern.text}"
-            )
-        return warnings
 
     def damage(self, damaged_fields: set[str], unmatched: list[Statement], saw_bad_bytes: bool) -> list[str]:
         if damaged_fields:
@@ -63,14 +44,6 @@ class Diagnostics:
             name = quoted(unmatched[0].names[0])
             return [f"some bytes could not be read as text, which may be why {name} missed; {ENCODING_MEND}"]
         return []
-
-
-def _is_lone_group(statement: Statement) -> bool:
-    """As in `RESULT=(\\w+)`, where `RESULT=` was most likely meant as text to find."""
-    if statement.role != "field" or statement.inside or len(statement.fields) != 1:
-        return False
-    is_named = not statement.fields[0].name.startswith("_")
-    return is_named and re.fullmatch(r"\((?!\?)(?:[^()\\]|\\.)*\)", statement.pattern.text) is not None
 
 
 def only_tags(name: str) -> str:

@@ -35,7 +35,7 @@ class Findings:
         self._unmatched |= summary.unmatched
         self._all_tags |= summary.all_tags
         if len(self.warnings) < _MOST_WARNINGS:
-            self.warnings |= dict.fromkeys(summary.block_warnings + summary.document_warnings)
+            self.warnings |= dict.fromkeys(summary.document_warnings)
         self.notices |= dict.fromkeys(summary.notices)
 
     # Context

@@ -14,6 +14,7 @@ from websed.errors import WebSedError
 from websed.match.fields import FieldReader
 from websed.match.scanner import Scanner
 from websed.match.search_plan import Groups, SearchPlan
+from websed.match.slips import Slips
 from websed.plan.plan import StagePlan
 from websed.records.batch import UNLISTED, Batch, failure_column, until_bad_record
 from websed.records.environment import Environment
@@ -39,7 +40,6 @@ class Summary(NamedTuple):
     unmatched: frozenset[str]  # the names of the statements that never matched
     all_tags: frozenset[str]  # the fields that lost a value because it had only tags
     has_records: bool
-    block_warnings: list[str]
     document_warnings: list[str]
     notices: list[str]
 
@@ -74,7 +74,9 @@ class DocumentReader:
         self._diagnostics = Diagnostics(plan.stage)
         self._requirements = edits.Requirements(self._directives.requires, self._budget)
         self._fields = FieldReader(self._searches_markup(), plan.stage.view_fields, environment, trace)
-        self._scanner = Scanner(plan.search, self._fields, self._budget, trace)
+        self._slips = Slips(plan.search, self._budget.limits)
+        self._search = self._slips.with_twins(plan.search)
+        self._scanner = Scanner(self._search, self._fields, self._budget, trace)
         self._lines = Sticky(self._edited_lines())
         view = self._directives.record_view
         self._records = Sticky(self._viewed(view) if view else self._matched())
@@ -107,7 +109,6 @@ class DocumentReader:
             unmatched=frozenset(name for statement in unmatched for name in statement.names),
             all_tags=frozenset(self._fields.all_tags_fields),
             has_records=has_records or not self._plan.stage.cuts_records,
-            block_warnings=self._diagnostics.slips(),
             document_warnings=self._diagnostics.damage(self._fields.damaged_fields, unmatched, self.saw_bad_bytes),
             notices=[self._document.notice] if self._document.notice else [],
         )
@@ -162,7 +163,7 @@ class DocumentReader:
         for chunk in self._narrowed_lines():
             self._has_lines = True
             yield from self._scanner.feed(chunk)
-            if self._has_all_of(self._plan.search):
+            if self._has_all_of(self._search):
                 break
         yield from self._scanner.close()
 
@@ -181,7 +182,7 @@ class DocumentReader:
                 self._budget.check()
                 self._view_has_records |= batch.size > 0
                 yield self._fields.of_view(batch, self.saw_bad_bytes)
-                if self._has_all_of(self._plan.search):
+                if self._has_all_of(self._search):
                     return
         except WebSedError as error:
             raise error.at(view.line) from None
@@ -198,6 +199,7 @@ class DocumentReader:
 
     def _completed(self, batch: Batch, derived: Groups) -> Batch:
         """The records with the document's own fields, and those of `.in` statements."""
+        batch = self._slips.checked(batch)
         batch = Batch(batch.size, {}).plus_constants(self._constants).plus(batch.columns)
         return self._fields.with_derived(batch, derived)
 
@@ -233,15 +235,16 @@ class DocumentReader:
         try:
             self._records.drain()
         except WebSedError as error:
-            if not self._has_all_of(self._plan.essential):
+            if not self._has_all_of(self._slips.with_twins(self._plan.essential)):
                 raise
             return error
         return None
 
     def _as_one_record(self) -> Batch:
-        search, names = self._plan.search, self._plan.stage.names
+        search, names = self._search, self._plan.stage.names
         record = self._scanner.document(search.context).plus({UNLISTED + "_line": [1]})
         record = self._completed(record, search.document_derived)
+        record.raise_failure(self._slips.names_in_context(self._plan.essential))
         record.raise_failure(name for name in names if name in self._plan.essential.document_fields)
         record = record.without(frozenset(failure_column(name) for name in names if name not in search.document_fields))
         for step in self._plan.document_steps:

@@ -32,6 +32,7 @@ class Scanner:
             id(each): Search(each, budget, observer, logs=id(each) in filled_down) for each in plan.context
         }
         self._scope = Scope(list(self._searches.values()))
+        self._authors_searches = [search for search in self._scope.searches if not search.statement.is_twin]
         self._context = Context([self._searches[id(statement)] for statement in plan.filled_down])
         self._constants: dict[str, Value] | None = None
 
@@ -45,7 +46,7 @@ class Scanner:
 
     @property
     def has_matched(self) -> bool:
-        return bool(self.records) or any(search.count for search in self._scope.searches)
+        return bool(self.records) or any(search.count for search in self._authors_searches)
 
     def drop_records(self) -> None:
         """From now on, a record counts only as evidence."""
@@ -114,4 +115,4 @@ class Scanner:
         return Batch(1, self._fields.columns(statements, chosen, self.saw_bad_bytes))
 
     def unmatched(self) -> list[Statement]:
-        return [search.statement for search in self._scope.searches if not search.count]
+        return [search.statement for search in self._authors_searches if not search.count]

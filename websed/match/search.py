@@ -116,7 +116,7 @@ class Search:
         if logs:
             self.log = MatchLog(len(statement.fields))
         self._budget = budget
-        self._observer = observer
+        self._observer = None if statement.is_twin else observer
         self._picked: list[Column] = [[] for _ in statement.fields]
         self._field_counts = [0] * len(statement.fields)
         # The precursors that the latest match stands for. They end only when its long values do.

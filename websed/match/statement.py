@@ -24,6 +24,7 @@ class Statement(NamedTuple):
     precursors: tuple[str, ...] = ()
     inside: str | None = None  # the setting `in`
     as_precursor: tuple[str, ...] = ()  # its names that other statements have as precursors
+    is_twin: bool = False  # not the author's, but a check on one that is: see slips.py
 
     @property
     def names(self) -> list[str]:
