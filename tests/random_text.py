@@ -24,11 +24,12 @@ LINE_ENDS = ["\n"] * 6 + ["\r\n", "\r\r\n", "\r"]
 ESCAPES = ["\x1b[0m", "\x1b[1;32m", "\x1b[K", "\x1b(B", "\x1b]0;ok fail\x07", "\x1b[8mha://ok+7==\x1b[0m"]
 CLASSES = [
     r"\d", r"\w", r"\s", r"\S", r"\W", r"\D", ".", "[a-f]", "[^:]", "[^]k]", r"[\s:]", r"[\s\S]", r"[^\S]", "[ko]",
-    r"[\d=]",
+    r"[\d=]", r"[\s,]", r"[\D]",
     r"\p{L}", r"\P{L}", r"\n", r"\x0a", "[[:space:]]", r"[\x00-z]", r"\X", r"\R", "(?s:.)", "[A-Z]",
 ]  # fmt: skip
 ANCHORS = ["^", "$", r"\b", r"\B", r"\A", r"\Z", r"\m"]
 REPEATS = ["+", "*", "?", "{2}", "{1,2}", "+?", "*+", "{2,}"]
+GROUPS = ["?:", "?:", "?:", "?>", "?i:", "?i:", "?a:", "?u:", "?s:", "?m:", "?-i:", "?|"]
 FLAGS = [""] * 8 + ["(?i)", "(?i)", "(?a)", "(?m)", "(?s)", "(?V1i)", "(?x)"]
 
 
@@ -45,7 +46,7 @@ def fragment(random, depth=0):
             parts.append(random.choice(ANCHORS))
         elif roll < 0.92:
             branches = "|".join(fragment(random, depth + 1) for _ in range(random.choice([1, 2, 3])))
-            parts.append(f"({random.choice(['?:', '?:', '?>', '?i:'])}{branches}){random.choice(['', '', '?', '{2}'])}")
+            parts.append(f"({random.choice(GROUPS)}{branches}){random.choice(['', '', '?', '{2}'])}")
         else:
             parts.append(f"({random.choice(['?=', '?!', '?<=', '?<!'])}{fragment(random, depth + 1)})")
     return "".join(parts)

@@ -134,12 +134,11 @@ def test_a_pattern_over_many_lines_finds_what_it_finds_in_each(seed):
 @pytest.mark.parametrize(
     ("pattern", "text", "values"),
     [
-        (r"(?:failed){e<=1}", "faile\nd\nfaxled\n", ["faile", "faxled"]),
         (r"x{=d}", "x{=d}\n", ["x{=d}"]),
         (r"\((?:[^()]|(?R))*\)", "(a(b)\nc)\n(d(e))\n", ["(b)", "(d(e))"]),
         (r"(?x) a \s* b  # a [ comment", "a\nb\na  b\n", ["a  b"]),
         (r"\G\d", "12a3\n45\n", ["1", "2", "4", "5"]),
-        (r"(?w)^b", "a\u2028b\nb\n", ["b"]),
+        (r"(?a:[\s,])\w", "a\x85b\u2028c,d\ne\n", [",d"]),
         (r"(?V1)[[a-z]--[b\n]]+", "abc\nd\n", ["a", "c", "d"]),
         (r"a(?#[)\s*b", "a\nb\nab\n", ["ab"]),
     ],

@@ -12,11 +12,10 @@ from functools import lru_cache
 import regex
 
 from websed.patterns.outline import Outline
-from websed.patterns.tokens import tokens
+from websed.patterns.tokens import flags_named, tokens
 
-# The flags are spelled out so that the author's own, such as (?w), cannot change what a line is.
-_START = "(?m-w:^)"
-_END = r"(?m-w:$(?!\Z))"
+_START = "(?m:^)"
+_END = r"(?m:$(?!\Z))"
 _REPLACEMENTS = {
     "^": _START,
     r"\A": _START,
@@ -39,6 +38,8 @@ NOT_PAST_LAST_LINE = r"(?!(?<=\n)\Z)"
 def confined(outline: Outline) -> str:
     """The rewritten pattern, as one group that more can be added to."""
     flags = outline.flags
+    if {"a", "L"} & set(flags_named(outline.pattern, outline.end_of_set)):
+        flags |= regex.ASCII  # it may hold for any one of the sets
     rewritten = [_confined_token(token, flags) for token in tokens(outline.pattern, outline.end_of_set)]
     if flags & regex.VERBOSE:
         rewritten.append("\n")  # the pattern may end in a comment, which only a line feed closes
@@ -49,15 +50,14 @@ def confined(outline: Outline) -> str:
 def _confined_token(token: str, flags: int) -> str:
     if token in _REPLACEMENTS:
         return _REPLACEMENTS[token]
-    if token.startswith("{") and _is_fuzzy(token):
-        return token[:-1] + r":[^\n]}"  # what an error may insert or substitute
     is_set_or_escape = len(token) > 1 and token.startswith(("[", "\\"))
     if not is_set_or_escape or not _takes_line_feed(token, flags):
         return token
     # A plain set repeats much faster than a group, so the usual sets stay sets.
     if narrower := _set_without_line_feed(token, flags):
         return narrower
-    return rf"(?:(?!\n){token})"
+    # Within a plain group, `regex` forgets a scoped (?a:...). Within an atomic one it does not.
+    return rf"(?>(?!\n){token})"
 
 
 def _set_without_line_feed(token: str, flags: int) -> str | None:
@@ -80,14 +80,4 @@ def _takes_line_feed(token: str, flags: int) -> bool:
     try:
         return regex.fullmatch(token, "\n", flags & regex.V1) is not None
     except regex.error:  # a reference to a group, which holds no line feed
-        return False
-
-
-def _is_fuzzy(token: str) -> bool:
-    """Whether the braces allow errors, as in `{e<=1}`, and are not plain text, as in `{id}`."""
-    try:
-        trial = regex.compile("x" + token)
-        matches_own_text = trial.fullmatch("x" + token) is not None
-        return not matches_own_text or trial.match("x") is not None
-    except regex.error:
         return False

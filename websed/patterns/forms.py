@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 
 import regex
@@ -12,8 +13,8 @@ from websed.patterns.tree import outline_of
 
 # A last alternative, which moves the search on to the next line.
 _OR_SKIP_LINE = r"|.*+\n?(*SKIP)(*FAIL)"
-# With these the engine looks for the best match, and not the first.
-_BEST_MATCH_FLAGS = regex.POSIX | regex.BESTMATCH | regex.ENHANCEMATCH
+# An s among the flags that start a pattern, written together or apart.
+_LEADING_DOT_ALL = r"(?:\(\?[\w-]+\)\s*)*\(\?\w*s[\w-]*\)"
 
 
 class Forms:
@@ -41,13 +42,17 @@ class Forms:
         return self._compile(ending=r".*\n")
 
     @cached_property
+    def sets_dot_all(self) -> bool:
+        return re.match(_LEADING_DOT_ALL, self.text) is not None
+
+    @cached_property
     def across_lines(self) -> regex.Pattern[str]:
         return regex.compile(self.text, regex.MULTILINE, cache_pattern=False)
 
     @property
     def _can_be_extended(self) -> bool:
         """Whether more can be put after the pattern without changing what it finds."""
-        return not self.outline.may_recurse and not self.outline.flags & _BEST_MATCH_FLAGS
+        return not self.outline.may_recurse
 
     def _compile(self, ending: str) -> regex.Pattern[str]:
         text = confined(self.outline) + ending

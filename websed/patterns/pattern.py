@@ -13,6 +13,7 @@ from websed.errors import WebSedError, WrongBlock, quoted
 from websed.limits import Budget, Limits
 from websed.patterns.forms import Forms
 from websed.patterns.literals import Alternatives
+from websed.patterns.refusals import refuse_unconfined
 
 if TYPE_CHECKING:
     Match = regex.Match[str]
@@ -38,8 +39,7 @@ class Pattern:
             self.size = forms.outline.size
             if self.size > limits.pattern_size:
                 raise limits.too_big("pattern_size", f"the pattern {quoted(text)} is too large when compiled", line)
-            if forms.outline.flags & regex.REVERSE:
-                raise WrongBlock("a pattern cannot search backwards with (?r)", "use pick=last", line)
+            refuse_unconfined(forms.outline, line)
             if self.size > _LARGEST_CACHED:
                 forms = Forms(text)  # a copy of its own, so that the cache does not hold what is compiled
             self._forms = forms
@@ -107,7 +107,7 @@ class Pattern:
 
     @property
     def rewrites_across_lines(self) -> bool:
-        return self.text.startswith("(?s)")
+        return self._forms.sets_dot_all
 
     def sub(self, replacement: str, text: str, budget: Budget, most: int = 0) -> tuple[str, int]:
         """The new text, and the number of matches that were replaced."""

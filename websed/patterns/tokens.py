@@ -23,3 +23,10 @@ def tokens(pattern: str, end_of_set: Callable[[int], int | None]) -> Iterator[st
             end = end_of_set(position) or end
         yield pattern[position:end]
         position = end
+
+
+def flags_named(pattern: str, end_of_set: Callable[[int], int | None]) -> str:
+    """The letters of the flags that are turned on anywhere, for the whole pattern or a part."""
+    # An escape or a set may hold a bracket that opens nothing.
+    outside = "".join(token if len(token) == 1 else "_" for token in tokens(pattern, end_of_set))
+    return "".join(re.findall(r"\(\?([A-Za-z01\s]+)[-:)]", outside))
