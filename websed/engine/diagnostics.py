@@ -49,7 +49,7 @@ class Diagnostics:
 def only_tags(name: str) -> str:
     """Why a field is absent though its pattern matched, and the mend."""
     mend = f'put the group round an attribute, as in {name}=content="([^"]*)", or keep the tags with {name}.as=source'
-    return f"{quoted(name)} matched only tags, which show no text; {mend}"
+    return f"{quoted(name)} matched only tags, which show no text and take no default; {mend}"
 
 
 def no_evidence(stage: Stage) -> Miss:

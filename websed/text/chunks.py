@@ -33,7 +33,7 @@ class Chunk(NamedTuple):
     def has_bad_bytes(self) -> bool:
         if self.data.isascii():
             return False
-        return BAD_BYTE in self.data.decode(errors="replace")
+        return BAD_BYTE in self.text()
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         return self.decode(self.data[start:end])

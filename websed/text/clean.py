@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -10,9 +11,7 @@ import stringzilla
 
 ESCAPE = b"\x1b"
 
-# U+FEFF in UTF-8, and in the two orders of UTF-16, whose bytes no UTF-8 text has.
-_BYTE_ORDER_MARKS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
-_STARTS_OF_MARKS = (b"\xef\xbb", b"\xef", b"\xff", b"\xfe")
+_STARTS_OF_MARK = (codecs.BOM_UTF8[:1], codecs.BOM_UTF8[:2])
 
 # Jenkins hides a note for its own console between these two sequences.
 _JENKINS_NOTE = rb"\x1b\[8mha:[^\x1b\n]*+\x1b\[0m"
@@ -31,18 +30,17 @@ def fast_pattern(pattern: bytes) -> Any:
 
 
 def without_nuls_and_marks(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Drops NUL and byte-order marks. This comes before lines are cut, since UTF-16 has a NUL within its CRLF."""
+    """Drops NUL and U+FEFF. This comes before lines are cut, since UTF-16 has a NUL within its CRLF."""
     held = b""  # what may be the start of a mark that ends in the next piece
     for piece in pieces:
         data = held + piece
         held = b""
         if b"\0" in data:
             data = data.translate(None, b"\0")
-        if b"\xef" in data or b"\xfe" in data:  # each mark has one, and one byte is the fastest thing to look for
-            for mark in _BYTE_ORDER_MARKS:
-                data = data.replace(mark, b"")
-        if data.endswith(_STARTS_OF_MARKS):
-            held = next(filter(data.endswith, _STARTS_OF_MARKS))
+        if b"\xef" in data and stringzilla.contains(data, codecs.BOM_UTF8):  # one byte is the fastest thing to look for
+            data = data.replace(codecs.BOM_UTF8, b"")
+        if data.endswith(_STARTS_OF_MARK):
+            held = next(filter(data.endswith, _STARTS_OF_MARK))
         yield data.removesuffix(held)
     yield held
 
@@ -58,6 +56,8 @@ def with_line_feeds(data: bytes) -> bytes:
 
 def cleaned(data: bytes) -> bytes:
     data = with_line_feeds(data)
+    if b"\xfe" in data:  # no UTF-8 has it, but the mark of an appended part in UTF-16 does
+        data = data.replace(codecs.BOM_UTF16_LE, b"").replace(codecs.BOM_UTF16_BE, b"")
     if ESCAPE in data:
         data = fast_pattern(_HIDDEN).sub(b"", data)
     return data
