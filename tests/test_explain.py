@@ -50,7 +50,9 @@ def test_colour_on_a_terminal(environment, coloured):
     os.close(ours), os.close(theirs)
 
 
-def test_two_slips_get_a_warning_unasked(wiki):
-    assert r"result=RESULT=(\w+)" in wiki.run("-e", r"RESULT=(\w+)", stdin="boot RESULT=pass\n").err
+def test_two_slips_are_told_unasked(wiki):
+    for options in [], ["--explain"]:
+        done = wiki.run("-e", r"RESULT=(\w+)", *options, stdin="boot RESULT=pass\n", status=1)
+        assert r"result=RESULT=(\w+)" in done.err
     assert "^#" in wiki.run(*spec(r"#(\d+) built", "n=(x)"), stdin="x\n").err
     assert wiki.run(*spec("# the first word (if any)", r"RESULT=(\w+)"), stdin="boot\n").err == ""

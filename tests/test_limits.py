@@ -85,7 +85,10 @@ def test_redirects_end(wiki, server):
 
 def test_a_gzip_bomb(wiki):
     wiki.write(
-        {"bomb.gz": gzip.compress(bytes(10_000_000)) * 1000, "lines.gz": gzip.compress(b"a line\n" * 1_000_000) * 2000}
+        {
+            "bomb.gz": gzip.compress(b"x" * 10_000_000) * 1000,
+            "lines.gz": gzip.compress(b"a line\n" * 1_000_000) * 2000,
+        }
     )
     wiki.write({"Page.md": block("lines.gz", "n=(y)")})
     assert "limits.held_bytes" in wiki.run("-e", "n=(y)", "bomb.gz", status=3, preexec_fn=one_gigabyte).err
