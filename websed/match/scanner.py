@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from websed.limits import Budget
 from websed.match.context import Context
 from websed.match.cutters import Cut, Cutter, LineCutter, RangeCutter
-from websed.match.fields import BAD_BYTE, FieldReader
+from websed.match.fields import FieldReader
 from websed.match.search import Observer, Scope, Search, gathered
 from websed.match.search_plan import SearchPlan
 from websed.match.statement import Statement
@@ -32,6 +32,7 @@ class Scanner:
             id(each): Search(each, budget, observer, logs=id(each) in filled_down) for each in plan.context
         }
         self._scope = Scope(list(self._searches.values()))
+        self._authors_searches = [search for search in self._scope.searches if not search.statement.is_twin]
         self._context = Context([self._searches[id(statement)] for statement in plan.filled_down])
         self._constants: dict[str, Value] | None = None
 
@@ -45,7 +46,7 @@ class Scanner:
 
     @property
     def has_matched(self) -> bool:
-        return bool(self.records) or any(search.count for search in self._scope.searches)
+        return bool(self.records) or any(search.count for search in self._authors_searches)
 
     def drop_records(self) -> None:
         """From now on, a record counts only as evidence."""
@@ -66,7 +67,7 @@ class Scanner:
             leading = leading + more_leading
             following = following + more_following
         excerpt = self._prefilter.excerpt(chunk, leading, following)
-        self.saw_bad_bytes |= BAD_BYTE in excerpt.text
+        self.saw_bad_bytes |= excerpt.has_bad_bytes
 
         self._scope.feed(excerpt, 0, len(excerpt.text))
         if cutter:
@@ -114,4 +115,4 @@ class Scanner:
         return Batch(1, self._fields.columns(statements, chosen, self.saw_bad_bytes))
 
     def unmatched(self) -> list[Statement]:
-        return [search.statement for search in self._scope.searches if not search.count]
+        return [search.statement for search in self._authors_searches if not search.count]

@@ -1,7 +1,9 @@
-"""Line ends become LF, and terminal escape sequences go."""
+"""Line ends become LF, and what a terminal would not show goes."""
 
 from __future__ import annotations
 
+import codecs
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
@@ -9,8 +11,13 @@ import stringzilla
 
 ESCAPE = b"\x1b"
 
+_STARTS_OF_MARK = (codecs.BOM_UTF8[:1], codecs.BOM_UTF8[:2])
+
+# Jenkins hides a note for its own console between these two sequences.
+_JENKINS_NOTE = rb"\x1b\[8mha:[^\x1b\n]*+\x1b\[0m"
 # ECMA-48: control sequences; strings such as titles and links; two-part escapes.
 _SEQUENCE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])"
+_HIDDEN = _JENKINS_NOTE + b"|" + _SEQUENCE
 _LINE_END = rb"\r(?:\r?\n)?"
 
 
@@ -20,6 +27,22 @@ def fast_pattern(pattern: bytes) -> Any:
     import pcre2
 
     return pcre2.compile(pattern)
+
+
+def without_nuls_and_marks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Drops NUL and U+FEFF. This comes before lines are cut, since UTF-16 has a NUL within its CRLF."""
+    held = b""  # what may be the start of a mark that ends in the next piece
+    for piece in pieces:
+        data = held + piece
+        held = b""
+        if b"\0" in data:
+            data = data.translate(None, b"\0")
+        if b"\xef" in data and stringzilla.contains(data, codecs.BOM_UTF8):  # one byte is the fastest thing to look for
+            data = data.replace(codecs.BOM_UTF8, b"")
+        if data.endswith(_STARTS_OF_MARK):
+            held = next(filter(data.endswith, _STARTS_OF_MARK))
+        yield data.removesuffix(held)
+    yield held
 
 
 def with_line_feeds(data: bytes) -> bytes:
@@ -33,8 +56,10 @@ def with_line_feeds(data: bytes) -> bytes:
 
 def cleaned(data: bytes) -> bytes:
     data = with_line_feeds(data)
+    if b"\xfe" in data:  # no UTF-8 has it, but the mark of an appended part in UTF-16 does
+        data = data.replace(codecs.BOM_UTF16_LE, b"").replace(codecs.BOM_UTF16_BE, b"")
     if ESCAPE in data:
-        data = fast_pattern(_SEQUENCE).sub(b"", data)
+        data = fast_pattern(_HIDDEN).sub(b"", data)
     return data
 
 
