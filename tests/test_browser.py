@@ -8,6 +8,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import FIXTURES, block
 from tests.servers import serving
+from websed.hosts.site.layout import document
+from websed.hosts.site.policy import page_policy
+from websed.settings import Settings
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 QUIET = [
@@ -81,3 +84,38 @@ def test_the_try_page_and_no_script_from_a_value(wiki, page):
         page.get_by_label("Block").fill("log\npassed=(.)\n---\n%(pased)s")
         expect(page.locator("#output")).to_contain_text("Did you mean 'passed'?")
         picture(page, "error")
+
+
+def test_no_script_from_an_author_or_a_linked_file(wiki, page):
+    script = "<script>window.ran=1</script>"
+    markup = [
+        *ATTACKS,
+        "[x](javascript:window.ran=1) <form><input></form> <iframe srcdoc=x></iframe> <base href=x>",
+        "<meta http-equiv=refresh content='0;url=a.html'> <a href='data:text/html,x'>x</a>",
+        """<a title=" href='P# onclick=window.ran=1 '">x</a>""",
+    ]
+    files = {
+        "a.html": f"<p>kept</p>{script}",
+        "a.svg": f'<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="window.ran=1">{script}</svg>',
+        "a.xml": f'<a xmlns="http://www.w3.org/1999/xhtml">{script}</a>',
+        "junit.xml": "<testsuite/>",
+    }
+    links = "![](a.svg) " + " ".join(f"[x]({name})" for name in files)
+    wiki.write(files | {"P.md": "\n\n".join([links, *markup])})
+    assert "'a.xml' is left out" in wiki.run("render", ".", "-o", "../site").err
+    site = wiki.path.parent / "site"
+    active = (
+        "script, form, iframe, base, [onclick], [onerror], [onload], [href^=javascript], [href^=data], [content^='0']"
+    )
+    for name in ("a.html", "a.svg", "P.html"):
+        page.goto((site / name).as_uri())
+        assert (page.evaluate("window.ran"), page.locator(active).count()) == (None, 0)
+    assert (page.evaluate("document.images[0].naturalWidth"), (site / "junit.xml").exists()) == (9, True)
+
+
+def test_the_policy_lets_only_websed_s_own_script_run(wiki, page):
+    own = "window.own = 1"
+    body = f"<script>{own}</script><script>window.ran = 1</script>"
+    wiki.write({"a.html": document("A", body, page_policy(Settings(), [own]))})
+    page.goto((wiki / "a.html").as_uri())
+    assert page.evaluate("[window.own, window.ran]") == [1, None]

@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from selectolax.lexbor import LexborHTMLParser
 
+import websed
 from tests import hosts
 
 VALUES = [
@@ -208,3 +209,29 @@ def test_the_extension_has_the_policy_for_untrusted_authors(wiki, server):
         markdown.markdown(page, extensions=["websed"], extension_configs={"websed": {"allow": [server.host]}})
         == "<p>5</p>"
     )
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_readers_see_a_blocks_warnings_and_those_of_a_page_that_it_reads(name, wiki, request):
+    warns = "{{{#!WebSed\n!Seven\n# (\\d+)\nn=(\\d)\n---\ngot %(n)s\n}}}\n"
+    pages = {"Seven": "7", "Warns": warns, "Outer": "{{{#!WebSed\nWarns\nn=got (\\d)\n---\ngot %(n)s\n}}}\n"}
+    if name == "trac":
+        trac = request.getfixturevalue("trac")
+        trac.write(pages)
+        views = [trac.view(page) for page in ("Warns", "Outer")]
+    else:
+        wiki.write({f"{page}.md": text for page, text in pages.items()})
+        views = [HOSTS[name](wiki, page) for page in ("Warns", "Outer")]
+    for html in views:
+        [note] = texts(LexborHTMLParser(html), ".websed-notice")
+        assert ("got 7" in html, "comment holds a group" in note) == (True, True)
+    wiki.write({"Seven.md": "7"})
+    done = wiki.run(stdin=warns)
+    assert (done.out, "comment holds a group" in done.err) == ("got 7\n", True)
+
+
+@pytest.mark.parametrize("escape", ["html", "markdown"])
+@pytest.mark.parametrize("page", ["\udbd0 {{{#!WebSed log (.+) }}}", "{{{#!WebSed log (.+) --- \udbd0 %(_1)s }}}"])
+def test_a_mark_in_a_page_leaves_its_values_escaped(wiki, escape, page):
+    wiki.write({"log": "<i>"})
+    assert websed.process_page(page, escape=escape).text == "\ufffd &lt;i&gt;"

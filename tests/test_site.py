@@ -38,6 +38,7 @@ def test_a_site_has_its_pages_and_only_the_files_that_they_use(pages):
     done = pages.run("render", ".", "-o", "../site", status=3)
     site = pages.path.parent / "site"
     files = {str(file.relative_to(site)): file.read_bytes() for file in site.rglob("*") if file.is_file()}
+    del files[".websed-site"]
     assert set(files) == {"index.html", "Home.html", "Bad.html", "sub/Two b.html", "pic.png", "logs/a.log"}
     assert re.findall(r'href="(.*?)"', files["Home.html"].decode()) == [
         "index.html",
@@ -62,7 +63,7 @@ def test_a_report_stands_alone(pages):
         True,
         True,
     )
-    assert "http" not in html
+    assert "://" not in html
 
 
 def test_a_page_named_by_its_path_finds_its_neighbours(pages):
@@ -135,3 +136,36 @@ def test_there_is_no_try_page_on_another_address(pages, method):
 
 def test_a_port_in_use(pages, server):
     assert "--port" in pages.run("serve", ".", "--port", server.server_port, status=2).err
+
+
+def test_what_authors_reasonably_write_is_kept(wiki):
+    kept = ["<details open", "<kbd>", 'id="head"', 'id="fn:1"', "text-align:right", 'class="language-c"', "color:red"]
+    page = (
+        "# Head\n\nx[^1] <kbd>k</kbd> <span style='color: red; position: fixed'>r</span>\n\n[^1]: note\n\n"
+        "<details open><summary>s</summary></details>\n\n| a |\n|--:|\n| b |\n\n```c\nx\n```\n\n"
+    )
+    output = '<%(u)s> <b style="width:%(n)s%%">w</b> %(bar(1, 2))s'
+    wiki.write({"log": "5 http://e.example/", "P.md": page + block("log", r"n=\d", "u=http.*", output=output)})
+    html = wiki.run("render", "P.md").out.partition("<main>")[2]
+    assert [each for each in [*kept, '<a href="http://e.example/">', "width:5%", "<svg"] if each not in html] == []
+    assert "fixed" not in html
+
+
+def test_the_operator_can_allow_raw_html(wiki):
+    wiki.write({"P.md": "<script>go()</script>", "../on.toml": "[pages]\nraw_html = true"})
+    html = wiki.run("render", "P.md", "--config", "../on.toml").out
+    assert ("<script>go()" in html, "Content-Security-Policy" in html) == (True, False)
+    wiki.write({"../on.toml": '[pages]\nraw_html = "no"'})
+    assert "true or false" in wiki.run("render", "P.md", "--config", "../on.toml", status=2).err
+
+
+def test_serve_and_the_try_page_sanitise(wiki):
+    wiki.write({"P.md": "<b onclick=go()>x</b>"})
+    with serving(wiki.path) as url:
+        reply = requests.get(url + "/P")
+        assert ("<b>x</b>" in reply.text, "default-src 'none'" in reply.headers["Content-Security-Policy"]) == (
+            True,
+            True,
+        )
+        asked = {"block": "-\nv=x\n---\n<b onclick=go()>%(v)s</b>", "sample": "x"}
+        assert requests.post(url + "/try", json=asked).json()["output"] == "<p><b>x</b></p>"

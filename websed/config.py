@@ -21,6 +21,7 @@ def _all_text(values: Any) -> bool:
 
 TEXT: Kind = (lambda v: isinstance(v, str), "a quoted text")
 AMOUNT: Kind = (lambda v: type(v) in (int, float) and v >= 0, "a number, 0 or more")
+SWITCH: Kind = (lambda v: isinstance(v, bool), "true or false")
 TEXTS: Kind = (lambda v: isinstance(v, list) and _all_text(v), 'a list such as ["a", "b"]')
 TABLE: Kind = (lambda v: isinstance(v, dict), "a table")
 TABLES: Kind = (lambda v: isinstance(v, list) and all(isinstance(t, dict) for t in v), "a list of [[tables]]")
@@ -28,10 +29,11 @@ NAMES: Kind = (lambda v: isinstance(v, dict) and _all_text(v.values()), 'a table
 
 SECTIONS = {
     "limits": TABLE, "network": TABLE, "cache": TABLE, "credentials": TABLES,
-    "folders": NAMES, "functions": NAMES, "sources": NAMES,
+    "folders": NAMES, "functions": NAMES, "sources": NAMES, "pages": TABLE,
 }  # fmt: skip
 NETWORK = {"allow": TEXTS, "only": TEXTS, "post": TEXTS, "ca_file": TEXT}
 CACHE = {"folder": TEXT, "bytes": AMOUNT, "seconds": AMOUNT}
+PAGES = {"raw_html": SWITCH}
 CREDENTIAL = {"prefix": TEXT, "user_env": TEXT, "password_env": TEXT, "header_envs": NAMES}
 
 
@@ -82,6 +84,7 @@ def _settings(top: dict[str, Any], folder: str, defaults: Settings) -> Settings:
     limits = _checked(top.get("limits", {}), dict.fromkeys(Limits._fields, AMOUNT), "limits.")
     network = _checked(top.get("network", {}), NETWORK, "network.")
     cache = _checked(top.get("cache", {}), CACHE, "cache.")
+    pages = _checked(top.get("pages", {}), PAGES, "pages.")
     return defaults._replace(
         limits=defaults.limits._replace(**limits),
         allow=tuple(network.get("allow", ())),
@@ -95,6 +98,7 @@ def _settings(top: dict[str, Any], folder: str, defaults: Settings) -> Settings:
         cache_folder=beside_file(cache["folder"]) if "folder" in cache else None,
         cache_bytes=cache.get("bytes", defaults.cache_bytes),
         cache_seconds=cache.get("seconds", defaults.cache_seconds),
+        raw_html=pages.get("raw_html", defaults.raw_html),
     )
 
 

@@ -33,6 +33,7 @@ class Settings(NamedTuple):
     cache_folder: str | None = None
     cache_bytes: int = 500 * MB
     cache_seconds: float = 60
+    raw_html: bool = False
     offline: bool = False
     verbose: bool = False
 

@@ -10,7 +10,7 @@ from markdown.extensions import Extension
 from markdown.postprocessors import Postprocessor
 from markdown.preprocessors import Preprocessor
 
-from websed.hosts import Folder, HiddenText, HostPage, has_opener, load_settings, restore_values
+from websed.hosts import Folder, HiddenText, HostPage, has_opener, load_settings, restore_values, without_secrets
 
 
 class WebSedExtension(Extension):
@@ -44,7 +44,7 @@ class _RunBlocks(Preprocessor):
     def run(self, lines: list[str]) -> list[str]:
         text = "\n".join(lines)
         if not has_opener(text):
-            return lines
+            return without_secrets(text).split("\n")
         site = self._site()
         allow = self._options["allow"]
         if isinstance(allow, str):

@@ -9,6 +9,7 @@ from trac.config import PathOption
 from trac.core import implements
 from trac.perm import IPermissionRequestor
 from trac.util.html import Markup, tag
+from trac.web.api import IRequestFilter
 from trac.wiki.macros import WikiMacroBase
 from trac.wiki.model import WikiPage
 
@@ -21,9 +22,10 @@ from websed.hosts import (
     bare_block,
     find_blocks,
     load_settings,
-    masked,
+    masked_block,
     restore_values,
 )
+from wiki_plugin.trac_shown_blocks import with_shown_blocks_masked
 from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered, with_links
 
 PERMISSION = "WEBSED_RUN"
@@ -42,12 +44,20 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
     }}}
     """
 
-    implements(IPermissionRequestor)
+    implements(IPermissionRequestor, IRequestFilter)
 
     config_file = PathOption("websed", "config", "", doc="The operator's websed.toml, from the `conf` folder.")
 
     def get_permission_actions(self) -> list[str]:
         return [PERMISSION]
+
+    def pre_process_request(self, req: Any, handler: Any) -> Any:
+        return handler
+
+    def post_process_request(self, req: Any, template: str | None, data: Any, metadata: Any) -> tuple[Any, Any, Any]:
+        if template == "wiki_view.html" and data.get("text"):
+            data["text"] = with_shown_blocks_masked(data["text"])
+        return template, data, metadata
 
     def get_macros(self) -> Iterator[str]:
         yield from ("WebSed", "websed", "WEBSED", "Websed", "webSed", "WebSED")  # Trac matches the letter case
@@ -58,7 +68,7 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
     def expand_macro(self, formatter: Any, name: str, content: str | None, args: Any = None) -> Any:
         context = formatter.context
         if context.get_hint(FILLED_HINT):
-            return tag.pre(masked(content or ""), class_="wiki")
+            return tag.pre(masked_block(content or ""), class_="wiki")
         try:
             if args is None:
                 raise WrongBlock("WebSed is a processor, not a macro", "write {{{#!WebSed on a line of its own")

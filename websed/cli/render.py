@@ -10,13 +10,14 @@ from websed.cli.console import progress, report, warn
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import write
 from websed.errors import SourceError, WrongBlock, quoted, suggestion
-from websed.files import replace_file
+from websed.hosts.site.inputs import real_paths, refuse_to_replace
 from websed.hosts.site.layout import document
-from websed.hosts.site.links import html_name
+from websed.hosts.site.names import html_name
 from websed.hosts.site.pages import Rendered, render_page
-from websed.hosts.site.static import site_files
+from websed.hosts.site.policy import page_policy
+from websed.hosts.site.static import write_site
 from websed.language.markers import BlockText, find_blocks
-from websed.sources.wiki import Folder
+from websed.sources.wiki import Folder, is_markdown
 
 EXAMPLES = """
   websed render Status.md > status.html
@@ -90,10 +91,13 @@ def _report(options: Namespace, on_page: Callable[[str, Rendered], None]) -> Non
     output = options.output
     if output and os.path.isdir(output):
         output = os.path.join(output, html_name(os.path.basename(page)))
-    if output and os.path.realpath(output) == wiki.path(page):
-        raise WrongBlock("the report would replace its own page", "give -o another name")
-    rendered = render_page(wiki, page, settings_of(options, trusted=False), _chooser(options, wiki, [page]), alone=True)
-    write([document(rendered.title, rendered.body)], output)
+    settings = settings_of(options, trusted=False)
+    rendered = render_page(wiki, page, settings, _chooser(options, wiki, [page]), alone=True)
+    if output and output != "-":
+        # A page that this one does not read is still an author's work.
+        pages = wiki.pages() if is_markdown(os.path.realpath(output)) else []
+        refuse_to_replace(output, real_paths([*rendered.inputs, *pages], wiki, settings))
+    write([document(rendered.title, rendered.body, page_policy(settings))], output)
     on_page(page, rendered)
 
 
@@ -106,7 +110,12 @@ def _site(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
     if not (pages := wiki.pages()):
         raise SourceError(f"{quoted(options.target, 300)} has no Markdown page", "pages end in .md")
     settings, chosen = settings_of(options, trusted=False), _chooser(options, wiki, pages)
-    for name, pieces in site_files(wiki, progress(pages, len(pages)), settings, chosen, on_page):
-        path = os.path.join(options.output, name)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        replace_file(path, pieces)
+    rendered = {}
+    for page in progress(pages, len(pages)):
+        rendered[page] = render_page(wiki, page, settings, chosen)
+        on_page(page, rendered[page])
+
+    def on_withheld(name: str, error: SourceError) -> None:
+        warn([f"{quoted(name, 300)} is left out of the site: {error}"])
+
+    write_site(options.output, wiki, rendered, settings, bool(options.only or options.skip), on_withheld)

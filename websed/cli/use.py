@@ -8,7 +8,7 @@ from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
 from websed.engine.library import Library
 from websed.language.markers import BlockText, find_blocks, only_block
-from websed.masking import masked
+from websed.language.secrets import masked_block
 from websed.presets import preset_names, preset_text
 from websed.sources.wiki import Folder
 
@@ -26,7 +26,7 @@ def main(arguments: list[str]) -> int:
     wiki = wiki_at(options.root)
     if options.name:
         block, _ = Library(wiki, settings_of(options, trusted=True))(options.name)
-        text = masked("\n".join(line.text for line in block.lines)).strip() + "\n"
+        text = masked_block("\n".join(line.text for line in block.lines)).strip() + "\n"
     else:
         entries = dict(_entries(wiki))
         width = max(map(len, entries))
@@ -50,5 +50,5 @@ def _description(block: BlockText) -> str:
         if line.text.strip() == "---":
             break
         if line.text.lstrip().startswith("#"):
-            return masked(line.text.lstrip("# \t"))
+            return masked_block(line.text.lstrip("# \t"))
     return ""

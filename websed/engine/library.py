@@ -44,6 +44,8 @@ class Library:
         if file and os.path.getsize(file) > _BLOCKS_WORTH * limits.block_bytes:
             raise limits.too_big("block_bytes", f"{quoted(page)} is too large to hold a block")
         text = self._wiki.text(page)
+        if file and "\0" in text:  # a message would quote its lines, in a form that cannot be masked
+            raise WrongBlock(f"{quoted(page)} is not text", "save it as UTF-8")
         if file and not has_opener(text):  # a file that is just one block needs no opener
             return [only_block(text)]
         return find_blocks(text)

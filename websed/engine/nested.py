@@ -7,6 +7,9 @@ from websed.sources.wiki import Wiki
 
 
 class WikiSession(Session):
+    # Whether the warnings of a page that is read are among what the reader must be told.
+    shows_warnings = False
+
     def _render(self, wiki: Wiki, page: str) -> tuple[str, str]:
         """If one of the page's blocks fails, so does the block that reads it."""
         from websed.engine.page import fill_page
@@ -18,4 +21,5 @@ class WikiSession(Session):
             error = filled.errors[0]
             raise type(error)(f"its line {error.line}: {error.cause}", error.mend)
         html = escaper.rendered(filled.text, lambda text: wiki.to_html(text, page))
-        return html, "; ".join(filled.notices)
+        warnings = filled.warnings if self.shows_warnings else []
+        return html, "; ".join(filled.notices + warnings)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from websed.engine.scheduler import run_blocks
 from websed.engine.session import Session
 from websed.errors import WebSedError
 from websed.escaping.base import Escaper
+from websed.escaping.marking import MarkingEscaper
+from websed.escaping.marks import without_marks
 from websed.language.markers import BlockText, find_blocks
-from websed.masking import masked
+from websed.language.secrets import without_secrets
 
 Chooser = Callable[[BlockText], bool]
 
@@ -24,37 +26,78 @@ class FilledPage(NamedTuple):
 
 
 def fill_page(
-    text: str, session: Session, escaper: Escaper, fail_fast: bool = False, chosen: Chooser | None = None
+    text: str,
+    session: Session,
+    escaper: Escaper,
+    fail_fast: bool = False,
+    chosen: Chooser | None = None,
+    shows_warnings: bool = False,
 ) -> FilledPage:
     """A block that is not `chosen` is skipped."""
     blocks = find_blocks(text)
     running = [block for block in blocks if not chosen or chosen(block)]
+    if isinstance(escaper, MarkingEscaper) and without_marks(text) != text:
+        # One in the author's text would turn values into text, and text into values.
+        text = without_marks(text)
+        running = [_without_marks(block) for block in running]
     results = run_blocks(running, session, escaper, fail_fast)
-    outputs = {block.start: result.text for block, result in zip(running, results)}
+    result_at = {block.start: result for block, result in zip(running, results)}
 
-    parts = []
-    position = 0
-    for block in blocks:
+    starts = [block.start for block in blocks] + [len(text)]
+    parts = [without_secrets(text[: starts[0]])]
+    unshown: list[str] = []
+    for block, next_start in zip(blocks, starts[1:]):
+        result = result_at.get(block.start)
+        output = result.text if result else escaper.remark(f"The block {block.name} was skipped.") + "\n"
         written = text[block.start : block.end]
-        output = outputs.get(block.start)
-        if output is None:
-            output = escaper.remark(f"The block {block.name} was skipped.") + "\n"
-        if block.error and output:  # where it ends is not known, so none of the page's text is dropped
-            output += masked(written.lstrip(" \t")).replace("\r\n", "\n")
-        parts += [text[position : block.start], _in_place(output, block, written)]
-        position = block.end
+        if block.error:  # where it ends is not known, so none of the page's text is dropped
+            parts.append(_laid_out(output, block, written))
+            following = without_secrets(text[block.start : next_start])
+        else:
+            parts.append(_in_place(output, block, written))
+            following = without_secrets(text[block.end : next_start])
+
+        if result and shows_warnings:
+            unshown += result.warnings
+        # Warnings wait for the paragraph's end, where they cannot break a table, a link or a heading.
+        if unshown and (end := _paragraph_end(following, written, next_start == len(text))) is not None:
+            following = following[:end] + warning_notes(unshown, escaper, block.indent) + following[end:]
+            unshown = []
+        parts.append(following)
     return FilledPage(
-        text="".join(parts) + text[position:],
+        text="".join(parts),
         errors=[result.error for result in results if result.error],
         warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)),
         notices=list(dict.fromkeys(notice for result in results for notice in result.notices)),
     )
 
 
+def _without_marks(block: BlockText) -> BlockText:
+    return block._replace(lines=tuple(line._replace(text=without_marks(line.text)) for line in block.lines))
+
+
+def warning_notes(warnings: Sequence[str], escaper: Escaper, indent: str = "") -> str:
+    """A paragraph for each, to follow a paragraph of the page."""
+    return "".join(f"\n\n{indent}{escaper.remark(f'Warning: {warning}')}\n" for warning in dict.fromkeys(warnings))
+
+
+def _paragraph_end(following: str, written: str, is_last: bool) -> int | None:
+    """Where the paragraph ends in the text that follows a block, if it does."""
+    if written.endswith("\n") and re.match(r"[ \t\r]*\n", following):
+        return 0
+    if blank_line := re.search(r"\r?\n[ \t\r]*\n", following):
+        return blank_line.start()
+    return len(following) if is_last else None
+
+
 def _in_place(output: str, block: BlockText, written: str) -> str:
-    """With the block's indent and the page's line ends."""
     if block.is_inline or not written.endswith(("\n", "\r")):
         output = output.removesuffix("\n")
+    return _laid_out(output, block, written)
+
+
+def _laid_out(output: str, block: BlockText, written: str) -> str:
+    """With the block's indent and the page's line ends."""
     if block.indent:
         output = re.sub(r"(?m)^(?=.)", block.indent, output)
     line_end = re.search(r"\r?\n|\r(?!\r)", written)

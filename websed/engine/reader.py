@@ -131,6 +131,7 @@ class DocumentReader:
         view = directives.view
         may_declare_charset = self._is_markup() or bool(directives.select) or bool(view and view.is_markup)
         pieces = unpacked(map(self._count, self._document.pieces), budget)
+        pieces = self._document.screen(pieces)
         pieces = as_utf8(pieces, directives.encoding, self._document.content_type, may_declare_charset)
         chunks: Iterator[Chunk] = map(self._diagnostics.watch, map(Chunk, whole_lines(pieces, budget.limits)))
         for pattern, replacement in directives.subs:

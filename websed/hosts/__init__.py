@@ -7,12 +7,13 @@ from websed.escaping.for_hosts import HostEscaper
 from websed.escaping.html_places import restore_values
 from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
 from websed.hosts.host_page import HostPage
-from websed.language.markers import BlockText, bare_block, find_blocks, has_opener
-from websed.masking import masked
+from websed.language.markers import HOLDS_WIKI_TEXT, BlockText, bare_block, find_blocks, has_opener
+from websed.language.secrets import masked_block, without_secrets
 from websed.records.values import number
 from websed.sources.wiki import Folder, in_natural_order
 
 __all__ = [
+    "HOLDS_WIKI_TEXT",
     "LINK_PREFIX",
     "TOKEN",
     "BlockText",
@@ -29,8 +30,9 @@ __all__ = [
     "has_opener",
     "in_natural_order",
     "load_settings",
-    "masked",
+    "masked_block",
     "number",
     "quoted",
     "restore_values",
+    "without_secrets",
 ]

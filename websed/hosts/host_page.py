@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from websed.engine.nested import WikiSession
-from websed.engine.page import Chooser, FilledPage, fill_page
+from websed.engine.page import Chooser, FilledPage, fill_page, warning_notes
 from websed.engine.scheduler import BlockResult, run_blocks
 from websed.escaping.for_hosts import HostEscaper
 from websed.language.markers import BlockText
@@ -13,12 +13,18 @@ from websed.settings import Settings
 from websed.sources.wiki import Wiki
 
 
+class HostSession(WikiSession):
+    """A host has no standard error, so its readers are shown the warnings."""
+
+    shows_warnings = True
+
+
 class HostPage:
     """Its blocks share their downloads and their time. What they give is marked text, for `escaper` to hide."""
 
     def __init__(self, wiki: Wiki, settings: Settings, name: str | None, escaper: HostEscaper | None = None) -> None:
         self.escaper = escaper or HostEscaper()
-        self._session = WikiSession(settings, wiki, page=name)
+        self._session = HostSession(settings, wiki, page=name)
 
     @property
     def paths_read(self) -> set[str]:
@@ -26,8 +32,9 @@ class HostPage:
 
     def filled(self, text: str, chosen: Chooser | None = None) -> FilledPage:
         """For a host that hands over the page's whole text."""
-        return fill_page(text, self._session, self.escaper, chosen=chosen)
+        return fill_page(text, self._session, self.escaper, chosen=chosen, shows_warnings=True)
 
     def results(self, blocks: Sequence[BlockText]) -> list[BlockResult]:
         """For a host that finds the blocks itself."""
-        return run_blocks(blocks, self._session, self.escaper)
+        results = run_blocks(blocks, self._session, self.escaper)
+        return [each._replace(text=each.text + warning_notes(each.warnings, self.escaper)) for each in results]

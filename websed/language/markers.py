@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from websed.errors import WrongBlock
 from websed.language.lines import Line, numbered_lines
+from websed.language.secrets import without_secrets
 from websed.text.markup import FENCE
 
 OPENER = r"(?P<open><<<|\{\{\{)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
 _CLOSERS = {"<<<": ">>>", "{{{": "}}}"}
-_HOLDS_WIKI_TEXT = r"#!(?:div|span|table|tr|td|th|rtl)\b"  # Trac's processors whose body is not just shown
+HOLDS_WIKI_TEXT = r"#!(?:div|span|table|tr|td|th|rtl)\b"  # Trac's processors whose body is not just shown
 # An opener, or the start of something in which an opener is only shown. An escaped backtick starts nothing.
-_MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)(?!{_HOLDS_WIKI_TEXT})|\\`|(?P<span>`++)"
+_MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)(?!{HOLDS_WIKI_TEXT})|\\`|(?P<span>`++)"
 _PARAGRAPH_END = rf"\n(?:[ \t\r]*\n|[ \t]*{OPENER}|{FENCE}|[ \t]*(?:[-*+|]|\#+)[ \t])|\Z"
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -38,7 +39,7 @@ def has_opener(text: str) -> bool:
 
 def bare_block(text: str) -> BlockText:
     """A text with no opener, taken as one block."""
-    lines = list(numbered_lines(text.removeprefix(_BYTE_ORDER_MARK)))
+    lines = list(_block_lines(text.removeprefix(_BYTE_ORDER_MARK)))
     while lines and not lines[-1].text.strip():
         lines.pop()
     return BlockText(1, tuple(lines), 0, len(text))
@@ -163,7 +164,7 @@ class _BlockFinder:
             blank = re.compile(r"\n[ \t\r]*\n").search(self._text, opener.end())
             end = blank.start() if blank else len(self._text)
             return _never_closed(block, end, f"end it with {closer} alone on a line")
-        first, *rest = numbered_lines(self._text[opener.end() : closed.start()], block.line)
+        first, *rest = _block_lines(self._text[opener.end() : closed.start()], block.line)
         rest = [Line(number, _dedented(text, indent)) for number, text in rest]
         return block._replace(lines=(first, *rest), end=closed.end())
 
@@ -181,6 +182,13 @@ class _BlockFinder:
                 return mark
         self._unclosed.add(closer)
         return None
+
+
+def _block_lines(body: str, first: int = 1) -> tuple[Line, ...]:
+    """A block in another's output is only shown, as when the one above it has lost its closer."""
+    if "#!" in body and (divider := re.search(r"(?<![^\r\n])[ \t]*+---[ \t]*+[\r\n]", body)):
+        body = body[: divider.end()] + without_secrets(body[divider.end() :])
+    return numbered_lines(body, first)
 
 
 def _closer_in(text: str, closer: str, start: int) -> int:

@@ -30,6 +30,7 @@ class Document(NamedTuple):
     close: Callable[[], object] = _nothing
     cache_state: str = ""
     notice: str = ""  # something that the page's reader must be told
+    screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
 
 
 def media_type_of(content_type: str | None) -> str:

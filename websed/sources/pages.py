@@ -5,16 +5,17 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from websed.errors import SourceError, quoted
-from websed.language.markers import find_blocks
+from websed.language.secrets import without_secrets
 from websed.language.source import SourceName
 from websed.limits import Budget
-from websed.masking import masked
 from websed.sources.base import Opener, Scope, Source
 from websed.sources.document import Document, of_text
 from websed.sources.file import FileSource
+from websed.sources.screening import screened
 from websed.sources.wiki import Folder, Wiki
 
 
@@ -69,7 +70,8 @@ class WikiPage(Source):
     def open(self, opener: Opener, budget: Budget) -> Document:
         wiki = self._place.wiki
         if self._place.raw:
-            return of_text(_without_secrets(wiki.text(self._page)), self.path)
+            document = of_text(without_secrets(wiki.text(self._page)), self.path)
+            return document._replace(screen=partial(screened, name=self._page))  # it may turn out to be packed
         html, notice = opener.rendered(wiki, self._page, self.path, budget)
         return of_text(html, self.path, "html")._replace(notice=notice)
 
@@ -82,8 +84,22 @@ class WikiPage(Source):
         return WikiPage(self._place._replace(raw=True), self._page)
 
 
-class WikiFile(FileSource):
-    """Any other file of a wiki, which is read as it is."""
+class ScreenedFile(FileSource):
+    """A file that is read as it is, but for the secrets of any block in it."""
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        return super().open(opener, budget)._replace(screen=partial(screened, name=self._file))
+
+    def for_worker(self) -> tuple[Source, int] | None:
+        plain = super().for_worker()
+        if not plain:
+            return None
+        _, size = plain
+        return ScreenedFile(self.path, os.path.abspath(self._file)), size
+
+
+class WikiFile(ScreenedFile):
+    """Any other file of a wiki."""
 
     def __init__(self, place: WikiPlace, page: str, file: str) -> None:
         super().__init__(place.prefix + page, file)
@@ -92,13 +108,3 @@ class WikiFile(FileSource):
 
     def neighbour(self, path: str) -> Source:
         return self._place.linked(path, beside=self._page)
-
-
-def _without_secrets(page: str) -> str:
-    """The text of a page, with the passwords in its blocks masked."""
-    parts = []
-    position = 0
-    for block in find_blocks(page):
-        parts += [page[position : block.start], masked(page[block.start : block.end])]
-        position = block.end
-    return "".join(parts) + page[position:]

@@ -7,10 +7,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from websed.errors import WebSedError
+from websed.errors import SourceError, WebSedError
+from websed.hosts.site.handouts import is_image, media_type, open_handout, published_file
 from websed.hosts.site.layout import document, page_list
-from websed.hosts.site.links import html_name, is_image, media_type, published_file
+from websed.hosts.site.names import html_name
 from websed.hosts.site.pages import INDEX, render_page
+from websed.hosts.site.policy import HEADER, page_policy
 from websed.hosts.site.replies import HTML, TEXT, Environ, Reply, refusal
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
 from websed.settings import Settings
@@ -70,21 +72,20 @@ class LiveWiki:
     def _page_or_file(self, name: str, may_try: bool) -> Reply:
         page = self._find_page(name)
         if page:
-            return Reply(200, HTML, self._page(page, may_try))
+            return self._page(page, may_try)
         if name == INDEX:
-            return Reply(200, HTML, self._default_index(may_try))
+            return self._default_index(may_try)
 
         if is_image(name) or name in self._linked_files:
             path = published_file(self._wiki, name)
             if path:
-                return _file_reply(name, path)
+                return _file_reply(name, path, self._settings)
 
         # Without its slash, a folder's relative links would start one level too high.
         if self._wiki.path(f"{name}/index.md"):
             location = f"/{quote(os.fsencode(name))}/"
             return Reply(302, TEXT, b"", [("Location", location)])
-        not_found = document("Not found", "<h1>No such page</h1>", _navigation(may_try=False))
-        return Reply(404, HTML, not_found)
+        return self._html(404, "Not found", "<h1>No such page</h1>", may_try=False)
 
     def _find_page(self, name: str) -> str | None:
         """A page answers to its own name, to its name in a static site, and to its name with no extension."""
@@ -98,19 +99,24 @@ class LiveWiki:
                 return os.path.normpath(candidate)
         return None
 
-    def _page(self, page: str, may_try: bool) -> bytes:
+    def _page(self, page: str, may_try: bool) -> Reply:
         rendered = render_page(self._wiki, page, self._settings)
         self._linked_files |= rendered.files
         body = rendered.body
         if html_name(page) == INDEX:
             others = [other for other in self._wiki.pages() if other != page]
             body += page_list(others, {}, "h2")
-        return document(rendered.title, body, _navigation(may_try))
+        return self._html(200, rendered.title, body, may_try)
 
-    def _default_index(self, may_try: bool) -> bytes:
+    def _default_index(self, may_try: bool) -> Reply:
         pages = list(self._wiki.pages())
         body = page_list(pages, {}, "h1") or "<p>There is no Markdown page here.</p>"
-        return document("Pages", body, _navigation(may_try))
+        return self._html(200, "Pages", body, may_try)
+
+    def _html(self, status: int, title: str, body: str, may_try: bool) -> Reply:
+        policy = page_policy(self._settings)
+        headers = [(HEADER, policy)] if policy else []
+        return Reply(status, HTML, document(title, body, policy, _navigation(may_try)), headers)
 
 
 def _host_name(environ: Environ) -> str | None:
@@ -134,10 +140,14 @@ def _navigation(may_try: bool) -> list[tuple[str, str]]:
     return links
 
 
-def _file_reply(name: str, path: str) -> Reply:
+def _file_reply(name: str, path: str, settings: Settings) -> Reply:
+    try:
+        content = open_handout(path, settings)
+    except SourceError as error:
+        return refusal(403, f"This file is not handed out: {error}.")
     content_type = media_type(name)
     if content_type.startswith("text/plain") or name.endswith(".log"):
         content_type = TEXT
     # In a sandbox, a file that holds a script has no share in the wiki's origin.
-    headers = [("Content-Security-Policy", "sandbox")]
-    return Reply(200, content_type, open(path, "rb"), headers)
+    headers = [(HEADER, "sandbox")]
+    return Reply(200, content_type, content, headers)

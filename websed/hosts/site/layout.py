@@ -9,7 +9,8 @@ from html import escape
 from importlib.resources import files
 from urllib.parse import quote
 
-from websed.hosts.site.links import html_name
+from websed.hosts.site.names import html_name
+from websed.hosts.site.policy import HEADER
 
 
 @cache
@@ -17,13 +18,13 @@ def asset(name: str) -> str:
     return files("websed.hosts.site").joinpath(name).read_text("utf-8")
 
 
-def document(title: str, body: str, navigation: Sequence[tuple[str, str]] = ()) -> bytes:
+def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str, str]] = ()) -> bytes:
     """`body` is HTML. `navigation` has the label and the target of each link above it."""
     html = f"""<!doctype html>
 <html>
 <head>
 <meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
+{_policy_element(policy)}<meta name="viewport" content="width=device-width, initial-scale=1">
 <title>{escape(title)}</title>
 <style>
 {asset("style.css")}</style>
@@ -39,6 +40,12 @@ def document(title: str, body: str, navigation: Sequence[tuple[str, str]] = ()) 
 """
     # A page or a file name that is not UTF-8 brings characters that cannot be encoded.
     return html.encode(errors="replace")
+
+
+def _policy_element(policy: str) -> str:
+    if not policy:
+        return ""
+    return f'<meta http-equiv="{HEADER}" content="{policy}">\n'
 
 
 def _navigation_bar(navigation: Sequence[tuple[str, str]]) -> str:

@@ -3,67 +3,41 @@
 from __future__ import annotations
 
 import base64
-import mimetypes
 import posixpath
 import re
 from collections.abc import Collection
 from html import escape, unescape
 from urllib.parse import quote, unquote
 
+from websed.errors import SourceError
+from websed.hosts.site.copies import copy_for_site
+from websed.hosts.site.handouts import is_image, media_type, published_file
+from websed.hosts.site.names import html_name
 from websed.http.urls import without_fragment, without_query
+from websed.settings import Settings
 from websed.sources.wiki import Folder, is_markdown
 
-# The href of a link or the src of an image, in either kind of quotes.
-_REFERENCE = re.compile(
-    r"""
-    (?P<opening> < (?: a\b [^<>]*? \s href | img\b [^<>]*? \s src ) \s*=\s* )
-    (?: "(?P<in_double>[^"]*)" | '(?P<in_single>[^']*)' )
-    """,
-    re.IGNORECASE | re.VERBOSE,
-)
+# Tags and attributes are taken whole. To rewrite what only looks like one, inside a value, would end its quotes.
+_TAG = re.compile(r"""<(?P<name>[a-zA-Z][^\s/<>]*+)(?:=\s*"[^"]*+"|=\s*'[^']*+'|[^<>])*+>""")
+_ATTRIBUTE = re.compile(r"""(?P<name>[^\s/<>=]++)(?:\s*=\s*(?:"(?P<in_double>[^"]*)"|'(?P<in_single>[^']*)'))?""")
+_REFERENCES = {"a": "href", "img": "src"}
 _OTHER_SITE = re.compile(r"[\w+.-]+:|//")  # a scheme or a host
 
 
-def html_name(page: str) -> str:
-    return posixpath.splitext(page)[0] + ".html"
-
-
-def media_type(name: str) -> str:
-    return mimetypes.guess_type(name)[0] or "application/octet-stream"
-
-
-def is_image(name: str) -> bool:
-    return media_type(name).startswith("image/")
-
-
-def published_file(wiki: Folder, name: str) -> str | None:
-    """The real path of a file that may be handed out. Pages, blocks and settings may hold passwords."""
-    path = wiki.path(name)
-    # Both are judged, since a symbolic link can give a private file a harmless name.
-    if not path or _is_private(name) or _is_private(path):
-        return None
-    return path
-
-
-def _is_private(name: str) -> bool:
-    return is_markdown(name) or name.endswith((".websed", "websed.toml"))
-
-
-def _data_url(name: str, path: str) -> str:
-    with open(path, "rb") as file:
-        encoded = base64.b64encode(file.read()).decode()
-    return f"data:{media_type(name)};base64,{encoded}"
-
-
 class Links:
-    """`files` collects the wiki's files that the page needs beside it.
+    """`files` collects the wiki's files that the page needs beside it, and `inputs` all that it refers to.
 
     `source` is the page as its author wrote it, and `files_read` are the files that its blocks read. A page that
     `stands_alone` has nothing beside it, so it carries its images in it.
     """
 
-    def __init__(self, wiki: Folder, page: str, source: str, files_read: Collection[str], stands_alone: bool) -> None:
+    def __init__(
+        self, wiki: Folder, page: str, source: str, files_read: Collection[str], settings: Settings, stands_alone: bool
+    ) -> None:
         self.files: set[str] = set()
+        self.inputs: set[str] = set()
+        self.warnings: list[str] = []
+        self._settings = settings
         self._wiki = wiki
         self._folder = posixpath.dirname(page)
         self._source = source
@@ -71,16 +45,22 @@ class Links:
         self._stands_alone = stands_alone
 
     def rewritten(self, html: str) -> str:
-        return _REFERENCE.sub(self._rewrite, html)
+        return _TAG.sub(self._rewrite_tag, html)
 
-    def _rewrite(self, found: re.Match[str]) -> str:
-        opening = found["opening"]
-        written = found["in_double"] or found["in_single"] or ""
-        is_link = opening.startswith(("<a", "<A"))
-        target = self._target(unescape(written), is_link)
+    def _rewrite_tag(self, tag: re.Match[str]) -> str:
+        reference = _REFERENCES.get(tag["name"].lower())
+        if not reference:
+            return tag[0]
+        return _ATTRIBUTE.sub(lambda attribute: self._rewrite(attribute, reference), tag[0])
+
+    def _rewrite(self, attribute: re.Match[str], reference: str) -> str:
+        if attribute["name"].lower() != reference:
+            return attribute[0]
+        written = attribute["in_double"] or attribute["in_single"] or ""
+        target = self._target(unescape(written), is_link=reference == "href")
         if not target:
-            return found[0]
-        return f'{opening}"{escape(target)}"'
+            return attribute[0]
+        return f'{reference}="{escape(target)}"'
 
     def _target(self, written: str, is_link: bool) -> str | None:
         """The new target of a link or an image, or None if it stays as it is written."""
@@ -102,15 +82,24 @@ class Links:
             file = published_file(self._wiki, name)
             if not file:
                 continue
+            self.inputs.add(name)
             if self._stands_alone:
                 if is_link or not is_image(name):
                     return None
-                return _data_url(name, file)
+                return self._data_url(name, file)
             is_from_author = escaped_path in self._source or path in self._source
             if is_from_author or self._value_may_publish(name):
                 self.files.add(name)
             return self._relative(name) + query_and_fragment
         return None
+
+    def _data_url(self, name: str, path: str) -> str | None:
+        try:
+            content = b"".join(copy_for_site(name, path, self._settings))
+        except SourceError as error:
+            self.warnings.append(f"{name} is left out: {error}")
+            return None
+        return f"data:{media_type(name)};base64,{base64.b64encode(content).decode()}"
 
     def _page_named(self, name: str) -> str | None:
         for candidate in (name, name + ".md"):

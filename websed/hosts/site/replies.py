@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Sequence
 from http import HTTPStatus
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 HTML = "text/html; charset=utf-8"
 TEXT = "text/plain; charset=utf-8"
@@ -16,7 +16,7 @@ Environ = dict[str, Any]
 class Reply(NamedTuple):
     status: int
     content_type: str
-    body: bytes | BinaryIO  # a file is open, and the server closes it
+    body: bytes | IO[bytes]  # a file is open, and the server closes it
     headers: Sequence[tuple[str, str]] = ()
 
     def send(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:

@@ -2,59 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
+import os
+from collections.abc import Callable, Mapping
+from itertools import chain
 
+from websed.errors import SourceError
+from websed.hosts.site.copies import copy_for_site
+from websed.hosts.site.handouts import published_file
+from websed.hosts.site.inputs import real_paths, refuse_to_replace
 from websed.hosts.site.layout import document, page_list
-from websed.hosts.site.links import html_name, published_file
-from websed.hosts.site.pages import INDEX, Rendered, render_page, way_to_top
-from websed.language.markers import BlockText
+from websed.hosts.site.names import html_name
+from websed.hosts.site.pages import INDEX, Rendered, way_to_top
+from websed.hosts.site.policy import page_policy
+from websed.hosts.site.site_folder import SiteFolder
 from websed.settings import Settings
 from websed.sources.wiki import Folder
-from websed.text.unpack import PIECE_BYTES
 
 
-def site_files(
+def write_site(
+    output: str,
     wiki: Folder,
-    pages: Iterable[str],
+    pages: Mapping[str, Rendered],
     settings: Settings,
-    chosen: Callable[[BlockText], bool],
-    on_page: Callable[[str, Rendered], None],
-) -> Iterator[tuple[str, Iterable[bytes]]]:
-    """The name and content of each file of the site. Read each content before asking for the next."""
+    skips_blocks: bool,
+    on_withheld: Callable[[str, SourceError], None],
+) -> None:
+    """Takes every page rendered, since the last may read a file that the first would replace."""
+    documents = _documents(pages, page_policy(settings))
+    # A file of the wiki must not overwrite a page that has the same name.
+    linked = {name for rendered in pages.values() for name in rendered.files} - set(documents)
+    inputs = real_paths(chain.from_iterable(each.inputs for each in pages.values()), wiki, settings)
+    for name in (*documents, *linked):
+        refuse_to_replace(os.path.join(output, name), inputs)
+
+    folder = SiteFolder(output)
+    for name in sorted(linked):
+        if path := published_file(wiki, name):
+            try:
+                folder.write(name, copy_for_site(name, path, settings))
+            except SourceError as error:
+                on_withheld(name, error)
+    for name, html in documents.items():
+        folder.write(name, [html])
+
+    def is_kept(name: str) -> bool:
+        if os.path.realpath(os.path.join(output, name)) in inputs:
+            return True
+        # A skipped block may be what links to it.
+        return skips_blocks and name not in linked and published_file(wiki, name) is not None
+
+    folder.remove_leftovers(is_kept)
+
+
+def _documents(pages: Mapping[str, Rendered], policy: str) -> dict[str, bytes]:
+    documents = {}
     own_index: Rendered | None = None
     failures: dict[str, int] = {}  # for every page but the index, how many of its blocks failed
-    linked_files: set[str] = set()
-    for page in pages:
-        rendered = render_page(wiki, page, settings, chosen)
-        on_page(page, rendered)
-        linked_files |= rendered.files
+    for page, rendered in pages.items():
         if html_name(page) == INDEX:
             own_index = rendered
             continue
         failures[page] = len(rendered.errors)
         navigation = [("Index", way_to_top(page) + INDEX)]
-        html = document(rendered.title, rendered.body, navigation)
-        yield html_name(page), [html]
-
-    # A file of the wiki must not overwrite a page that has the same name.
-    page_names = {html_name(page) for page in failures}
-    page_names.add(INDEX)
-    for name in sorted(linked_files - page_names):
-        path = published_file(wiki, name)
-        if path:
-            with open(path, "rb") as file:
-                read_piece = partial(file.read, PIECE_BYTES)
-                yield name, iter(read_piece, b"")
-
-    # The index comes last, to say which pages failed.
-    yield INDEX, [_index(own_index, failures)]
+        documents[html_name(page)] = document(rendered.title, rendered.body, policy, navigation)
+    documents[INDEX] = _index(own_index, failures, policy)
+    return documents
 
 
-def _index(own_index: Rendered | None, failures: Mapping[str, int]) -> bytes:
+def _index(own_index: Rendered | None, failures: Mapping[str, int], policy: str) -> bytes:
     """The list of pages, below the wiki's own index page if it has one."""
     pages = list(failures)
     if own_index is None:
-        return document("Pages", page_list(pages, failures, "h1"))
+        return document("Pages", page_list(pages, failures, "h1"), policy)
     listing = page_list(pages, failures, "h2")
-    return document(own_index.title, f"{own_index.body}\n{listing}")
+    return document(own_index.title, f"{own_index.body}\n{listing}", policy)

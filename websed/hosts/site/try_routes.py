@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 
 from websed.hosts.site.layout import asset, document
+from websed.hosts.site.policy import HEADER, TRY_POLICY
 from websed.hosts.site.replies import HTML, Environ, Reply, refusal
 from websed.hosts.site.trying import try_block
 from websed.settings import Settings
@@ -12,9 +13,6 @@ from websed.sources.wiki import Folder
 
 TRY_PAGE = "try"
 TRY_SCRIPT = "try.js"
-_CONTENT_POLICY = (
-    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; frame-ancestors 'none'"
-)
 
 
 def try_reply(name: str, environ: Environ, wiki: Folder, settings: Settings) -> Reply:
@@ -24,8 +22,9 @@ def try_reply(name: str, environ: Environ, wiki: Folder, settings: Settings) -> 
         return Reply(200, "text/javascript; charset=utf-8", asset(TRY_SCRIPT).encode())
     if environ["REQUEST_METHOD"] == "POST":
         return _run_block(environ, wiki, settings)
-    page = document("Try a block", asset("try.html"), [("Index", "/")])
-    return Reply(200, HTML, page, [("Content-Security-Policy", _CONTENT_POLICY)])
+    page = document("Try a block", asset("try.html"), TRY_POLICY, [("Index", "/")])
+    # Only a header can forbid frames.
+    return Reply(200, HTML, page, [(HEADER, f"{TRY_POLICY}; frame-ancestors 'none'")])
 
 
 def _is_from_own_origin(environ: Environ) -> bool:

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 from websed.engine.execute import execute
 from websed.engine.explain import Explainer, Mark, Trace, marks_of
 from websed.engine.kept import KeptRecords
-from websed.engine.nested import WikiSession
 from websed.engine.planning import Task, parse, plan_for, task_for
 from websed.engine.reading import Job
 from websed.engine.session import Tools
 from websed.errors import WebSedError
 from websed.escaping import escaper_for
 from websed.escaping.for_hosts import HostEscaper
+from websed.hosts.host_page import HostSession
+from websed.hosts.site.sanitising import authors_html
 from websed.language.block import split_block
 from websed.language.markers import only_block
 from websed.language.model import Stage
@@ -28,7 +29,6 @@ from websed.plan.plan import Use
 from websed.records.environment import Environment
 from websed.settings import Settings
 from websed.sources.given import GivenText
-from websed.sources.markdown_html import to_html
 from websed.sources.wiki import Folder
 from websed.text.chunks import Chunk, Excerpt
 
@@ -97,7 +97,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
     """HTML for each part of the page. A block whose source is `-`, or missing, reads `sample`."""
     shower = _SourceShower()
     escaper = HostEscaper()
-    session = WikiSession(settings, wiki, Tools(explainer=shower))
+    session = HostSession(settings, wiki, Tools(explainer=shower))
     table = ""
     remarks: list[str] = []
     try:
@@ -109,7 +109,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
         remarks = outcome.warnings + outcome.notices
         if outcome.error:
             raise outcome.error
-        output = escaper.rendered("".join(pieces), to_html)
+        output = escaper.rendered("".join(pieces), lambda markdown: authors_html(markdown, settings))
     except WebSedError as error:
         output = escaper.written(escaper.failure(error))
     return {
@@ -120,7 +120,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
     }
 
 
-def _task(text: str, sample: str, session: WikiSession) -> Task:
+def _task(text: str, sample: str, session: HostSession) -> Task:
     spec = parse(split_block(only_block(text)), session)
     plan = plan_for(spec, session, Use(finds_all=True))
     if all(source.text == STANDARD_INPUT for source in spec.sources):

@@ -1,0 +1,102 @@
+"""The files of a wiki that readers are given: which may be, and their content with no block's secret in it."""
+
+from __future__ import annotations
+
+import hashlib
+import mimetypes
+import zipfile
+from collections.abc import Iterator
+from functools import partial
+from tempfile import TemporaryFile
+from typing import IO
+
+from websed.errors import LimitExceeded, SourceError
+from websed.limits import Budget
+from websed.settings import Settings
+from websed.sources.screening import screened
+from websed.sources.wiki import Folder, is_markdown
+from websed.text.unpack import PIECE_BYTES, unpacked
+
+
+def media_type(name: str) -> str:
+    return mimetypes.guess_type(name)[0] or "application/octet-stream"
+
+
+def is_image(name: str) -> bool:
+    return media_type(name).startswith("image/")
+
+
+def published_file(wiki: Folder, name: str) -> str | None:
+    """The real path of a file that may be handed out. Pages, blocks and settings may hold passwords."""
+    path = wiki.path(name)
+    # Both are judged, since a symbolic link can give a private file a harmless name.
+    if not path or _is_private(name) or _is_private(path):
+        return None
+    return path
+
+
+def _is_private(name: str) -> bool:
+    return is_markdown(name) or name.endswith((".websed", "websed.toml"))
+
+
+def pieces_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, PIECE_BYTES), b"")
+
+
+def open_handout(path: str, settings: Settings) -> IO[bytes]:
+    """The file, or a masked copy if it holds a block's secret. Raises SourceError if it cannot be masked."""
+    budget = Budget(settings.limits).within("block_seconds", "the search for passwords")
+    with open(path, "rb") as file:
+        needs_masking = _holds_secret(pieces_of(file), path)
+        if not needs_masking and _packs_secret(file, path, budget):
+            raise SourceError("a block's password or header is packed in it", "remove the block, or unpack the file")
+        if not needs_masking:
+            return open(path, "rb")
+        file.seek(0)
+        copy = TemporaryFile()
+        copy.writelines(screened(pieces_of(file), path))
+    copy.seek(0)
+    return copy
+
+
+def _holds_secret(pieces: Iterator[bytes], name: str) -> bool:
+    """Whether masking changes it, as far as it can be read."""
+    before = hashlib.sha1(usedforsecurity=False)
+    after = before.copy()
+
+    def readable_part() -> Iterator[bytes]:
+        try:
+            for piece in pieces:
+                before.update(piece)
+                yield piece
+        except LimitExceeded:
+            raise
+        except SourceError:
+            return
+
+    for piece in screened(readable_part(), name):
+        after.update(piece)
+    return before.digest() != after.digest()
+
+
+def _packs_secret(file: IO[bytes], name: str, budget: Budget) -> bool:
+    file.seek(0)
+    start = file.read(6)
+    file.seek(0)
+    if start.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+        return _holds_secret(unpacked(pieces_of(file), budget), name)
+    if not start.startswith(b"PK\3\4"):
+        return False
+    try:
+        with zipfile.ZipFile(file) as archive:
+            budget.limits.check("document_bytes", sum(each.file_size for each in archive.filelist), "it is too large")
+            return any(_member_holds_secret(archive, member, budget) for member in archive.filelist)
+    except SourceError:
+        raise
+    except Exception as error:  # each way of packing a member has errors of its own
+        raise SourceError(f"it cannot be searched for passwords: {error}", "pack it again") from None
+
+
+def _member_holds_secret(archive: zipfile.ZipFile, member: zipfile.ZipInfo, budget: Budget) -> bool:
+    with archive.open(member) as file:
+        return _holds_secret(unpacked(pieces_of(file), budget), member.filename)
