@@ -73,7 +73,7 @@ def test_trac_masks_what_it_shows_and_runs_the_rest(trac, new_server):
 @pytest.mark.parametrize("name", COPIES)
 def test_a_copy_of_a_page_is_read_masked(wiki, name):
     wiki.write({name: COPIES[name]})
-    encoding = ["@encoding utf-16-le"] if name == "no-mark" else []
+    encoding = {"no-mark": ["@encoding utf-16-le"], "wide": ["@encoding utf-32"]}.get(name, [])
     page = websed.process_page(block(f"./{name}", *encoding, "record_line=(?P<v>.*@.*)", output="%(v)s"), escape=None)
     assert page.text.replace("> ", "") == "***@https://ci.invalid/log\n@header X-Key: ***\n"
 

@@ -169,3 +169,8 @@ def test_serve_and_the_try_page_sanitise(wiki):
         )
         asked = {"block": "-\nv=x\n---\n<b onclick=go()>%(v)s</b>", "sample": "x"}
         assert requests.post(url + "/try", json=asked).json()["output"] == "<p><b>x</b></p>"
+
+
+def test_html_too_deep_to_sanitise_is_refused(wiki):
+    wiki.write({"P.md": "<div>" * 6000})
+    assert "markup_depth" in wiki.run("render", "P.md", status=3).err

@@ -16,6 +16,7 @@ from websed.text.unpack import peek
 
 _HEAD_BYTES = 4096
 _REACH_BYTES = 1_000_000  # how far past its opener a block is looked for
+_FEW_MARKS = 40
 _SEAM_BYTES = 32  # the longest form of an opener's name
 # These keep lines in an order of their own, so an opener says nothing of where its block is.
 _EDITORS_OWN_FORMATS = (b"b0VIM ", b"Vim\x9fUnDo")
@@ -67,9 +68,14 @@ def _as_one_block(pieces: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _has_opener(data: bytes) -> bool:
-    # A search for one byte is the fastest, and settles it for most pieces of a log.
-    if b"!" not in data:
-        return False
+    # A search for one byte is the fastest, so a piece with few marks is settled by looking at each.
+    mark = -1
+    for _ in range(_FEW_MARKS):
+        mark = data.find(b"!", mark + 1)
+        if mark < 0:
+            return False
+        if data[mark - 1] in b"#\0":
+            break
     for width in _CODECS if b"\0" in data else (1,):
         if stringzilla.contains(data, _spelled(b"#!", width)):
             starts = (_spelled(start, width) for start in (b"#!W", b"#!w"))

@@ -45,7 +45,7 @@ def copy_for_site(name: str, path: str, settings: Settings) -> Iterator[bytes]:
         yield data
     else:
         html = data.decode(charset(None, data, is_markup=True), "replace")
-        yield document(posixpath.basename(name), sanitised(html), page_policy(settings))
+        yield document(posixpath.basename(name), sanitised(html, settings.limits), page_policy(settings))
 
 
 def _markup_kind(name: str, head: bytes) -> str | None:

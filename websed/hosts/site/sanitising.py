@@ -11,6 +11,7 @@ from functools import cache, lru_cache
 import nh3
 
 from websed.escaping.tokens import STEM, TOKEN
+from websed.limits import Budget, Limits
 from websed.settings import Settings
 from websed.sources.markdown_html import to_html
 
@@ -52,6 +53,8 @@ _NAME_WITH_VALUE = rf"/?[a-zA-Z0-9-]{{0,40}}?{TOKEN.pattern}"
 _BARE_VALUE = rf"""({_NAME_WITH_VALUE}[^\s<>"'&]{{0,2000}}?)"""
 _OPENS = f"{STEM}-opens-"
 _CLOSES = f"-{STEM}-closes"
+# The filter of styles would put a space between a token and its unit.
+_PERCENT = f"-{STEM}-percent"
 
 
 def authors_html(text: str, settings: Settings, *extensions: str) -> str:
@@ -60,20 +63,30 @@ def authors_html(text: str, settings: Settings, *extensions: str) -> str:
     if settings.raw_html:
         return html
     if len(html) > _LARGEST_CACHED:
-        return sanitised(html)
-    return _cached(html)
+        return sanitised(html, settings.limits)
+    return _cached(html, settings.limits)
 
 
-def sanitised(html: str) -> str:
+def sanitised(html: str, limits: Limits) -> str:
     # A byte that was not UTF-8 is held as a surrogate, which nh3 refuses.
     html = html.encode(errors="replace").decode()
+    if html.count("<") > limits.markup_depth:
+        _refuse_deep_nesting(html, limits)
+    html = re.sub(f"{TOKEN.pattern}%", rf"\1{_PERCENT}", html)
     html = re.sub(f"<{_BARE_VALUE}>", rf"{_OPENS}\1{_CLOSES}", html)
     html = re.sub(f"<(?={_NAME_WITH_VALUE})", "&lt;", html)
-    clean = _cleaner().clean(html)
+    clean = _cleaner().clean(html).replace(_PERCENT, "%")
     return re.sub(f"{_OPENS}{_BARE_VALUE}{_CLOSES}", r"<\1>", clean)
 
 
 _cached = lru_cache(maxsize=64)(sanitised)
+
+
+def _refuse_deep_nesting(html: str, limits: Limits) -> None:
+    """The sanitiser's time grows with the square of the depth, as that of the views' parser does."""
+    from websed.views.dom import html_tree
+
+    html_tree(html, Budget(limits, shares_process=True))
 
 
 @cache
