@@ -135,6 +135,7 @@ class DocumentReader:
         view = directives.view
         may_declare_charset = self._is_markup() or bool(directives.select) or bool(view and view.is_markup)
         pieces = unpacked(map(self._count, self._document.pieces), budget)
+        pieces = self._document.screen(pieces)
         pieces = as_utf8(pieces, directives.encoding, self._document.content_type, may_declare_charset)
         pieces = without_nuls_and_marks(map(self._diagnostics.watch_for_nuls, pieces))
         chunks: Iterator[Chunk] = map(self._diagnostics.watch, map(Chunk, whole_lines(pieces, budget.limits)))
@@ -176,6 +177,7 @@ class DocumentReader:
             select=self._directives.select,
             forms={field.name: field.form for field in self._plan.stage.view_fields},
             has_require=bool(self._directives.requires),
+            is_paged=self._document.is_paged,
         )
         try:
             for batch in view.records(given):

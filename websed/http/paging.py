@@ -46,6 +46,10 @@ class Pages:
         notices = [self.first.notice, *self._notices.values()]
         return "; ".join(filter(None, notices))
 
+    @property
+    def has_next(self) -> bool:
+        return self._next_link() is not None
+
     def close(self) -> None:
         if self._is_open:
             self._is_open = False

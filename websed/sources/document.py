@@ -30,7 +30,9 @@ class Document(NamedTuple):
     content_type: str | None = None
     close: Callable[[], object] = _nothing
     cache_state: str = ""
+    is_paged: bool = False  # if so, each of its JSON values is one page of a reply
     notice: str = ""  # something that the page's reader must be told
+    screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
 
 
 def media_type_of(content_type: str | None) -> str:

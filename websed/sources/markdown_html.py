@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 import markdown
@@ -15,19 +16,24 @@ _LARGEST_CACHED = 100_000
 
 
 def to_html(text: str, budget: Budget, *more_extensions: str) -> str:
-    kept = _place_for(text, more_extensions) if len(text) <= _LARGEST_CACHED else []
+    return rendered_once(markdown_as_html, text, (more_extensions,), budget)
+
+
+def rendered_once(render: Callable[..., str], text: str, options: tuple[Hashable, ...], budget: Budget) -> str:
+    """`render(text, *options)`, within the deadline. A wiki renders the same text on every view, so it is kept."""
+    kept = _place_for(render, text, options) if len(text) <= _LARGEST_CACHED else []
     if not kept:
-        kept.append(in_time(budget, _to_html, text, more_extensions))
+        kept.append(in_time(budget, render, text, *options))
     return kept[0]
 
 
 @lru_cache(maxsize=64)
-def _place_for(text: str, more_extensions: tuple[str, ...]) -> list[str]:
-    """Where the text's HTML is kept. The cache holds the place, since the budget must be no part of its key."""
+def _place_for(*key: Hashable) -> list[str]:
+    """Where the HTML is kept. The cache holds the place, since the budget must be no part of its key."""
     return []
 
 
-def _to_html(text: str, more_extensions: tuple[str, ...]) -> str:
+def markdown_as_html(text: str, more_extensions: tuple[str, ...]) -> str:
     # Full module names spare a search of every installed package's entry points.
     extensions = [f"markdown.extensions.{name}" for name in (*EXTENSIONS, *more_extensions)]
     try:

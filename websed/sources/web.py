@@ -61,6 +61,7 @@ class WebSource(Source):
             content_type=content_type,
             close=pages.close,
             cache_state=pages.first.cache_state,
+            is_paged=pages.has_next,
         )
         document.pages = pages
         return document

@@ -42,7 +42,7 @@ class Folder:
 
     def __init__(self, root: str = ".") -> None:
         self.root = os.path.realpath(root)
-        self.texts_read: set[str] = set()  # the files of the pages whose text was asked for
+        self.files_asked_for: set[str] = set()  # so that no output is written over one
 
     def path(self, page: str) -> str | None:
         """The real path of the page's file, if there is one that may be read."""
@@ -114,6 +114,7 @@ class Folder:
 
     def _existing(self, page: str) -> str:
         if path := self.path(page):
+            self.files_asked_for.add(path)
             return path
         raise SourceError(f"no page or file {quoted(page)}")
 
@@ -126,7 +127,6 @@ class Folder:
         from websed.text.decode import decoded
 
         path = self._existing(page)
-        self.texts_read.add(path)
         try:
             with open(path, "rb") as file:
                 return decoded(file.read())

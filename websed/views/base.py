@@ -28,6 +28,7 @@ class ViewInput(NamedTuple):
     select: Selector | None
     forms: Mapping[str, str]  # the setting `as`, for each field that has one
     has_require: bool  # if so, the block has evidence of its own that the document is whole
+    is_paged: bool
 
     def without_chunks(self) -> ViewInput:
         """What can be sent to another process."""

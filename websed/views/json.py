@@ -60,7 +60,10 @@ class JsonView(View):
             if first_value is None:
                 first_value = values[0]
             if self._query:
-                values = query_each(self._query, values)
+                found = query_each(self._query, values)
+                if given.is_paged and len(found) < len(values):  # such as an error where a later page should be
+                    raise self._matched_nothing(values[-1])
+                values = found
             elif not isinstance(first_value, dict | list):
                 raise Miss(f"it holds only the value {quoted(first_value)}, and no records", "check the source")
             if values:
