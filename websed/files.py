@@ -8,6 +8,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import BinaryIO
 
+from websed.errors import WrongBlock, quoted
+
 _OWN_FILES = "/proc/self/fd"
 
 
@@ -72,10 +74,15 @@ def _write(file: BinaryIO, pieces: Iterable[bytes], like: str) -> None:
     file.writelines(pieces)
 
 
-def is_same_file(one: str | int, other: str | int) -> bool:
+def _is_same_file(one: str | int, other: str | int) -> bool:
     """By whatever names, links or descriptors. False if either is not a file."""
     try:
         status = os.stat(one)
         return stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(other))
     except OSError:
         return False
+
+
+def refuse_to_replace(path: str, sources: Iterable[str | int]) -> None:
+    if os.path.exists(path) and any(_is_same_file(source, path) for source in sources):
+        raise WrongBlock(f"the output would replace {quoted(path, 300)}, which it is made from", "give -o another name")

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from websed.errors import LimitExceeded, WrongBlock
 
 MB = 1_000_000
+_GRACE_SECONDS = 2
 
 
 class Limits(NamedTuple):
@@ -30,6 +31,7 @@ class Limits(NamedTuple):
     document_bytes: int = 1_000 * MB
     held_bytes: int = 150 * MB
     documents: int = 10_000
+    json_pages: int = 100
     crawl_pages: int = 10_000
     records: int = 1_000_000
     columns: int = 2_000
@@ -60,6 +62,7 @@ COMMAND_LIMITS = Limits(
     blocks=100_000,
     document_bytes=8_000 * MB,
     documents=1_000_000,
+    json_pages=10_000,
     records=5_000_000,
     output_bytes=4_000 * MB,
 )
@@ -87,6 +90,13 @@ class Budget:
         inner = Budget(self.limits, self.shares_process)
         inner._deadline, inner._refusal = monotonic() + seconds, refusal
         return inner
+
+    def with_grace(self) -> Budget:
+        """A page whose blocks used up its time still needs a moment, to show them and their errors."""
+        longer = Budget(self.limits, self.shares_process)
+        longer._deadline = max(self._deadline, monotonic() + _GRACE_SECONDS)
+        longer._refusal = self._refusal
+        return longer
 
     def left(self) -> float:
         return self._deadline - monotonic()

@@ -17,7 +17,7 @@ from websed.engine.planning import parse, plan_for, task_for, with_sources
 from websed.engine.session import Session, Tools, Workers
 from websed.errors import WrongBlock, quoted
 from websed.escaping import ESCAPERS, escaper_for
-from websed.files import is_same_file
+from websed.files import refuse_to_replace
 from websed.language.block import split_block
 from websed.language.lines import numbered_lines
 from websed.language.markers import BlockText, has_opener, only_block
@@ -155,12 +155,9 @@ def _run_page(data: bytes, options: Namespace) -> int:
 def _unless_over_a_source(pieces: Iterator[bytes], options: Namespace, session: Session) -> Iterator[bytes]:
     """Which files are read is known only at the end, and -o replaces its file only after that."""
     yield from pieces
-    if options.output in (None, "-") or not os.path.exists(options.output):
-        return
-    standard_input = 0
-    for source in (standard_input, options.file or standard_input, *session.files_read):
-        if is_same_file(source, options.output):
-            raise WrongBlock(f"-o would replace {quoted(options.output, 300)}, which was read", "give -o another name")
+    if options.output not in (None, "-"):
+        standard_input = 0
+        refuse_to_replace(options.output, [standard_input, options.file or standard_input, *session.files_read])
 
 
 def _spec(block: BlockText, options: Namespace, session: Session) -> Spec:
@@ -201,7 +198,7 @@ def _run_block(block: BlockText, options: Namespace, has_stdin: bool) -> int:
             write(_unless_over_a_source(finished, options, session), options.output, reads_stdin)
 
     outcome = execute(task, session, escaper, take_output, writer)
-    warn(outcome.warnings)
+    warn(outcome.warnings + outcome.notices)
     if outcome.error:
         raise outcome.error
     return 0

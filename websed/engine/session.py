@@ -74,7 +74,7 @@ class Session:
     def files_read(self) -> set[str]:
         """The files behind its documents, and behind the pages and blocks that it read of a folder."""
         if isinstance(self.wiki, Folder):
-            return self._shared.files_read | self.wiki.texts_read
+            return self._shared.files_read | self.wiki.files_asked_for
         return self._shared.files_read
 
     def count_document(self, source: Source) -> None:

@@ -34,7 +34,7 @@ class Whole:
         record = Batch(1, {}).plus_constants(values)
         for expression in expressions:
             if self._is_absent(expression, record):
-                mend = "--explain shows what matched where; a default or `or` gives a fallback"
+                mend = "--explain shows what matched where; `or` gives a fallback"
                 raise Miss(self._why_absent(expression, record), mend, expression.line)
         return self._filler.filled(parts, record)
 

@@ -2,27 +2,41 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 import markdown
 
+from websed.deadline import in_time
 from websed.errors import SourceError
+from websed.limits import Budget
 
 EXTENSIONS = ("fenced_code", "tables", "sane_lists")
 _LARGEST_CACHED = 100_000
 
 
-def to_html(text: str, *more_extensions: str) -> str:
-    return (_cached if len(text) <= _LARGEST_CACHED else _to_html)(text, more_extensions)
+def to_html(text: str, budget: Budget, *more_extensions: str) -> str:
+    return rendered_once(markdown_as_html, text, (more_extensions,), budget)
 
 
-def _to_html(text: str, more_extensions: tuple[str, ...]) -> str:
+def rendered_once(render: Callable[..., str], text: str, options: tuple[Hashable, ...], budget: Budget) -> str:
+    """`render(text, *options)`, within the deadline. A wiki renders the same text on every view, so it is kept."""
+    kept = _place_for(render, text, options) if len(text) <= _LARGEST_CACHED else []
+    if not kept:
+        kept.append(in_time(budget, render, text, *options))
+    return kept[0]
+
+
+@lru_cache(maxsize=64)
+def _place_for(*key: Hashable) -> list[str]:
+    """Where the HTML is kept. The cache holds the place, since the budget must be no part of its key."""
+    return []
+
+
+def markdown_as_html(text: str, more_extensions: tuple[str, ...]) -> str:
     # Full module names spare a search of every installed package's entry points.
     extensions = [f"markdown.extensions.{name}" for name in (*EXTENSIONS, *more_extensions)]
     try:
         return markdown.markdown(text, extensions=extensions)
     except RecursionError:
         raise SourceError("the page's Markdown nests too deeply", "flatten its lists or quotes") from None
-
-
-_cached = lru_cache(maxsize=64)(_to_html)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from websed.errors import SourceError, quoted, suggestion
 from websed.language.source import is_glob
+from websed.limits import Budget
 from websed.records.values import natural_key
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
@@ -24,7 +25,7 @@ class Wiki(Protocol):
     def text(self, page: str) -> str:
         """The wiki text of any other page."""
 
-    def to_html(self, text: str, page: str) -> str:
+    def to_html(self, text: str, page: str, budget: Budget) -> str:
         """Renders wiki text whose blocks have been run."""
 
 
@@ -41,7 +42,7 @@ class Folder:
 
     def __init__(self, root: str = ".") -> None:
         self.root = os.path.realpath(root)
-        self.texts_read: set[str] = set()  # the files of the pages whose text was asked for
+        self.files_asked_for: set[str] = set()  # so that no output is written over one
 
     def path(self, page: str) -> str | None:
         """The real path of the page's file, if there is one that may be read."""
@@ -113,6 +114,7 @@ class Folder:
 
     def _existing(self, page: str) -> str:
         if path := self.path(page):
+            self.files_asked_for.add(path)
             return path
         raise SourceError(f"no page or file {quoted(page)}")
 
@@ -125,17 +127,16 @@ class Folder:
         from websed.text.decode import decoded
 
         path = self._existing(page)
-        self.texts_read.add(path)
         try:
             with open(path, "rb") as file:
                 return decoded(file.read())
         except OSError as error:
             raise SourceError(f"cannot read {quoted(page)}: {error.strerror}") from None
 
-    def to_html(self, text: str, page: str) -> str:
+    def to_html(self, text: str, page: str, budget: Budget) -> str:
         from websed.sources.markdown_html import to_html
 
-        return to_html(text)
+        return to_html(text, budget)
 
 
 def _is_hidden(path: str) -> bool:
