@@ -151,3 +151,12 @@ def test_html_is_not_paged(wiki, server):
 )
 def test_the_link_header(header, target):
     assert next_link(header) == target
+
+
+def test_a_later_page_that_the_query_does_not_fit_is_a_miss(server):
+    server.routes = {
+        "/1": lambda handler: handler.reply('{"runs": [1]}', Content_Type="application/json", Link='</2>; rel="next"'),
+        "/2": lambda handler: handler.reply('{"error": "try later"}', Content_Type="application/json"),
+    }
+    with pytest.raises(websed.Miss, match="matched nothing; the keys at its top are error"):
+        websed.compile("@view json runs").run(server.url + "/1")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from websed.errors import WrongBlock, quoted
+from websed.errors import WrongBlock, printable, quoted
 from websed.language.model import Stage
 from websed.limits import Budget
 from websed.match.statement import Statement
@@ -119,6 +119,7 @@ class Trace:
     def __init__(self, stage: Stage, budget: Budget) -> None:
         self._budget = budget
         self._prefilter = Prefilter()
+        self._notes: list[str] = []
         self._traces = {id(statement): _StatementTrace(statement, budget) for statement in stage.statements}
 
     def _unmatched(self) -> list[_StatementTrace]:
@@ -146,7 +147,12 @@ class Trace:
     def matched(self, statement: Statement, excerpt: Excerpt, matches: Sequence[Match]) -> None:
         self._traces[id(statement)].take(excerpt, matches)
 
+    def note(self, lines: Iterable[str]) -> None:
+        self._notes += lines
+
     def report(self, colour: bool) -> Iterator[str]:
+        for note in self._notes:
+            yield "  " + printable(note, 400)
         traces = sorted(self._traces.values(), key=lambda trace: trace.statement.line)
         matched_names = {name for trace in traces if trace.count for name in trace.statement.names}
         for trace in traces:

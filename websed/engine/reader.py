@@ -5,31 +5,32 @@ What it gives depends on the document and the plan alone, so a worker can run it
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from websed.engine.diagnostics import Diagnostics, no_evidence
+from websed.engine.lines import DocumentLines
 from websed.engine.sticky import Sticky
 from websed.errors import WebSedError
+from websed.language.model import Directives
+from websed.limits import Budget
 from websed.match.fields import FieldReader
 from websed.match.scanner import Scanner
 from websed.match.search_plan import Groups, SearchPlan
 from websed.match.slips import Slips
 from websed.plan.plan import StagePlan
-from websed.records.batch import UNLISTED, Batch, failure_column, until_bad_record
+from websed.records.batch import UNLISTED, Batch, failure_column, spooled, until_bad_record
 from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.sources.document import Document
 from websed.steps.base import StepContext
-from websed.text import edits
-from websed.text.chunks import Chunk, numbered
-from websed.text.clean import without_nuls_and_marks
-from websed.text.decode import as_utf8, whole_lines
-from websed.text.unpack import unpacked
-from websed.views.base import Notes, View, ViewInput, selected_markup
+from websed.text.chunks import Chunk
+from websed.views.base import Notes, View, ViewInput
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
+    from websed.results.tally import Tally
 
 
 class Summary(NamedTuple):
@@ -62,7 +63,6 @@ class DocumentReader:
         environment: Environment,
         trace: Trace | None = None,
     ) -> None:
-        self.bytes_read = 0
         self.notes = Notes()
         self._document = document
         self._plan = plan
@@ -73,12 +73,12 @@ class DocumentReader:
         self._constants = inherited | {UNLISTED + "_path": document.path, UNLISTED + "_url": document.url}
 
         self._diagnostics = Diagnostics(plan.stage)
-        self._requirements = edits.Requirements(self._directives.requires, self._budget)
-        self._fields = FieldReader(self._searches_markup(), plan.stage.view_fields, environment, trace)
+        self._lines = DocumentLines(document, self._directives, self._diagnostics, self._budget)
+        self._tally = _tally_for(self._directives, self._budget)
+        self._fields = FieldReader(self._lines.has_tags, plan.stage.view_fields, environment, trace)
         self._slips = Slips(plan.search, self._budget.limits)
         self._search = self._slips.with_twins(plan.search)
         self._scanner = Scanner(self._search, self._fields, self._budget, trace)
-        self._lines = Sticky(self._edited_lines())
         view = self._directives.record_view
         self._records = Sticky(self._viewed(view) if view else self._matched())
 
@@ -86,6 +86,16 @@ class DocumentReader:
         self._has_lines = False
         self._view_has_records = False
         self._whole: Batch | None = None  # the document as one record, once it is finished
+
+    @property
+    def bytes_read(self) -> int:
+        return self._lines.bytes_read
+
+    def explanation(self) -> list[str]:
+        """What was found beside the matches of statements."""
+        if self._tally:
+            return self._tally.document.explanation()
+        return self.notes.explanation
 
     @property
     def saw_bad_bytes(self) -> bool:
@@ -96,7 +106,7 @@ class DocumentReader:
             yield self._through_local_steps(self._finished())
             return
         unwanted = self._unwanted_columns()
-        for batch in self._records:
+        for batch in self._with_late_fields(self._records):
             records = self._completed(batch, self._plan.search.record_derived).without(unwanted)
             yield from until_bad_record(self._through_local_steps, records)
 
@@ -114,55 +124,23 @@ class DocumentReader:
             notices=[self._document.notice] if self._document.notice else [],
         )
 
-    # From bytes to lines
-
-    def _is_markup(self) -> bool:
-        return (self._directives.type or self._document.type) != "text"
-
-    def _searches_markup(self) -> bool:
-        """Whether statements see tags."""
-        directives = self._directives
-        if directives.view:
-            return False
-        return self._is_markup() or bool(directives.select and not directives.type)
-
-    def _count(self, piece: bytes) -> bytes:
-        self.bytes_read += len(piece)
-        return piece
-
-    def _edited_lines(self) -> Iterator[Chunk]:
-        """The whole text, as @require sees it."""
-        directives, budget = self._directives, self._budget
-        view = directives.view
-        may_declare_charset = self._is_markup() or bool(directives.select) or bool(view and view.is_markup)
-        pieces = unpacked(map(self._count, self._document.pieces), budget)
-        pieces = self._document.screen(pieces)
-        pieces = as_utf8(pieces, directives.encoding, self._document.content_type, may_declare_charset)
-        pieces = without_nuls_and_marks(map(self._diagnostics.watch_for_nuls, pieces))
-        chunks: Iterator[Chunk] = map(self._diagnostics.watch, map(Chunk, whole_lines(pieces, budget.limits)))
-        for pattern, replacement in directives.subs:
-            chunks = edits.substituted(chunks, pattern, replacement, budget)
-        yield from map(self._requirements.watch, chunks)
-
-    def _narrowed_lines(self) -> Iterator[Chunk]:
-        """The part of the text that records and fields come from."""
-        directives, budget = self._directives, self._budget
-        select = directives.view.lines if directives.view else selected_markup
-        chunks = select(self._lines, directives.select, budget)
-        if "_line" in self._plan.search.record_fields or self._trace:
-            chunks = numbered(chunks)
-        if directives.start:
-            chunks = edits.starting_at(chunks, directives.start, budget)
-        if directives.stop:
-            chunks = edits.ending_before(chunks, directives.stop, directives.start is not None, budget)
-        if self._trace:
-            chunks = map(self._trace.watch, chunks)
-        return chunks
-
     # From lines to records
 
+    def _chunks(self) -> Iterator[Chunk]:
+        chunks = self._lines.narrowed(are_numbered="_line" in self._plan.search.record_fields or bool(self._trace))
+        if self._trace:
+            chunks = map(self._trace.watch, chunks)
+        if self._tally:
+            chunks = self._tally.watching(chunks)
+        return chunks
+
+    def _scan(self, chunk: Chunk) -> Chunk:
+        """For the statements above a view."""
+        deque(self._scanner.feed(chunk), maxlen=0)
+        return chunk
+
     def _matched(self) -> Iterator[Batch]:
-        for chunk in self._narrowed_lines():
+        for chunk in self._chunks():
             self._has_lines = True
             yield from self._scanner.feed(chunk)
             if self._has_all_of(self._search):
@@ -170,8 +148,11 @@ class DocumentReader:
         yield from self._scanner.close()
 
     def _viewed(self, view: View) -> Iterator[Batch]:
+        chunks = self._chunks()
+        if self._plan.stage.context:
+            chunks = map(self._scan, chunks)
         given = ViewInput(
-            chunks=map(self._diagnostics.watch_all_bytes, self._narrowed_lines()),
+            chunks=map(self._diagnostics.watch_all_bytes, chunks),
             path=self._document.path,
             content_type=self._document.content_type,
             budget=self._budget,
@@ -193,13 +174,32 @@ class DocumentReader:
 
     def _has_all_of(self, plan: SearchPlan) -> bool:
         """Whether no later text could change what that plan is to give."""
+        if self._tally:
+            return False
         if self._directives.record_view:
-            return self._view_has_records and not self._wants_records
+            return self._view_has_records and not self._wants_records and self._scanner.has_all_of(plan)
         return self._has_lines and self._has_evidence() and self._scanner.has_all_of(plan)
 
     def _has_evidence(self) -> bool:
         """Whether something shows that this is the document which the block was written for."""
-        return self._scanner.has_matched or bool(self._directives.requires or self._directives.record_view)
+        return self._scanner.has_matched or self._directives.give_evidence
+
+    def _with_late_fields(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """The records wait for the end of the document, if they need a field that is known only then."""
+        stage = self._plan.stage
+        late = stage.context_names if self._directives.record_view else frozenset(self._directives.total_names)
+        if late.isdisjoint(self._plan.search.record_fields) or not (self._tally or stage.context):
+            yield from batches
+            return
+        held = spooled(batches)
+        values = self._totals()
+        if self._directives.record_view:
+            values |= self._scanner.document(stage.context).row(0)
+        for batch in held:
+            yield batch.plus_constants(values)
+
+    def _totals(self) -> dict[str, Value]:
+        return self._tally.values() if self._tally else {}
 
     def _completed(self, batch: Batch, derived: Groups) -> Batch:
         """The records with the document's own fields, and those of `.in` statements."""
@@ -224,7 +224,7 @@ class DocumentReader:
     def _finished(self) -> Batch:
         if self._whole is None:
             unread = self._read_to_the_end()
-            self._requirements.enforce(self._lines)
+            self._lines.enforce_requirements()
             if not self._has_evidence():
                 raise no_evidence(self._plan.stage)
             self._whole = self._as_one_record()
@@ -246,7 +246,7 @@ class DocumentReader:
 
     def _as_one_record(self) -> Batch:
         search, names = self._search, self._plan.stage.names
-        record = self._scanner.document(search.context).plus({UNLISTED + "_line": [1]})
+        record = self._scanner.document(search.context).plus_constants({UNLISTED + "_line": 1, **self._totals()})
         record = self._completed(record, search.document_derived)
         record.raise_failure(self._slips.names_in_context(self._plan.essential))
         record.raise_failure(name for name in names if name in self._plan.essential.document_fields)
@@ -254,3 +254,11 @@ class DocumentReader:
         for step in self._plan.document_steps:
             [record] = step.run(iter([record]), StepContext(self._environment))
         return record
+
+
+def _tally_for(directives: Directives, budget: Budget) -> Tally | None:
+    if not directives.totals:
+        return None
+    from websed.results.tally import Tally
+
+    return Tally(directives.totals.text, directives.totals.number, budget)

@@ -10,12 +10,13 @@ from typing import NamedTuple, Protocol
 from websed.engine.diagnostics import ENCODING_MEND
 from websed.engine.reader import DocumentReader, Summary
 from websed.engine.session import Session
-from websed.errors import EmptyDocument, Miss, WebSedError
+from websed.errors import EmptyDocument, LimitExceeded, Miss, SourceError, WebSedError
 from websed.plan.plan import StagePlan
 from websed.records.batch import Batch
 from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.sources.base import Source
+from websed.sources.document import Document, unreadable
 from websed.text.chunks import Chunk, numbered
 from websed.text.decode import whole_lines
 
@@ -50,13 +51,22 @@ class LiveReading:
         self._labelled: list[WebSedError] = []
         explainer = session.tools.explainer
         self._trace = explainer.trace(plan.stage, self._budget) if explainer else None
+        self._document = self._open(plan)
+        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace)
+
+    def _open(self, plan: StagePlan) -> Document:
+        source = self._job.source
         try:
             self._budget.check()
-            self._document = job.source.open(session, self._budget)
+            return source.open(self._session, self._budget)
         except WebSedError as error:
-            error.cause = f"{job.source.label}: {error.cause}"
-            raise error.at(job.line) from None
-        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace)
+            view = plan.stage.directives.view
+            is_damage = isinstance(error, SourceError) and not isinstance(error, LimitExceeded)
+            # One of several is a broken record. If it is the only one, there is nothing at all to report on.
+            if is_damage and plan.several and view and view.reports_damage:
+                return unreadable(source.path, error)
+            error.cause = f"{source.label}: {error.cause}"
+            raise error.at(self._job.line) from None
 
     def batches(self) -> Iterator[Batch]:
         with self._labelling_errors():
@@ -97,6 +107,7 @@ class LiveReading:
         if written := self._job.source.as_written():
             pieces = written.open(self._session, self._budget).pieces
             self._trace.watch_raw_page(numbered(map(Chunk, whole_lines(pieces, self._budget.limits))))
+        self._trace.note(self._reader.explanation())
         facts = [f"{self._reader.bytes_read:,} bytes read in {monotonic() - self._started:.3f} s"]
         if self._document.cache_state:
             facts.append(self._document.cache_state)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.http.request import Header
+from websed.language.lines import Line
 from websed.limits import Limits
 from websed.patterns.pattern import Pattern
 from websed.views import VIEWS
@@ -71,6 +72,12 @@ def _view(text: str, line: int, limits: Limits) -> View:
     return VIEWS[name](name, "".join(argument), line)
 
 
+def _totals(text: str, line: int, limits: Limits) -> Line:
+    from websed.results.document import parse_format
+
+    return Line(line, parse_format(text, line))
+
+
 def _header(text: str, line: int, limits: Limits) -> Header:
     # No message quotes the line: it may hold a secret.
     found = re.fullmatch(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~\t]*)", text, re.ASCII)
@@ -109,6 +116,7 @@ READING = {
     "require": Directive("requires", Pattern, may_repeat=True),
     "select": Directive("select", _select),
     "view": Directive("view", _view),
+    "totals": Directive("totals", _totals),
     "from": Directive("start", Pattern),
     "to": Directive("stop", Pattern),
 }

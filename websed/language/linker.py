@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from websed.errors import WrongBlock
+from websed.errors import WrongBlock, quoted
 from websed.expressions.operands import Name
 from websed.language.model import Directives, Stage
 from websed.language.statements import Setting, field_with, statement_with
@@ -31,7 +31,7 @@ class StageDraft:
 def link_stage(draft: StageDraft, line: int) -> Stage:
     """`line` is blamed if the stage is empty."""
     directives = draft.directives
-    if not (draft.statements or directives.requires or directives.record_view):
+    if not (draft.statements or directives.give_evidence):
         mend = "add a statement such as name=PATTERN, a @require or a @view"
         raise WrongBlock("nothing here looks at the document", mend, draft.follow.line if draft.follow else line)
     return _Linker(draft).stage()
@@ -43,13 +43,17 @@ class _Linker:
     def __init__(self, draft: StageDraft) -> None:
         self._draft = draft
         self._has_view = draft.directives.record_view is not None
+        view = draft.directives.record_view
+        self._text_field = view and view.text_field
         self._statements = list(draft.statements)
         self._owner = {name: index for index, statement in enumerate(draft.statements) for name in statement.names}
         self._first_of_record = self._record_statement()
 
     def stage(self) -> Stage:
         view_fields = self._apply_settings()
+        self._place_below_view()
         self._check_places()
+        self._check_totals()
         self._mark_precursors()
 
         by_place: dict[str, list[Statement]] = {}
@@ -60,6 +64,7 @@ class _Linker:
                 record_names.update(self._statements[index].names)
         context = by_place.pop(_IN_DOCUMENT, [])
         record = by_place.pop(_IN_RECORD, [])
+        names = [field.name for statement in self._statements for field in statement.fields]
         return Stage(
             follow=self._draft.follow,
             directives=self._draft.directives,
@@ -67,7 +72,7 @@ class _Linker:
             record=tuple(record),
             derived=tuple(map(tuple, by_place.values())),
             view_fields=view_fields,
-            names=tuple(field.name for statement in self._statements for field in statement.fields),
+            names=(*self._draft.directives.total_names, *names),
             record_names=frozenset(record_names),
             steps=tuple(self._draft.steps),
         )
@@ -117,10 +122,24 @@ class _Linker:
             return _IN_RECORD
         return _IN_DOCUMENT
 
+    def _place_below_view(self) -> None:
+        view = self._draft.directives.view
+        if not view or not self._text_field:
+            return
+        for index, statement in enumerate(self._statements):
+            if statement.line > view.line and not statement.inside:
+                self._statements[index] = statement._replace(inside=self._text_field)
+
+    def _check_totals(self) -> None:
+        for name in self._draft.directives.total_names:
+            if name in self._owner:
+                line = self._statements[self._owner[name]].line
+                raise WrongBlock(f"{quoted(name)} is already declared, by @totals", "rename this field", line)
+
     def _check_places(self) -> None:
         """Only statements that search the same text can be each other's precursors."""
         for index, statement in enumerate(self._statements):
-            if self._has_view and not statement.inside:
+            if self._has_view and not self._text_field and not statement.inside:
                 mend = f"add {statement.names[0]}.in=FIELD, to search one of its fields"
                 raise WrongBlock("this view gives records, and leaves no text to search", mend, statement.line)
             place = self._place(index)
@@ -142,6 +161,8 @@ class _Linker:
         inside = self._statements[index].inside
         if index >= self._first_of_record or inside in record_names or inside == "_line":
             return True
+        if inside is None or inside in self._draft.directives.total_names:
+            return False
         # With a view, any field that no statement gives is one of the view's.
         return self._has_view and inside not in self._owner and inside not in self._draft.directives.document_fields
 

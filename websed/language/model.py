@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from websed.expressions.operands import Name
 from websed.http.request import Fetching
+from websed.language.lines import Line
 from websed.language.sections import Section
 from websed.language.source import SourceName
 from websed.match.statement import Field, Statement
@@ -25,6 +26,16 @@ class Directives(NamedTuple):
     view: View | None = None
     start: Pattern | None = None  # @from
     stop: Pattern | None = None  # @to
+    totals: Line | None = None  # the format whose tests are counted
+
+    @property
+    def total_names(self) -> tuple[str, ...]:
+        return ("passed", "failed", "errors", "skipped") if self.totals else ()
+
+    @property
+    def give_evidence(self) -> bool:
+        """Whether they refuse a wrong document by themselves, so that no statement need match."""
+        return bool(self.requires or self.record_view or self.totals)
 
     @property
     def record_view(self) -> View | None:

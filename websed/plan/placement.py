@@ -44,9 +44,9 @@ class _Context:
         # These have a value for the whole document.
         self._of_document = set(stage.context_names | built_in)
         # These have that same value in every record, too.
-        self._constant = set(built_in)
+        self._constant = {*built_in, *stage.directives.total_names}
         for statement in stage.context:
-            if statement.pick:
+            if statement.pick or stage.directives.record_view:
                 self._constant.update(statement.names)
         for statements in stage.derived:
             for statement in statements:

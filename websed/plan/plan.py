@@ -25,6 +25,7 @@ class Use(NamedTuple):
 
 class StagePlan(NamedTuple):
     stage: Stage
+    several: bool  # whether it may have several documents
     search: SearchPlan
     essential: SearchPlan  # the part of that search on which the result depends
     document_steps: tuple[Step, ...]
@@ -49,7 +50,7 @@ class Plan(NamedTuple):
         """Whether the block is built to be refused after its records were found."""
         stages = self.spec.stages
         has_check = any(step.sees_every_record for stage in stages for step in stage.steps)
-        has_require = any(stage.directives.requires for stage in stages)
+        has_require = any(stage.directives.requires or stage.directives.totals for stage in stages)
         return self.schema.several or has_check or has_require or bool(self.unverified)
 
 
@@ -73,7 +74,7 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
     for stage, steps in zip(reversed(spec.stages), reversed(checked)):
         essential_needs = needs_of(stage, steps, essential)
         needs = needs_of(stage, steps, whole) if use.finds_all else essential_needs
-        stages.append(_stage_plan(stage, needs, essential_needs))
+        stages.append(_stage_plan(stage, several or bool(stage.follow), needs, essential_needs))
         essential, whole = essential_needs.earlier, needs.earlier
 
     return Plan(
@@ -112,7 +113,7 @@ def _demand_of(output: Sequence[Section]) -> Demand:
     return demand
 
 
-def _stage_plan(stage: Stage, needs: Needs, essential: Needs) -> StagePlan:
+def _stage_plan(stage: Stage, several: bool, needs: Needs, essential: Needs) -> StagePlan:
     steps = _guarded(needs.record_steps, essential.record_steps)
     local_steps = []
     for step in steps:
@@ -121,6 +122,7 @@ def _stage_plan(stage: Stage, needs: Needs, essential: Needs) -> StagePlan:
         local_steps.append(step)
     return StagePlan(
         stage=stage,
+        several=several,
         search=needs.search,
         essential=essential.search,
         document_steps=_guarded(needs.document_steps, essential.document_steps),

@@ -12,7 +12,7 @@ from websed.records.batch import Batch, check_held
 from websed.results import batches
 from websed.results.findings import Fault, Findings
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named
-from websed.results.model import Problem, Totals
+from websed.results.model import Problem, Run, Test
 from websed.text.chunks import Chunk
 from websed.text.xml_stream import root_of
 
@@ -60,22 +60,23 @@ class ResultsDocument:
                 yield batches.of_tests(run.release(), run.format, self.findings.wants_passes)
         check_held(self.findings.held, self._budget.limits)
 
-    def close(self) -> Iterator[Batch]:
+    def conclude(self) -> list[tuple[Run, list[Test]]]:
+        """As `close`, for a caller that wants no records. Returns each run with the tests that it still held."""
         if self._reader is None:
             self._reader = self._reader_for(self._head)
             self._reader.feed(self._head)
         self._reader.close()
-        findings = self.findings
-        released = [(run, run.release()) for run in findings.runs]
+        released = [(run, run.release()) for run in self.findings.runs]
         self._judge()
-        for run, tests in released:
+        return released
+
+    def close(self) -> Iterator[Batch]:
+        findings = self.findings
+        for run, tests in self.conclude():
             yield from batches.of_run(run, tests, findings.wants_passes, self._budget.limits)
         if self.fault and self.problem:
             format = findings.runs[-1].format if findings.runs else self._only
             yield batches.of_problem(self.problem, self.fault, format)
-
-    def totals(self) -> Totals:
-        return self.findings.totals()
 
     def explanation(self) -> list[str]:
         lines = [f"{run.format}, from line {run.line}: {run.evidence[:200]}" for run in self.findings.runs]

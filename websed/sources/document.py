@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from websed.errors import SourceError
+from websed.errors import SourceError, WebSedError
 from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
 
@@ -106,3 +106,13 @@ def of_text(text: str | bytes, path: str, type: str = "text") -> Document:
         return Document(path, relative_url(path), (text[start : start + PIECE_BYTES] for start in starts), type)
     pieces = (_encoded(text[start : start + PIECE_BYTES]) for start in starts)
     return Document(path, relative_url(path), pieces, type, "text/plain; charset=utf-8")
+
+
+def unreadable(path: str, error: WebSedError) -> Document:
+    """A document that fails once it is read."""
+
+    def pieces() -> Iterator[bytes]:
+        yield from ()
+        raise error
+
+    return Document(path, "", pieces())
