@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from itertools import islice
 
 from websed.limits import Budget
@@ -205,10 +206,12 @@ class Pytest(LogFormat):
 
     @on(SHORT_SUMMARY, " test summary info ")
     def _short_summary(self, found: Found) -> None:
-        self._session()
-        self.log.follow(self._read_short_summary)
+        mentions = self._session().listed
+        if found["title"] == "rerun":  # it lists every attempt, and the short summary has the last one again
+            mentions = []
+        self.log.follow(partial(self._read_short_summary, mentions))
 
-    def _read_short_summary(self, line: str) -> bool:
+    def _read_short_summary(self, mentions: list[Mention], line: str) -> bool:
         """A message in it may have many lines, so it goes on until a line of pytest's own."""
         if any(match(pattern, line) for pattern in (SUMMARY, STOP, QUIET_PROGRESS, r"=+ .* =+$|Results \(")):
             return False
@@ -221,7 +224,7 @@ class Pytest(LogFormat):
             or match(rf"(?P<word>PASSED|XFAIL|XPASS) {_NODE}(?: (?:- )?(?P<reason>.*))?$", line)
         )
         if found:
-            self._note_result(found["node"], found, self._session().listed)
+            self._note_result(found["node"], found, mentions)
         return True
 
     @on(rf"(?P<word>FAILED|ERROR) {_NODE}(?: - (?P<reason>.*))?$", "FAILED ", "ERROR ")

@@ -16,7 +16,7 @@ QUIET_PROGRESS = r"(?P<marks>[.FEsxXRuy,-]+) +\[ *(?P<percent>\d{1,3})%\]$"
 SECTION = (
     r"=+ (?P<title>FAILURES|ERRORS|PASSES|XFAILURES|XPASSES|RERUNS|(?:pytest-)?warnings? summary(?: \(final\))?) =+$"
 )
-SHORT_SUMMARY = r"=+ (?:short|rerun) test summary info =+$"
+SHORT_SUMMARY = r"=+ (?P<title>short|rerun) test summary info =+$"
 STOP = r"!+ (?P<reason>(?:[\w.]+\.)?(?:KeyboardInterrupt|Interrupted|Exit)\b.*|stopping after .*|session-timeout.*) !+$"
 
 _COUNT = r"\d{1,9} [a-z][a-z -]{0,40}"
