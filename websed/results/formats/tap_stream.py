@@ -1,0 +1,274 @@
+"""The lines of TAP itself, in versions 12 to 14, and of the kernel's KTAP."""
+
+from __future__ import annotations
+
+import re
+
+from websed.results.formats.distinct_names import number_repeats
+from websed.results.formats.tap_point import Point
+from websed.results.formats.tap_tree import Tree
+from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
+from websed.results.model import Problem, Run, Test, Totals
+
+# A subtest is indented or, by kselftest's runner, put in a comment.
+_MARGIN = r"(?P<margin>(?:# )*[ \t]*)"
+_RESULT = r"(?P<not>not )?ok(?: +(?P<number>[0-9]{1,9}))?(?P<dash> +-)?(?: +(?P<text>[^\t ].*)|$)"
+_STRUCTURE = _MARGIN + r"(?:(?:not )?ok(?: |$)|1\.\.[0-9]|K?TAP version|selftests: )"
+_MOST_LINES_BEFORE = 200
+
+
+class Stream:
+    def __init__(self, run: Run, version: str | None) -> None:
+        self.run = run
+        self.version = version
+        self.tree = Tree()
+        self.last: Point | None = None
+        self.has_sure_result = False
+        self.is_in_selftest = False
+        self.has_announced_more = False
+        self.skip_reason: str | None = None
+        self.stated_failures = 0
+
+    @property
+    def is_sure(self) -> bool:
+        """Any program may print `ok 200` or `not ok`."""
+        has_plan = self.tree.root.plan is not None
+        return bool(self.version or has_plan or self.has_sure_result or self.has_announced_more or self.run.death)
+
+    @property
+    def is_whole(self) -> bool:
+        root = self.tree.root
+        if self.has_announced_more and not root.plan_is_last:
+            return False
+        if root.plan is not None:
+            return len(root.points) >= root.plan or root.plan_is_last
+        # KTAP may leave out its plan, and before Linux 5.10 KUnit had one only for each suite.
+        is_kernel = self.version in ("KTAP version 1", "TAP version 14") and bool(root.points)
+        return is_kernel and all(point.subtests_had_plan_first and point.duration is None for point in root.points)
+
+
+class TapStreams(LogFormat):
+    stream: Stream | None = None
+
+    def close(self) -> None:
+        self.finish_stream()
+
+    def run_for_stream(self) -> Run:
+        return self.begin()
+
+    def finish_stream(self) -> None:
+        stream, self.stream = self.stream, None
+        if stream:
+            _drop_timings(stream.tree.root.points)
+            self.report(stream)
+
+    def report(self, stream: Stream) -> None:
+        run, tree = stream.run, stream.tree
+        if not stream.is_sure:
+            run.discard()
+            return
+        run.tests += tree.tests()
+        number_repeats(run.tests)
+        if stream.skip_reason is not None:
+            run.add(Test(None, "skipped", run.line, message=stream.skip_reason))
+
+        last_line = stream.last.line if stream.last else run.line
+        if fault := tree.root.fault() or tree.subtest_fault:
+            run.die(Problem(fault, last_line))
+        elif not stream.is_whole:
+            run.die(Problem("The log ends before the run does: no plan accounts for its last tests.", last_line))
+        run.end(Totals(failed=stream.stated_failures))
+
+    def _start(self, version: str | None = None) -> Stream:
+        self.finish_stream()
+        self.stream = Stream(self.run_for_stream(), version)
+        return self.stream
+
+    def _unfinished(self) -> Stream | None:
+        if self.stream and not self.stream.tree.root.is_full:
+            return self.stream
+        return None
+
+    def _depth(self, margin: str) -> int | None:
+        """None for a line that only looks like TAP: it is in a comment, or indented with no run around it."""
+        if len(margin.expandtabs()) < 2:
+            return 0
+        stream = self._unfinished()
+        if stream is None or (margin.startswith("#") and not stream.is_in_selftest):
+            return None
+        return len(margin.expandtabs())
+
+    @on(r" ?(?P<version>K?TAP version [0-9]{1,2})$", "TAP version ")
+    def _version(self, found: Found) -> None:
+        stream = self.stream
+        is_repeated = stream and stream.version and not stream.last and stream.tree.root.plan is None
+        if not is_repeated:
+            self._start(found["version"])
+        self._follow_comments()
+
+    @on(r"# selftests: \S+: \S", "# selftests: ")
+    def _selftest(self, found: Found) -> None:
+        stream = self._unfinished() or self._start()
+        stream.is_in_selftest = stream.has_announced_more = True
+        self._follow_comments()
+
+    @on(r"[ \t]*# Subtest(?::|$)", "# Subtest")
+    def _subtest(self, found: Found) -> None:
+        stream = self._unfinished() or self._start()
+        stream.has_announced_more = True
+        self._follow_comments()
+
+    @on(_MARGIN + r"1\.\.(?P<plan>[0-9]{1,9})(?: *#\s*(?P<skip>(?i:skip)\S*)?\s*(?P<reason>.*))?$", "1..")
+    def _plan(self, found: Found) -> None:
+        depth = self._depth(found["margin"])
+        if depth is None:
+            return
+        plan = int(found["plan"])
+        stream = self.stream
+        if stream is None or (depth == 0 and not _takes_plan(stream, plan)):
+            stream = self._start()
+        if not found["margin"].startswith("#"):  # a selftest is judged by its exit status, and many miscount
+            stream.tree.level(depth).set_plan(plan)
+        if depth == plan == 0 and found["skip"]:
+            stream.skip_reason = found["reason"]
+        self._follow_comments()
+
+    @on(_MARGIN + _RESULT, "ok ", "ok\n")
+    def _result(self, found: Found) -> None:
+        depth = self._depth(found["margin"])
+        if depth is None:
+            return
+        stream = self.stream if depth else self._stream_of_result(found)
+        if stream is None:
+            return
+        text = found["text"] or ""
+        number = int(found["number"]) if found["number"] else None
+        point = Point(not found["not"], number, text.removesuffix(" {"), self.log.number)
+        if point.status == "failed" and not (stream.last and stream.last.comments):
+            point.before = self._lines_since_result()
+        # The kernel's tests say what is wrong before the result, so what follows it is about the next test.
+        is_bare = stream.version is not None and not found["dash"]
+        is_kunit = stream.version == "TAP version 14" and any(f"# {point.name}: " in line for line in point.before)
+        explains_first = stream.is_in_selftest or is_bare or is_kunit
+        stream.tree.add(point, depth)
+        stream.last = point
+        stream.has_sure_result |= number == 1 or bool(found["not"] and (number or found["dash"]))
+        if depth == 0:
+            stream.is_in_selftest = stream.has_announced_more = False
+        self._follow_comments(point, is_explained=point.status == "failed" and not explains_first)
+
+    def _stream_of_result(self, found: Found) -> Stream | None:
+        number = int(found["number"] or 0)
+        if stream := self._unfinished():
+            follows_strays = number == 1 and not stream.is_sure
+            if not follows_strays:
+                return stream
+        elif self.stream and 1 < number <= len(self.stream.tree.root.points) + 1:
+            return self.stream  # one more than was planned
+        elif self.stream and found["not"] and not number:
+            return self.stream
+        if number or found["not"] or found[0].startswith("ok - "):
+            return self._start()
+        return None
+
+    # Subtests may also follow their parent: `ok 1 - cart {`, the subtests, and `}`.
+    def _closes_braces(self, line: str) -> bool:
+        if line.strip() != "}" or not self.stream or not self.stream.tree.is_in_subtest:
+            return False
+        tree = self.stream.tree
+        depth = len(line.expandtabs()) - 1
+        if parents := tree.level(depth).points:
+            tree.adopt(parents[-1], depth)
+        return True
+
+    @on(r"[ \t]*Bail out!\s*(?P<reason>.*)", "Bail out!")
+    def _bail_out(self, found: Found) -> None:
+        stream = self.stream or self._start()
+        stream.run.die(self.problem(f"The tests gave up: {found['reason'] or 'no reason is given.'}"))
+
+    @on(r"# Looks like your test exited with (?P<code>[0-9]{1,9})", "# Looks like your test")
+    def _exited(self, found: Found) -> None:
+        stream = self.stream or self._start()
+        stream.run.fail(self.problem(f"The test program ended with exit code {found['code']}."))
+        stream.has_announced_more |= stream.last is None
+
+    # KUnit, after the cases of a suite or the parameters of a case.
+    @on(r"[ \t]*# (?!Totals:)\S+: pass:\d+ fail:\d+ skip:\d+ total:\d+$", " total:")
+    def _kunit_totals(self, found: Found) -> None:
+        if self.stream:
+            self.stream.tree.innermost.is_counted = True
+
+    @on(r"# (?:fail|cancelled) +(?P<count>[0-9]{1,9})$", "# fail ", "# cancelled ")
+    def _stated_failures(self, found: Found) -> None:
+        if self.stream and self.stream.tree.root.is_full:
+            self.stream.stated_failures += int(found["count"])
+
+    def _follow_comments(self, point: Point | None = None, is_explained: bool = False) -> None:
+        """Comments and YAML hold what the tests print. If the point `is_explained`, they are its details."""
+
+        def take(line: str) -> bool:
+            text = line.lstrip()
+            is_indented = line != text
+            if point and text == "---" and is_indented and not point.yaml:
+                self._follow_yaml(point, line.removesuffix(text))
+                return True
+            if self._closes_braces(line):
+                return True
+            # Mocha gives the error as indented lines, and Perl starts it with an empty one.
+            is_comment = text.startswith("#") or (is_explained and (is_indented or not line))
+            if not is_comment or self._has_rule_for(line):
+                return False
+            if point and is_explained:
+                point.comments.append(line)
+            return True
+
+        self.log.follow(take)
+
+    def _has_rule_for(self, comment: str) -> bool:
+        is_in_selftest = self.stream is not None and self.stream.is_in_selftest
+        if not is_in_selftest and re.match(r"# +(?:not ok|ok|1\.\.)", comment):
+            return False
+        return any(rule.match(comment, 0, LONGEST_MATCHED) for rule in TapStreams.rules)
+
+    def _follow_yaml(self, point: Point, indent: str) -> None:
+        def take(line: str) -> bool:
+            if line == indent + "...":
+                self._follow_comments()
+                return True
+            if line and not line.startswith(indent):
+                return False
+            point.yaml.append(line)
+            return True
+
+        self.log.follow(take)
+
+    def _lines_since_result(self) -> list[str]:
+        """Back to the last result, plan or heading."""
+        lines: list[str] = []
+        for line in self.log.lines_before():
+            if len(lines) == _MOST_LINES_BEFORE or line.strip() == "...":
+                break
+            if re.match(_STRUCTURE, line[:LONGEST_MATCHED]):
+                break
+            if not line.lstrip().startswith("# Subtest"):
+                lines.append(line)
+        return lines[::-1]
+
+
+def _takes_plan(stream: Stream, plan: int) -> bool:
+    """Else the plan is the start of another run."""
+    root = stream.tree.root
+    if root.plan is not None:
+        return False
+    return stream.is_sure or (len(root.points) == plan and not any(point.number for point in root.points))
+
+
+def _drop_timings(points: list[Point]) -> None:
+    """`bats --timing` ends every name with one: `ok 1 adds in 12ms`."""
+    ran = [point for point in points if point.status != "skipped"]
+    if not all(re.search(r" in [0-9]{1,9}ms$", point.name) for point in ran):
+        return
+    for point in points:
+        if found := re.search(r" in ([0-9]{1,9})ms$", point.name):
+            point.name = point.name[: found.start()]
+            point.duration = int(found[1]) / 1000
