@@ -1,5 +1,305 @@
-from websed.results.log_format import LogFormat
+"""Maven, with Surefire and Failsafe. A run is one build, or with -q, which hides where builds end, one module."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+
+from websed.results.formats.build_tools import COUNT, SECONDS, Traces, seconds, totals_of
+from websed.results.formats.maven_build import Build, named
+from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
+from websed.results.model import Kind, Test, Totals
+
+_LEVEL = r"(?:INFO|WARN|WARNING|ERROR)"
+# Maven's logger may put a time, a thread or a module first. A second level marks the output of another Maven.
+_STAMP = rf"(?:[0-9][0-9:.,TZ+-]{{0,30}}|\[(?!{_LEVEL}\])[^\]]{{1,80}}\]) "
+# GitHub's pages show [ERROR] as "Error: ".
+_LOGGED = rf"(?P<level>(?:{_STAMP}){{0,3}}(?:\[{_LEVEL}\](?: |$)|{_LEVEL} [\w.]+ - )|(?:Error|Warning):  ?)"
+_ANY = rf"{_LOGGED}?"  # before 2.20, Surefire does not use the logger
+_COUNTS = (
+    rf"Tests run: (?P<ran>{COUNT}), Failures: (?P<failed>{COUNT}), Errors: (?P<errors>{COUNT})"
+    rf"(?:, Skipped: (?P<skipped>{COUNT}))?(?:, Flakes: (?P<flakes>{COUNT}))?"
+)
+_ELAPSED = rf"(?P<test>.*?)(?: --| ) Time elapsed: (?P<seconds>{SECONDS}) s(?:ec)?"
+# No trace and no list of failures goes on past one of these.
+_LANDMARK = rf"{_ANY}(?:Tests run: [0-9]|Results ?:$|Running [\w.$]+$|BUILD [A-Z]+$|Scanning for projects|{_ELAPSED})"
+_LISTED = (
+    # adds(shop.CartTest): expected 1
+    r"(?P<test>[\w$]+(?:\[.*?\])?\([\w.$]+\))(?:: ?(?P<message>.*))?$",
+    # CartTest>BaseTest.adds:12->check:40 expected 1
+    r"(?P<suite>[\w.$]+)>[\w$]+\.(?P<test>[\w$]+)(?::\S+)?(?: +(?:» )?(?P<message>.*))?$",
+    # CartTest.adds:12 » NullPointer
+    r"(?P<test>[\w$]+(?:[.#][\w$]+)+(?:[(\[]\S*[)\]])?)(?::\S*)?(?: +(?:» )?(?P<message>.*))?$",
+)
+
+
+def _counted(found: Found) -> Totals:
+    return totals_of(*(int(found[name] or 0) for name in ("ran", "failed", "errors", "skipped")))
+
+
+def _without_level(line: str) -> str:
+    return re.sub(f"^{_LOGGED}", "", line[:LONGEST_MATCHED])
 
 
 class Maven(LogFormat):
     title = "Maven"
+
+    @cached_property
+    def _builds(self) -> list[Build]:
+        return []
+
+    @cached_property
+    def _open(self) -> list[Build]:
+        """The innermost last: a test may start a build of its own."""
+        return []
+
+    @cached_property
+    def _false_starts(self) -> dict[str | None, list[Build]]:
+        """By project: builds that failed or stopped before any test."""
+        return {}
+
+    @cached_property
+    def _traces(self) -> Traces:
+        return Traces()
+
+    @property
+    def cut_short(self) -> str:
+        return "The log ends before Maven's build does."
+
+    def close(self) -> None:
+        self._traces.close()
+        for build in self._builds:
+            build.close()
+
+    def _new_build(self) -> Build:
+        build = Build(self.begin())
+        self._builds.append(build)
+        self._open.append(build)
+        return build
+
+    def _build(self) -> Build:
+        return self._open[-1] if self._open else self._new_build()
+
+    def _is_mavens(self, found: Found) -> bool:
+        """Ant, and Surefire's .txt files, have some of the same lines, with no level."""
+        return bool(found["level"] or self._open)
+
+    # The build
+
+    @on(rf"{_LOGGED}Scanning for projects\.\.\.", "Scanning for projects")
+    def _start(self, found: Found) -> None:
+        if self._open and not self._open[-1].has_tests:
+            self._note_false_start(self._open.pop())
+        outer = self._open[-1] if self._open else None
+        build = self._new_build()
+        build.has_verdict_due = True
+        if outer and outer.is_testing:
+            outer.inner.append(build)
+
+    @on(rf"{_LOGGED}Building (?P<project>.+)", "] Building ")
+    def _project(self, found: Found) -> None:
+        if self._open:
+            self._open[-1].project = self._open[-1].project or found["project"]
+
+    @on(rf"{_LOGGED}--- (?:spring-boot|jetty|quarkus|tomcat\d?)[\w-]*:\S+:(?:run|dev) ", ":run (", ":dev (")
+    def _server(self, found: Found) -> None:
+        """It is left running beside the tests of another tool, and never ends."""
+        if self._open and not self._open[-1].has_tests:
+            self._open.pop().run.discard()
+
+    @on(rf"{_LOGGED}--- (?:maven-)?(?:surefire|failsafe)(?:-plugin)?:", "surefire", "failsafe")
+    def _plugin(self, found: Found) -> None:
+        self._build().has_verdict_due = True
+
+    @on(rf"{_LOGGED}BUILD SUCCESS(?:FUL)?$", "BUILD SUCCESS")
+    def _success(self, found: Found) -> None:
+        if not self._open:
+            return
+        build = self._end()
+        if not build.has_tests:
+            build.run.discard()
+        for project in (build.project, None):
+            for earlier in self._false_starts.pop(project, ()):
+                earlier.run.discard()  # it was tried again
+
+    @on(rf"{_LOGGED}(?:BUILD FAILURE|BUILD ERROR|FATAL ERROR)$", "BUILD FAILURE", "BUILD ERROR", "FATAL ERROR")
+    def _failure(self, found: Found) -> None:
+        self._build()
+        build = self._end()
+        build.has_failed = True
+        build.run.fail(self.problem("The Maven build failed."))
+        if not build.has_tests:
+            self._note_false_start(build)
+
+    @on(rf"{_LOGGED}Finished at: (?P<time>\d{{4}}-\S+)$", "Finished at: ")
+    def _time(self, found: Found) -> None:
+        self.findings.note_time(found["time"])
+
+    @on(rf"{_LOGGED}.*The forked VM terminated without", "The forked VM terminated")
+    @on(rf"{_LOGGED}.*There was an error in the forked process", "error in the forked process")
+    def _crash(self, found: Found) -> None:
+        self._blamed().run.die(self.problem("The Java process that ran the tests crashed, or was made to exit."))
+
+    @on(rf"{_LOGGED}.*There was a timeout (?:or other error )?in the fork", "There was a timeout")
+    def _timeout(self, found: Found) -> None:
+        self._blamed().run.die(self.problem("The Java process that ran the tests ran out of time, or crashed."))
+
+    @on(rf"{_LOGGED}Failed to execute goal (?:\S+ (?:\(\S+\) )?)?on project (?P<why>.*)", "Failed to execute goal")
+    def _goal_failed(self, found: Found) -> None:
+        if self._open and self._open[-1].has_verdict_due and not self._builds[-1].has_failed:
+            return  # a plugin only logged it, and the build goes on
+        self._blamed().run.failure = self.problem(f"The Maven build failed in {found['why'].rstrip(':')}")
+
+    def _blamed(self) -> Build:
+        """Maven gives its reasons after the verdict, and with -q it gives nothing else."""
+        if self._builds and (self._builds[-1].has_failed or not self._open) and not self._builds[-1].run.is_discarded:
+            return self._builds[-1]
+        build = self._build()
+        if not build.has_verdict_due:
+            self._end()
+        return build
+
+    def _end(self) -> Build:
+        build = self._open.pop()
+        build.run.end()
+        if build.is_testing:
+            build.run.die(self.problem("Maven ended before its tests did."))
+        return build
+
+    def _note_false_start(self, build: Build) -> None:
+        self._false_starts.setdefault(build.project, []).append(build)
+
+    # A module's tests
+
+    @on(rf"{_ANY} ?T E S T S$", "T E S T S")
+    def _banner(self, found: Found) -> None:
+        if self._open and not self._open[-1].has_verdict_due:
+            self._open.pop()  # it stays cut short
+        self._build().start_testing()
+
+    @on(rf"{_ANY}Running (?P<suite>[\w.$]+)$", "Running ")
+    def _class_start(self, found: Found) -> None:
+        if self._open:
+            self._open[-1].running_class = found["suite"]
+
+    @on(rf"{_ANY}{_COUNTS}, Time elapsed: (?:.* --? in (?P<suite>.+))?", "Tests run: ")
+    def _class_end(self, found: Found) -> None:
+        if self._is_mavens(found):
+            build = self._build()
+            build.start_testing()
+            build.count_class(_counted(found))
+            build.running_class = found["suite"] or build.running_class
+
+    @on(rf"{_ANY}{_COUNTS}$", "Tests run: ")
+    def _module_end(self, found: Found) -> None:
+        build = self._build()
+        build.count_module(_counted(found))
+        build.flakes += int(found["flakes"] or 0)
+        while build.inner:
+            build.inner.pop().run.discard()
+        if not build.has_verdict_due:
+            self._end()
+
+    @on(rf"{_ANY}{_ELAPSED} +<<< (?P<outcome>FAILURE|ERROR)!$", "<<< FAILURE!", "<<< ERROR!")
+    def _failed(self, found: Found) -> None:
+        if not self._is_mavens(found):
+            return
+        test = self._reported(found)
+        test.kind = "error" if found["outcome"] == "ERROR" else "failure"
+        self._follow_trace(self._traces.of(test))
+
+    # With reportFormat=plain
+    @on(rf"{_ANY}{_ELAPSED}$", " Time elapsed: ", only_passes=True)
+    def _passed(self, found: Found) -> None:
+        if self._open and self._open[-1].is_testing:
+            self._reported(found).status = "passed"
+
+    def _reported(self, found: Found) -> Test:
+        build = self._build()
+        test = named(found["test"].strip(), self.log.number, build.running_class)
+        test.duration = seconds(found["seconds"])
+        build.start_testing()
+        build.reported.append(test)
+        return test
+
+    def _follow_trace(self, lines: list[str]) -> None:
+        ends = re.compile(_LANDMARK).match
+        is_logged = re.compile(_LOGGED).match
+
+        def follower(line: str) -> bool:
+            is_past_frames = not line and bool(lines) and lines[-1].lstrip().startswith(("at ", "... "))
+            if is_past_frames or is_logged(line) or ends(line, 0, LONGEST_MATCHED):
+                return False
+            lines.append(line)
+            return True
+
+        self.log.follow(follower)
+
+    # The lists under a module's results
+
+    @on(r"Results :$", "Results :")
+    def _old_results(self, found: Found) -> None:
+        """The start of the log may be lost. The class before is proof that this is Surefire's."""
+        if not self._open and self._follows_class():
+            self._new_build().start_testing()
+
+    def _follows_class(self) -> bool:
+        before = (line for _, line in zip(range(3), self.log.lines_before()))
+        return any(line.startswith(("Tests run: ", "\tat ")) for line in before)
+
+    @on(rf"{_LOGGED}(?P<list>Failures|Errors|Flakes):(?P<first>)$", "Failures:", "Errors:", "Flakes:")
+    @on(
+        rf"{_ANY}(?P<list>Failed tests|Tests in error|Flaked tests):(?: (?P<first>.*))?$",
+        "Failed tests:",
+        "Tests in error:",
+        "Flaked tests:",
+    )
+    def _list(self, found: Found) -> None:
+        if not self._open:
+            return
+        listing = _Listing(self, self._open[-1], found["list"])
+        listing.read(found["first"] or "")
+        self.log.follow(listing.read)
+
+
+class _Listing:
+    """Follows one list of failures, errors or flakes."""
+
+    def __init__(self, maven: Maven, build: Build, heading: str) -> None:
+        self._log = maven.log
+        self._build = build
+        self._are_flakes = heading.startswith("Flake")
+        self._kind: Kind = "error" if "error" in heading.lower() else "failure"
+        self._previous = ""
+
+    def read(self, line: str) -> bool:
+        text = _without_level(line)
+        if re.match(_LANDMARK, line[:LONGEST_MATCHED]) or re.match("Errors:|Flake.*:|Tests in error:", text):
+            return False
+        if text.startswith("  Run 1: "):
+            self._rerun(self._previous, text.removeprefix("  Run 1: "))
+        elif re.match(r"  \S", text) and not self._are_flakes:
+            self._entry(text[2:])
+        self._previous = text
+        return True
+
+    def _rerun(self, name: str, message: str) -> None:
+        """A test that ran several times has its name on a line of its own, and then a line for each time."""
+        test = self._test(name.strip(), None, message)
+        self._build.rerun.add(test.test)
+        if self._are_flakes:
+            self._build.flaky[test.test] = test
+        else:
+            self._build.listed.append(test)
+
+    def _entry(self, text: str) -> None:
+        for pattern in _LISTED:
+            if found := re.match(pattern, text):
+                self._build.listed.append(self._test(found["test"], found.groupdict().get("suite"), found["message"]))
+                return
+
+    def _test(self, name: str, suite: str | None, message: str | None) -> Test:
+        test = named(name, self._log.number, suite)
+        test.kind = self._kind
+        test.message = message
+        return test
