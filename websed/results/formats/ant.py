@@ -14,6 +14,8 @@ _ANY = rf"(?P<label>{_JUNIT})?"  # -emacs leaves out the task's label
 _TESTNG = r" *\[testng\] "
 _OUTCOME = r"(?P<outcome>FAILED|Caused an ERROR|SKIPPED)"
 _LANDMARK = r"Test(?:case|suite|s run)?: |Running [\w.$]+$|(?:Test|TEST) \S+ FAILED|Tests FAILED|BUILD [A-Z]+"
+# What Ant makes up for a class whose process died. Each formatter then announces the class again.
+_CRASHED = (Totals(errors=1), "0")
 
 
 class _Suite:
@@ -26,6 +28,7 @@ class _Suite:
 
     def test(self, name: str, line: int) -> Test:
         """The same one, if another formatter has named it."""
+        name = name.removeprefix(f"{self.name}:")  # so it is spelled after a crash
         full_name = ".".join(filter(None, (self.name, name)))
         return self.tests.setdefault(name, Test(full_name, "passed", line, self.name, name))
 
@@ -110,7 +113,9 @@ class Ant(LogFormat):
     def _suite_start(self, found: Found) -> None:
         self.running()
         self._current = found["suite"]
-        self._new_suite(self._current)
+        earlier = self._by_name.get(self._current)
+        if not earlier or earlier.summary != _CRASHED:
+            self._new_suite(self._current)
 
     @on(rf"{_ANY}Testsuite: (?P<suite>[\w.$-]+)$", "Testsuite: ")
     @on(r"(?P<label> *\[junitlauncher\] )Testcase: (?P<suite>[\w.$]+)$", "Testcase: ")
@@ -129,8 +134,10 @@ class Ant(LogFormat):
             return
         count = {word: int(number) for word, number in re.findall(rf"(\w+): ({COUNT})", found["counts"][:200])}
         skipped = count.get("Skipped", 0) + count.get("Aborted", 0)
-        totals = totals_of(int(found["ran"]), count.get("Failures", 0), count.get("Errors", 0), skipped)
-        time = None if "Aborted" in count else found["time"]  # junitlauncher's listeners each keep their own
+        ran, time = int(found["ran"]), found["time"]
+        if "Aborted" in count:  # junitlauncher: a skipped test has not run, and each listener keeps its own time
+            ran, time = ran + count.get("Skipped", 0), None
+        totals = totals_of(ran, count.get("Failures", 0), count.get("Errors", 0), skipped)
         suite = self._suite(found["suite"])
         if suite.summary not in (None, (totals, time)):
             suite = self._new_suite(suite.name)

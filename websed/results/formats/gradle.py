@@ -18,6 +18,7 @@ _TEST_TASK = (
     r"|(?:jvm|desktop|(?:js|wasmJs)(?:Node|Browser)|(?:ios|macos|linux|mingw)\w*64)Test"
 )
 _WORKER = r"(?:Gradle Test Run \S+ > )?(?:Gradle Test Executor \d+ > )?"
+_NOISE = ("WARNING", "Picked up", "OpenJDK", "Java HotSpot", "SLF4J", "Download")
 _STATUSES: dict[str, Status] = {"PASSED": "passed", "SUCCESS": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 
 
@@ -116,6 +117,14 @@ class Gradle(LogFormat):
     def _bare_task_line(self, found: Found) -> None:
         if self.is_running or re.fullmatch(r"compile\w*(?:Java|Groovy|Scala|Kotlin|Aidl)|testClasses", found["task"]):
             self._task_line(found)
+
+    # There, what the JVM prints first is joined to the task's line.
+    @on(
+        rf"(?P<path>(?::[\w.-]+)*:(?P<task>test))(?P<outcome>)(?:{'|'.join(_NOISE)})",
+        *(f":test{text}" for text in _NOISE),
+    )
+    def _joined_task_line(self, found: Found) -> None:
+        self._bare_task_line(found)
 
     def _start_over(self) -> None:
         """The build before has stopped short."""
