@@ -10,11 +10,13 @@ from websed.results.formats.go import UNBUILT
 from websed.results.formats.go_package import STATUSES, Case, Package, build_error
 from websed.results.formats.json_lines import Event, JsonLines, number_at, text_at
 from websed.results.log_format import Found, Log, on
-from websed.results.model import Problem
+from websed.results.model import Problem, Test
 
 _ACTIONS = {"start", "run", "pause", "cont", "output", "bench", "attr", "artifacts", *STATUSES}
 # Lines of output that only repeat an event.
 _FRAMING = r"=== (?:RUN|PAUSE|CONT|NAME) |\s*--- (?:PASS|FAIL|SKIP): "
+# A package that passed with only benchmarks counts once, as it does in text.
+_ONLY_COUNTED = r"ok  \t(?!.*\[no tests to run\])"
 
 
 class GoJson(JsonLines):
@@ -108,6 +110,8 @@ class GoJson(JsonLines):
             package.verdict = STATUSES[text.lower()]
         elif not name and re.match(UNBUILT, text):
             self._unbuilt.add(path)
+        elif not name and not package.cases and re.match(_ONLY_COUNTED, text):
+            package.run.add(Test(None, "passed", self.log.number, package.name))
         elif key in self._latest and not re.match(_FRAMING, text):
             self._latest[key].output.append(text)
 
