@@ -24,6 +24,8 @@ _OLD_NAME = r"(?P<name>test_.*)\((?P<suite>[^()]+)\)(?: \[[^\[\]]*\])?:$"
 _VERBOSE = r"(?P<suite>\S.*?)#(?P<name>test_(?:(?! = ).)*) = (?P<seconds>[0-9]{1,9}\.[0-9]+) s = (?P<word>[.SFE])$"
 #  FAIL CartTest#test_total (0.01s)
 _REPORTED = r" ?(?P<word>FAIL|ERROR) (?P<suite>\S.*?)#(?P<name>test_.*) \([0-9.]+s\)$"
+# Its older versions: FAIL["test_total", CartTest, 0.01]
+_OLD_REPORTED = r' ?(?P<word>FAIL|ERROR)\["(?P<name>test_[^"]*)", (?:#<\S+ @name=")?(?P<suite>[^",\]]+)'
 _AFTER_REPORT = r"(?:bin/)?rails test \S+:[0-9]+$|Finished (?:tests )?in [0-9]|Interrupted\. Exiting"
 # By the first letter of the word, or by the mark of a verbose run.
 _RESULTS: dict[str, tuple[Status, Kind | None]] = {
@@ -79,6 +81,7 @@ class Minitest(LogFormat):
             self.log.follow(read_name)
 
     @on(_REPORTED, "#test_")
+    @on(_OLD_REPORTED, 'FAIL["', 'ERROR["')
     def _reported(self, found: Found) -> None:
         if self._open:
             self._begin_report(found, found["word"])
@@ -138,9 +141,10 @@ class Minitest(LogFormat):
             # A message may quote the summary of another run, which lacks the failures of this one.
             if int(summary[2]) + int(summary[3]) >= len(self._open[-1].failures):
                 return False
-        elif any(re.match(pattern, head) for pattern in (_HEADING, _REPORTED, _AFTER_REPORT)):
+        elif any(re.match(pattern, head) for pattern in (_HEADING, _REPORTED, _OLD_REPORTED, _AFTER_REPORT)):
             return False
-        self._report.append(text)
+        if self._report or not re.match(r" test_.*#.* \([0-9.]+s\)$", head):  # that only repeats the name
+            self._report.append(text)
         return True
 
 
