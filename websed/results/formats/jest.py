@@ -54,9 +54,13 @@ class Jest(SpecLog):
         if self.is_running:
             self._script(found)
 
-    @on(r' RUNS  \S|  ●  process\.exit called with "', " RUNS  ", "process.exit called with")
+    @on(r" RUNS  \S", " RUNS  ")
     def _activity(self, found: Found) -> None:
         self.running()
+
+    @on(r'  ●  process\.exit called with "', "process.exit called with")
+    def _exit(self, found: Found) -> None:
+        self.running().fail(self.problem("A test ended Jest's process."))
 
     def _read_tree(self, line: str) -> bool:
         """In verbose mode, the file's groups and tests."""

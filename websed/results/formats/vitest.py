@@ -15,6 +15,8 @@ _STATES = r"(?P<counts>[0-9]{1,9} [a-z ]+(?: \| [0-9]{1,9} [a-z ]+)*) \((?P<tota
 _HEADING = r" FAIL +(?P<test>\S.*?)(?: \[ \S+ \])?$"
 _END_OF_ERROR = ("⎯⎯", " Test Files  ", " RUN  v")
 
+_OWN_LINE = r" +[✓×❯↓□] |⎯⎯|std(?:out|err) \| | Test Files  | RUN  v"
+
 
 class Vitest(SpecLog):
     title = "Vitest"
@@ -67,16 +69,23 @@ class Vitest(SpecLog):
         if found["retry"] and status == "passed":
             test.kind = "flaky"
 
-    @on(rf"(?P<indent> +)× +(?P<test>\S.*?){_NOTES}$", " × ")
+    # Only an indented cross leaves out the file. Before version 2, a failure had an arrow there.
+    @on(rf"(?:(?P<indent>  +)×| ×|   ❯(?=.* > )) +(?P<test>\S.*?){_NOTES}$", " × ", " ❯ ")
     def _marked_failure(self, found: Found) -> None:
         if not self.is_running:
             return
-        if found["indent"] == " ":
-            test = self._add(_with_plain_project(found["test"]), "failed")
-        else:
-            test = self._add(self._file + _SEPARATOR + found["test"], "failed")
+        full_name = _with_plain_project(found["test"])
+        if found["indent"]:
+            full_name = self._file + _SEPARATOR + full_name
+        test = self._add(full_name, "failed")
         test.duration = seconds_of(found["ms"])
         self._marked.setdefault(_key(test), []).append(test)
+
+    @on(r" +→ ", " → ")
+    def _short_error(self, found: Found) -> None:
+        """Its further lines are not indented, and may say anything."""
+        if self.is_running and self._marked:
+            self.log.follow(lambda line: not re.match(_OWN_LINE, line))
 
     # The list of failures
 
