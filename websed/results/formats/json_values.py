@@ -7,6 +7,7 @@ from typing import Any
 from websed.text.clean import cleaned
 
 _LONGEST_DURATION = 1e12
+_LARGEST_COUNT = 10**9
 
 
 def text(value: object) -> str | None:
@@ -41,7 +42,7 @@ def count(value: object) -> int:
     """An absent one is 0. The verdict rests on counts, so a wrong one is an error, which breaks the report."""
     if value is None:
         return 0
-    if isinstance(value, bool) or not isinstance(value, int) or value < 0:
+    if isinstance(value, bool) or not isinstance(value, int) or not 0 <= value < _LARGEST_COUNT:
         raise ValueError("not a count")
     return value
 
