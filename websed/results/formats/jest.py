@@ -12,7 +12,7 @@ SEPARATOR = " › "
 CANNOT_RUN = "Test suite failed to run"
 
 # " FAIL  project src/a.test.js (5.1 s, 40 MB heap size)". Vitest's FAIL lines hold " > " or " [ ".
-_FILE = r" ?(?P<verdict>PASS|FAIL) +(?!.* [>\[] )(?P<file>\S(?:.*\S)?\.(?:%s))(?: \([0-9][^()]*\))?$"
+_FILE = r" ?(?P<verdict>PASS|FAIL) +(?=\S)(?!.* [>\[] )(?P<file>\S(?:.*\S)?\.(?:%s))(?: \([0-9][^()]*\))?$"
 _MARKED = r" +(?:(?P<mark>[✓√✕×])|○(?: skipped)?|✎ todo) (?P<title>.*?)(?: \((?P<ms>[0-9]{1,9}) ?ms\))?$"
 _STATUSES: dict[str | None, Status] = {"✓": "passed", "√": "passed", "✕": "failed", "×": "failed", None: "skipped"}
 _DEEPEST = 50  # groups within groups
