@@ -10,7 +10,7 @@ from websed.limits import Limits
 from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_held
 from websed.records.values import Column
 from websed.results.findings import Fault
-from websed.results.model import BROKEN, UNNAMED, Problem, Run, Test
+from websed.results.model import BROKEN, UNNAMED, Problem, Run, Table, Test
 
 FIELDS = ("test", "suite", "name", "status", "kind", "duration", "message", "details", "format")
 WORDS = {"status": ("passed", "failed", "skipped"), "kind": ("failure", "error", "broken", "flaky")}
@@ -22,7 +22,11 @@ _FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\u
 _LONGEST_MESSAGE = 1000
 
 
-def of_tests(tests: list[Test], format: str | None, wants_passes: bool = True) -> Batch:
+def of_tests(tests: list[Test] | Table, format: str | None, wants_passes: bool = True) -> Batch:
+    if isinstance(tests, Table):
+        if wants_passes:
+            return _of_table(tests, format)
+        tests = list(tests.notable.values())
     if not wants_passes:
         tests = [test for test in tests if test.status == "failed"]
     for test in tests:
@@ -36,6 +40,27 @@ def of_tests(tests: list[Test], format: str | None, wants_passes: bool = True) -
     columns["format"] = [format] * len(tests)
     columns[LINE] = list(map(attrgetter("line"), tests))
     return Batch(len(tests), columns)
+
+
+def _of_table(table: Table, format: str | None) -> Batch:
+    size = len(table.test)
+    tests = table.test.copy()
+    statuses: Column = ["passed"] * size
+    kinds: Column = [None] * size
+    messages: Column = [None] * size
+    details: Column = [None] * size
+    for row, test in table.notable.items():
+        _complete(test)
+        tests[row] = test.test
+        statuses[row] = test.status
+        kinds[row] = test.kind
+        messages[row] = test.message
+        details[row] = test.details
+    names = table.name
+    if not all(names):
+        names = [name or test for name, test in zip(names, tests)]
+    columns = (tests, table.suite, names, statuses, kinds, table.duration, messages, details, [format] * size)
+    return Batch(size, dict(zip((*FIELDS, LINE), (*columns, table.line))))
 
 
 def _complete(test: Test) -> None:
@@ -56,10 +81,13 @@ def _without_forbidden(column: Column) -> Column:
     return [value and _FORBIDDEN_IN_XML.sub("\ufffd", value) for value in column]
 
 
-def of_run(run: Run, tests: list[Test], wants_passes: bool, limits: Limits) -> Iterator[Batch]:
+def of_run(run: Run, tests: list[Test] | Table, wants_passes: bool, limits: Limits) -> Iterator[Batch]:
     """Its named tests, and then those that it only counts."""
-    for start in range(0, len(tests), ROWS_AT_ONCE):
-        yield of_tests(tests[start : start + ROWS_AT_ONCE], run.format, wants_passes)
+    if isinstance(tests, Table):
+        yield of_tests(tests, run.format, wants_passes)
+    else:
+        for start in range(0, len(tests), ROWS_AT_ONCE):
+            yield of_tests(tests[start : start + ROWS_AT_ONCE], run.format, wants_passes)
     unnamed = run.unnamed()
     kinds = [
         (Test(UNNAMED, "failed", run.line), unnamed.failed),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 Status = Literal["passed", "failed", "skipped"]
@@ -40,6 +41,17 @@ class Test:
         self.details = details
 
 
+class Table(NamedTuple):
+    """Many tests as columns, which spares an object for each that simply passed. No text holds what XML forbids."""
+
+    test: list[str | None]
+    suite: list[str | None]
+    name: list[str | None]
+    duration: list[float | None]
+    line: list[int]
+    notable: dict[int, Test]  # by row, in order: those that did not simply pass
+
+
 class Totals(NamedTuple):
     """These four do not overlap: `failed` leaves out the errors."""
 
@@ -68,6 +80,8 @@ class Run:
         self.is_discarded = False
         self.death: Problem | None = None
         self.failure: Problem | None = None
+        # For a format that adds no tests: gives those that it has read since the last call.
+        self.take_table: Callable[[], Table] | None = None
         self._released: Counter[tuple[str, str | None]] = Counter()
 
     def add(self, test: Test) -> Test:
@@ -91,11 +105,19 @@ class Run:
         """The tool says that it failed. If no test of the document did, the document is broken."""
         self.failure = self.failure or problem
 
-    def release(self) -> list[Test]:
+    def release(self) -> list[Test] | Table:
         """Hands over the tests so far, which can then no longer change."""
+        if self.take_table:
+            table = self.take_table()
+            self._count(table.notable.values())
+            self._released["passed", None] += len(table.test) - len(table.notable)
+            return table
         tests, self.tests = self.tests, []
-        self._released.update([(test.status, test.kind) for test in tests])
+        self._count(tests)
         return tests
+
+    def _count(self, tests: Iterable[Test]) -> None:
+        self._released.update([(test.status, test.kind) for test in tests])
 
     def named(self) -> Totals:
         """Of the tests that were released."""

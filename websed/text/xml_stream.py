@@ -8,11 +8,11 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from websed.errors import Miss
-from websed.limits import Limits
+from websed.limits import Budget
+from websed.text.xml_feeder import Feeder
+from websed.text.xml_repair import repaired
 
 _PROLOG = r"(?s)(?:\s++|<\?.*?\?>|<!--.*?-->|<!DOCTYPE(?:[^\[>]|\[.*?\])*+>)*+"
-# XML forbids these, but tools copy them from a test's output all the same.
-_CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
 _CUT_SHORT = {
     expat.errors.codes[text]
     for text in (
@@ -34,47 +34,92 @@ def root_of(head: str) -> str | None:
 
 
 class XmlStream:
+    """Calls `start` and `end` for each element. Raises BadXml if the document is broken."""
+
     def __init__(
-        self, start: Callable[[str, dict[str, str]], None], end: Callable[[str], None], limits: Limits
+        self, start: Callable[[str, dict[str, str]], None], end: Callable[[str], None], budget: Budget
     ) -> None:
-        self._limits = limits
+        self.has_stopped = False  # at the document's end, or where it is broken
+        self._start = start
+        self._end = end
+        self._limits = budget.limits
         self._text: list[str] = []
+        self._text_size = 0
         self._has_started = False
         self._parser = expat.ParserCreate("utf-8")
         self._parser.buffer_text = True
-        self._parser.StartElementHandler = start
-        self._parser.EndElementHandler = end
+        self._parser.StartElementHandler = self._start_root
         self._parser.EntityDeclHandler = _refuse_entities
+        self._feeder = Feeder(self._parser, budget)
 
     @property
     def line(self) -> int:
-        return self._parser.CurrentLineNumber
+        return self._parser.CurrentLineNumber + self._feeder.lines_aside
 
-    def collect_text(self) -> None:
-        """Until `take_text`. All other text is passed over, with no Python run for it."""
+    def check_depth(self, depth: int, what: str = "elements") -> None:
+        """For a reader that keeps something for each open element."""
+        self._limits.check("markup_depth", depth, f"the {what} nest too deeply")
+
+    def collect_text(self, held: int = 0) -> None:
+        """Until `take_text`. All other text is passed over, with no Python run for it.
+
+        `held` is the length of the texts that this one will be joined to.
+        """
         self._text = []
-        self._parser.CharacterDataHandler = self._text.append
+        self._text_size = held
+        self._parser.CharacterDataHandler = self._add_text
 
     def take_text(self) -> str:
         self._parser.CharacterDataHandler = None
-        return "".join(self._text)
+        parts, self._text = self._text, []
+        return "".join(parts)
 
     def feed(self, data: bytes) -> None:
-        if not self._has_started:
-            data = data.lstrip()  # nothing may stand before an XML declaration
-            self._has_started = bool(data)
-        self._parse(data.translate(None, _CONTROLS), is_last=False)
+        """`data` is whole lines."""
+        data = repaired(data)
+        if not self._has_started:  # nothing may stand before an XML declaration
+            content = data.lstrip()
+            self._feeder.lines_aside += data.count(b"\n", 0, len(data) - len(content))
+            self._has_started = bool(content)
+            data = content
+        try:
+            self._feeder.feed(data)
+        except expat.ExpatError as error:
+            self._stop_at(error)
 
     def close(self) -> None:
-        self._parse(b"", is_last=True)
-
-    def _parse(self, data: bytes, is_last: bool) -> None:
         try:
-            self._parser.Parse(data, is_last)
+            self._feeder.close()
         except expat.ExpatError as error:
-            bad = BadXml(str(error))
-            bad.is_cut_short = error.code in _CUT_SHORT
-            raise bad from None
+            self._stop_at(error)
+        self.has_stopped = True
+
+    def _stop_at(self, error: expat.ExpatError) -> NoReturn:
+        self.has_stopped = True
+        line = error.lineno + self._feeder.lines_aside
+        bad = BadXml(f"{expat.ErrorString(error.code)}: line {line}, column {error.offset}")
+        bad.is_cut_short = error.code in _CUT_SHORT
+        raise bad from None
+
+    def _start_root(self, tag: str, attributes: dict[str, str]) -> None:
+        """Only under a root with a prefix are prefixes taken off. Elsewhere they mark another vocabulary."""
+        start, end = self._start, self._end
+        if ":" in tag:
+            start, end = self._start_unprefixed, self._end_unprefixed
+        self._parser.StartElementHandler = start
+        self._parser.EndElementHandler = end
+        start(tag, attributes)
+
+    def _start_unprefixed(self, tag: str, attributes: dict[str, str]) -> None:
+        self._start(tag.rpartition(":")[2], attributes)
+
+    def _end_unprefixed(self, tag: str) -> None:
+        self._end(tag.rpartition(":")[2])
+
+    def _add_text(self, text: str) -> None:
+        self._text.append(text)
+        self._text_size += len(text)
+        self._limits.check("held_bytes", self._text_size, "the details of a test are too long")
 
 
 def _refuse_entities(*_: object) -> NoReturn:

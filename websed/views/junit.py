@@ -2,56 +2,67 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
-from xml.parsers import expat
+from operator import attrgetter
 
 from websed.errors import Miss
-from websed.records.batch import Batch
-from websed.text.clean import without_bytes
+from websed.records.batch import UNLISTED, Batch
+from websed.records.values import Column
+from websed.results.formats.junit_reader import Cases, JunitReader
+from websed.text.xml_stream import BadXml
 from websed.views.base import View, ViewInput
-from websed.views.junit_parser import FIELDS, ReportParser
 from websed.views.kinds import HEAD_SIZE, JUNIT, wrong_kind
-
-# XML forbids these, but tools copy them from a test's output all the same.
-_CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
-_CONTROL_REFERENCE = rb"""(?x)
-    &\# (?: x0* (?:[0-8bcefBCEF]|1[0-9a-fA-F])      # in hexadecimal
-          |  0* (?:[0-8]|1[124-9]|2\d|3[01])        # in decimal
-        ) ;
-    (?: \[ [0-9;]* m )?                             # the rest of a colour sequence
-"""
 
 
 class JunitView(View):
-    fields = FIELDS
+    fields = ("suite", "classname", "name", "time", "status", "message", "details")
     words = {"status": ("passed", "failed", "error", "skipped")}
     is_markup = True
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        parser = ReportParser(given.budget)
+        reader = JunitReader(given.budget)
         head = b""
+        has_records = False
         try:
             for chunk in given.chunks:
-                data = without_bytes(chunk.clean().data, _CONTROLS)
-                if not head:
-                    data = data.lstrip()  # nothing may stand before an XML declaration
-                    head = data[:HEAD_SIZE]
-                if chunk.has_bad_bytes():
-                    data = data.decode(errors="replace").encode()
-                if b"#" in data:
-                    data = re.sub(_CONTROL_REFERENCE, b"", data)
-                parser.feed(data)
-                yield parser.take_batch()
-            parser.close()
-        except expat.ExpatError as error:
-            raise wrong_kind(JUNIT, head.decode(errors="replace"), parser.problem(error)) from None
-        yield parser.take_batch()
+                data = chunk.clean().data
+                head = head or data.lstrip()[:HEAD_SIZE]
+                reader.xml.feed(data)
+                batch = _batch(reader.take())
+                has_records |= batch.size > 0
+                yield batch
+            reader.xml.close()
+        except BadXml as error:
+            raise wrong_kind(JUNIT, head.decode(errors="replace"), error.cause) from None
+        batch = _batch(reader.take())
+        yield batch
 
-        if parser.has_records:
+        if has_records or batch.size:
             return
-        if not parser.has_suite:
+        if not reader.has_suite:
             raise wrong_kind(JUNIT, head.decode(errors="replace"), "it has no testsuite")
         if not given.has_require:
             mend = "the run may have broken before its tests; @require ^ accepts that"
             raise Miss("the report has no test cases", mend)
+
+
+def _batch(cases: Cases) -> Batch:
+    size = len(cases.lines)
+    statuses: Column = ["passed"] * size
+    messages: Column = [None] * size
+    details: Column = [None] * size
+    for row, outcome in cases.outcomes.items():
+        statuses[row] = outcome.status
+        messages[row] = outcome.message
+        details[row] = "\n\n".join(outcome.details) or None
+    columns: dict[str, Column] = {
+        "suite": list(map(attrgetter("name"), cases.suites)),
+        "classname": cases.column("classname"),
+        "name": cases.column("name"),
+        "time": cases.column("time"),
+        "status": statuses,
+        "message": messages,
+        "details": details,
+        UNLISTED + "_line": cases.lines,
+    }
+    return Batch(size, columns)

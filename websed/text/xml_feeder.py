@@ -23,13 +23,13 @@ _OPEN_ATTRIBUTE = rb"""(?x)
 
 
 class Feeder:
-    """Make it once the parser has its StartElementHandler. Raises ExpatError if the XML is broken."""
+    """Raises ExpatError if the XML is broken."""
 
     def __init__(self, parser: expat.XMLParserType, budget: Budget) -> None:
         self.lines_aside = 0  # to add to the parser's line numbers
         self._parser = parser
         self._budget = budget
-        self._start: Any = parser.StartElementHandler
+        self._start: Any = None  # the parser's own handler, while an element waits for its rests
         self._bytes_fed = 0
         self._unfinished = b""  # the token that the parser is in
 
@@ -86,7 +86,9 @@ class Feeder:
         self._lines_in_rests += self._aside.count(b"\n")
         self._aside.clear()
         self._quote = b""
-        self._parser.StartElementHandler = self._start_with_rests
+        if self._start is None:
+            self._start = self._parser.StartElementHandler
+            self._parser.StartElementHandler = self._start_with_rests
         return self._key.encode() + quote + after
 
     def _attribute_value(self, element: bytes) -> str:
@@ -104,9 +106,11 @@ class Feeder:
         for name, value in attributes.items():
             if value.endswith(self._key):
                 attributes[name] = value.removesuffix(self._key) + self._rests.pop(0)
-        self._parser.StartElementHandler = self._start
-        self._start(tag, attributes)
-        self.lines_aside = self._lines_in_rests
+        start, self._start = self._start, None
+        self._parser.StartElementHandler = start
+        start(tag, attributes)
+        self.lines_aside += self._lines_in_rests
+        self._lines_in_rests = 0
 
 
 def _end_of_piece(data: bytes, start: int) -> int:
