@@ -206,6 +206,30 @@ def test_junit_with_nested_suites_and_errors_of_a_whole_suite():
     assert found[3][:3] == ("c", "c", "error")
 
 
+@pytest.mark.parametrize("view", ["junit", "tests"])
+def test_what_xml_forbids_is_replaced(view):
+    name = b"\x01 \xff \xef\xbf\xbf &#0; &#xFFFE; &#55357; &#9999999; &#55357;&#56832; &#xD83D;&#xDE00; &#128512;"
+    [record] = records(f"@view {view}", b'<testsuite><testcase name="%s"/></testsuite>\0\0' % name)
+    assert record["name"].split() == ["\ufffd"] * 7 + ["\U0001f600"] * 3
+
+
+def test_a_stray_escape_takes_no_markup_with_it():
+    report = '<testsuite><testcase name="\x1b[1ma\x1b"><failure>cut \x1b</failure></testcase></testsuite>'
+    [record] = records("@view junit", report)
+    assert (record["name"], record["details"]) == ("a\ufffd", "cut \ufffd")
+
+
+def test_a_case_that_fails_shows_though_the_report_is_cut_within_it():
+    found = records("@view tests", '<testsuite><testcase name="a"><failure message="no">at')
+    assert [(record["test"], record["kind"]) for record in found] == [("a", "failure"), ("(run)", "broken")]
+
+
+@pytest.mark.parametrize("document", ["<assembly><id/></assembly>", '<robot name="arm"/>', "<Site><Build/></Site>"])
+def test_other_xml_with_the_root_of_a_report_holds_no_results(document):
+    [record] = records("@view tests", document)
+    assert "no test results" in record["message"]
+
+
 @pytest.mark.parametrize("report", ['<testsuite tests="0"/>', '<testsuite><testcase name="a"/>'])
 def test_an_empty_or_cut_report_is_not_zero_failures(report):
     with pytest.raises(websed.Miss):

@@ -44,7 +44,7 @@ def of_tests(tests: list[Test] | Table, format: str | None, wants_passes: bool =
 
 def _of_table(table: Table, format: str | None) -> Batch:
     size = len(table.test)
-    tests = table.test.copy()
+    tests = table.test
     statuses: Column = ["passed"] * size
     kinds: Column = [None] * size
     messages: Column = [None] * size

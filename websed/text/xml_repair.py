@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 
-from websed.text.clean import without_bytes
+from websed.text.clean import ESCAPE, with_line_feeds, without_bytes
 
 _REPLACEMENT = "\ufffd".encode()
 _CONTROLS = bytes(code for code in range(32) if code not in b"\t\n\r")
 # These pad a file or mark its end, where not even a replacement may stand.
 _PADDING = b"\x00\x1a"
 _SURROGATES = range(0xD800, 0xE000)
+# Fewer than a terminal knows: a stray escape must not take with it the `<`, `"` or `]` that follows.
+_TERMINAL_SEQUENCE = rb"""\x1b(?:\[[0-9;:?]*+[A-Za-z]|\(B|\][^\x07\x1b\n<>"']*+(?:\x07|\x1b\\))"""
 # It passes over the common references, such as `&#10;`, so that no Python runs for them.
 _SUSPECT_REFERENCES = rb"""(?x)
     &\# (?: (?P<colour> (?: 0*+27 | x0*+1[bB] ) ; \[ [0-9;]*+ m )
@@ -23,7 +25,10 @@ _SUSPECT_REFERENCES = rb"""(?x)
 
 
 def repaired(data: bytes) -> bytes:
-    """`data` is whole lines. What comes back is sound UTF-8, with as many."""
+    """`data` is whole lines. What comes back is sound UTF-8, with as many, and with no colour."""
+    data = with_line_feeds(data)
+    if ESCAPE in data:
+        data = re.sub(_TERMINAL_SEQUENCE, b"", data)
     if not data.isascii():
         text = data.decode(errors="replace")
         data = text.replace("\ufffe", "\ufffd").replace("\uffff", "\ufffd").encode()

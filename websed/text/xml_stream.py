@@ -46,15 +46,16 @@ class XmlStream:
         self._text: list[str] = []
         self._text_size = 0
         self._has_started = False
-        self._parser = expat.ParserCreate("utf-8")
-        self._parser.buffer_text = True
-        self._parser.StartElementHandler = self._start_root
-        self._parser.EntityDeclHandler = _refuse_entities
-        self._feeder = Feeder(self._parser, budget)
+        # `line` is made of these two. They are public for a reader that cannot afford a call for each element.
+        self.parser = expat.ParserCreate("utf-8", intern=None)  # sharing the names of tags costs more than it saves
+        self.feeder = Feeder(self.parser, budget)
+        self.parser.buffer_text = True
+        self.parser.StartElementHandler = self._start_root
+        self.parser.EntityDeclHandler = _refuse_entities
 
     @property
     def line(self) -> int:
-        return self._parser.CurrentLineNumber + self._feeder.lines_aside
+        return self.parser.CurrentLineNumber + self.feeder.lines_aside
 
     def check_depth(self, depth: int, what: str = "elements") -> None:
         """For a reader that keeps something for each open element."""
@@ -67,10 +68,10 @@ class XmlStream:
         """
         self._text = []
         self._text_size = held
-        self._parser.CharacterDataHandler = self._add_text
+        self.parser.CharacterDataHandler = self._add_text
 
     def take_text(self) -> str:
-        self._parser.CharacterDataHandler = None
+        self.parser.CharacterDataHandler = None
         parts, self._text = self._text, []
         return "".join(parts)
 
@@ -79,24 +80,24 @@ class XmlStream:
         data = repaired(data)
         if not self._has_started:  # nothing may stand before an XML declaration
             content = data.lstrip()
-            self._feeder.lines_aside += data.count(b"\n", 0, len(data) - len(content))
+            self.feeder.lines_aside += data.count(b"\n", 0, len(data) - len(content))
             self._has_started = bool(content)
             data = content
         try:
-            self._feeder.feed(data)
+            self.feeder.feed(data)
         except expat.ExpatError as error:
             self._stop_at(error)
 
     def close(self) -> None:
         try:
-            self._feeder.close()
+            self.feeder.close()
         except expat.ExpatError as error:
             self._stop_at(error)
         self.has_stopped = True
 
     def _stop_at(self, error: expat.ExpatError) -> NoReturn:
         self.has_stopped = True
-        line = error.lineno + self._feeder.lines_aside
+        line = error.lineno + self.feeder.lines_aside
         bad = BadXml(f"{expat.ErrorString(error.code)}: line {line}, column {error.offset}")
         bad.is_cut_short = error.code in _CUT_SHORT
         raise bad from None
@@ -106,8 +107,8 @@ class XmlStream:
         start, end = self._start, self._end
         if ":" in tag:
             start, end = self._start_unprefixed, self._end_unprefixed
-        self._parser.StartElementHandler = start
-        self._parser.EndElementHandler = end
+        self.parser.StartElementHandler = start
+        self.parser.EndElementHandler = end
         start(tag, attributes)
 
     def _start_unprefixed(self, tag: str, attributes: dict[str, str]) -> None:

@@ -25,9 +25,8 @@ class JunitView(View):
         has_records = False
         try:
             for chunk in given.chunks:
-                data = chunk.clean().data
-                head = head or data.lstrip()[:HEAD_SIZE]
-                reader.xml.feed(data)
+                head = head or chunk.data.lstrip()[:HEAD_SIZE]
+                reader.xml.feed(chunk.data)
                 batch = _batch(reader.take())
                 has_records |= batch.size > 0
                 yield batch
@@ -53,13 +52,13 @@ def _batch(cases: Cases) -> Batch:
     details: Column = [None] * size
     for row, outcome in cases.outcomes.items():
         statuses[row] = outcome.status
-        messages[row] = outcome.message
+        messages[row] = outcome.message or None
         details[row] = "\n\n".join(outcome.details) or None
     columns: dict[str, Column] = {
         "suite": list(map(attrgetter("name"), cases.suites)),
-        "classname": cases.column("classname"),
-        "name": cases.column("name"),
-        "time": cases.column("time"),
+        "classname": cases.classes,
+        "name": cases.names,
+        "time": cases.times,
         "status": statuses,
         "message": messages,
         "details": details,

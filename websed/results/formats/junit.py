@@ -34,7 +34,7 @@ class Junit(XmlFormat):
         self.findings.note_time(self._reader.timestamp)
         cases = self._reader.take()
         tests, suites, names = _names(cases)
-        durations = _durations(cases.column("time"))
+        durations = _durations(cases.times)
         notable = {}
         for row, outcome in cases.outcomes.items():
             test = Test(tests[row], "passed", cases.lines[row], suites[row], names[row], duration=durations[row])
@@ -44,10 +44,10 @@ class Junit(XmlFormat):
 
 def _names(cases: Cases) -> tuple[_Texts, _Texts, _Texts]:
     """The columns `test`, `suite` and `name`."""
-    classes = cases.column("classname")
-    names = cases.column("name")
+    classes: list[Any] = cases.classes
+    names: list[Any] = cases.names
     if all(classes) and all(names) and _NODE_CLASS not in classes and not any(map(eq, classes, names)):
-        return [f"{classname}.{name}" for classname, name in zip(classes, names)], classes, names
+        return list(map(".".join, zip(classes, names))), classes, names
     pairs = list(map(_test_and_suite, classes, names, cases.suites))
     return [test for test, _ in pairs], [suite for _, suite in pairs], names
 
@@ -68,9 +68,10 @@ def _durations(times: list[Any]) -> list[float | None]:
         lengths: list[Any] = list(map(float, times))
     except (TypeError, ValueError):
         return list(map(seconds, times))
-    if sum(lengths) < inf and min(lengths, default=0) >= 0:
-        return lengths
-    return list(map(seconds, times))
+    has_negative = "-" in "".join(times) and min(lengths) < 0
+    if has_negative or not sum(lengths) < inf:
+        return list(map(seconds, times))
+    return lengths
 
 
 def _with_outcome(test: Test, outcome: Outcome) -> Test:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from websed.errors import quoted
 from websed.limits import Budget
@@ -27,6 +26,7 @@ _STATUS_OF_WORD = {
 # A case with several outcomes has the status of the most severe.
 _SEVERITY = {"passed": 0, "skipped": 1, "error": 2, "failed": 3}
 _RED = ("failed", "error")
+_WIDTH = 5  # the lists of `Cases`
 
 
 class Suite(NamedTuple):
@@ -41,7 +41,7 @@ class Suite(NamedTuple):
 class Outcome:
     """Of a case that did not simply pass."""
 
-    __slots__ = ("details", "is_excused", "message", "output", "retry", "size", "status")
+    __slots__ = ("details", "is_excused", "is_unrun", "message", "output", "retry", "size", "status")
 
     def __init__(self) -> None:
         self.status = "passed"
@@ -51,18 +51,18 @@ class Outcome:
         self.size = 0  # of those two
         self.retry: str | None = None  # the message of a failed attempt, if a later one passed
         self.is_excused = False  # it is allowed to fail
+        self.is_unrun = False  # CTest did not run it
 
 
 class Cases(NamedTuple):
     """A row for each case, and for each fault of a suite itself, which has the suite's name."""
 
-    attributes: list[dict[str, str]]
     suites: list[Suite]
+    classes: list[str | None]
+    names: list[str | None]
+    times: list[str | None]
     lines: list[int]
     outcomes: dict[int, Outcome]  # by row
-
-    def column(self, attribute: str) -> list[str | None]:
-        return list(map(dict.get, self.attributes, repeat(attribute)))
 
 
 class JunitReader:
@@ -71,17 +71,18 @@ class JunitReader:
     def __init__(self, budget: Budget, keeps_output: bool = False) -> None:
         self.xml = XmlStream(self._start, self._end, budget)
         self.has_suite = False
-        self.has_case = False
         self.timestamp = ""  # the latest
         self._keeps_output = keeps_output
+        self._parser = self.xml.parser
+        self._feeder = self.xml.feeder
         self._stated = [Totals()]  # by the suites that have ended: at the top, and in each open suite
         self._faults = 0
         self._retries = 0
+        self._rows_taken = 0
+        self._suite_rows = 0
 
-        # The rows that are not yet taken.
-        self._attributes: list[dict[str, str]] = []
-        self._suites: list[Suite] = []
-        self._lines: list[int] = []
+        # The rows that are not yet taken, end to end: that is the cheapest to add to, and to cut into columns.
+        self._cells: list[Any] = []
         self._outcomes: dict[int, Outcome] = {}
 
         # The elements that are open.
@@ -95,21 +96,25 @@ class JunitReader:
         """The totals that the suites' headers give."""
         return self._stated[0]
 
+    @property
+    def has_case(self) -> bool:
+        return self._rows_taken + self._last_row() + 1 > self._suite_rows
+
     def take(self) -> Cases:
         """Those that have ended since the last call. Where the file breaks off, also one that was seen to fail."""
-        cases = Cases(self._attributes, self._suites, self._lines, self._outcomes)
-        self._attributes, self._suites, self._lines, self._outcomes = [], [], [], {}
-        if cases.lines and (self._is_in_case or self._text_tag):
-            last = len(cases.lines) - 1
-            outcome = cases.outcomes.get(last)
-            if self.xml.has_stopped and outcome and outcome.status in _RED:
-                return cases
-            self._attributes.append(cases.attributes.pop())
-            self._suites.append(cases.suites.pop())
-            self._lines.append(cases.lines.pop())
-            if outcome:
-                self._outcomes[0] = cases.outcomes.pop(last)
-        return cases
+        last = self._last_row()
+        cells, outcomes = self._cells, self._outcomes
+        self._cells, self._outcomes = [], {}
+        is_open = self._is_in_case or self._text_tag
+        has_failed = last in outcomes and outcomes[last].status in _RED
+        if is_open and not (has_failed and self.xml.has_stopped):
+            self._cells = cells[-_WIDTH:]
+            del cells[-_WIDTH:]
+            if last in outcomes:
+                self._outcomes[0] = outcomes.pop(last)
+        self._rows_taken += len(cells) // _WIDTH
+        suites, classes, names, times, lines = (cells[column::_WIDTH] for column in range(_WIDTH))
+        return Cases(suites, classes, names, times, lines, outcomes)
 
     # Test cases are nearly all of a report, so these two deal with them first, and without a further call.
 
@@ -117,10 +122,15 @@ class JunitReader:
         if self._text_tag:  # markup in a message
             return
         if tag == "testcase":
-            self._attributes.append(attributes)
-            self._suites.append(self._suite)
-            self._lines.append(self.xml.line)
-            self._is_in_case = self.has_case = True
+            row = (
+                self._suite,
+                attributes.get("classname"),
+                attributes.get("name"),
+                attributes.get("time"),
+                self._parser.CurrentLineNumber + self._feeder.lines_aside,
+            )
+            self._cells.extend(row)
+            self._is_in_case = True
             if "status" in attributes:
                 self._read_status(attributes)
         elif tag in _STATUS_OF_TAG:
@@ -139,9 +149,12 @@ class JunitReader:
         elif tag in _SUITE_TAGS:
             self._end_suite()
 
+    def _last_row(self) -> int:
+        return len(self._cells) // _WIDTH - 1
+
     def _outcome(self) -> Outcome:
         """That of the last row."""
-        row = len(self._lines) - 1
+        row = self._last_row()
         if row not in self._outcomes:
             self._outcomes[row] = Outcome()
         return self._outcomes[row]
@@ -159,7 +172,8 @@ class JunitReader:
     def _read_status(self, attributes: dict[str, str]) -> None:
         status = _STATUS_OF_WORD.get(attributes["status"].lower())
         if status:
-            self._worsen(status)
+            is_ctest = attributes.get("classname") == attributes.get("name")
+            self._worsen(status).is_unrun = is_ctest and attributes["status"] == "notrun"
         elif attributes.get("result") == "skipped":  # GoogleTest 1.10: status="run" result="skipped"
             self._worsen("skipped")
 
@@ -170,7 +184,7 @@ class JunitReader:
             if status == "skipped" or not self._outer_suites:
                 return
             self._add_suite_row()
-        elif status == "skipped" and _is_ctest_failure(self._attributes[-1], message):
+        elif status == "skipped" and self._outcome().is_unrun and _is_ctest_failure(message):
             status = "error"
         outcome = self._worsen(status, message)
         if status == "skipped" and _allows_failure(attributes):
@@ -180,7 +194,7 @@ class JunitReader:
 
     def _start_in_case(self, tag: str, attributes: dict[str, str]) -> None:
         if tag in _OUTPUT_TAGS:
-            outcome = self._outcomes.get(len(self._lines) - 1)
+            outcome = self._outcomes.get(self._last_row())
             if outcome and outcome.status in _RED and self._keeps_output:
                 self._text_tag = tag
                 self.xml.collect_text(outcome.size)
@@ -232,16 +246,15 @@ class JunitReader:
         self._suite = self._outer_suites.pop()
 
     def _add_suite_row(self) -> None:
-        name = self._suite.name
-        self._attributes.append({} if name is None else {"name": name})
-        self._suites.append(self._suite)
-        self._lines.append(self.xml.line)
+        self._cells += (self._suite, None, self._suite.name, None, self.xml.line)
+        self._suite_rows += 1
 
 
-def _is_ctest_failure(case: dict[str, str], reason: str | None) -> bool:
+def _is_ctest_failure(reason: str | None) -> bool:
     """CTest fails a test that it cannot start, but writes `<skipped message="Unable to find executable"/>`."""
-    is_ctest = case.get("status") == "notrun" and case.get("classname") == case.get("name")
-    return is_ctest and bool(reason) and not str(reason).startswith(("SKIP_", "Disabled"))
+    if not reason:
+        return False
+    return not reason.startswith(("SKIP_", "Disabled"))
 
 
 def _allows_failure(skipped: dict[str, str]) -> bool:
