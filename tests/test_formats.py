@@ -23,7 +23,7 @@ import pytest
 
 import websed
 from tests.conftest import FIXTURES
-from websed.results import signs
+from websed.results.reading import signs
 from websed.results.formats import FORMAT_NAMES, LOG_FORMATS
 from websed.sources import document
 
@@ -98,7 +98,7 @@ def test_every_way_to_read_it_agrees(name, monkeypatch):
     if "formats" not in EXPECTED[name] and found[-1]["format"]:
         assert records(data, "tests " + name.split("/")[0]) == found
     monkeypatch.setattr(signs, "_BYTES_WORTH_AN_IMPORT", 0)
-    monkeypatch.setattr("websed.results.document._HEAD_BYTES", 4096)
+    monkeypatch.setattr("websed.results.reading.document._HEAD_BYTES", 4096)
     monkeypatch.setattr(document, "PIECE_BYTES", 97)
     assert records(data) == found
 

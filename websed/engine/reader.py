@@ -30,7 +30,7 @@ from websed.views.base import Notes, View, ViewInput
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
-    from websed.results.tally import Tally
+    from websed.results.reading.tally import Tally
 
 
 class Summary(NamedTuple):
@@ -259,6 +259,6 @@ class DocumentReader:
 def _tally_for(directives: Directives, budget: Budget) -> Tally | None:
     if not directives.totals:
         return None
-    from websed.results.tally import Tally
+    from websed.results.reading.tally import Tally
 
     return Tally(directives.totals.text, directives.totals.number, budget)

@@ -73,7 +73,7 @@ def _view(text: str, line: int, limits: Limits) -> View:
 
 
 def _totals(text: str, line: int, limits: Limits) -> Line:
-    from websed.results.document import parse_format
+    from websed.results.reading.document import parse_format
 
     return Line(line, parse_format(text, line))
 

@@ -9,12 +9,12 @@ from functools import lru_cache
 import stringzilla
 
 from websed.limits import Budget
-from websed.results.endings import Endings
+from websed.results.reading.endings import Endings
 from websed.results.findings import Findings
 from websed.results.formats import LOG_FORMATS
 from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules, Rule
-from websed.results.prefixes import time_in_prefix, without_prefix
-from websed.results.signs import SignSearch
+from websed.results.reading.prefixes import time_in_prefix, without_prefix
+from websed.results.reading.signs import SignSearch
 
 _LOOK_BACK_BYTES = 1_000_000
 _LINES_BETWEEN_CHECKS = 256

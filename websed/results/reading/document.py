@@ -9,7 +9,7 @@ from typing import Protocol
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.limits import Budget
 from websed.records.batch import Batch, check_held
-from websed.results import batches
+from websed.results.reading import batches
 from websed.results.findings import Fault, Findings
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named
 from websed.results.model import Problem, Run, Test
@@ -94,12 +94,12 @@ class ResultsDocument:
         self._is_empty = not head
         if head.startswith(("<", "{")) and (reader := self._file_reader(head)):
             return reader
-        from websed.results.log_reader import LogReader
+        from websed.results.reading.log_reader import LogReader
 
         return LogReader(tuple(filter(self._allows, LOG_FORMATS)), self.findings, self._budget)
 
     def _file_reader(self, head: str) -> _Reader | None:
-        from websed.results.file_readers import JsonReader, XmlReader
+        from websed.results.reading.file_readers import JsonReader, XmlReader
 
         if root := root_of(head):
             for name in filter(self._allows, XML_FORMATS):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from websed.errors import Miss, WebSedError
 from websed.limits import Budget
-from websed.results.document import ResultsDocument
+from websed.results.reading.document import ResultsDocument
 from websed.text.chunks import Chunk
 
 

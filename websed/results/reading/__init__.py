@@ -1,0 +1,1 @@
+"""Runs the formats over a document, and turns what they find into records."""
