@@ -11,7 +11,7 @@ from websed.records.drawings import bar
 from websed.records.values import Html
 from websed.spool import MEMORY_BYTES, Spool
 
-MARKING = [name for name in ESCAPERS if name != "none"]
+MARKING = [name for name in ESCAPERS if name not in ("none", "json")]
 
 
 def finished(escaper, text):
@@ -24,6 +24,12 @@ def test_a_value_cannot_hold_a_mark(name, mark):
     escaper = escaper_for(name)
     marked = escaper.values([f"a{mark}<b>", "c"])
     assert finished(escaper, " ".join(marked)) == "a\ufffd&lt;b&gt; c"
+
+
+@pytest.mark.parametrize("mark", [MARK, BREAK, NEXT, RICH], ids=ascii)
+def test_a_value_in_json_cannot_hold_a_mark(mark):
+    escaper = escaper_for("json")
+    assert finished(escaper, " ".join(escaper.values([f"a{mark}<b>", "c"]))) == '"a\ufffd<b>" "c"'
 
 
 def test_a_page_cannot_forge_a_rich_value():
