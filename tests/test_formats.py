@@ -23,8 +23,8 @@ import pytest
 
 import websed
 from tests.conftest import FIXTURES
-from websed.results.reading import signs
 from websed.results.formats import FORMAT_NAMES, LOG_FORMATS
+from websed.results.reading import signs
 from websed.sources import document
 
 ROUNDS = int(os.environ.get("WEBSED_FUZZ", "3000")) // 300
@@ -46,6 +46,10 @@ WRAPPINGS = {
     "colour": b"\x1b[1m%s\x1b[0m  \r\n",
     "buildkit in azure": b"2026-01-02T03:04:05.1234567Z #12 3.456 %s\n",
     "compose": b"tests-1  | %s\n",
+    "turborepo": b"@shop/cart:test: %s\n",
+    "pnpm": b"packages/cart test: %s\n",
+    "lerna": b"@shop/cart: %s\n",
+    "concurrently": b"[0] %s\n",
     "kernel": b"<6>[   12.345678][    T1] %s\n",
 }
 

@@ -21,6 +21,11 @@ Handler = TypeVar("Handler", bound=Callable[[Any, Found], None])
 Follower = Callable[[str], bool]
 
 
+def match(pattern: str, line: str) -> Found | None:
+    """For a follower. As a rule matches: from the start, and on no more of the line than is safe."""
+    return re.match(pattern, line[:LONGEST_MATCHED])
+
+
 class Log(Protocol):
     """The log, at the line that is being read. Each line is without its CI prefix, colour and trailing space."""
 

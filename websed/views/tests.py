@@ -7,9 +7,9 @@ from typing import ClassVar
 
 from websed.errors import LimitExceeded, SourceError
 from websed.records.batch import Batch
+from websed.results.model import Problem
 from websed.results.reading import batches
 from websed.results.reading.document import ResultsDocument, parse_format
-from websed.results.model import Problem
 from websed.views.base import View, ViewInput
 
 

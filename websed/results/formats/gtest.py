@@ -177,11 +177,6 @@ class Gtest(LogFormat):
         if self._program:
             self._program.run.fail(self.problem("A mock object was never deleted, which fails the program."))
 
-    @on(r"(?:==[0-9]+==ERROR|SUMMARY): (?P<tool>(?:Leak|Address|Thread|Memory)Sanitizer): ", "Sanitizer: ")
-    def _sanitizer(self, found: Found) -> None:
-        if self._program:
-            self._program.run.fail(self.problem(f"{found['tool']} found an error."))
-
 
 def _test(full_name: str, status: Status, line: int) -> Test:
     suite, _, name = full_name.partition(".")

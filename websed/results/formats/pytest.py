@@ -7,7 +7,6 @@ from itertools import islice
 
 from websed.limits import Budget
 from websed.results.findings import Findings
-from websed.results.formats.line_match import match
 from websed.results.formats.pytest_sections import (
     BANNER,
     QUIET_PROGRESS,
@@ -19,7 +18,7 @@ from websed.results.formats.pytest_sections import (
     totals_of,
 )
 from websed.results.formats.pytest_session import Mention, Session, node_id
-from websed.results.log_format import Found, Log, LogFormat, on
+from websed.results.log_format import Found, Log, LogFormat, match, on
 from websed.results.model import Kind, Status, Test, Totals
 
 _RED: dict[str, Kind] = {

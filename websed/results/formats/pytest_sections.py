@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from websed.results.formats.line_match import match
 from websed.results.formats.pytest_session import Report, Session
-from websed.results.log_format import Found, Log
+from websed.results.log_format import Found, Log, match
 from websed.results.model import Kind, Totals
 
 # Under -s, a nested run's banner follows the outer run's dots.

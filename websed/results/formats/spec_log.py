@@ -7,7 +7,7 @@ import textwrap
 
 from websed.limits import Budget
 from websed.results.findings import Findings
-from websed.results.log_format import Found, Log, LogFormat, on
+from websed.results.log_format import Log, LogFormat
 from websed.results.model import Run, Test, Totals
 
 
@@ -70,11 +70,3 @@ class SpecLog(LogFormat):
                 lines = [line for part in parts for line in part]
                 worded[key] = textwrap.dedent("\n".join(lines)), self.message_of(lines)
             test.details, test.message = worded[key]
-
-    # From nyc, c8 and Vitest; from Jest; and from SimpleCov.
-    @on(r"ERROR: (?:Coverage for|Uncovered) .*(?:does not meet|exceed) .*threshold", "threshold")
-    @on(r"Jest: (?:.*threshold|Coverage data for .* was not found)", "Jest: ")
-    @on(r"(?:\w+ c|C)overage .*(?:is below the expected minimum|has dropped by)", "expected minimum", "has dropped by")
-    def _coverage_gate(self, found: Found) -> None:
-        if self.run:
-            self.run.fail(self.problem("The coverage is below its threshold."))

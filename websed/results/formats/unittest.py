@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from websed.results.formats.line_match import match
 from websed.results.formats.python_traceback import exception_line
-from websed.results.log_format import Found, LogFormat, on
+from websed.results.log_format import Found, LogFormat, match, on
 from websed.results.model import Kind, Status, Test, Totals
 
 _DOUBLE_RULE = "=" * 70

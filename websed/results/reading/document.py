@@ -9,11 +9,12 @@ from typing import Protocol
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.limits import Budget
 from websed.records.batch import Batch, check_held
-from websed.results.reading import batches
 from websed.results.findings import Fault, Findings
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named
-from websed.results.model import Problem, Run, Test
+from websed.results.model import Problem, Run, Table, Test
+from websed.results.reading import batches
 from websed.text.chunks import Chunk
+from websed.text.clean import cleaned
 from websed.text.xml_stream import root_of
 
 # The format is told from this much of a document's start, however it arrives.
@@ -43,28 +44,29 @@ class ResultsDocument:
         self._budget = budget
         self._head = b""
         self._reader: _Reader | None = None
+        self._is_xml = False
         self._streams = False
         self._is_empty = True
 
     def feed(self, chunk: Chunk) -> Iterator[Batch]:
-        data = chunk.clean().data
+        data = chunk.data
         if self._reader is None:
             self._head += data
             if len(self._head) < _HEAD_BYTES:
                 return
             data, self._head = self._head, b""
             self._reader = self._reader_for(data)
-        self._reader.feed(data)
+        self._feed_reader(self._reader, data)
         if self._streams:
             for run in self.findings.runs:
                 yield batches.of_tests(run.release(), run.format, self.findings.wants_passes)
         check_held(self.findings.held, self._budget.limits)
 
-    def conclude(self) -> list[tuple[Run, list[Test]]]:
+    def conclude(self) -> list[tuple[Run, list[Test] | Table]]:
         """As `close`, for a caller that wants no records. Returns each run with the tests that it still held."""
         if self._reader is None:
             self._reader = self._reader_for(self._head)
-            self._reader.feed(self._head)
+            self._feed_reader(self._reader, self._head)
         self._reader.close()
         released = [(run, run.release()) for run in self.findings.runs]
         self._judge()
@@ -86,11 +88,15 @@ class ResultsDocument:
                 lines.append(f"  {self.problem.evidence[:200]}")
         return lines
 
+    def _feed_reader(self, reader: _Reader, data: bytes) -> None:
+        # XML cleans its own text, since a stray escape character would take the `<` after it along.
+        reader.feed(data if self._is_xml else cleaned(data))
+
     def _allows(self, name: str) -> bool:
         return self._only in (None, name)
 
     def _reader_for(self, data: bytes) -> _Reader:
-        head = data[:_HEAD_BYTES].decode(errors="replace").lstrip()
+        head = cleaned(data[:_HEAD_BYTES]).decode(errors="replace").lstrip()
         self._is_empty = not head
         if head.startswith(("<", "{")) and (reader := self._file_reader(head)):
             return reader
@@ -105,6 +111,7 @@ class ResultsDocument:
             for name in filter(self._allows, XML_FORMATS):
                 kind = XML_FORMATS[name]
                 if root in kind.roots:
+                    self._is_xml = True
                     self._streams = kind.streams
                     return XmlReader(kind(name, self.findings, self._budget), root)
         elif head.startswith("{"):

@@ -120,6 +120,19 @@ class Endings(LogRules):
         if self._findings.has_runs:
             self._findings.note_job_failure(self._problem("A command failed after the tests had started."))
 
+    # From nyc, c8 and Vitest; from Jest; and from SimpleCov.
+    @on(r"ERROR: (?:Coverage for|Uncovered) .*(?:does not meet|exceed) .*threshold", "threshold")
+    @on(r"Jest: (?:.*threshold|Coverage data for .* was not found)", "Jest: ")
+    @on(r"(?:\w+ c|C)overage .*(?:is below the expected minimum|has dropped by)", "expected minimum", "has dropped by")
+    def _coverage_gate(self, found: Found) -> None:
+        if self._findings.has_runs:
+            self._findings.note_job_failure(self._problem("The coverage is below its threshold."))
+
+    @on(r"(?:==[0-9]+==ERROR|SUMMARY): (?P<tool>(?:Leak|Address|Thread|Memory)Sanitizer): ", "Sanitizer: ")
+    def _sanitizer(self, found: Found) -> None:
+        if self._findings.has_runs:
+            self._findings.note_job_failure(self._problem(f"{found['tool']} found an error."))
+
     def _failed_with(self, status: int, what: str) -> None:
         problem = self._problem(f"{what} ended with exit code {status}.")
         self._findings.note_job_failure(problem)

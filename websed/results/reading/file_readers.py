@@ -60,7 +60,10 @@ class JsonReader:
         text = b"".join(self._parts).decode(errors="replace")
         self._parts.clear()
         try:
-            self._format.read(json.loads(text, strict=False), self._run)
+            report, end = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+            self._format.read(report, self._run)
+            if "{" in text[end:]:  # other text may follow, such as a coverage tool's last line
+                self._run.die(Problem(f"The {title} file holds more than one report.", text.count("\n", 0, end) + 1))
         except json.JSONDecodeError as error:
             self._run.die(Problem(f"The {title} file is cut short or damaged.", error.lineno, error.msg))
         except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError):

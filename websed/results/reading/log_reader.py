@@ -9,10 +9,10 @@ from functools import lru_cache
 import stringzilla
 
 from websed.limits import Budget
-from websed.results.reading.endings import Endings
 from websed.results.findings import Findings
 from websed.results.formats import LOG_FORMATS
 from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules, Rule
+from websed.results.reading.endings import Endings
 from websed.results.reading.prefixes import time_in_prefix, without_prefix
 from websed.results.reading.signs import SignSearch
 

@@ -19,8 +19,13 @@ _PREFIXES = (
     # BuildKit, and Compose.
     r"#\d+ \d+\.\d+(?: |$)",
     r"[a-zA-Z0-9][\w.-]*[-_]\d+ +\|(?: |$)",
+    # Turborepo, pnpm, Lerna and concurrently.
+    r"[@\w][\w./-]*:test[\w:-]*:(?: |$)",
+    r"(?:\.|[@\w.-]+/[\w./-]+) test[\w:-]*:(?: |$)",
+    r"@[\w.-]+/[\w.-]+:(?: |$)",
+    r"\[\d\d?\](?: |$)",
     # The kernel: its level, its clock, and the task that printed.
-    r"(?:<\d+>)?\[ *\d+\.\d{6}\](?:\[ *[TC]\d+\])? ?",
+    r"(?:<\d+>)?\[ *\d+\.\d{1,9}\](?:\[ *[TC]\d+\])? ?",
     r"<\d>",
 )
 _MOST_NESTED = 4  # such as the kernel, in a container, in a job
