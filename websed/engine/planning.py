@@ -83,7 +83,7 @@ def task_for(plan: Plan, session: Session) -> Task:
     if not spec.sources:
         mend = "start it with a line that names a page, a file or a URL"
         raise WrongBlock("the block has no source", mend, spec.line)
-    scope = Scope(session.settings, session.wiki, spec.fetching)
+    scope = Scope(session.settings, session.wiki, spec.fetching, session, session.budget)
     jobs = [Job(source, name.line) for name in spec.sources for source in expand(name, scope)]
     if len(jobs) > 1 and not reads_several(spec):  # a kind of source may give several for a plain name
         plan = plan_for(spec, session, plan.use, several=True)

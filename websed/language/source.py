@@ -28,6 +28,11 @@ class SourceName(NamedTuple):
         found = re.match(r"([A-Za-z][\w+-]*):", self.text) if ":" in self.text else None
         return found[1] if found else ""
 
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The names of its path fields."""
+        return ()
+
     def is_pattern(self) -> bool:
         """A glob counts as several documents however many it matches, so that a block means the same every night."""
         if is_url(self.text) or not is_glob(self.text):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from websed.errors import printable
@@ -23,6 +23,12 @@ class Scope(NamedTuple):
     settings: Settings
     wiki: Wiki
     fetching: Fetching
+    opener: Opener  # for listings and archives
+    budget: Budget
+    # Whether a folder or an archive stands for whatever results it holds.
+    searches: bool = False
+    # Of the names of some runs, those that are worth looking into.
+    keep_runs: Callable[[list[str]], Collection[str]] = list
 
 
 class Opener(Protocol):
@@ -45,6 +51,12 @@ class Source:
 
     # Set if the document is a file of this machine.
     file: str | None = None
+
+    # Its path fields, in the order of its name.
+    fields: Mapping[str, str] = {}
+
+    # Set if it was found by searching a folder or an archive: its path within that.
+    within: str | None = None
 
     def __init__(self, path: str) -> None:
         self.path = path  # the name that users see, as `_path`

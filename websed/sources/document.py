@@ -31,6 +31,7 @@ class Document(NamedTuple):
     close: Callable[[], object] = _nothing
     cache_state: str = ""
     is_paged: bool = False  # if so, each of its JSON values is one page of a reply
+    modified: float | None = None  # its file time or Last-Modified, as Unix time
     notice: str = ""  # something that the page's reader must be told
     screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
 
