@@ -50,6 +50,10 @@ class TracWiki:
     def text(self, page: str) -> str:
         return str(WikiPage(self._env, page).text)
 
+    def modified(self, page: str) -> float | None:
+        time = WikiPage(self._env, page).time
+        return float(time.timestamp()) if time else None
+
     def to_html(self, text: str, page: str, budget: object) -> str:
         return rendered(self._env, self._context.child(Resource("wiki", page)), text)
 

@@ -50,16 +50,7 @@ class _AlsoBeside(Folder):
 
     def __init__(self, page_folder: str) -> None:
         super().__init__()
-        self._page_folder = page_folder
-
-    def find(self, name: str) -> list[str]:
-        try:
-            return super().find(name)
-        except SourceError as error:
-            try:
-                return super().find(os.path.join(self._page_folder, name))
-            except SourceError:
-                raise error from None
+        self.starts.append(page_folder)
 
 
 def _wiki_and_page(target: str, root: str | None) -> tuple[Folder, str]:

@@ -121,7 +121,7 @@ class DocumentReader:
             all_tags=frozenset(self._fields.all_tags_fields),
             has_records=has_records or not self._plan.stage.cuts_records,
             document_warnings=self._diagnostics.damage(self._fields.damaged_fields, unmatched, self.saw_bad_bytes),
-            notices=[self._document.notice] if self._document.notice else [],
+            notices=[notice] if (notice := self._document.notice()) else [],
         )
 
     # From lines to records

@@ -16,6 +16,7 @@ from websed.language.lines import Line, are_blank
 from websed.language.linker import StageDraft, link_stage
 from websed.language.markers import OPENER, BlockText
 from websed.language.model import Directives, Spec, Stage
+from websed.language.path_fields import with_fields_as
 from websed.language.source import SourceName, parse_source
 from websed.language.statements import parse_setting, parse_statement
 from websed.language.template import OUTPUT_COMMANDS, parse_output
@@ -54,9 +55,9 @@ def split_block(block: BlockText, has_source: bool = True) -> BlockParts:
 def _source_line(spec: Sequence[Line]) -> Line | None:
     """The first line that is no comment, unless the block leaves its source to the caller."""
     first = next((line for line in spec if not line.text.startswith("#")), None)
-    if first and not is_url(first.text) and re.match(_LOOKS_LIKE_A_STATEMENT, first.text):
-        return None
-    return first
+    if first is None or is_url(first.text):
+        return first
+    return None if re.match(_LOOKS_LIKE_A_STATEMENT, with_fields_as("*", first.text)) else first
 
 
 def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:

@@ -7,9 +7,11 @@ import re
 from typing import NamedTuple
 
 from websed.errors import WrongBlock
-from websed.http.urls import Credentials, is_url, split_credentials
+from websed.http.urls import Credentials, is_url, split_credentials, without_fragment, without_query
+from websed.language.path_fields import check_fields, field_names, with_fields_as
 
 STANDARD_INPUT = "-"
+ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")
 
 
 class SourceName(NamedTuple):
@@ -31,13 +33,29 @@ class SourceName(NamedTuple):
     @property
     def fields(self) -> tuple[str, ...]:
         """The names of its path fields."""
-        return ()
+        names = field_names(self.text)
+        return () if names and self._is_callers_file() else names
 
     def is_pattern(self) -> bool:
         """A glob counts as several documents however many it matches, so that a block means the same every night."""
-        if is_url(self.text) or not is_glob(self.text):
-            return False
-        return self.argument is None or not os.path.lexists(self.argument)
+        if self.fields:
+            return True
+        if is_url(self.text):
+            return is_archive_name(without_query(without_fragment(self.text)))
+        if self.text.endswith("/") or is_archive_name(self.text) or passes_through_archive(self.text):
+            return True
+        return is_glob(self.text) and not self._is_callers_file()
+
+    def _is_callers_file(self) -> bool:
+        return self.argument is not None and os.path.lexists(self.argument)
+
+
+def is_archive_name(name: str) -> bool:
+    return name.lower().endswith(ARCHIVE_SUFFIXES)
+
+
+def passes_through_archive(name: str) -> bool:
+    return any(map(is_archive_name, name.split("/")[:-1]))
 
 
 def is_glob(name: str) -> bool:
@@ -52,8 +70,14 @@ def parse_source(text: str, line: int | None = None, is_argument: bool = False) 
             url, credentials = split_credentials(text.removeprefix("!"))
         except WrongBlock as error:
             raise error.at(line) from None
+        check_fields(url, line)
+        if re.match("[^/]*//[^/]*\0", with_fields_as("\0", url)):
+            raise WrongBlock("a path field stands in the URL's host", "name each host with its own @source", line)
         return SourceName(url, line, credentials=credentials)
     name = text.removeprefix("!").strip()
     if not name:
         raise WrongBlock("the source is missing", "name a page, a file or a URL", line)
-    return SourceName(name, line, raw=text.startswith("!"), argument=text if is_argument else None)
+    source = SourceName(name, line, raw=text.startswith("!"), argument=text if is_argument else None)
+    if source.fields:
+        check_fields(name, line)
+    return source

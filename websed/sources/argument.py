@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
 
-from websed.errors import SourceError, quoted
-from websed.language.source import SourceName, is_glob
+from websed.language.path_fields import split_fields
+from websed.language.source import SourceName
 from websed.sources.base import Scope, Source
 from websed.sources.file import FileSource
-from websed.sources.wiki import Folder, in_natural_order
+from websed.sources.wiki import Folder
 
 
 class ArgumentFile(FileSource):
@@ -17,7 +18,23 @@ class ArgumentFile(FileSource):
     def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
         if name.argument is None:
             return []
-        return [cls(file, file) for file in _files(name.argument)]
+        exists = os.path.lexists(name.argument)
+        if exists and not (scope.searches and os.path.isdir(name.argument)):
+            return [cls(name.argument, name.argument)]
+        if not exists and not name.is_pattern():
+            return []
+        return cls._walked(name.argument, exists, scope)
+
+    @classmethod
+    def _walked(cls, argument: str, is_folder: bool, scope: Scope) -> list[Source]:
+        from websed.sources.finding import find_documents, search_folder
+        from websed.sources.walking.tree import DiskTree
+
+        tree = DiskTree[Source](lambda file: cls(file, file))
+        if is_folder:
+            return search_folder(tree, argument, scope)
+        rest = re.sub(r"^(?:\.?/)+", "", argument)
+        return find_documents(tree, split_fields(rest), scope, start=argument.removesuffix(rest))
 
     def neighbour(self, path: str) -> Source:
         """A link may lead within the file's own folder, or else within the current one."""
@@ -27,31 +44,3 @@ class ArgumentFile(FileSource):
         if Folder(folder).path(path):
             return WikiPlace(Folder(folder), prefix=os.path.join(folder, "")).linked(path)
         return WikiPlace(Folder(".")).linked(os.path.join(folder, path))
-
-
-def _files(argument: str) -> list[str]:
-    if os.path.lexists(argument):
-        return [argument]
-    if not is_glob(argument):
-        return []
-    import glob
-
-    parts = argument.split("/")
-    for count, part in enumerate(parts):
-        # The folders in which this part is looked for. `**` looks in all those that it matches itself.
-        leading = parts[: count + 1] if part == "**" else parts[:count]
-        folders = "".join(f"{name}/" for name in leading)
-        if is_glob(folders + part):
-            for folder in glob.glob(folders, recursive=True) if folders else ["."]:
-                _check_readable(folder, is_listed=is_glob(part))
-    return in_natural_order([name for name in glob.glob(argument, recursive=True) if not os.path.isdir(name)])
-
-
-def _check_readable(folder: str, is_listed: bool) -> None:
-    """`glob` passes over a folder that it cannot read, which would leave its logs out of a total."""
-    try:
-        os.stat(os.path.join(folder, "."))
-        if is_listed:
-            os.scandir(folder).close()
-    except PermissionError as error:
-        raise SourceError(f"cannot read the folder {quoted(os.path.normpath(folder), 300)}: {error.strerror}") from None

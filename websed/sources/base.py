@@ -29,6 +29,8 @@ class Scope(NamedTuple):
     searches: bool = False
     # Of the names of some runs, those that are worth looking into.
     keep_runs: Callable[[list[str]], Collection[str]] = list
+    # Whether a run that is empty or cannot be read is a `Missing`, and so neither passed over nor an error.
+    reports_gaps: bool = False
 
 
 class Opener(Protocol):
@@ -68,6 +70,12 @@ class Source:
 
     def open(self, opener: Opener, budget: Budget) -> Document:
         raise NotImplementedError
+
+    def in_place_of(self, other: Source) -> Source:
+        """This source, with what the name of `other` says of it."""
+        self.fields = other.fields
+        self.within = other.within
+        return self
 
     @property
     def label(self) -> str:

@@ -12,6 +12,7 @@ from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+FOLDER_MEND = "to read the files in it, end the name with /*"
 _TYPES = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".xml", ".rss", ".atom", ".rdf", ".svg"), "xml"),
@@ -32,7 +33,7 @@ class Document(NamedTuple):
     cache_state: str = ""
     is_paged: bool = False  # if so, each of its JSON values is one page of a reply
     modified: float | None = None  # its file time or Last-Modified, as Unix time
-    notice: str = ""  # something that the page's reader must be told
+    notice: Callable[[], str] = str  # what the page's reader must be told, which is known once it has been read
     screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
 
 
@@ -87,9 +88,20 @@ def open_file(file: str, path: str) -> Document:
     try:
         stream = open(file, "rb", buffering=0)
     except OSError as error:
-        mend = "to read the files in it, end the name with /*" if isinstance(error, IsADirectoryError) else ""
+        mend = FOLDER_MEND if isinstance(error, IsADirectoryError) else ""
         raise SourceError(f"cannot read it: {error.strerror}", mend) from None
-    return Document(path, relative_url(path), read_descriptor(stream.fileno()), type_of(path), close=stream.close)
+    pieces = read_descriptor(stream.fileno())
+    modified = file_time(stream.fileno())
+    return Document(path, relative_url(path), pieces, type_of(path), close=stream.close, modified=modified)
+
+
+def file_time(file: int | str) -> float | None:
+    """None for a pipe or a terminal, whose time says nothing of what it gives."""
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_mtime if stat.S_ISREG(status.st_mode) else None
 
 
 def _encoded(text: str) -> bytes:

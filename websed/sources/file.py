@@ -32,4 +32,4 @@ class FileSource(Source):
         size = status.st_size
         if self.path.endswith(PACKED_SUFFIXES):
             size *= _PACKING_RATIO
-        return FileSource(self.path, os.path.abspath(self.file)), size
+        return FileSource(self.path, os.path.abspath(self.file)).in_place_of(self), size

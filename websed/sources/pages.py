@@ -9,14 +9,16 @@ from functools import partial
 from typing import NamedTuple
 
 from websed.errors import SourceError, quoted
+from websed.language.path_fields import field_names, split_fields, with_fields_as
 from websed.language.secrets import without_secrets
-from websed.language.source import SourceName
+from websed.language.source import SourceName, passes_through_archive
 from websed.limits import Budget
 from websed.sources.base import Opener, Scope, Source
 from websed.sources.document import Document, of_text
 from websed.sources.file import FileSource
 from websed.sources.screening import screened
-from websed.sources.wiki import Folder, Wiki
+from websed.sources.walking.tree import ConfinedTree, ListedTree
+from websed.sources.wiki import Folder, Wiki, is_outside
 
 
 class WikiPlace(NamedTuple):
@@ -27,18 +29,63 @@ class WikiPlace(NamedTuple):
     raw: bool = False
 
     def find(self, name: str) -> list[Source]:
-        sources: list[Source] = []
-        for page in self.wiki.find(name):
-            if file := self.wiki.file(page):
-                sources.append(WikiFile(self, page, file))
-            else:
-                sources.append(WikiPage(self, page))
-        return sources
+        return [self._source_of(page) for page in self.wiki.find(name)]
+
+    def _source_of(self, page: str) -> Source:
+        file = self.wiki.file(page)
+        return WikiFile(self, page, file) if file else WikiPage(self, page)
+
+    def expand(self, name: str, scope: Scope) -> list[Source]:
+        """As `find`, for the name of a source, which may be more than a glob."""
+        is_walked = bool(field_names(name)) or passes_through_archive(name) or (scope.searches and name.endswith("/"))
+        if isinstance(self.wiki, Folder) and (is_walked or scope.searches):
+            return self._in_folder(self.wiki, name, is_walked, scope)
+        if is_walked:
+            return self._among_pages(name, scope)
+        return self.find(name)
+
+    def _in_folder(self, folder: Folder, name: str, is_walked: bool, scope: Scope) -> list[Source]:
+        from websed.sources.finding import find_documents, search_folder
+
+        for start in folder.starts:
+            path = os.path.join(start, name)
+            if page := folder.exact(path):
+                return [self._source_of(page)]
+            if scope.searches and folder.is_folder(path):
+                return search_folder(self._tree(folder), _as_start(path), scope)
+            may_match = is_walked and not is_outside(with_fields_as("*", path))
+            if may_match and (found := find_documents(self._tree(folder), split_fields(name), scope, _as_start(start))):
+                return found
+        if is_walked:
+            raise folder.not_found(name, is_pattern=True)
+        return self.find(name)
+
+    def _tree(self, folder: Folder) -> ConfinedTree[Source]:
+        return ConfinedTree(
+            folder.root, folder.is_folder, lambda page: self._source_of(folder.checked(page)), self.prefix
+        )
+
+    def _among_pages(self, name: str, scope: Scope) -> list[Source]:
+        """The wiki is first asked for a glob that covers the name, so that it says what the reader may see."""
+        from websed.sources.finding import find_documents
+
+        glob = with_fields_as("*", name).replace("**/", "*")
+        pages = self.wiki.find(glob + "*" if glob.endswith("/") else glob)
+        if name in pages:
+            return [self._source_of(name)]
+        if found := find_documents(ListedTree(pages, self._source_of), split_fields(name), scope):
+            return found
+        raise SourceError(f"no page matches {quoted(name, 200)}", "check its name")
 
     def linked(self, path: str, beside: str = "") -> Source:
         """What a link in the page `beside` leads to. A link is never a glob."""
         name = os.path.normpath(os.path.join(os.path.dirname(beside), path)).lstrip("/")
         return self.find(re.sub(r"[*?[]", r"[\g<0>]", name))[0]
+
+
+def _as_start(folder: str) -> str:
+    path = os.path.normpath(folder)
+    return "" if path == "." else path
 
 
 class WikiPage(Source):
@@ -54,11 +101,11 @@ class WikiPage(Source):
         prefix = name.prefix
         rest = name.text.removeprefix(f"{prefix}:")
         if folder := dict(scope.settings.folders).get(prefix):
-            return WikiPlace(Folder(folder), f"{prefix}:", name.raw).find(rest)
+            return WikiPlace(Folder(folder), f"{prefix}:", name.raw).expand(rest, scope)
         if prefix and rest.startswith("//"):
             raise SourceError(f"{quoted(prefix)} URLs are not read", "only http and https are")
         try:
-            return WikiPlace(scope.wiki, raw=name.raw).find(name.text)
+            return WikiPlace(scope.wiki, raw=name.raw).expand(name.text, scope)
         except SourceError as error:
             if prefix:
                 mend = f"if {quoted(prefix)} is a folder or a kind of source, the operator must name it in websed.toml"
@@ -69,11 +116,13 @@ class WikiPage(Source):
 
     def open(self, opener: Opener, budget: Budget) -> Document:
         wiki = self._place.wiki
+        modified = wiki.modified(self._page)
         if self._place.raw:
             document = of_text(without_secrets(wiki.text(self._page)), self.path)
-            return document._replace(screen=partial(screened, name=self._page))  # it may turn out to be packed
+            screen = partial(screened, name=self._page)  # it may turn out to be packed
+            return document._replace(screen=screen, modified=modified)
         html, notice = opener.rendered(wiki, self._page, self.path, budget)
-        return of_text(html, self.path, "html")._replace(notice=notice)
+        return of_text(html, self.path, "html")._replace(notice=lambda: notice, modified=modified)
 
     def neighbour(self, path: str) -> Source:
         return self._place.linked(path, beside=self._page)
@@ -81,7 +130,7 @@ class WikiPage(Source):
     def as_written(self) -> Source | None:
         if self._place.raw:
             return None
-        return WikiPage(self._place._replace(raw=True), self._page)
+        return WikiPage(self._place._replace(raw=True), self._page).in_place_of(self)
 
 
 class ScreenedFile(FileSource):
@@ -95,7 +144,7 @@ class ScreenedFile(FileSource):
         if not plain:
             return None
         _, size = plain
-        return ScreenedFile(self.path, os.path.abspath(self.file)), size
+        return ScreenedFile(self.path, os.path.abspath(self.file)).in_place_of(self), size
 
 
 class WikiFile(ScreenedFile):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from websed.language.source import STANDARD_INPUT, SourceName
 from websed.limits import Budget
 from websed.sources.base import Opener, Scope, Source
-from websed.sources.document import Document
+from websed.sources.document import Document, file_time
 
 
 class StandardInput(Source):
@@ -22,4 +22,4 @@ class StandardInput(Source):
         return "standard input"
 
     def open(self, opener: Opener, budget: Budget) -> Document:
-        return Document(self.path, "", opener.standard_input())
+        return Document(self.path, "", opener.standard_input(), modified=file_time(0))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from websed.http.request import Request, request_for
 from websed.http.urls import is_url
@@ -12,19 +11,6 @@ from websed.limits import Budget
 from websed.masking import public_url
 from websed.sources.base import Opener, Scope, Source
 from websed.sources.document import Document, type_of
-
-if TYPE_CHECKING:
-    from websed.http.paging import Pages
-
-
-class _WebDocument(Document):
-    """A later page may turn out to be a stale copy, so the notice is known only once the document is read."""
-
-    pages: Pages
-
-    @property
-    def notice(self) -> str:
-        return self.pages.notice
 
 
 class WebSource(Source):
@@ -44,6 +30,7 @@ class WebSource(Source):
     def open(self, opener: Opener, budget: Budget) -> Document:
         from urllib.parse import urlsplit
 
+        from websed.http.headers import timestamp
         from websed.http.paging import Pages
         from websed.http.signing import is_signed
 
@@ -53,7 +40,7 @@ class WebSource(Source):
         # A signed URL is a secret, and soon expires. The one that was asked for leads to a new one.
         url = self.request.url if is_signed(head.url, self.request.url) else head.url
         content_type = head.headers.get("content-type")
-        document = _WebDocument(
+        return Document(
             path=self.path,
             url=public_url(url),
             pieces=pages.pieces(),
@@ -62,9 +49,9 @@ class WebSource(Source):
             close=pages.close,
             cache_state=pages.first.cache_state,
             is_paged=pages.has_next,
+            modified=timestamp(head.headers.get("last-modified", "")),
+            notice=lambda: pages.notice,  # a later page may turn out to be a stale copy
         )
-        document.pages = pages
-        return document
 
     def absolute(self, link: str, url: str) -> str:
         from urllib.parse import urljoin

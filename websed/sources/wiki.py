@@ -9,8 +9,10 @@ from websed.errors import SourceError, quoted, suggestion
 from websed.language.source import is_glob
 from websed.limits import Budget
 from websed.records.values import natural_key
+from websed.sources.document import FOLDER_MEND, file_time
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
+_WHERE_NAMES_START = "names start at the wiki's folder, which --root sets"
 
 
 class Wiki(Protocol):
@@ -24,6 +26,9 @@ class Wiki(Protocol):
 
     def text(self, page: str) -> str:
         """The wiki text of any other page."""
+
+    def modified(self, page: str) -> float | None:
+        """When that text was last changed, as Unix time."""
 
     def to_html(self, text: str, page: str, budget: Budget) -> str:
         """Renders wiki text whose blocks have been run."""
@@ -42,6 +47,7 @@ class Folder:
 
     def __init__(self, root: str = ".") -> None:
         self.root = os.path.realpath(root)
+        self.starts = [""]  # the folders in which a name is looked for, in turn
         self.files_asked_for: set[str] = set()  # so that no output is written over one
 
     def path(self, page: str) -> str | None:
@@ -52,65 +58,73 @@ class Folder:
         inside = real.removeprefix(os.path.join(self.root, ""))
         return real if inside != real and not _is_hidden(inside) and os.path.isfile(real) else None
 
-    def find(self, name: str) -> list[str]:
+    def exact(self, name: str) -> str | None:
+        """The page of just that name, which wins over whatever the name would match."""
         for spelling in (name, name.replace(" ", "_")):
             for page in (spelling + ".md", spelling):
                 if self.path(page):
-                    return [os.path.normpath(page)]
+                    return os.path.normpath(page)
+        return None
+
+    def find(self, name: str) -> list[str]:
+        for start in self.starts:
+            if pages := self._pages_named(os.path.join(start, name)):
+                return pages
+        raise self.not_found(name, is_glob(name))
+
+    def _pages_named(self, name: str) -> list[str]:
+        if page := self.exact(name):
+            return [page]
+        if is_outside(name) or not is_glob(name):
+            return []
+        return [self.checked(entry) for entry in self._entries(name)]
+
+    def not_found(self, name: str, is_pattern: bool) -> SourceError:
         shown = quoted(name, 200)
-        if os.path.isabs(name) or _is_hidden(os.path.normpath(name)):
-            raise SourceError(f"{shown} is not a page", "nothing outside the wiki's folder, and no dot-file, is one")
-        if not is_glob(name):
-            raise SourceError(f"no page or file {shown}", self._nearest(name))
-        if entries := self._entries(name) or self._entries(name + ".md"):
-            # To pass over a link that is broken or leads out would leave a log out of a total.
-            if stray := next((entry for entry in entries if not self.path(entry)), None):
-                raise SourceError(f"{quoted(stray)} is not a file within the wiki", "remove it, or narrow the glob")
-            return entries
-        raise SourceError(f"no page or file matches {shown}", "names start at the wiki's folder, which --root sets")
+        if is_outside(name):
+            return SourceError(f"{shown} is not a page", "nothing outside the wiki's folder, and no dot-file, is one")
+        if is_pattern:
+            return SourceError(f"no page or file matches {shown}", _WHERE_NAMES_START)
+        if self.is_folder(name):
+            return SourceError(f"no page or file {shown}, which is a folder", FOLDER_MEND)
+        return SourceError(f"no page or file {shown}", self._nearest(name))
+
+    def checked(self, entry: str) -> str:
+        """To pass over a link that is broken or leads out would leave a log out of a total."""
+        if not self.path(entry):
+            raise SourceError(f"{quoted(entry)} is not a file within the wiki", "remove it, or narrow the glob")
+        return entry
+
+    def is_folder(self, name: str) -> bool:
+        real = os.path.realpath(os.path.join(self.root, name))
+        return not is_outside(name) and not is_outside(os.path.relpath(real, self.root)) and os.path.isdir(real)
 
     def pages(self) -> list[str]:
         """Every Markdown page."""
         return [entry for entry in self._entries("**") if is_markdown(entry) and self.path(entry)]
 
     def _entries(self, pattern: str) -> list[str]:
-        """What a glob matches, less folders. `**` follows no link to a folder, since links can loop."""
-        from fnmatch import filter as matching_names
+        from websed.sources.walking.tree import ConfinedTree
+        from websed.sources.walking.walk import glob
 
-        found = [""]
-        parts = [part for part in pattern.split("/") if part not in ("", ".")]
-        for part in parts + ["*"] * (parts[-1:] == ["**"]):
-            if part == "**":
-                found = [below for folder in found for below in self._folders_below(folder)]
-            else:
-                found = [os.path.join(each, name) for each in found for name in matching_names(self.names(each), part)]
-            found = list(dict.fromkeys(found))
-        return in_natural_order([each for each in found if not os.path.isdir(os.path.join(self.root, each))])
+        return glob(ConfinedTree(self.root, self.is_folder, str), pattern)
 
     def names(self, folder: str) -> list[str]:
         """What a folder of the wiki holds, less its dot-files."""
-        real = os.path.realpath(os.path.join(self.root, folder))
+        if not self.is_folder(folder):
+            return []
         try:
-            inside = os.path.relpath(real, self.root)
-            is_inside = inside == "." or not _is_hidden(inside)
-            return [name for name in os.listdir(real) if not name.startswith(".")] if is_inside else []
+            return [name for name in os.listdir(os.path.join(self.root, folder)) if not name.startswith(".")]
         except PermissionError:  # passing over it would leave its logs out of a total
             raise SourceError(f"cannot read the folder {quoted(folder)}: Permission denied") from None
         except OSError:
             return []
 
-    def _folders_below(self, folder: str) -> list[str]:
-        folders = [folder]
-        for each in folders:
-            inner = (os.path.join(each, name) for name in self.names(each))
-            folders += [f for f in inner if os.path.isdir(p := os.path.join(self.root, f)) and not os.path.islink(p)]
-        return folders
-
     def _nearest(self, name: str) -> str:
         folder = os.path.dirname(name)
         pages = [os.path.join(folder, each).removesuffix(".md") for each in self.names(folder)]
         mend = suggestion(name, [page for page in pages if page != name], "pages")
-        return mend if mend.startswith("did you") else "names start at the wiki's folder, which --root sets"
+        return mend if mend.startswith("did you") else _WHERE_NAMES_START
 
     def _existing(self, page: str) -> str:
         if path := self.path(page):
@@ -133,10 +147,19 @@ class Folder:
         except OSError as error:
             raise SourceError(f"cannot read {quoted(page)}: {error.strerror}") from None
 
+    def modified(self, page: str) -> float | None:
+        return file_time(self._existing(page))
+
     def to_html(self, text: str, page: str, budget: Budget) -> str:
         from websed.sources.markdown_html import to_html
 
         return to_html(text, budget)
+
+
+def is_outside(name: str) -> bool:
+    """Whether a name, by its spelling alone, cannot be within a wiki's folder."""
+    path = os.path.normpath(name)
+    return os.path.isabs(path) or (path != "." and _is_hidden(path))
 
 
 def _is_hidden(path: str) -> bool:

@@ -1,0 +1,133 @@
+"""The documents of a name that is more than a glob: it has path fields, passes through an archive, or is searched."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Sequence
+
+from websed.errors import SourceError, quoted
+from websed.language.path_fields import Piece
+from websed.records.values import natural_key
+from websed.sources.base import Scope, Source
+from websed.sources.document import FOLDER_MEND
+from websed.sources.missing import Missing
+from websed.sources.searching import is_worth_entering, is_worth_searching
+from websed.sources.walking.parts import Part, parts_of
+from websed.sources.walking.tree import Entry, Tree
+from websed.sources.walking.walk import Place, Walk, is_within
+
+
+def find_documents(tree: Tree[Source], pieces: Sequence[Piece], scope: Scope, start: str = "") -> list[Source]:
+    """In natural order, with a `Missing` for each gap. None at all if the name matches nothing."""
+    parts = parts_of(pieces, scope.budget)
+    names_folders = isinstance(pieces[-1], str) and pieces[-1].endswith("/")
+    return _DocumentWalk(scope).documents(Place(tree, start), parts, names_folders)
+
+
+def search_folder(tree: Tree[Source], folder: str, scope: Scope) -> list[Source]:
+    if found := find_documents(tree, ["/"], scope, folder):
+        return found
+    raise SourceError(
+        f"the folder {quoted(tree.shown(folder or '.'), 300)} holds no results", "check that the tests ran"
+    )
+
+
+class _DocumentWalk(Walk):
+    def __init__(self, scope: Scope) -> None:
+        super().__init__(scope.budget)
+        self._scope = scope
+        self._run_folders: list[Place] = []
+        self._has_other_runs = False
+        self._failures: list[tuple[Place, SourceError]] = []
+
+    def documents(self, start: Place, parts: Sequence[Part], names_folders: bool) -> list[Source]:
+        places = self._searched(self.folders(start, parts)) if names_folders else self.files(start, parts)
+        self._budget.limits.check("documents", len(places), "the source matches too many documents")
+        if not places and not self._has_other_runs:
+            if self._failures:
+                raise self._failures[0][1]
+            return []
+
+        found = [(place, self._source(place, names_folders)) for place in places]
+        gaps = self._failures + self._empty_runs(places, names_folders)
+        found += [(place, Missing(place.shown, error)) for place, error in gaps]
+        for place, source in found:
+            source.fields = dict(place.fields)
+        return sorted((source for _, source in found), key=lambda source: natural_key(source.path))
+
+    def _source(self, place: Place, is_searched: bool) -> Source:
+        source: Source = place.tree.item_at(place.path)
+        if is_searched:
+            source.within = _within(place)
+        return source
+
+    # Runs
+
+    def _matched(self, places: list[Place], part: Part) -> list[Place]:
+        if "run" not in part.fields or not places:
+            return places
+        places = _without_linked_runs(places)
+        names = list(dict.fromkeys(map(_run_of, places)))
+        kept = set(self._scope.keep_runs(names))
+        self._has_other_runs = len(kept) < len(names)
+        self._run_folders = [place._replace(run_folder=place.shown) for place in places if _run_of(place) in kept]
+        return self._run_folders
+
+    def _unreadable(self, place: Place, error: SourceError) -> None:
+        if not self._scope.reports_gaps or place.run_folder is None:
+            raise error
+        self._failures.append((place, error))
+
+    def _empty_runs(self, found: list[Place], is_searched: bool) -> list[tuple[Place, SourceError]]:
+        if not self._scope.searches and not self._scope.reports_gaps:
+            return []
+        known = {place.run_folder for place in found} | {place.run_folder for place, _ in self._failures}
+        cause = "it holds no results" if is_searched else "it holds nothing that the source's name matches"
+        mend = "check that the run has finished, or remove it"
+        return [(place, SourceError(cause, mend)) for place in self._run_folders if place.run_folder not in known]
+
+    # Archives
+
+    def _folder_name(self, part: Part, place: Place, entry: Entry) -> str | None:
+        return entry.name if entry.is_folder or part.names_archives else None
+
+    # Searching
+
+    def _searched(self, tops: list[Place]) -> list[Place]:
+        if tops and not self._scope.searches:
+            raise SourceError(f"{quoted(tops[0].shown, 300)} is a folder", FOLDER_MEND)
+        found = []
+        for folder, entries in self._below(tops, _is_searched):
+            files = [folder.child(entry) for entry in entries if not entry.is_folder]
+            siblings = set(map(_within, files))
+            found += [file for file in files if is_worth_searching(_within(file), siblings) and not _is_alias(file)]
+        return found
+
+
+def _run_of(place: Place) -> str:
+    return dict(place.fields)["run"]
+
+
+def _without_linked_runs(places: list[Place]) -> list[Place]:
+    if not any(place.is_link for place in places):
+        return places
+    runs = {place.real_path: _run_of(place) for place in places if not place.is_link}
+    return [place for place in places if runs.get(place.real_path, _run_of(place)) == _run_of(place)]
+
+
+def _within(place: Place) -> str:
+    return place.path.removeprefix(posixpath.join(place.top, ""))
+
+
+def _is_searched(folder: Place) -> bool:
+    return is_worth_entering(posixpath.basename(folder.path)) and not _is_alias(folder)
+
+
+def _is_alias(place: Place) -> bool:
+    """Whether it is a link to something that the same search finds by its own name."""
+    if not place.is_link:
+        return False
+    top = place.tree.real_path(place.top)
+    target = place.real_path
+    is_found = is_within(target, top) and is_worth_searching(posixpath.relpath(target, top), ())
+    return is_found and posixpath.exists(target)

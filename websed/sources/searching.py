@@ -1,0 +1,39 @@
+"""Which files of a folder or an archive may hold results, by their names alone."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Collection
+
+_MEDIA = "png jpg jpeg gif webp bmp ico svg tif tiff avif mp4 webm mov avi mkv mp3 wav ogg pdf woff woff2 ttf otf eot"
+_BUILT = "jar war ear aar apk class whl egg pyc pyo o a so dll dylib exe pdb rlib rmeta wasm deb rpm"
+_PAGES = "html htm xhtml css js mjs cjs map md markdown rst xsl xslt xsd dtd"
+_CODE = "py pyi java kt scala groovy c h cc cpp cxx hpp cs fs go rs rb php pl pm ts tsx jsx swift dart sh bat ps1"
+_SUREFIRES_OWN = "dump dumpstream"
+_SIDE_ENDINGS = frozenset(f"{_MEDIA} {_BUILT} {_PAGES} {_CODE} {_SUREFIRES_OWN}".split())
+
+_SIDE_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
+_SUREFIRE_FOLDERS = ("surefire-reports", "failsafe-reports")
+
+
+def is_worth_searching(path: str, sibling_paths: Collection[str]) -> bool:
+    """Paths start at the folder that is searched. `sibling_paths` has at least those beside `path`: give a set."""
+    *folders, name = path.split("/")
+    if name.startswith(".") or not all(map(is_worth_entering, folders)):
+        return False
+    ending = posixpath.splitext(name)[1][1:].lower()
+    if ending == "txt":
+        return not _is_surefires_text(path, sibling_paths)
+    return ending not in _SIDE_ENDINGS and name != "trace.zip"
+
+
+def is_worth_entering(folder_name: str) -> bool:
+    return not folder_name.startswith(".") and folder_name not in _SIDE_FOLDERS
+
+
+def _is_surefires_text(path: str, sibling_paths: Collection[str]) -> bool:
+    folder, name = posixpath.split(path)
+    if posixpath.basename(folder) in _SUREFIRE_FOLDERS:
+        return True
+    suite = name.removesuffix(".txt").removesuffix("-output")
+    return posixpath.join(folder, f"TEST-{suite}.xml") in sibling_paths
