@@ -108,7 +108,7 @@ class Part:
     def _allows(self, pattern: Pattern | None, value: str) -> bool:
         if pattern is None:
             return True
-        match = pattern.search(value + "\n", 0, len(value), self._budget)
+        match = pattern.search(value + "\n", 0, len(value) + 1, self._budget)
         return match is not None and match.span() == (0, len(value))
 
 
