@@ -30,6 +30,8 @@ class Limits(NamedTuple):
     number_digits: int = 100
     document_bytes: int = 1_000 * MB
     held_bytes: int = 150 * MB
+    archive_bytes: int = 1_000 * MB
+    archive_members: int = 10_000
     documents: int = 10_000
     json_pages: int = 100
     crawl_pages: int = 10_000
@@ -61,6 +63,8 @@ COMMAND_LIMITS = Limits(
     page_seconds=inf,
     blocks=100_000,
     document_bytes=8_000 * MB,
+    archive_bytes=8_000 * MB,
+    archive_members=100_000,
     documents=1_000_000,
     json_pages=10_000,
     records=5_000_000,

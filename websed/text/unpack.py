@@ -10,13 +10,12 @@ from websed.errors import SourceError
 from websed.limits import Budget
 from websed.text.packing import HEAD_BYTES, packing_of
 
+COMPRESSIONS = ("gzip", "bzip2", "xz")
 PIECE_BYTES = 512 * 1024
 _XZ_MEMORY = 256 * 1024 * 1024
 
 # zlib is told the header to expect by the size of its window.
-_GZIP_WINDOW = 31
-_ZLIB_WINDOW = 15
-_HEADERLESS_WINDOW = -15
+_WINDOWS = {"gzip": 31, "zlib": 15, "deflate": -15}
 
 
 def peek(pieces: Iterator[bytes], enough: Callable[[bytes], bool]) -> tuple[bytes, Iterator[bytes]]:
@@ -32,23 +31,39 @@ def peek(pieces: Iterator[bytes], enough: Callable[[bytes], bool]) -> tuple[byte
 
 def unpacked(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
     """The stream's own bytes, or those packed in it, held to the limits on size and time."""
-    packing, pieces = _peek_packing(pieces)
-    if packing == "gzip":
-        pieces = inflated(pieces, "gzip", budget)
-    elif packing == "bzip2":
-        import bz2
-
-        pieces = _unpack(pieces, bz2.BZ2Decompressor, (OSError,), "bzip2", budget)
-    elif packing == "xz":
-        import lzma
-
-        pieces = _unpack(pieces, lambda: lzma.LZMADecompressor(memlimit=_XZ_MEMORY), (lzma.LZMAError,), "xz", budget)
-
-    unread, pieces = _peek_packing(bounded(pieces, budget))  # such as the tar in a .tar.gz
+    unread, pieces = _peek_packing(bounded(without_compression(pieces, budget), budget))
+    if unread in ("zip", "tar"):
+        mend = "unpack it first; an archive is not opened inside another, nor a zip inside gzip, bzip2 or xz"
+        raise SourceError(f"it holds {unread} data, which is not text", mend)
     if unread:
         mend = "unpack it first, and name the files in it; only one layer of gzip, bzip2 or xz is unpacked"
         raise SourceError(f"it holds {unread} data, which is not text", mend)
     return pieces
+
+
+def without_compression(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
+    packing, pieces = _peek_packing(pieces)
+    return decompressed(pieces, packing, budget) if packing in COMPRESSIONS else pieces
+
+
+def decompressed(pieces: Iterator[bytes], kind: str, budget: Budget, piece_bytes: int = PIECE_BYTES) -> Iterator[bytes]:
+    """`kind` is gzip, zlib, deflate (with no header), bzip2, xz or lzma."""
+    return _unpack(pieces, *_decompressor_of(kind), kind, budget, piece_bytes)
+
+
+def _decompressor_of(kind: str) -> tuple[Callable[[], Any], type[Exception]]:
+    """How to make one, and what it raises on damage."""
+    if kind in _WINDOWS:
+        from zlib_ng import zlib_ng as zlib  # the same interface, and faster
+
+        return lambda: zlib.decompressobj(_WINDOWS[kind]), zlib.error  # type: ignore[return-value]
+    if kind == "bzip2":
+        import bz2
+
+        return bz2.BZ2Decompressor, OSError
+    import lzma
+
+    return lambda: lzma.LZMADecompressor(memlimit=_XZ_MEMORY), lzma.LZMAError
 
 
 def _peek_packing(pieces: Iterator[bytes]) -> tuple[str | None, Iterator[bytes]]:
@@ -68,18 +83,11 @@ def bounded(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
 
 def inflated(pieces: Iterator[bytes], kind: str, budget: Budget) -> Iterator[bytes]:
     """`kind` is gzip or deflate, as in HTTP, where some servers leave off deflate's zlib header."""
-    from zlib_ng import zlib_ng as zlib  # the same interface, and faster
-
     head, pieces = peek(pieces, lambda head: len(head) >= 2)
     if not head:
         return
-    if kind == "gzip":
-        window = _GZIP_WINDOW
-    elif _has_zlib_header(head):
-        window = _ZLIB_WINDOW
-    else:
-        window = _HEADERLESS_WINDOW
-    yield from _unpack(pieces, lambda: zlib.decompressobj(window), (zlib.error,), kind, budget)  # type: ignore[arg-type]
+    framing = "zlib" if kind != "gzip" and _has_zlib_header(head) else kind
+    yield from _unpack(pieces, *_decompressor_of(framing), kind, budget, PIECE_BYTES)
 
 
 def _has_zlib_header(head: bytes) -> bool:
@@ -91,9 +99,10 @@ def _has_zlib_header(head: bytes) -> bool:
 def _unpack(
     pieces: Iterator[bytes],
     new_decompressor: Callable[[], Any],
-    damage_errors: tuple[type[Exception], ...],
+    damage_error: type[Exception],
     kind: str,
     budget: Budget,
+    piece_bytes: int,
 ) -> Iterator[bytes]:
     decompressor = new_decompressor()
     for data in pieces:
@@ -106,12 +115,12 @@ def _unpack(
                     break
                 decompressor = new_decompressor()
             try:
-                output = decompressor.decompress(data, PIECE_BYTES)
-            except damage_errors:
+                output = decompressor.decompress(data, piece_bytes)
+            except damage_error:
                 raise SourceError(f"the {kind} data is damaged", "fetch or pack it again") from None
             yield output
             data = _unread_input(decompressor)
-            has_more_output = len(output) == PIECE_BYTES and not decompressor.eof
+            has_more_output = len(output) == piece_bytes and not decompressor.eof
     if not decompressor.eof:
         raise SourceError(f"the {kind} data is cut short", "fetch or pack it again")
 

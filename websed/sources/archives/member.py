@@ -1,0 +1,89 @@
+"""A file in an archive, as a source."""
+
+from __future__ import annotations
+
+import posixpath
+from _thread import allocate_lock
+from collections.abc import Callable, Iterable, Iterator
+
+from websed.errors import SourceError
+from websed.limits import Budget
+from websed.records.values import natural_key
+from websed.sources.archives.contents import Contents, Entry, tidy
+from websed.sources.base import Opener, Source
+from websed.sources.document import Document, type_of
+
+_YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
+
+
+class Member(Source):
+    def __init__(self, archive: Archive, name: str) -> None:
+        super().__init__(f"{archive.source.path}/{name}")
+        self.name = name  # its path inside the archive
+        self.fields = dict(archive.source.fields)
+        self._archive = archive
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        entry = self._archive.entry(self.name, budget)
+        whole = self._archive.document
+        return whole._replace(
+            path=self.path,
+            pieces=entry.extent.pieces(),
+            type=type_of(self.name),
+            modified=_time_of(entry, whole.modified),
+            screen=self._screened,
+        )
+
+    def neighbour(self, path: str) -> Member:
+        name = tidy(posixpath.join(posixpath.dirname(self.name), path)) if path else self.name
+        return Member(self._archive, name)
+
+    def _screened(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        screen = self._archive.document.screen
+        if screen is iter:
+            return pieces
+        from websed.sources.screening import screened
+
+        # The archive's screen goes by the archive's name, which does not show that a member is a block file.
+        return screen(screened(pieces, self.name))
+
+
+def _time_of(entry: Entry, archive_time: float | None) -> float | None:
+    if entry.modified is None or entry.modified < _YEAR_2001:
+        return archive_time
+    return entry.modified if archive_time is None else min(entry.modified, archive_time)
+
+
+class Archive:
+    """What the members of one archive share."""
+
+    def __init__(self, source: Source, document: Document, contents: Contents) -> None:
+        """`document` has been read to its end."""
+        self.source = source
+        self.document = Document(
+            document.path,
+            document.url,
+            iter(()),
+            cache_state=document.cache_state,
+            modified=document.modified,
+            notice=document.notice,
+            screen=document.screen,
+        )
+        self._contents = contents
+        self._entries: dict[str, Entry] = {}
+        self._lock = allocate_lock()
+
+    def members(self, wanted: Callable[[list[str]], Iterable[str]], budget: Budget) -> list[Member]:
+        names = sorted(self._contents.names, key=natural_key)
+        kept = set(wanted(names.copy()))
+        names = [name for name in names if name in kept]
+        self._entries = self._contents.unpack(names, budget)
+        return [Member(self, name) for name in names]
+
+    def entry(self, name: str, budget: Budget) -> Entry:
+        if name not in self._contents.names:
+            raise SourceError("the archive has no such file")
+        with self._lock:
+            if name not in self._entries:  # a link leads to a member that was not wanted at first
+                self._entries |= self._contents.unpack([name], budget)
+            return self._entries[name]

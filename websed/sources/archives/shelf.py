@@ -1,0 +1,103 @@
+"""Holds the bytes of archives in nameless files, which stay in memory while they are small.
+
+Archives share these shelves, so that a thousand of them do not need a thousand descriptors.
+A shelf is freed with the last extent on it.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple
+
+from websed.errors import LimitExceeded
+from websed.limits import MB
+from websed.spool import MEMORY_BYTES
+from websed.text.unpack import PIECE_BYTES
+
+_FULL_BYTES = 256 * MB
+
+# The shelves that have room and no writer.
+_idle: weakref.WeakSet[Shelf] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+class Extent(NamedTuple):
+    shelf: Shelf
+    start: int
+    size: int
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self.shelf.read(self.start + offset, max(min(size, self.size - offset), 0))
+
+    def pieces(self) -> Iterator[bytes]:
+        for offset in range(0, self.size, PIECE_BYTES):
+            yield self.read(offset, PIECE_BYTES)
+
+
+class Shelf:
+    """Has one writer at a time, and any number of readers."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._file = SpooledTemporaryFile(MEMORY_BYTES)
+        self._lock = threading.Lock()
+        weakref.finalize(self, _discard, self._file)
+
+    def put(self, pieces: Iterable[bytes]) -> Extent:
+        start = self.size
+        for piece in pieces:
+            with self._at(self.size):
+                self._file.write(piece)
+                self._file.flush()
+            self.size += len(piece)
+        return Extent(self, start, self.size - start)
+
+    def read(self, position: int, size: int) -> bytes:
+        if not size:
+            return b""
+        with self._at(position):
+            return self._file.read(size)
+
+    def cut_back(self, size: int) -> None:
+        with self._at(size):
+            self._file.truncate()
+        self.size = size
+
+    @contextmanager
+    def _at(self, position: int) -> Iterator[None]:
+        try:
+            with self._lock:
+                self._file.seek(position)
+                yield
+        except OSError as error:
+            cause = f"cannot hold the archive in a temporary file: {error.strerror}"
+            raise LimitExceeded(cause, "set TMPDIR to a folder with room") from None
+
+
+def _discard(file: SpooledTemporaryFile[bytes]) -> None:
+    with suppress(OSError):  # on a full disk, closing tries the last write again
+        file.close()
+
+
+@contextmanager
+def borrowed_shelf() -> Iterator[Shelf]:
+    """A shelf to write on. If the writer fails, what it wrote is taken off."""
+    try:
+        shelf = _idle.pop()
+    except KeyError:
+        shelf = Shelf()
+    start = shelf.size
+    try:
+        yield shelf
+    except Exception:
+        shelf.cut_back(start)
+        raise
+    finally:
+        if shelf.size < _FULL_BYTES:
+            _idle.add(shelf)
