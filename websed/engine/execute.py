@@ -13,6 +13,7 @@ from websed.engine.session import Session
 from websed.errors import WebSedError, out_of_memory
 from websed.escaping.base import Escaper
 from websed.output.fill import Filler
+from websed.records.clock import stopped_clock
 from websed.writers.base import Writer
 from websed.writers.text import TextWriter
 
@@ -34,7 +35,7 @@ def execute(
 ) -> Outcome:
     """`take_output` reads the output in pieces, which its escaper has yet to finish. `kept` is given the records."""
     failure = None
-    with closing(Pipeline(task, session, kept)) as pipeline:
+    with stopped_clock(), closing(Pipeline(task, session, kept)) as pipeline:
         filler = Filler(pipeline.environment, escaper)
         try:
             take_output((writer or TextWriter()).write(pipeline, filler))

@@ -41,7 +41,8 @@ def read_by_workers(
     if all(job.source.request for job in jobs):
         yield from _read_by_threads(jobs, plan, session, environment)
     elif workers and (shares := _shares(jobs, workers)):
-        read = partial(_read_share, plan, session.settings, environment.decimal, dict(environment.extensions))
+        extensions = dict(environment.extensions)
+        read = partial(_read_share, plan, session.settings, environment.decimal, environment.now, extensions)
         for readings in _on_workers(workers, read, shares):
             environment.budget.check()
             yield from readings
@@ -96,11 +97,11 @@ def _shares(jobs: Sequence[Job], workers: Workers) -> list[list[Job]]:
 
 
 def _read_share(
-    plan: StagePlan, settings: Settings, decimal: str, extensions: dict[str, str], jobs: list[Job]
+    plan: StagePlan, settings: Settings, decimal: str, now: float, extensions: dict[str, str], jobs: list[Job]
 ) -> list[StoredReading | None]:
     """Runs in another process, perhaps on another machine."""
     session = Session(settings, Folder())
-    environment = Environment(decimal, session.budget, extensions)
+    environment = Environment(decimal, session.budget, extensions, now)
     readings: list[StoredReading | None] = []
     room = 2 * MOST_RESULT_BYTES
     for job in jobs:

@@ -35,7 +35,7 @@ class FunctionCall(Call):
         columns = [evaluation.of(operand, rows) for operand in self.operands]
         columns += [evaluation.field(name, rows) for name in function.also_reads]
         texts = [operand.text for operand in self.operands]
-        return function.apply(Arguments(columns, texts, evaluation.environment))
+        return function.apply(Arguments(columns, texts, evaluation.environment, len(rows)))
 
 
 class ExtensionCall(Call):

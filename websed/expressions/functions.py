@@ -18,6 +18,7 @@ class Arguments(NamedTuple):
     columns: list[Column]  # one for each argument, and then for each field that the function also reads
     texts: list[str]  # each argument as it was written, for messages
     environment: Environment
+    size: int  # the number of records
 
     def numbers(self) -> list[Column]:
         return list(map(self.environment.numbers, self.columns, self.texts))
@@ -134,6 +135,19 @@ def _date(arguments: Arguments) -> Column:
     return _of_text(iso_date, arguments.columns[0])
 
 
+def _now(arguments: Arguments) -> Column:
+    from websed.records.times import iso_time
+
+    return [iso_time(arguments.environment.now)] * arguments.size
+
+
+def _age(arguments: Arguments) -> Column:
+    from websed.records.times import unix_time
+
+    now = int(arguments.environment.now)
+    return _of_text(lambda text: now - unix_time(text), arguments.columns[0])
+
+
 def _bar(arguments: Arguments) -> Column:
     return where_present(bar, *arguments.numbers())
 
@@ -148,5 +162,7 @@ FUNCTIONS = {
     "url": Function("url(link)", 1, 1, _url, also_reads=("_url",)),
     "seconds": Function("seconds(x)", 1, 1, _seconds),
     "date": Function("date(x)", 1, 1, _date),
+    "now": Function("now()", 0, 0, _now),
+    "age": Function("age(date)", 1, 1, _age),
     "bar": Function("bar(part, whole)", 2, 2, _bar),
 }

@@ -6,15 +6,17 @@ from collections.abc import Mapping
 
 from websed.errors import Miss, quoted
 from websed.limits import Budget
+from websed.records import clock
 from websed.records.values import Column, Value, number, quick_numbers, shown
 
 
 class Environment:
-    def __init__(self, decimal: str, budget: Budget, extensions: Mapping[str, str]) -> None:
+    def __init__(self, decimal: str, budget: Budget, extensions: Mapping[str, str], now: float | None = None) -> None:
         self.decimal = decimal  # the block's decimal mark
         self.budget = budget
         self.limits = budget.limits
         self.extensions = extensions  # the `module:attribute` of each of the operator's functions in the block
+        self.now = clock.now() if now is None else now
 
     def numbers(self, column: Column, what: str) -> Column:
         """Absent values stay absent; any other that is no number is an error. `what` names the column."""

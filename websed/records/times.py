@@ -84,9 +84,21 @@ def iso_date(text: str) -> str:
 def utc_moment(text: str) -> str | None:
     """As `iso_date`, but always a moment in UTC, which a time with no zone is taken to be. None if it is no date."""
     try:
-        moment = iso_date(text)
+        return _in_utc(iso_date(text))
     except Miss:
         return None
+
+
+def unix_time(text: str) -> int:
+    """The seconds from 1970 to a date, which is in UTC if it names no zone."""
+    return int(datetime.fromisoformat(_in_utc(iso_date(text))).timestamp())
+
+
+def iso_time(unix_seconds: float) -> str:
+    return iso_moment(datetime.fromtimestamp(unix_seconds, UTC))
+
+
+def _in_utc(moment: str) -> str:
     if "T" not in moment:
         moment += "T00:00:00"
     return moment.removesuffix("Z") + "Z"
