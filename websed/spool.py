@@ -55,7 +55,10 @@ class Spool(Generic[Item]):
         if self._file is not None:
             import pickle
 
-            self._file.seek(0)
+            position = 0  # its own, since another pass may start during this one
             for _ in range(self._dumps):
-                yield from pickle.load(self._file)
+                self._file.seek(position)
+                items = pickle.load(self._file)
+                position = self._file.tell()
+                yield from items
         yield from self._recent

@@ -10,9 +10,11 @@ AGGREGATES = Registry[Aggregate](
         "min": "websed.aggregates.extremes:Min",
         "max": "websed.aggregates.extremes:Max",
         "mean": "websed.aggregates.sums:Mean",
+        "median": "websed.aggregates.series:Median",
         "first": "websed.aggregates.ends:First",
         "last": "websed.aggregates.ends:Last",
         "all": "websed.aggregates.series:All",
+        "distinct": "websed.aggregates.distinct:Distinct",
         "spark": "websed.aggregates.series:Spark",
     }
 )

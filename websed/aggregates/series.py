@@ -1,4 +1,4 @@
-"""`all()` and `spark()`, which keep every value."""
+"""`all()`, `spark()` and `median()`, which keep every value."""
 
 from __future__ import annotations
 
@@ -27,3 +27,13 @@ class Spark(All):
 
     def result(self, state: Column) -> Value:
         return spark(state)
+
+
+class Median(All):
+    def start(self, values: Column) -> Column:
+        return super().start(self.environment.numbers(values, self.argument))
+
+    def result(self, state: Column) -> Value:
+        from statistics import median
+
+        return median(state)

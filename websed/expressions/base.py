@@ -17,6 +17,8 @@ Rows = Sequence[int]
 class Expression:
     # The arguments of an aggregate are worked out over all records, and not for the one at hand.
     is_aggregate: ClassVar[bool] = False
+    # Whether it is written as a condition, and not as a value that may serve as one.
+    is_condition: ClassVar[bool] = False
 
     def __init__(self, text: str, line: int, *operands: Expression) -> None:
         self.text = text  # as it was written
@@ -63,17 +65,17 @@ class Expression:
     def values(self, batch: Batch, environment: Environment) -> Column:
         """A value for each record. It is absent where an absent value was compared."""
         evaluation = Evaluation(batch, environment)
-        column = self._evaluated(evaluation)
+        column = self.evaluated(evaluation)
         if not evaluation.undecided:
             return column
         return [None if row in evaluation.undecided else value for row, value in enumerate(column)]
 
     def holds(self, batch: Batch, environment: Environment) -> Column:
         """As a filter: something true or false for each record. An absent value equals nothing."""
-        column = self._evaluated(Evaluation(batch, environment, is_filter=True))
+        column = self.evaluated(Evaluation(batch, environment, is_filter=True))
         return truths(column, environment.decimal)
 
-    def _evaluated(self, evaluation: Evaluation) -> Column:
+    def evaluated(self, evaluation: Evaluation) -> Column:
         try:
             return evaluation.of(self, range(evaluation.batch.size))
         except WebSedError as error:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 
 from websed.aggregates import AGGREGATES
 from websed.errors import Miss, WrongBlock, quoted
 from websed.expressions.base import Evaluation, Expression, Rows
 from websed.expressions.functions import FUNCTIONS, Arguments, where_present
+from websed.expressions.logic import chosen
 from websed.expressions.operands import Name
 from websed.extensions import load_extension
 from websed.records.batch import UNLISTED
@@ -69,11 +71,19 @@ class AggregateCall(Call):
     def column(self) -> str:
         return UNLISTED + self.text
 
+    @property
+    def condition(self) -> Expression | None:
+        """The second argument, which picks the records."""
+        return self.operands[1] if len(self.operands) > 1 else None
+
     def check(self, schema: Schema) -> None:
         name, line = self.name, self.line
         least = 0 if AGGREGATES[name].takes_condition else 1
-        if not least <= len(self.operands) <= 1:
-            raise WrongBlock(f"{name}() takes one argument", f"write {name}(x): it works over all records", line)
+        # Python's max(a, b) must not quietly become the largest a where b is not zero.
+        is_of_two_values = name in ("min", "max") and self.condition and not self.condition.is_condition
+        if is_of_two_values or not least <= len(self.operands) <= 2:
+            mend = f"write {name}(x), which works over all records, or add a condition, as in {name}(x, y > 0)"
+            raise WrongBlock(f"{name}() takes one argument", mend, line)
         if any(operand.has_aggregate() for operand in self.operands):
             raise WrongBlock(f"{quoted(self.text)} holds another aggregate", "give that a name with @let", line)
         if not self.operands and not schema.has_records:
@@ -81,6 +91,22 @@ class AggregateCall(Call):
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
         return evaluation.field(self.column, rows)
+
+
+class Coalesce(Call):
+    """The first argument that is not absent. The later ones are worked out only where they are needed."""
+
+    def check(self, schema: Schema) -> None:
+        if len(self.operands) < 2:
+            raise WrongBlock("coalesce() has too few arguments", "write coalesce(x, fallback)", self.line)
+
+    def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
+        column: Column = [None] * len(rows)
+        for operand in self.operands:
+            is_absent = [value is None for value in column]
+            fallbacks = evaluation.of(operand, list(compress(rows, is_absent)))
+            column = chosen(is_absent, fallbacks, [value for value in column if value is not None])
+        return column
 
 
 class Old(Call):
@@ -103,7 +129,7 @@ def old_column(name: str) -> str:
 
 
 def function_names() -> list[str]:
-    return [*AGGREGATES, *FUNCTIONS, "old"]
+    return [*AGGREGATES, *FUNCTIONS, "coalesce", "old"]
 
 
 def kind_of_call(name: str) -> type[Call]:
@@ -111,6 +137,8 @@ def kind_of_call(name: str) -> type[Call]:
         return AggregateCall
     if name in FUNCTIONS:
         return FunctionCall
+    if name == "coalesce":
+        return Coalesce
     if name == "old":
         return Old
     return ExtensionCall  # whether the operator has one of this name is found when the block is planned

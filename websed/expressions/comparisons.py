@@ -25,6 +25,8 @@ _OPERATORS = {
 
 
 class Comparison(Expression):
+    is_condition = True
+
     def __init__(self, text: str, line: int, symbol: str, left: Expression, right: Expression) -> None:
         super().__init__(text, line, left, right)
         self.symbol = symbol

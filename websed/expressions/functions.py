@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from websed.errors import Miss, quoted
+from websed.expressions.wording import percent, plural, thousands
 from websed.records.drawings import bar
 from websed.records.environment import Environment
 from websed.records.values import NUMBER_TYPES, Column, Number, Value, shown, texts
@@ -148,6 +150,43 @@ def _age(arguments: Arguments) -> Column:
     return _of_text(lambda text: now - unix_time(text), arguments.columns[0])
 
 
+def _day(arguments: Arguments) -> Column:
+    from websed.records.times import day_text
+
+    return _of_text(day_text, arguments.columns[0])
+
+
+def _moment(arguments: Arguments) -> Column:
+    from websed.records.times import moment_text
+
+    return _of_text(moment_text, arguments.columns[0])
+
+
+def _duration(arguments: Arguments) -> Column:
+    from websed.records.times import duration_text
+
+    return where_present(duration_text, *arguments.numbers())
+
+
+def _thousands(arguments: Arguments) -> Column:
+    return where_present(partial(thousands, decimal=arguments.environment.decimal), *arguments.numbers())
+
+
+def _percent(arguments: Arguments) -> Column:
+    def share(part: Number, whole: Number, places: Number = 1) -> str | None:
+        return percent(part, whole, places, arguments.environment.decimal)
+
+    return where_present(share, *arguments.numbers())
+
+
+def _plural(arguments: Arguments) -> Column:
+    def counted(count: Number, one: Value, many: Value = None) -> str:
+        return plural(count, shown(one), shown(many), arguments.environment.decimal)
+
+    counts, *nouns = arguments.columns
+    return where_present(counted, arguments.environment.numbers(counts, arguments.texts[0]), *nouns)
+
+
 def _bar(arguments: Arguments) -> Column:
     return where_present(bar, *arguments.numbers())
 
@@ -164,5 +203,11 @@ FUNCTIONS = {
     "date": Function("date(x)", 1, 1, _date),
     "now": Function("now()", 0, 0, _now),
     "age": Function("age(date)", 1, 1, _age),
+    "day": Function("day(date)", 1, 1, _day),
+    "moment": Function("moment(date)", 1, 1, _moment),
+    "duration": Function("duration(seconds)", 1, 1, _duration),
+    "thousands": Function("thousands(x)", 1, 1, _thousands),
+    "percent": Function("percent(part, whole) or percent(part, whole, digits)", 2, 3, _percent),
+    "plural": Function('plural(n, "test") or plural(n, "child", "children")', 2, 3, _plural),
     "bar": Function("bar(part, whole)", 2, 2, _bar),
 }

@@ -71,6 +71,11 @@ def parse_list(text: str, line: int, limits: Limits) -> list[tuple[str | None, E
     return items
 
 
+def unquoted(text: str) -> str:
+    """What a match of QUOTED_TEXT stands for."""
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), text[1:-1])
+
+
 def _tokens(text: str) -> list[_Token]:
     tokens = []
     for found in re.finditer(_TOKEN, text.rstrip()):
@@ -179,8 +184,7 @@ class _Parser:
 
         self._take()
         if token.kind == "text":
-            value = re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), token.text[1:-1])
-            return Constant(token.text, self._line, value)
+            return Constant(token.text, self._line, unquoted(token.text))
         if token.kind == "number":
             return Constant(token.text, self._line, self._number(token.text))
         if self.accept("("):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 
 from websed.aggregates import AGGREGATES
 from websed.aggregates.base import EVERYTHING, Aggregate
@@ -14,17 +15,21 @@ from websed.records.environment import Environment
 from websed.records.values import Column, Value
 
 
+def aggregates_in(expressions: Iterable[Expression]) -> dict[str, AggregateCall]:
+    """By the name of the column in which each looks for its value."""
+    nodes = (node for expression in expressions for node in expression.walk())
+    return {node.column: node for node in nodes if isinstance(node, AggregateCall)}
+
+
 class Totals:
     """An aggregate that is written twice is worked out once."""
 
     def __init__(self, expressions: Iterable[Expression], environment: Environment) -> None:
         self._environment = environment
-        nodes = (node for expression in expressions for node in expression.walk())
-        calls = {node.column: node for node in nodes if isinstance(node, AggregateCall)}
-        self._aggregates = {call: self._aggregate(call) for call in calls.values()}
+        self._aggregates = {call: self._aggregate(call) for call in aggregates_in(expressions).values()}
 
     def _aggregate(self, call: AggregateCall) -> Aggregate:
-        argument = "".join(operand.text for operand in call.operands)
+        argument = call.operands[0].text if call.operands else ""
         return AGGREGATES[call.name](argument, self._environment)
 
     def __bool__(self) -> bool:
@@ -33,16 +38,23 @@ class Totals:
     def add(self, batch: Batch, keys: Sequence[Value] | None = None) -> None:
         """`keys` has each record's group."""
         for call, aggregate in self._aggregates.items():
-            if not call.operands:
-                column: Column = [True] * batch.size
-            elif aggregate.takes_condition:
-                column = call.operands[0].holds(batch, self._environment)
-            else:
-                column = call.operands[0].values(batch, self._environment)
             try:
-                aggregate.add(column, keys)
+                self._add_to(aggregate, call, batch, keys)
             except WebSedError as error:
                 raise error.at(call.line) from None
+
+    def _add_to(self, aggregate: Aggregate, call: AggregateCall, batch: Batch, keys: Sequence[Value] | None) -> None:
+        if call.condition:
+            holds = call.condition.holds(batch, self._environment)
+            batch = batch.keep(holds)
+            keys = keys and list(compress(keys, holds))
+        if not call.operands:
+            column: Column = [True] * batch.size
+        elif aggregate.takes_condition:
+            column = call.operands[0].holds(batch, self._environment)
+        else:
+            column = call.operands[0].values(batch, self._environment)
+        aggregate.add(column, keys)
 
     def values(self) -> dict[str, Value]:
         """Over all the records, by the name of the column in which each call looks for it."""

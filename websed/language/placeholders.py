@@ -57,7 +57,7 @@ def _placeholder(line: Line, start: int, limits: Limits) -> tuple[Placeholder, i
         if len(size) > 9 or int(size) > limits.field_width:
             raise limits.too_big("field_width", f"the placeholder {quoted(format)} is too wide", line.number)
     inner = line.text[start + len("%(") : closed - len(")")].strip()
-    return Placeholder(_name_or_expression(inner, line.number, limits), format), conversion.end()
+    return Placeholder(name_or_expression(inner, line.number, limits), format), conversion.end()
 
 
 def _after_closing_bracket(line: Line, start: int) -> int:
@@ -75,7 +75,7 @@ def _after_closing_bracket(line: Line, start: int) -> int:
     raise WrongBlock(cause, "close its quotes and end it with )s, or write %% for a percent sign", line.number)
 
 
-def _name_or_expression(text: str, line: int, limits: Limits) -> Expression:
+def name_or_expression(text: str, line: int, limits: Limits) -> Expression:
     """A placeholder that is exactly a field's name is that field, and which names there are is known only later."""
     if not re.fullmatch(_ODD_NAME, text):
         return parse_expression(text, line, limits)

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
-from websed.expressions.base import Expression
 from websed.expressions.parser import parse_expression
 from websed.language.lines import Line, are_blank
-from websed.language.placeholders import parse_text
-from websed.language.sections import Each, Fields, Once, Parts, Section, Table
+from websed.language.listing_options import parse_columns, split_selection
+from websed.language.placeholders import name_or_expression, parse_text
+from websed.language.sections import Each, EachGroup, Fields, If, Section, Sections, Table, Text
 from websed.limits import Limits
-from websed.steps.arguments import fields, parse_count, parse_names
+from websed.steps.arguments import fields, parse_names
 
-OUTPUT_COMMANDS = ("each", "else", "end", "table")
+OUTPUT_COMMANDS = ("each", "if", "else", "end", "table")
+_DEEPEST = 30  # Python's own stack must also hold the expressions inside
 
 
 class _Command(NamedTuple):
@@ -24,10 +25,21 @@ class _Command(NamedTuple):
     line: int
 
 
-def parse_output(lines: Sequence[Line], first_line: int, limits: Limits) -> tuple[Section, ...]:
+class _Place(NamedTuple):
+    """What a section stands in."""
+
+    depth: int = 0
+    is_repeated: bool = False
+    record_line: int | None = None  # of the @each, if this is the text of one record
+
+
+def parse_output(lines: Sequence[Line], first_line: int, limits: Limits) -> Sections:
     if are_blank(lines):
         return (Fields(first_line),)
-    return tuple(_OutputParser(lines, limits).sections(lines[0].number))
+    sections, closer = _OutputParser(lines, limits).sections(_Place())
+    if closer:
+        raise WrongBlock(f"@{closer.word} has no @each or @if", "add one above it, or remove it", closer.line)
+    return sections
 
 
 def _command_in(line: Line) -> _Command | None:
@@ -44,68 +56,80 @@ class _OutputParser:
         self._lines = iter(lines)
         self._limits = limits
 
-    def sections(self, first_line: int) -> Iterator[Section]:
+    def sections(self, place: _Place) -> tuple[Sections, _Command | None]:
+        """The sections up to the next @else or @end that none of them takes, and that line if there is one."""
+        sections: list[Section] = []
         while True:
-            parts, command = self._until_command()
-            if parts:
-                yield Once(first_line, parts)
-            if command is None:
-                return
-            if command.word == "each":
-                yield self._each(command)
-            elif command.word == "table":
-                yield self._table(command)
-            else:
-                raise WrongBlock(f"@{command.word} has no @each", "add @each above it, or remove it", command.line)
+            lines, command = self._until_command()
+            if lines:
+                sections.append(Text(lines[0].number, parse_text(lines, self._limits)))
+            if command is None or command.word in ("else", "end"):
+                return tuple(sections), command
+            sections.append(self._section(command, place._replace(depth=place.depth + 1)))
 
-    def _until_command(self) -> tuple[Parts, _Command | None]:
-        """The text up to the next command, and that command if there is one."""
-        lines = []
-        command = None
+    def _until_command(self) -> tuple[list[Line], _Command | None]:
+        lines: list[Line] = []
         for line in self._lines:
             if command := _command_in(line):
-                break
+                return lines, command
             lines.append(line)
-        return parse_text(lines, self._limits), command
+        return lines, None
+
+    def _section(self, command: _Command, place: _Place) -> Section:
+        if place.depth > _DEEPEST:
+            raise WrongBlock(f"sections nest more than {_DEEPEST} deep", "close some with @end", command.line)
+        if command.word == "if":
+            return self._if(command, place)
+        if place.record_line:
+            mend = f"close the @each of line {place.record_line} with @end, or make it @each by FIELD"
+            raise WrongBlock(f"@{command.word} cannot stand inside @each", mend, command.line)
+        if command.word == "each":
+            return self._each(command, place)
+        return self._table(command)
+
+    def _if(self, opener: _Command, place: _Place) -> If:
+        if not opener.rest:
+            raise WrongBlock("@if needs a condition", "write @if CONDITION", opener.line)
+        condition = name_or_expression(opener.rest, opener.line, self._limits)
+        then, otherwise = self._branches(opener, place, place)
+        return If(opener.line, condition, then, otherwise or (), is_filter=place.is_repeated)
 
     def _table(self, command: _Command) -> Table:
-        names = parse_names(command.rest, "@table", command.line) if command.rest else ()
-        return Table(command.line, fields(names, command.line))
+        text, selection = split_selection(command.rest, "@table", command.line, self._limits)
+        return Table(command.line, parse_columns(text, command.line, self._limits), selection)
 
-    def _each(self, opener: _Command) -> Each:
-        where, first = self._each_options(opener)
-        parts, closer = self._body(opener)
+    def _each(self, opener: _Command, place: _Place) -> Each:
+        line = opener.line
+        text, selection = split_selection(opener.rest, "@each", line, self._limits)
+        keys: tuple[str, ...] = ()
+        if re.match(r"by\b", text):
+            keys = parse_names(text.removeprefix("by").strip(), "@each by", line)
+        elif text:
+            mend = "write @each [by FIELDS] [where CONDITION] [first N]"
+            raise WrongBlock(f"cannot read {quoted('@each ' + text)}", mend, line)
+
+        inside = place._replace(is_repeated=True, record_line=None if keys else line)
+        body, otherwise = self._branches(opener, inside, place)
+        each = Each(line, body, selection, otherwise)
+        return EachGroup(each, fields(keys, line)) if keys else each
+
+    def _branches(self, opener: _Command, above: _Place, below: _Place) -> tuple[Sections, Sections | None]:
+        """What stands above the opener's @else, and below it if it has one."""
+        body, closer = self._branch(opener, above)
         otherwise = None
         if closer.word == "else":
-            otherwise, closer = self._body(opener)
+            otherwise, closer = self._branch(opener, below)
         if closer.word == "else":
-            raise WrongBlock("this @each already has an @else", "remove one", closer.line)
-        return Each(opener.line, parts, where, first, otherwise)
+            raise WrongBlock(f"this @{opener.word} already has an @else", "remove one", closer.line)
+        return body, otherwise
 
-    def _each_options(self, opener: _Command) -> tuple[Expression | None, int | None]:
-        text = opener.rest
-        first = None
-        words = text.rsplit(None, 2)
-        # A field may be named first, as in `where first > 1`; then what follows it is an operator.
-        if len(words) >= 2 and words[-2] == "first" and words[-1][0].isalnum():
-            first = parse_count(words[-1], "@each first", opener.line)
-            text = "".join(words[:-2])
-        if not text:
-            return None, first
-        if not re.match(r"where\b", text):
-            mend = "write @each [where CONDITION] [first N]"
-            raise WrongBlock(f"cannot read {quoted('@each ' + text)}", mend, opener.line)
-        return parse_expression(text.removeprefix("where"), opener.line, self._limits), first
-
-    def _body(self, opener: _Command) -> tuple[Parts, _Command]:
-        """The text up to the @else or @end that belongs to `opener`."""
-        parts, closer = self._until_command()
+    def _branch(self, opener: _Command, place: _Place) -> tuple[Sections, _Command]:
+        sections, closer = self.sections(place)
         if closer is None:
-            raise WrongBlock("@each is never closed", "add a line @end", opener.line)
-        if closer.word not in ("else", "end"):
-            mend = f"close the @each of line {opener.line} with @end"
-            raise WrongBlock(f"@{closer.word} cannot stand inside @each", mend, closer.line)
+            raise WrongBlock(f"@{opener.word} is never closed", "add a line @end", opener.line)
         if closer.rest:
             mend = f"move {quoted(closer.rest)} to the next line"
+            if re.match(r"if\b", closer.rest) and closer.word == "else":
+                mend = "start an @if on the next line, with an @end of its own"
             raise WrongBlock(f"@{closer.word} stands alone on its line", mend, closer.line)
-        return parts, closer
+        return sections, closer

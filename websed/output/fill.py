@@ -8,7 +8,7 @@ from contextlib import suppress
 from websed.errors import Miss, WebSedError
 from websed.escaping.base import Escaper
 from websed.language.sections import Parts, Placeholder
-from websed.output.rows import interleaved
+from websed.output.rows import Part, interleaved
 from websed.records.batch import Batch
 from websed.records.environment import Environment
 from websed.records.values import Column, Number, texts
@@ -42,8 +42,11 @@ class Filler:
         return self.escaper.prepared(column, self.environment.budget)
 
     def filled(self, parts: Parts, batch: Batch) -> str:
+        return interleaved(batch.size, self.columns(parts, batch))
+
+    def columns(self, parts: Parts, batch: Batch) -> list[Part]:
         self.count(batch.size * sum(len(part) for part in parts if isinstance(part, str)))
-        return interleaved(batch.size, [self._column(part, batch) for part in parts])
+        return [self._column(part, batch) for part in parts]
 
     def _column(self, part: str | Placeholder, batch: Batch) -> Sequence[str] | str:
         """A text for each record, or one for them all."""

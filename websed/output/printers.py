@@ -1,4 +1,4 @@
-"""Each section of an output has a printer, which is shown the records as they pass and then gives its text."""
+"""Each listing has a printer, which is shown the records as they pass and then gives its text."""
 
 from __future__ import annotations
 
@@ -6,124 +6,101 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 from websed.errors import Miss
-from websed.language.sections import Each, Fields, Once, Section, Table
-from websed.output.fill import Filler
+from websed.language.sections import Each, Fields, Section, Sections, Selection, Table
 from websed.output.listings import FieldListing, TableListing
+from websed.output.record_text import record_text
+from websed.output.selecting import Selector
 from websed.output.whole import Whole
-from websed.records.batch import Batch, until_bad_record
+from websed.records.batch import Batch
 
 
 class Printer:
     # Whether its rows may be written before the block is finished, if it is the only section.
     can_stream = False
 
+    def __init__(self, selection: Selection, whole: Whole) -> None:
+        self._selector = Selector(selection, whole)
+        self._whole = whole
+
     def wants_records(self) -> bool:
-        return True
+        return self._selector.wants_records()
 
     def rows(self, batch: Batch) -> str:
         """The batch has at least one record."""
+        return "".join(map(self._selected_rows, self._selector.selected(batch)))
+
+    def _selected_rows(self, batch: Batch) -> str:
         raise NotImplementedError
 
-    def text(self, rows: Iterable[str], whole: Whole) -> Iterable[str]:
-        """The section, around those of its rows that are not yet written. It raises now, if at all."""
-        raise NotImplementedError
+    def stand_in(self) -> Sections | None:
+        """What is written in place of the listing, once it has seen the records."""
+        return None
+
+    def text(self, rows: Iterable[str]) -> Iterable[str]:
+        """The listing, around those of its rows that are not yet written. It raises now, if at all."""
+        self._whole.require_records()
+        return rows
 
 
-def printer_for(section: Section, names: Sequence[str], filler: Filler) -> Printer:
+def printer_for(section: Section, names: Sequence[str], whole: Whole) -> Printer:
     """`names` are the fields that a listing shows."""
     match section:
-        case Once():
-            return _OncePrinter(section)
         case Each():
-            return _EachPrinter(section, filler)
+            return _EachPrinter(section, whole)
         case Table():
-            columns = [column.text for column in section.columns]
-            return _TablePrinter(TableListing(columns or names, filler))
+            return _TablePrinter(section, names, whole)
         case Fields():
-            return _FieldsPrinter(FieldListing(names, filler), section.line)
+            return _FieldsPrinter(section, names, whole)
     raise AssertionError(section)
-
-
-class _OncePrinter(Printer):
-    def __init__(self, section: Once) -> None:
-        self._parts = section.parts
-
-    def wants_records(self) -> bool:
-        return False
-
-    def text(self, rows: Iterable[str], whole: Whole) -> Iterable[str]:
-        return [whole.filled(self._parts)]
 
 
 class _EachPrinter(Printer):
     can_stream = True
 
-    def __init__(self, section: Each, filler: Filler) -> None:
+    def __init__(self, section: Each, whole: Whole) -> None:
+        super().__init__(section.selection, whole)
         self._section = section
-        self._filler = filler
-        self._has_seen_records = False
-        self._count = 0
 
-    def wants_records(self) -> bool:
-        # Even `first 0` waits for one record, since it is a miss if there is none at all.
-        return self._count != self._section.first or not self._has_seen_records
+    def _selected_rows(self, batch: Batch) -> str:
+        return record_text(self._section.body, batch, self._whole)
 
-    def rows(self, batch: Batch) -> str:
-        self._has_seen_records = True
-        first = self._section.first
-        texts = []
-        for chosen in until_bad_record(self._chosen, batch):
-            if first is not None:
-                chosen = chosen.slice(0, first - self._count)
-            self._count += chosen.size
-            if chosen.size:
-                texts.append(self._filler.filled(self._section.parts, chosen))
-            if not self.wants_records():
-                break
-        return "".join(texts)
-
-    def _chosen(self, batch: Batch) -> Batch:
-        where = self._section.where
-        if where is None:
-            return batch
-        return batch.keep(where.holds(batch, self._filler.environment))
-
-    def text(self, rows: Iterable[str], whole: Whole) -> Iterable[str]:
-        if self._section.otherwise is not None and not self._count:
-            return [whole.filled(self._section.otherwise)]
-        whole.require_records()
-        return rows
+    def stand_in(self) -> Sections | None:
+        return None if self._selector.count else self._section.otherwise
 
 
 class _TablePrinter(Printer):
-    def __init__(self, listing: TableListing) -> None:
-        self._listing = listing
+    def __init__(self, section: Table, names: Sequence[str], whole: Whole) -> None:
+        super().__init__(section.selection, whole)
+        self._columns = section.columns
+        self._listing = TableListing(list(section.columns) or names, whole.filler)
 
-    def rows(self, batch: Batch) -> str:
-        return self._listing.rows(batch)
+    def _selected_rows(self, batch: Batch) -> str:
+        environment = self._whole.filler.environment
+        batch = self._whole.with_totals(batch, self._columns.values())
+        cells = {heading: column.values(batch, environment) for heading, column in self._columns.items()}
+        return self._listing.rows(batch.plus(cells))
 
-    def text(self, rows: Iterable[str], whole: Whole) -> Iterable[str]:
-        whole.require_records()
-        return chain([self._listing.opening()], rows, [self._listing.closing()])
+    def text(self, rows: Iterable[str]) -> Iterable[str]:
+        return chain([self._listing.opening()], super().text(rows), [self._listing.closing()])
 
 
 class _FieldsPrinter(Printer):
     can_stream = True
 
-    def __init__(self, listing: FieldListing, line: int) -> None:
-        self._listing = listing
-        self._line = line
-        self._has_seen_records = False
+    def __init__(self, section: Fields, names: Sequence[str], whole: Whole) -> None:
+        super().__init__(Selection(), whole)
+        self._listing = FieldListing(names, whole.filler)
+        self._line = section.line
 
-    def rows(self, batch: Batch) -> str:
-        self._has_seen_records = True
+    def _selected_rows(self, batch: Batch) -> str:
         return self._listing.rows(batch)
 
-    def text(self, rows: Iterable[str], whole: Whole) -> Iterable[str]:
-        whole.require_records()
-        if self._listing.has_found or not self._has_seen_records:
+    def text(self, rows: Iterable[str]) -> Iterable[str]:
+        rows = super().text(rows)
+        if self._listing.has_found or not self._selector.count:
             return rows
         names = [name for name in self._listing.names if name != "_path"]
         if not names:
             raise Miss("there is no field to print", "put a group in the pattern, or write an output", self._line)
-        raise Miss("nothing was found: " + whole.block.why_absent(names[0]), "--explain shows what matched where")
+        why = self._whole.block.why_absent(names[0])
+        raise Miss(f"nothing was found: {why}", "--explain shows what matched where")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import repeat
 
 # A text that stands in every row, or a column with one for each.
 Part = str | Sequence[str]
@@ -24,3 +25,9 @@ def row_parts(style: tuple[str, str, str], columns: Sequence[Sequence[str]]) -> 
     for column in columns:
         parts += [between, column]
     return [start, *parts[1:], end]
+
+
+def separate_rows(parts: Sequence[Part]) -> Iterator[str]:
+    """As `interleaved`, but row by row. If all the parts stand in every row, the rows never end."""
+    columns = [repeat(part) if isinstance(part, str) else part for part in parts]
+    return map("".join, zip(repeat(""), *columns))

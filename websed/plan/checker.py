@@ -12,7 +12,7 @@ from websed.expressions.calls import ExtensionCall, function_names
 from websed.expressions.operands import Name
 from websed.expressions.parser import parse_expression
 from websed.language.model import Spec, Stage
-from websed.language.sections import Each, Once, Placeholder, Section
+from websed.language.sections import Each, Placeholder, Sections, Selection, Text, resolved, walk
 from websed.limits import Limits
 from websed.plan.placement import Placement, place_steps
 from websed.records.schema import BUILT_IN_FIELDS, Schema, no_field
@@ -93,28 +93,28 @@ class Checker:
             if name.text not in self._ever_listed:  # a later step may have dropped it
                 self._check(name)
 
-    def check_output(self, spec: Spec) -> tuple[Section, ...]:
-        output = tuple(section.resolved(self.schema) for section in spec.output)
-        for section in output:
+    def check_output(self, spec: Spec) -> Sections:
+        output = resolved(spec.output, self.schema)
+        for section, _ in walk(output):
             for expression in (*section.repeated(), *section.once()):
                 self._check(expression)
-        for section in output:
+        for section, keys in walk(output):
             for expression in section.once():
                 for name in expression.names(into_aggregates=False):
-                    if name not in self.schema.context:
+                    if name not in self.schema.context and name not in keys:
                         return (self._repeated(output, spec, Name(name, expression.line)),)
         return output
 
-    def _repeated(self, output: tuple[Section, ...], spec: Spec, field: Name) -> Each:
-        """An output that names a record's own field outside any @each repeats as a whole."""
-        section = output[0]
-        if len(output) > 1 or not isinstance(section, Once):
+    def _repeated(self, output: Sections, spec: Spec, field: Name) -> Each:
+        """An output that names a record's own field, and has no listing, repeats as a whole."""
+        if any(section.is_listing for section, _ in walk(output)):
             mend = f"put it between @each and @end, or use an aggregate such as first({field.text})"
             raise WrongBlock(f"{quoted(field.text)} is a field of each record", mend, field.line)
-        parts = section.parts
+        line = output[0].line
         if not spec.has_own_output and self.schema.several and self.schema.has("_path"):
-            parts = (Placeholder(Name("_path", field.line), "%s"), ": ", *parts)  # as grep names the file
-        return Each(section.line, parts)
+            path = Placeholder(Name("_path", field.line), "%s")
+            output = (Text(line, (path, ": ")), *output)  # as grep names the file
+        return Each(line, output, Selection(), otherwise=None)
 
     def _check(self, expression: Expression) -> None:
         self._check_names(expression)

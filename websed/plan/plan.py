@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from websed.language.model import Spec, Stage
-from websed.language.sections import Section
+from websed.language.sections import Sections, lists_every_field, walk
 from websed.match.search_plan import SearchPlan
 from websed.plan.checker import Checker, FindFunction, Unverified
 from websed.plan.needs import Demand, Needs, needs_of
@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     spec: Spec
     use: Use
     stages: tuple[StagePlan, ...]
-    output: tuple[Section, ...]
+    output: Sections
     schema: Schema  # of the records that reach the output
     listed: tuple[str, ...]  # the fields that a listing shows, as far as they are known
     hidden: frozenset[str]
@@ -65,7 +65,7 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
     listed = _listed(schema, hidden, use.also_lists)
 
     essential = _demand_of(output)
-    if use.lists_records or any(section.lists_every_field for section in output):
+    if use.lists_records or lists_every_field(output):
         essential.of_records.update(listed, [DATA_FIELDS])
     checked = with_positions(spec.stages, checked, essential.of_records | essential.of_documents)
     whole = Demand(essential.of_records.union(listed), essential.of_documents | (schema.context - hidden))
@@ -101,13 +101,13 @@ def _listed(schema: Schema, hidden: frozenset[str], also: Sequence[str]) -> tupl
     return tuple(dict.fromkeys(asked_for + names))
 
 
-def _demand_of(output: Sequence[Section]) -> Demand:
+def _demand_of(output: Sections) -> Demand:
     demand = Demand(set(), set())
-    for section in output:
+    for section, keys in walk(output):
         for expression in section.repeated():
             demand.of_records.update(expression.inputs())
         for expression in section.once():
-            demand.of_documents.update(expression.inputs(into_aggregates=False))
+            demand.of_documents.update(set(expression.inputs(into_aggregates=False)) - keys)
             aggregates = (node for node in expression.walk() if node.is_aggregate)
             demand.of_records.update(name for aggregate in aggregates for name in aggregate.inputs())
     return demand

@@ -1,14 +1,16 @@
-"""Reads durations and dates as tools print them."""
+"""Reads durations and dates as tools print them, and writes them for a reader."""
 
 from __future__ import annotations
 
 import re
 from datetime import UTC, datetime
+from itertools import dropwhile
 
 from websed.errors import Miss, quoted
 from websed.records.values import number
 
 _LONGEST = 100  # characters; the parsers need not see more
+_MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
 _UNITS = {
     1e-9: "ns nsec nanosecond",
     1e-6: "us \u00b5s \u03bcs usec microsecond",
@@ -147,3 +149,34 @@ def _written_date(text: str) -> str:
 
     has_time = moment.hour == again.hour
     return iso_moment(moment) if has_time else moment.date().isoformat()
+
+
+def duration_text(length: float) -> str:
+    """Seconds in their two largest units, such as `1 min 12 s` or `3 days`."""
+    if length < 0:
+        return "-" + duration_text(-length)
+    if 0 < length < 0.9995:
+        return f"{length * 1000:.3g} ms" if length >= 1e-6 else "0 ms"
+    if length < 9.95:
+        return f"{round(length, 1):g} s"
+    days, rest = divmod(round(length), 86400)
+    hours, rest = divmod(rest, 3600)
+    minutes, rest = divmod(rest, 60)
+    amounts = [(days, "day" if days == 1 else "days"), (hours, "h"), (minutes, "min"), (rest, "s")]
+    largest = list(dropwhile(lambda amount: not amount[0], amounts))[:2]
+    return " ".join(f"{count} {unit}" for count, unit in largest if count)
+
+
+def day_text(text: str) -> str:
+    """A date such as `2 Jan 2026`, whatever the locale."""
+    moment = datetime.fromisoformat(iso_date(text))
+    return f"{moment.day} {_MONTHS[moment.month - 1]} {moment.year}"
+
+
+def moment_text(text: str) -> str:
+    """Such as `2 Jan 2026, 03:04 UTC`, with the time and the zone only if they are known."""
+    iso = iso_date(text)
+    if "T" not in iso:
+        return day_text(iso)
+    zone = " UTC" if iso.endswith("Z") else ""
+    return f"{day_text(iso)}, {datetime.fromisoformat(iso):%H:%M}{zone}"

@@ -1,0 +1,50 @@
+"""Numbers as a reader likes them."""
+
+from __future__ import annotations
+
+import re
+from math import isfinite
+
+from websed.records.values import Number, shown
+
+_MOST_PLACES = 6
+_SWAPPED_MARKS = str.maketrans(",.", ".,")
+
+
+def thousands(value: Number, decimal: str) -> str:
+    text = re.sub(r"[0-9]+", lambda whole: f"{int(whole[0]):,}", shown(value), count=1)
+    return _with_mark(text, decimal)
+
+
+def percent(part: Number, whole: Number, places: Number, decimal: str) -> str | None:
+    """It takes more places where fewer would say all, or nothing, of a share that is neither."""
+    if not whole:
+        return None
+    share = 100 * part / whole
+    if not isfinite(share):
+        return None
+    is_exact = part in (0, whole)
+    for digits in range(max(min(int(places), _MOST_PLACES), 0), _MOST_PLACES + 1):
+        if is_exact or round(share, digits) not in (0, 100):
+            return thousands(round(share, digits), decimal) + "%"
+    # No reader wants more places than that, so the last one leans away from the round number.
+    nearest = round(share)
+    step = 10**-_MOST_PLACES if part / whole > nearest / 100 else -(10**-_MOST_PLACES)
+    return _with_mark(f"{nearest + step:.{_MOST_PLACES}f}%", decimal)
+
+
+def plural(count: Number, one: str, many: str | None, decimal: str) -> str:
+    noun = one if count == 1 else many or _regular_plural(one)
+    return f"{thousands(count, decimal)} {noun}"
+
+
+def _regular_plural(noun: str) -> str:
+    if noun.endswith(("s", "x", "z", "ch", "sh")):
+        return noun + "es"
+    if noun.endswith("y") and not noun.endswith(("ay", "ey", "oy", "uy")):
+        return noun[:-1] + "ies"
+    return noun + "s"
+
+
+def _with_mark(text: str, decimal: str) -> str:
+    return text if decimal == "." else text.translate(_SWAPPED_MARKS)
