@@ -21,6 +21,7 @@ class Findings:
         # Dictionaries, to keep each once and in order.
         self.warnings = dict.fromkeys(plan.spec.warnings)
         self.notices: dict[str, None] = {}
+        self.spec = plan.spec
         self._plan = plan
         self._context: dict[str, Value] = {}
         self._unmatched: set[str] = set()

@@ -50,7 +50,7 @@ class StageRun:
             batches = self._noting_names(batches)
         for step in self.plan.steps:
             documents = partial(self._as_records, list(self._checked))
-            batches = step.run(batches, StepContext(self._environment, paths, documents))
+            batches = step.run(batches, StepContext(self._environment, paths, documents, self._read_table))
             if step.has_open_fields:
                 batches = self._noting_names(batches)
             if step.makes_new_records and self._findings.wants_context:
@@ -59,6 +59,11 @@ class StageRun:
                 batches = Sticky(batches)
                 self._checked.append(batches)
         return batches
+
+    def _read_table(self, name: str, key: str) -> Batch:
+        from websed.engine.tables import read_table
+
+        return read_table(name, key, self._session, self._environment, self._findings)
 
     def _noting_names(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         self._naming.append(Sticky(map(self._findings.note_names, batches)))

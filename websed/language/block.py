@@ -180,10 +180,21 @@ class _BlockParser:
         self._sources.append(parse_source(argument.text, argument.number))
 
     def _follow(self, argument: Line) -> None:
+        link = self._link_field(argument)
         self._stages.append(link_stage(self._draft, argument.number))
-        [link] = parse_roles(argument.text, "@follow", argument.number, ("link",))
         self._draft = StageDraft(follow=Name(link, argument.number))
         self._used = set()
+
+    def _link_field(self, argument: Line) -> str:
+        """Quoted text becomes a last step of the stage, which gives the field."""
+        if not argument.text.startswith(('"', "'")):
+            return parse_roles(argument.text, "@follow", argument.number, ("link",))[0]
+        from websed.steps.link import Link
+
+        step = Link("follow", argument.number)
+        step.parse(argument.text, self._limits)
+        self._draft.steps.append(step)
+        return step.gives[0]
 
     def _hide(self, argument: Line) -> None:
         self._hidden += [Name(name, argument.number) for name in parse_names(argument.text, "@hide", argument.number)]

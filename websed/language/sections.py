@@ -3,16 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from websed.expressions.base import Expression
+from websed.expressions.placeholders import Placeholder as Placeholder
 from websed.records.schema import Schema
-
-
-class Placeholder(NamedTuple):
-    expression: Expression
-    format: str  # as for Python's % operator
-
 
 Parts = tuple[str | Placeholder, ...]
 

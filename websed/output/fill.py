@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import suppress
 
-from websed.errors import Miss, WebSedError
 from websed.escaping.base import Escaper
-from websed.language.sections import Parts, Placeholder
+from websed.expressions.placeholders import Placeholder
+from websed.language.sections import Parts
 from websed.output.rows import interleaved
 from websed.records.batch import Batch
 from websed.records.environment import Environment
-from websed.records.values import Column, Number, texts
-
-_WHOLE_CONVERSIONS = ("d", "i", "x")
+from websed.records.values import Column, texts
 
 
 class Filler:
@@ -55,35 +53,4 @@ class Filler:
 
     def _escaped(self, placeholder: Placeholder, batch: Batch, copies: int = 1) -> list[str]:
         column = placeholder.expression.values(batch, self.environment)
-        return self.escaper.values(self.texts(self._formatted(placeholder, column), copies))
-
-    def _formatted(self, placeholder: Placeholder, column: Column) -> Column:
-        expression, format = placeholder
-        if format == "%s":
-            return column
-        if format.endswith("s"):
-            return list(map(format.__mod__, texts(column)))
-        try:
-            return _formatted_numbers(format, self.environment.numbers(column, expression.text))
-        except WebSedError as error:
-            raise error.at(expression.line) from None
-        except OverflowError:
-            raise Miss(f"{expression.text} is too large a number", line=expression.line) from None
-
-
-def _formatted_numbers(format: str, numbers: Column) -> list[str]:
-    if format.endswith(_WHOLE_CONVERSIONS) and set(map(type, numbers)) != {int}:
-        numbers = list(map(_whole, numbers))
-    if None not in numbers:
-        return list(map(format.__mod__, numbers))
-    # An absent number keeps its width, so that columns stay in line.
-    has_width = format[1:].lstrip("-+ #0")[:1].isdigit()
-    blank = " " * len(format % 0) if has_width else ""
-    return [blank if number is None else format % number for number in numbers]
-
-
-def _whole(value: Number | None) -> int | None:
-    """Cuts off the fraction, as Python does, but not for a rounding error: 0.29 * 100 is 29."""
-    if value is None:
-        return None
-    return int(round(value, 9))
+        return self.escaper.values(self.texts(placeholder.formatted(column, self.environment), copies))

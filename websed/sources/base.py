@@ -82,6 +82,10 @@ class Source:
         """Where a link with no host leads. None if the document has no place, and the path starts at the wiki's top."""
         return None
 
+    def as_table(self, key: str) -> Source:
+        """The source, with no markup read into the cells of its column `key`."""
+        return self
+
     def as_written(self) -> Source | None:
         """The text that the document is rendered from, if it is rendered."""
         return None

@@ -33,10 +33,10 @@ def _place_for(*key: Hashable) -> list[str]:
     return []
 
 
-def markdown_as_html(text: str, more_extensions: tuple[str, ...]) -> str:
+def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: markdown.Extension) -> str:
     # Full module names spare a search of every installed package's entry points.
     extensions = [f"markdown.extensions.{name}" for name in (*EXTENSIONS, *more_extensions)]
     try:
-        return markdown.markdown(text, extensions=extensions)
+        return markdown.markdown(text, extensions=[*extensions, *own])
     except RecursionError:
         raise SourceError("the page's Markdown nests too deeply", "flatten its lists or quotes") from None

@@ -78,6 +78,15 @@ class WikiPage(Source):
     def neighbour(self, path: str) -> Source:
         return self._place.linked(path, beside=self._page)
 
+    def as_table(self, key: str) -> Source:
+        if not isinstance(self._place.wiki, Folder):
+            return self
+        from websed.sources.markdown_keys import PlainKeys
+
+        page = WikiPage(self._place._replace(wiki=PlainKeys(self._place.wiki, key)), self._page)
+        page.path += f"#{key}"  # a page is rendered once for each path
+        return page
+
     def as_written(self) -> Source | None:
         if self._place.raw:
             return None

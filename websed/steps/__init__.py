@@ -8,6 +8,7 @@ STEPS = Registry[Step](
         "where": "websed.steps.where:Where",
         "let": "websed.steps.let:Let",
         "check": "websed.steps.check:Check",
+        "lookup": "websed.steps.lookup:Lookup",
         "pair": "websed.steps.pair:Pair",
         "sort": "websed.steps.sort:Sort",
         "first": "websed.steps.first:First",

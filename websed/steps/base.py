@@ -25,6 +25,8 @@ class StepContext(NamedTuple):
     paths: Sequence[str] = ()  # of the documents, by the numbers that a record's origin holds
     # Finishes the documents, and gives a record for each, with the fields in the step's `reads_of_documents`.
     documents: Callable[[], Batch] = lambda: Batch(0, {})
+    # Given the name of a source and of its column of keys, the rows of its table.
+    read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
 
 
 class Position(NamedTuple):

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from websed.errors import Miss, WrongBlock, quoted
+from websed.errors import Miss, WrongBlock, printable, quoted
 from websed.expressions.base import Expression
 from websed.expressions.logic import And
 from websed.expressions.operands import Constant
+from websed.expressions.template import Template, parse_template
 from websed.limits import Limits
 from websed.records.batch import Batch
 from websed.records.environment import Environment
-from websed.records.values import truths
+from websed.records.values import shown, truths
 from websed.steps.arguments import parse_expressions
 from websed.steps.base import Batches, Position, RecordStep, Step, StepContext
 
@@ -26,15 +27,15 @@ class Check(RecordStep):
 
     def parse(self, text: str, limits: Limits) -> None:
         self._condition, *rest = parse_expressions(text, self.line, limits)
-        self.reads = (self._condition,)
         match rest:
             case []:
-                self._message = f"@check {quoted(self._condition.text)} does not hold"
+                self._message = Template([f"@{self.name} {quoted(self._condition.text)} does not hold"])
             case [Constant(value=str(message))]:
-                self._message = message
+                self._message = parse_template(message, self.line, limits)
             case _:
-                mend = 'write @check CONDITION, "what went wrong"'
-                raise WrongBlock(f"cannot read {quoted('@check ' + text)}", mend, self.line)
+                mend = f'write @{self.name} CONDITION, "what went wrong"'
+                raise WrongBlock(f"cannot read {quoted(f'@{self.name} {text}')}", mend, self.line)
+        self.reads = (self._condition, *self._message.expressions)
 
     def placed(self, position: Position) -> Step:
         known = set(position.given.context)  # the names that need no record
@@ -56,6 +57,8 @@ class Check(RecordStep):
             elif not position.given.context.issuperset(step.gives):
                 known.difference_update(step.gives)
         parts = tuple(part for part in _conjuncts(self._condition) if is_known(part) and is_total(part))
+        if self._message.expressions and is_known(self._condition):
+            parts = (self._condition,)  # a message that names a record must not make the check wait for one
         if not parts:
             return self
 
@@ -72,8 +75,14 @@ class Check(RecordStep):
 
     def _require(self, condition: Expression, batch: Batch, environment: Environment) -> None:
         # Not as a filter: a check must fail, not pass, when what it compares is absent.
-        if not all(truths(condition.values(batch, environment), environment.decimal)):
-            raise Miss(self._message, line=self.line)
+        holds = truths(condition.values(batch, environment), environment.decimal)
+        if not all(holds):
+            row = list(map(bool, holds)).index(False)
+            raise Miss(self._message_for(batch.slice(row, row + 1), environment), line=self.line)
+
+    def _message_for(self, record: Batch, environment: Environment) -> str:
+        [values] = self._message.values(record, environment)
+        return self._message.filled(printable(shown(value), 200) for value in values)
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         has_records = False

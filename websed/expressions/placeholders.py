@@ -1,0 +1,113 @@
+"""`%(EXPR)s`: how it is found in a text, and how it formats a value."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from websed.errors import Miss, WebSedError, WrongBlock, quoted
+from websed.expressions.base import Expression
+from websed.expressions.operands import Name, NameOrExpression
+from websed.expressions.parser import QUOTED_TEXT, parse_expression
+from websed.limits import Limits
+from websed.records.environment import Environment
+from websed.records.values import Column, Number, texts
+
+# What the heading of a column or a key in JSON may look like, though no expression could name it.
+_ODD_NAME = r"[\w @$:/.+-]+"
+# A space is one of Python's flags, but `%(n) days` is far more likely to be a slip than `% d`.
+_CONVERSION = r"(?! [a-z]{2})[-+ #0]*+(?P<width>[0-9]*)(?:\.(?P<precision>[0-9]*))?[sdifegx]"
+_WHOLE_CONVERSIONS = ("d", "i", "x")
+
+
+class Placeholder(NamedTuple):
+    expression: Expression
+    format: str  # as for Python's % operator
+
+    def formatted(self, column: Column, environment: Environment) -> Column:
+        expression, format = self
+        if format == "%s":
+            return column
+        if format.endswith("s"):
+            return list(map(format.__mod__, texts(column)))
+        try:
+            return _formatted_numbers(format, environment.numbers(column, expression.text))
+        except WebSedError as error:
+            raise error.at(expression.line) from None
+        except OverflowError:
+            raise Miss(f"{expression.text} is too large a number", line=expression.line) from None
+
+
+def _formatted_numbers(format: str, numbers: Column) -> list[str]:
+    if format.endswith(_WHOLE_CONVERSIONS) and set(map(type, numbers)) != {int}:
+        numbers = list(map(_whole, numbers))
+    if None not in numbers:
+        return list(map(format.__mod__, numbers))
+    # An absent number keeps its width, so that columns stay in line.
+    has_width = format[1:].lstrip("-+ #0")[:1].isdigit()
+    blank = " " * len(format % 0) if has_width else ""
+    return [blank if number is None else format % number for number in numbers]
+
+
+def _whole(value: Number | None) -> int | None:
+    """Cuts off the fraction, as Python does, but not for a rounding error: 0.29 * 100 is 29."""
+    if value is None:
+        return None
+    return int(round(value, 9))
+
+
+def parts_of(text: str, line: int, limits: Limits) -> Iterator[str | Placeholder]:
+    position = 0
+    while found := re.compile(r"%[%(]").search(text, position):
+        yield text[position : found.start()]
+        if found[0] == "%%":
+            yield "%"
+            position = found.end()
+        else:
+            placeholder, position = _placeholder(text, line, found.start(), limits)
+            yield placeholder
+    yield text[position:]
+
+
+def _placeholder(text: str, line: int, start: int, limits: Limits) -> tuple[Placeholder, int]:
+    """The placeholder whose % is at `start`, and where it ends."""
+    closed = _after_closing_bracket(text, line, start)
+    conversion = re.compile(_CONVERSION).match(text, closed)
+    if not conversion:
+        cause = f"the placeholder {quoted(text[start:closed])} has no conversion"
+        raise WrongBlock(cause, "end it with s, or with one of d i f e g x for a number", line)
+    format = "%" + conversion[0]
+    for size in filter(None, conversion.group("width", "precision")):
+        if len(size) > 9 or int(size) > limits.field_width:
+            raise limits.too_big("field_width", f"the placeholder {quoted(format)} is too wide", line)
+    inner = text[start + len("%(") : closed - len(")")].strip()
+    return Placeholder(_name_or_expression(inner, line, limits), format), conversion.end()
+
+
+def _after_closing_bracket(text: str, line: int, start: int) -> int:
+    depth = 0
+    for found in re.compile(rf"{QUOTED_TEXT}|[()\"']").finditer(text, start):
+        if found[0] in ('"', "'"):  # a quote that is never closed
+            break
+        if found[0] == "(":
+            depth += 1
+        elif found[0] == ")":
+            depth -= 1
+        if not depth:
+            return found.end()
+    cause = f"the placeholder {quoted(text[start:].rstrip())} is never closed"
+    raise WrongBlock(cause, "close its quotes and end it with )s, or write %% for a percent sign", line)
+
+
+def _name_or_expression(text: str, line: int, limits: Limits) -> Expression:
+    """A placeholder that is exactly a field's name is that field, and which names there are is known only later."""
+    if not re.fullmatch(_ODD_NAME, text):
+        return parse_expression(text, line, limits)
+    try:
+        expression = parse_expression(text, line, limits)
+    except WrongBlock:
+        return Name(text, line)
+    if isinstance(expression, Name):
+        return expression
+    return NameOrExpression(text, line, expression)
