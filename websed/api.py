@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from websed.config import load_settings
 from websed.engine.execute import execute
+from websed.engine.jobs import Job
 from websed.engine.kept import KeptRecords
 from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
 from websed.engine.planning import Task, parse, plan_for, reads_several, task_for, with_sources
-from websed.engine.reading import Job
 from websed.errors import WebSedError, WrongBlock, listing
 from websed.escaping import ESCAPERS, escaper_for
 from websed.escaping.base import Escaper
@@ -86,13 +86,17 @@ class Block:
         except WrongBlock:
             if self._spec.sources:
                 raise
-            self._plan(session, several=True)  # its sources come with each run, and may be several
+            # Its sources come with each run. They may be several, and have the path fields that say where they belong.
+            plan_for(with_sources(self._spec, ["{run}/{platform}"]), session, Use(finds_all=True))
 
     def run(self, *sources: Path, escape: Escape = None) -> Result:
         """Runs the block on its own source, or on these URLs, files or globs."""
         session = self._new_session()
         spec = with_sources(self._spec, [os.fspath(source) for source in sources])
-        plan = self._plan(session, reads_several(spec))._replace(spec=spec)
+        if spec.path_fields == self._spec.path_fields:
+            plan = self._plan(session, reads_several(spec))._replace(spec=spec)
+        else:
+            plan = plan_for(spec, session, Use(finds_all=True))
         return _result(task_for(plan, session), session, escape)
 
     def run_text(self, text: str | bytes, *, escape: Escape = None) -> Result:

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from websed.engine.findings import Findings
+from websed.engine.jobs import Job
 from websed.engine.kept import KeptRecords
-from websed.engine.planning import Task
-from websed.engine.reading import Job
+from websed.engine.planning import Task, block_budget
 from websed.engine.session import Session
 from websed.engine.stage import StageRun
 from websed.errors import Miss
 from websed.expressions.operands import Name
+from websed.plan.plan import StagePlan
 from websed.records.batch import Batch, merged
 from websed.records.environment import Environment
 from websed.records.values import Value
+from websed.runs.fields import text_of
 from websed.sources.base import Scope
 
 
@@ -23,7 +26,7 @@ class Pipeline:
 
     def __init__(self, task: Task, session: Session, kept: KeptRecords | None) -> None:
         spec = task.plan.spec
-        budget = session.budget.within("block_seconds", "the block", spec.fetching.timeout_seconds)
+        budget = block_budget(spec, session)
         self.plan = task.plan
         self.environment = Environment(spec.decimal, budget, task.plan.extensions)
         self.findings = Findings(task.plan)
@@ -38,7 +41,9 @@ class Pipeline:
         for plan in self.plan.stages:
             if plan.stage.follow:
                 jobs = self._followed(plan.stage.follow)
-            self._stages.append(StageRun(plan, jobs, self._session, self.environment, self.findings))
+            jobs = self._selected(jobs, plan)
+            stage = StageRun(plan, jobs, self._session, self.environment, self.findings, self.plan.spec.runs)
+            self._stages.append(stage)
         self._batches = self._stages[-1].batches
         if self._kept:
             self._batches = self._kept.keeping(self._batches)
@@ -48,26 +53,43 @@ class Pipeline:
         from websed.engine.links import linked_jobs
 
         earlier = self._stages[-1]
-        limits = self.environment.limits
         # All the links are taken first, so that no listing holds a connection while its links wait for one.
-        records = merged(earlier.batches, limits)
+        records = merged(earlier.batches, self.environment.limits)
         earlier.finish()
         self.findings.verify_names(before=link.line)
-        if not records.size and (miss := self.no_records()):
+        shows_gaps = earlier.plan.leads_to_gaps
+        has_runs = any(document.run for document in earlier.readings.documents)
+        if not records.size and not (shows_gaps and has_runs) and (miss := self.no_records()):
             raise Miss(miss.cause + ", so there is no link to follow", "--explain shows why", miss.line)
-        _refuse_empty_lists(earlier, link)
-        limits.check("documents", records.size, "there are too many links to follow")
         self.findings.forget_built_in_fields()
-        scope = Scope(
-            self._session.settings, self._session.wiki, self.plan.spec.fetching, self._session, self.environment.budget
-        )
-        return linked_jobs(records, link, earlier.documents, scope)
+        session = self._session
+        scope = Scope(session.settings, session.wiki, self.plan.spec.fetching, session, self.environment.budget)
+        return linked_jobs(records, link, earlier, scope._replace(reports_gaps=shows_gaps))
+
+    def _selected(self, jobs: list[Job], plan: StagePlan) -> list[Job]:
+        newest = self.plan.spec.runs.newest
+        if any(text_of(job.inherited, "run") for job in jobs):
+            from websed.engine.dating import times_of_runs
+            from websed.engine.selection import in_runs
+
+            find_times = partial(times_of_runs, plan=plan, session=self._session, environment=self.environment)
+            # To fetch every link twice is too much for a block that only lists them.
+            order_matters = bool(newest) or plan.stage.finds_gaps or not plan.stage.follow
+            return in_runs(jobs, newest.most if newest else None, find_times if order_matters else None)
+        if newest and not newest.only_runs and newest.stage == len(self._stages):
+            return jobs[-newest.most :]
+        return jobs
 
     def finish(self) -> None:
         if self._kept:
             self._kept.read_rest(self._batches)
         self._stages[-1].finish()
         self.findings.verify_names()
+        spec = self.plan.spec
+        if spec.runs.fresh and not any(step.shows_staleness for stage in spec.stages for step in stage.steps):
+            from websed.runs.freshness import require_fresh
+
+            require_fresh(self._stages[-1].readings.documents, spec.runs.fresh)
 
     def close(self) -> None:
         for stage in self._stages:
@@ -81,7 +103,8 @@ class Pipeline:
 
     def no_records(self) -> Miss | None:
         last = self._stages[-1]
-        if not last.documents or any(document.has_records for document in last.documents):
+        documents = last.readings.documents
+        if not documents or any(document.has_records for document in documents):
             return None
         stage = last.plan.stage
         mend = "to allow that, give the output an @each with an @else"
@@ -90,13 +113,3 @@ class Pipeline:
         if view := stage.directives.view:
             return Miss(f"@view {view.name} gave no records", mend, view.line)
         return None
-
-
-def _refuse_empty_lists(stage: StageRun, link: Name) -> None:
-    """A build whose list of logs is empty would vanish from the result. A @require says what a whole list holds."""
-    if stage.plan.stage.directives.requires:
-        return
-    for document in stage.documents:
-        if not document.has_records:
-            mend = "if it may be empty, name a line that it does have with @require"
-            raise Miss(f"{document.source.label} has no link to follow", mend, link.line)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from websed.engine.jobs import Job, open_job
 from websed.engine.library import Library
-from websed.engine.reading import Job
 from websed.engine.session import Session
 from websed.errors import WrongBlock
 from websed.extensions import find_extension
@@ -16,7 +16,9 @@ from websed.language.lines import Line
 from websed.language.markers import BlockText
 from websed.language.model import Spec
 from websed.language.source import parse_source
+from websed.limits import Budget
 from websed.plan.plan import Plan, Use, make_plan
+from websed.runs.fields import with_platform
 from websed.settings import Settings
 from websed.sources import expand
 from websed.sources.base import Scope
@@ -78,13 +80,65 @@ def plan_in_page(block: BlockText, session: Session) -> Plan:
 
 
 def task_for(plan: Plan, session: Session) -> Task:
-    """Looks for the block's sources. This comes after planning, so that a wrong block is told so first."""
+    return with_archive_opened(find_sources(plan, session), session)
+
+
+def find_sources(plan: Plan, session: Session) -> Task:
+    """This comes after planning, so that a wrong block is told so first."""
     spec = plan.spec
     if not spec.sources:
         mend = "start it with a line that names a page, a file or a URL"
         raise WrongBlock("the block has no source", mend, spec.line)
-    scope = Scope(session.settings, session.wiki, spec.fetching, session, session.budget)
-    jobs = [Job(source, name.line) for name in spec.sources for source in expand(name, scope)]
-    if len(jobs) > 1 and not reads_several(spec):  # a kind of source may give several for a plain name
-        plan = plan_for(spec, session, plan.use, several=True)
+    scope = _scope(plan, session)
+    jobs = [
+        Job(source, name.line, with_platform(source.fields)) for name in spec.sources for source in expand(name, scope)
+    ]
+    if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
+        plan = _for_several(plan, session)
     return Task(plan, jobs)
+
+
+def with_archive_opened(task: Task, session: Session) -> Task:
+    """A block is planned for one document or for several, and only its content tells that a source is an archive."""
+    first_stage = task.plan.stages[0]
+    if first_stage.several:
+        return task
+    [job] = task.jobs
+    if not job.source.may_be_archive:
+        return task
+    opened = open_job(job, first_stage, session, block_budget(task.plan.spec, session))
+    if isinstance(opened, list):
+        session.count_document(job.source)
+        return Task(_for_several(task.plan, session), opened)
+    return task._replace(jobs=[job._replace(document=opened)])
+
+
+def block_budget(spec: Spec, session: Session) -> Budget:
+    return session.budget.within("block_seconds", "the block", spec.fetching.timeout_seconds)
+
+
+def _for_several(plan: Plan, session: Session) -> Plan:
+    if plan.stages[0].several:
+        return plan
+    return plan_for(plan.spec, session, plan.use, several=True)
+
+
+def _scope(plan: Plan, session: Session) -> Scope:
+    spec, first = plan.spec, plan.stages[0]
+    view = first.stage.directives.view
+
+    def keep_runs(names: list[str]) -> Collection[str]:
+        from websed.engine.selection import runs_worth_listing
+
+        return runs_worth_listing(names, spec.runs.newest.most if spec.runs.newest else None)
+
+    return Scope(
+        settings=session.settings,
+        wiki=session.wiki,
+        fetching=spec.fetching,
+        opener=session,
+        budget=block_budget(spec, session),
+        searches=view is not None and view.searches,
+        keep_runs=keep_runs,
+        reports_gaps=first.stage.finds_gaps or first.leads_to_gaps,
+    )

@@ -11,6 +11,7 @@ from websed.language.sections import Section
 from websed.language.source import SourceName
 from websed.match.statement import Field, Statement
 from websed.patterns.pattern import Pattern
+from websed.runs.options import RunOptions
 from websed.steps.base import Step
 from websed.views.base import Selector, View
 
@@ -49,7 +50,7 @@ class Directives(NamedTuple):
         """The built-in fields that are the same for all of a document's records."""
         if self.view and self.view.shadows_built_ins:
             return frozenset()
-        return frozenset({"_path", "_url"})
+        return frozenset({"_path", "_url", "_time"})
 
 
 class Stage(NamedTuple):
@@ -71,6 +72,11 @@ class Stage(NamedTuple):
         return bool(self.record or self.directives.record_view)
 
     @property
+    def finds_gaps(self) -> bool:
+        """Whether what is unreadable or missing becomes a broken record."""
+        return any(step.finds_gaps for step in self.steps)
+
+    @property
     def statements(self) -> list[Statement]:
         return [*self.context, *self.record, *(statement for group in self.derived for statement in group)]
 
@@ -85,6 +91,7 @@ class Spec(NamedTuple):
     line: int
     sources: tuple[SourceName, ...]
     fetching: Fetching
+    runs: RunOptions
     decimal: str
     stages: tuple[Stage, ...]
     hidden: tuple[Name, ...]
@@ -92,3 +99,7 @@ class Spec(NamedTuple):
     has_own_output: bool  # false if it has none, or takes that of a block it uses
     warnings: tuple[str, ...]
     pattern_size: int
+
+    @property
+    def path_fields(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for source in self.sources for name in source.fields))

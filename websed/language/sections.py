@@ -6,13 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from websed.expressions.base import Expression
+from websed.expressions.placeholders import Placeholder as Placeholder
 from websed.records.schema import Schema
-
-
-class Placeholder(NamedTuple):
-    expression: Expression
-    format: str  # as for Python's % operator
-
 
 Parts = tuple[str | Placeholder, ...]
 

@@ -16,6 +16,7 @@ from websed.language.sections import Each, Placeholder, Sections, Selection, Tex
 from websed.limits import Limits
 from websed.plan.placement import Placement, place_steps
 from websed.records.schema import BUILT_IN_FIELDS, Schema, no_field
+from websed.runs.fields import of_platform
 from websed.steps.base import Step
 
 # Gives the `module:attribute` of the operator's function of that name.
@@ -39,8 +40,9 @@ class Unverified(NamedTuple):
 class Checker:
     """Give it the stages in turn, then the hidden names and the output."""
 
-    def __init__(self, several: bool, find_function: FindFunction) -> None:
-        self.schema = Schema(several, has_records=several)
+    def __init__(self, several: bool, path_fields: tuple[str, ...], find_function: FindFunction) -> None:
+        made_of_them = frozenset({"platform"} if of_platform(path_fields) else ())
+        self.schema = Schema(several, has_records=several, listed=path_fields, unlisted=made_of_them)
         self.unverified: list[Unverified] = []
         self.extensions: dict[str, str] = {}
         self._find_function = find_function
@@ -87,6 +89,14 @@ class Checker:
         self.schema = schema
         self._ever_listed.update(schema.listed)
         return CheckedStep(step, placement, given, schema)
+
+    def check_expected(self, spec: Spec) -> None:
+        """Before the steps that would drop the field."""
+        for field, _, line in spec.runs.expected:
+            if not any(stage.finds_gaps for stage in spec.stages):
+                raise WrongBlock("@expect needs test results", "add @view tests, @runs or @history", line)
+            if len(spec.stages) == 1:  # else the data may bring it
+                self._check(Name(field, line))
 
     def check_hidden(self, names: Iterable[Name]) -> None:
         for name in names:

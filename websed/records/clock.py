@@ -31,3 +31,9 @@ def stopped_clock() -> Iterator[None]:
         yield
     finally:
         _stopped_at.reset(token)
+
+
+def iso_time(unix_seconds: float | None) -> str | None:
+    if unix_seconds is None:
+        return None
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_seconds))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
 
-BUILT_IN_FIELDS = ("_path", "_url", "_line")
+BUILT_IN_FIELDS = ("_path", "_url", "_line", "_time")
 
 
 class Schema(NamedTuple):

@@ -96,10 +96,6 @@ def unix_time(text: str) -> int:
     return int(datetime.fromisoformat(_in_utc(iso_date(text))).timestamp())
 
 
-def iso_time(unix_seconds: float) -> str:
-    return iso_moment(datetime.fromtimestamp(unix_seconds, UTC))
-
-
 def _in_utc(moment: str) -> str:
     if "T" not in moment:
         moment += "T00:00:00"

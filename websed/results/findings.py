@@ -3,16 +3,33 @@
 from __future__ import annotations
 
 from enum import Enum
+from typing import NamedTuple
 
 from websed.results.model import Problem, Run, Totals
 
 
 class Fault(Enum):
-    """How a document is broken. Among other documents, the last two may not matter."""
+    """How a document is broken. Among other documents, the middle two may not matter."""
 
     BROKEN = "broken"
     NO_RESULTS = "no results"  # it shows no sign of being test results
     NO_TESTS = "no tests"  # it is whole, and has none
+    MISSING = "missing"  # no document is broken, but the run lacks something
+
+
+class Counts(NamedTuple):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+class Evidence(NamedTuple):
+    """What a document shows, as far as the other documents of its run and of later ones are judged by it."""
+
+    counts: Counts
+    fault: Fault | None = None
+    is_log: bool = False  # and not a report file
+    is_rough: bool = False  # whether it counts packages or tasks as tests
 
 
 class Findings:
@@ -34,6 +51,10 @@ class Findings:
     @property
     def has_runs(self) -> bool:
         return any(not run.is_discarded for run in self._runs)
+
+    @property
+    def is_damaged(self) -> bool:
+        return self._damage is not None
 
     @property
     def held(self) -> int:

@@ -54,6 +54,9 @@ class Source:
     # Set if the document is a file of this machine.
     file: str | None = None
 
+    # False where only text can be found.
+    may_be_archive = True
+
     # Its path fields, in the order of its name.
     fields: Mapping[str, str] = {}
 
@@ -89,6 +92,10 @@ class Source:
     def neighbour(self, path: str) -> Source | None:
         """Where a link with no host leads. None if the document has no place, and the path starts at the wiki's top."""
         return None
+
+    def as_table(self, key: str) -> Source:
+        """The source, with no markup read into the cells of its column `key`."""
+        return self
 
     def as_written(self) -> Source | None:
         """The text that the document is rendered from, if it is rendered."""

@@ -9,9 +9,13 @@ from websed.sources.document import Document
 
 
 class Missing(Source):
-    def __init__(self, path: str, error: WebSedError) -> None:
+    def __init__(self, path: str, error: WebSedError, modified: float | None = None) -> None:
         super().__init__(path)
+        self.modified = modified  # of the folder that should hold it
         self.error = error
 
     def open(self, opener: Opener, budget: Budget) -> Document:
         raise type(self.error)(*self.error.args)  # a copy, since each reader adds its own words
+
+    def for_worker(self) -> tuple[Source, int]:
+        return self, 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import Protocol
 
-from websed.errors import SourceError, quoted, suggestion
+from websed.errors import NotFound, SourceError, quoted, suggestion
 from websed.language.source import is_glob
 from websed.limits import Budget
 from websed.records.values import natural_key
@@ -87,7 +87,7 @@ class Folder:
             return SourceError(f"no page or file matches {shown}", _WHERE_NAMES_START)
         if self.is_folder(name):
             return SourceError(f"no page or file {shown}, which is a folder", FOLDER_MEND)
-        return SourceError(f"no page or file {shown}", self._nearest(name))
+        return NotFound(f"no page or file {shown}", self._nearest(name))
 
     def checked(self, entry: str) -> str:
         """To pass over a link that is broken or leads out would leave a log out of a total."""

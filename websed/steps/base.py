@@ -12,6 +12,8 @@ from websed.limits import Limits
 from websed.records.batch import Batch, until_bad_record
 from websed.records.environment import Environment
 from websed.records.schema import Schema
+from websed.runs.documents import DocumentFacts
+from websed.runs.options import RunOptions
 
 Batches = Iterator[Batch]
 # Among the names that are used, this stands for all that the data brings.
@@ -22,9 +24,20 @@ class StepContext(NamedTuple):
     """What a step may need beside its records."""
 
     environment: Environment
-    paths: Sequence[str] = ()  # of the documents, by the numbers that a record's origin holds
-    # Finishes the documents, and gives a record for each, with the fields in the step's `reads_of_documents`.
-    documents: Callable[[], Batch] = lambda: Batch(0, {})
+    # Those that have been started, by the numbers that a record's origin holds. All but the last are finished.
+    documents: Sequence[DocumentFacts] = ()
+    # Reads the rest of them, where an earlier step has stopped short.
+    finish_documents: Callable[[], None] = lambda: None
+    has_one_document: bool = True
+    run_options: RunOptions = RunOptions()
+    # Given the name of a source and of its column of keys, the rows of its table.
+    read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
+
+    def as_records(self, names: Set[str]) -> Batch:
+        """Finishes the documents, and gives a record for each. The names are from a step's `reads_of_documents`."""
+        self.finish_documents()
+        columns = {name: [document.values[name] for document in self.documents] for name in names}
+        return Batch(len(self.documents), columns, [(document.number,) for document in self.documents])
 
 
 class Position(NamedTuple):
@@ -65,6 +78,14 @@ class Step:
     makes_new_records: ClassVar[bool] = False
     # If true, the data names some of its fields, so a use of one is verified only after the run.
     has_open_fields: ClassVar[bool] = False
+    # If true, its records are tests, so what is unreadable or missing is given to it as broken records.
+    judges_runs: ClassVar[bool] = False
+    # If true, it makes those records.
+    finds_gaps: ClassVar[bool] = False
+    # If true, it says in its records that the newest run is too old, and @fresh does not fail the block.
+    shows_staleness: ClassVar[bool] = False
+    # If false, its name may stand alone on its line.
+    needs_argument: ClassVar[bool] = True
 
     def __init__(self, name: str, line: int) -> None:
         self.name = name

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from websed.errors import Miss, quoted
 from websed.steps.base import Position, Step, StepContext
 from websed.steps.sort import Sort
@@ -16,11 +18,12 @@ class DocumentOrder:
         self.inputs = frozenset(name for step in self._steps for name in step.inputs())
         self._doubtful = sorted(self.inputs & position.filled_down)
 
-    def numbers(self, context: StepContext) -> list[int]:
-        as_read = list(range(len(context.paths)))
+    def numbers(self, context: StepContext) -> Sequence[int]:
+        """Of the documents that have been started, which below a @sort are all."""
         if not self._steps:
-            return as_read
-        batches = iter([context.documents()])
+            return range(len(context.documents))
+        batches = iter([context.as_records(self.inputs)])
+        as_read = list(range(len(context.documents)))
         for step in self._steps:
             batches = step.run(batches, context)
         numbers = [number for batch in batches for (number,) in batch.origins]

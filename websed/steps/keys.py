@@ -17,8 +17,8 @@ def last_rows(records: Batch, names: Sequence[str]) -> dict[Value, int]:
 class Groups:
     """The keys in the order that they were first seen, each with the documents that its records came from."""
 
-    def __init__(self, names: Sequence[str], documents: int) -> None:
-        self._has_one_document = documents == 1
+    def __init__(self, names: Sequence[str], has_one_document: bool) -> None:
+        self._has_one_document = has_one_document
         self._keys: dict[Value, None] = {}
         # For each field, the value that a key stands for, where that is not the key itself.
         self._values: dict[str, dict[Value, Value]] = {name: {} for name in names}

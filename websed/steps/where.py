@@ -6,6 +6,7 @@ from websed.expressions.parser import parse_expression
 from websed.limits import Limits
 from websed.records.batch import Batch
 from websed.records.environment import Environment
+from websed.records.values import Column
 from websed.steps.base import RecordStep
 
 
@@ -15,4 +16,7 @@ class Where(RecordStep):
         self.reads = (self._condition,)
 
     def apply(self, batch: Batch, environment: Environment) -> Batch:
-        return batch.keep(self._condition.holds(batch, environment))
+        return batch.keep(self.holds(batch, environment))
+
+    def holds(self, batch: Batch, environment: Environment) -> Column:
+        return self._condition.holds(batch, environment)

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 
 from websed.engine.execute import execute
 from websed.engine.explain import Explainer, Mark, Trace, marks_of
+from websed.engine.jobs import Job
 from websed.engine.kept import KeptRecords
 from websed.engine.planning import Task, parse, plan_for, task_for
-from websed.engine.reading import Job
 from websed.engine.session import Tools
 from websed.errors import WebSedError
 from websed.escaping import escaper_for

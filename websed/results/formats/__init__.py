@@ -59,3 +59,8 @@ FORMAT_NAMES = (*LOG_FORMATS, *XML_FORMATS, *JSON_FORMATS)
 def format_named(name: str) -> type[Format]:
     tables = (LOG_FORMATS, XML_FORMATS, JSON_FORMATS)
     return next(table[name] for table in tables if name in table)
+
+
+def is_console_log(name: str | None) -> bool:
+    """Lines of JSON are read as a log is, but are a report file."""
+    return name is not None and name in LOG_FORMATS and not name.endswith("-json")

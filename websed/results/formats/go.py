@@ -24,6 +24,7 @@ UNBUILT = r"FAIL\s+(?P<package>\S+) \[(?:build|setup) failed\]"
 
 class Go(LogFormat):
     title = "go test"
+    counts_groups = True
 
     def __init__(self, name: str, findings: Findings, budget: Budget, log: Log) -> None:
         super().__init__(name, findings, budget, log)

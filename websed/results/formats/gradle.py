@@ -64,6 +64,7 @@ class _Task:
 
 class Gradle(LogFormat):
     title = "Gradle"
+    counts_groups = True
 
     @cached_property
     def _traces(self) -> Traces:

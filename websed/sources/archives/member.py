@@ -17,6 +17,8 @@ _YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
 
 
 class Member(Source):
+    may_be_archive = False  # one inside another is refused when it is read
+
     def __init__(self, archive: Archive, name: str) -> None:
         super().__init__(f"{archive.source.path}/{name}")
         self.name = name  # its path inside the archive

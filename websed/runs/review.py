@@ -1,0 +1,204 @@
+"""Goes through the runs in order, and finds what each lacks, and which of its documents say nothing new."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from websed.errors import Miss, NotFound, quoted
+from websed.records.batch import UNLISTED
+from websed.records.values import Value
+from websed.results.findings import Counts, Evidence, Fault
+from websed.runs.documents import DocumentFacts
+from websed.runs.fields import ALWAYS_INHERITED, text_of
+from websed.runs.options import Expected
+
+_GOOD_OUTCOMES = ("", "success", "successful", "succeeded", "passed", "ok")
+_LEAST_DROP = 20  # tests; a small suite loses a tenth too easily
+
+
+class Gap(NamedTuple):
+    """A broken record that no document gives by itself."""
+
+    fields: dict[str, Value]
+    message: str
+    fault: Fault
+    document: DocumentFacts | None = None
+
+
+class Review(NamedTuple):
+    passed_over: set[int]  # the documents that give no record
+    repeats: set[int]  # those that give only their broken record
+    gaps: list[Gap]
+
+
+class _Baseline(NamedTuple):
+    run: str
+    counts: Counts
+    is_rough: bool
+
+
+def _evidence(document: DocumentFacts) -> Evidence:
+    return document.evidence or Evidence(Counts())
+
+
+def _counts(documents: Iterable[DocumentFacts]) -> Counts:
+    return Counts(*map(sum, zip(Counts(), *(_evidence(document).counts for document in documents))))
+
+
+def is_optional(document: DocumentFacts) -> bool:
+    return document.is_followed and text_of(document.fields, "optional") == "true"
+
+
+def _has_expired(document: DocumentFacts) -> bool:
+    return document.is_followed and isinstance(document.error, NotFound)
+
+
+def _place(document: DocumentFacts) -> tuple[str, str, str | None]:
+    """What is the same for a file from one run to the next."""
+    return document.platform, text_of(document.fields, "shard"), document.within
+
+
+class Reviewer:
+    """Give it each run's finished documents in turn."""
+
+    def __init__(self, expected: Sequence[Expected]) -> None:
+        self._expected = expected
+        self._has_begun = False
+        self._places_with_results: set[tuple[str, str, str | None]] = set()
+        self._baselines: dict[str, _Baseline] = {}
+        self._reported_last: set[str] = set()  # the platforms with a result in the last run
+        self._regulars: dict[str, None] = {}  # those that have had one in two runs in a row
+        self._samples: dict[str, DocumentFacts] = {}  # a document of each platform
+
+    def review(self, documents: Sequence[DocumentFacts], is_newest: bool) -> Review:
+        if not self._has_begun and not is_newest and all(map(_has_expired, documents)):
+            return Review({document.number for document in documents}, set(), [])
+        self._has_begun = True
+
+        platforms: dict[str, list[DocumentFacts]] = {}
+        for document in documents:
+            platforms.setdefault(document.platform, []).append(document)
+        review = Review(set(), set(), [])
+        run_counts = _counts(documents)
+        present = set()
+        for platform, own in platforms.items():
+            if self._review_platform(platform, own, run_counts, review):
+                present.add(platform)
+        if not present:
+            review.gaps.append(_gap(documents[-1], "There are no test results."))
+        review.gaps.extend(self._missing(documents, present))
+
+        reported = {platform for platform, own in platforms.items() if any(_counts(own))}
+        self._regulars |= dict.fromkeys(sorted(reported & self._reported_last))
+        self._reported_last = reported
+        self._samples |= {document.platform: document for document in documents}
+        self._places_with_results |= {_place(document) for document in documents if any(_evidence(document).counts)}
+        return review
+
+    def _review_platform(self, platform: str, documents: list[DocumentFacts], in_run: Counts, review: Review) -> bool:
+        """Returns whether it has a record of any kind."""
+        has_tests = any(_counts(documents))
+        review.passed_over.update(each.number for each in documents if self._says_nothing(each, has_tests))
+        kept = [each for each in documents if each.number not in review.passed_over]
+        review.repeats.update(each.number for each in _repeats(kept))
+        counted = [each for each in kept if each.number not in review.repeats]
+
+        review.gaps.extend(_unread(each) for each in kept if each.error and not _evidence(each).fault)
+        if any(each.error or _evidence(each).fault for each in kept):
+            return True
+        if gap := _bad_outcome(documents, in_run):
+            review.gaps.append(gap)
+            return True
+        counts = _counts(counted)
+        if not any(counts):
+            if all(map(is_optional, documents)):
+                return False
+            review.gaps.append(_gap(documents[-1], "There are no test results."))
+            return True
+
+        current = _Baseline(documents[0].run, counts, any(_evidence(each).is_rough for each in counted))
+        if message := _shortfall(current, self._baselines.get(platform)):
+            review.gaps.append(_gap(counted[-1], message))
+        self._baselines[platform] = current
+        return True
+
+    def _says_nothing(self, document: DocumentFacts, others_have_tests: bool) -> bool:
+        evidence = _evidence(document)
+        if evidence.fault is Fault.NO_TESTS and not evidence.is_log:
+            return others_have_tests  # an abstract class, or a suite that was filtered out
+        if document.within is None and not is_optional(document):
+            return False
+        is_blank = evidence.fault is Fault.NO_RESULTS or (is_optional(document) and _has_expired(document))
+        return is_blank and _place(document) not in self._places_with_results
+
+    def _missing(self, documents: Sequence[DocumentFacts], present: set[str]) -> Iterator[Gap]:
+        run = {name: value for name, value in documents[0].fields.items() if name == "run"}
+        if not self._expected:
+            for platform in self._regulars:
+                if platform not in present:
+                    yield self._missing_platform(run, self._samples[platform], {})
+        for field, values, _ in self._expected:
+            found = {text_of(each.fields, field) for each in documents if each.platform in present}
+            samples = {text_of(each.fields, field): each for each in self._samples.values()}
+            for value in values:
+                if value not in found:
+                    yield self._missing_platform(run, samples.get(value), {field: value, "platform": value})
+
+    def _missing_platform(self, run: dict[str, Value], sample: DocumentFacts | None, known: dict[str, Value]) -> Gap:
+        """It takes from an earlier document only what names the platform."""
+        fields = known
+        if sample:
+            parts = {sample.platform, *sample.platform.split("/")}
+            naming = {name: value for name, value in sample.fields.items() if isinstance(value, str) and value in parts}
+            fields = {name: value for name, value in naming.items() if name not in ALWAYS_INHERITED}
+            fields[UNLISTED + "platform"] = fields["platform"] = sample.platform or None
+        return Gap(fields | run, "It left no results.", Fault.MISSING)
+
+
+def _gap(document: DocumentFacts, message: str, fault: Fault = Fault.MISSING) -> Gap:
+    return Gap(document.as_record(), message, fault, document)
+
+
+def _unread(document: DocumentFacts) -> Gap:
+    assert document.error
+    what = "It is not as the block expects" if isinstance(document.error, Miss) else "It cannot be read"
+    if isinstance(document.error, NotFound):
+        what = "It is missing"
+    return _gap(document, f"{what}: {document.error.cause.removesuffix('.')}.", Fault.BROKEN)
+
+
+def _bad_outcome(documents: Sequence[DocumentFacts], in_run: Counts) -> Gap | None:
+    if in_run.failed:
+        return None
+    for document in documents:
+        outcome = text_of(document.fields, "outcome")
+        if outcome.lower() not in _GOOD_OUTCOMES:
+            return _gap(document, f"No test failed, but the job's outcome is {quoted(outcome)}.", Fault.BROKEN)
+    return None
+
+
+def _repeats(documents: Sequence[DocumentFacts]) -> list[DocumentFacts]:
+    """The logs, in a searched folder, of the tests that its report files hold."""
+    logs = [each for each in documents if _evidence(each).is_log and each.within is not None]
+    in_reports = _counts(each for each in documents if not _evidence(each).is_log)
+    if not any(in_reports):
+        return []
+    if _counts(logs) == in_reports:
+        return logs
+    return [each for each in logs if _evidence(each).counts == in_reports]
+
+
+def _shortfall(current: _Baseline, before: _Baseline | None) -> str | None:
+    if not current.counts.passed and not current.counts.failed:
+        return "Every test was skipped."
+    if before is None:
+        return None
+    # A tool that counts a passing package as one counts each test of a failing one.
+    if (current.is_rough or before.is_rough) and (current.counts.failed or before.counts.failed):
+        return None
+    total, earlier = sum(current.counts), sum(before.counts)
+    drop = earlier - total
+    if drop >= _LEAST_DROP and 10 * drop >= earlier:
+        return f"It has {total:,} tests, and had {earlier:,} in run {before.run}."
+    return None

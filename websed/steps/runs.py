@@ -1,0 +1,161 @@
+"""`@runs`, and `@runs platform`: a record for each run, with its verdict."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from websed.limits import Limits
+from websed.records.batch import Batch, check_held
+from websed.records.clock import iso_time
+from websed.records.schema import Schema
+from websed.records.values import Value, natural_key, shown
+from websed.runs.documents import DocumentFacts, newest_of
+from websed.runs.freshness import allowed_age, staleness
+from websed.runs.records import RunOrder, document_numbers, first_text
+from websed.steps.arguments import fields, parse_names
+from websed.steps.base import Batches, StepContext
+from websed.steps.over_runs import OverRuns
+
+_VERDICTS = ("passed", "failed", "broken", "stale")
+_COUNTS = ("passed", "failed", "skipped", "flaky", "total")
+_MOST_PROBLEMS = 5
+
+
+class _Tally:
+    """The records of one run on one platform, as far as they agree in the fields that the step names."""
+
+    def __init__(self, first: Batch, keys: Sequence[str]) -> None:
+        self.run = first.column("run")[0]
+        self.platform = first_text(first, "platform")
+        self.keys = {name: first.column(name)[0] for name in keys}
+        self.counts: Counter[str] = Counter()
+        self.durations: list[float] = []  # sums, one for each batch that has any
+        self.problems: list[tuple[tuple[int, ...], str]] = []  # the origin and the message of each broken record
+        self.documents: set[int] = set()
+        self.staleness: str | None = None
+
+    def add(self, records: Batch) -> None:
+        statuses, kinds = records.column("status"), records.column("kind")
+        self.counts.update({status: statuses.count(status) for status in _COUNTS[:3]})
+        self.counts.update(total=records.size, flaky=kinds.count("flaky"))
+        self.documents |= document_numbers(records)
+        durations = records.column("duration")
+        if durations.count(None) < records.size:
+            self.durations.append(math.fsum(filter(None, durations)))
+        if "broken" in kinds:
+            rows = zip(kinds, statuses, records.origins, records.column("message"))
+            broken = (row for row in rows if row[:2] == ("broken", "failed"))
+            self.problems += [(origin, shown(message)) for _, _, origin, message in broken]
+
+
+class Runs(OverRuns):
+    makes_new_records = True
+    shows_staleness = True
+
+    def parse(self, text: str, limits: Limits) -> None:
+        names = parse_names(text, "@runs", self.line) if text else ()
+        self._keys = tuple(name for name in names if name != "run")
+        # Each block may ask for platforms, though its path has none.
+        self.reads = fields(["test", "status", *(name for name in self._keys if name != "platform")], self.line)
+        self.gives = ("run", *self._keys, "verdict", *_COUNTS, "duration", "problem", "fresh_for", "_time", "_url")
+
+    def schema(self, given: Schema) -> Schema:
+        return given.only(()).setting(self.gives).with_words({"verdict": _VERDICTS})
+
+    def run(self, batches: Batches, context: StepContext) -> Batches:
+        runs = self._tallies(batches, context)
+        context.finish_documents()
+        if not runs:
+            return
+        allowed = _mark_stale(runs, context)
+        rows = []
+        origins = []
+        for tallies in runs:
+            for group in _by_keys(tallies):
+                numbers = sorted({number for tally in group for number in tally.documents})
+                rows.append(_row(group, context) | {"fresh_for": None if allowed == math.inf else allowed})
+                origins.append(tuple(numbers))
+        yield from Batch(len(rows), {name: [row[name] for row in rows] for name in self.gives}, origins).in_parts()
+
+    def _tallies(self, batches: Batches, context: StepContext) -> list[list[_Tally]]:
+        """Those of each run, oldest first."""
+        limits = context.environment.limits
+        names = ["platform", *self._keys]
+        tallies: dict[tuple[int, tuple[str, ...]], _Tally] = {}
+        for place, records in RunOrder(context.documents).parts(self.tests(batches, context), names, limits):
+            key = place, tuple(first_text(records, name) for name in names)
+            if key not in tallies:
+                tallies[key] = _Tally(records, self._keys)
+                check_held(len(tallies), limits)
+            tallies[key].add(records)
+        runs: dict[int, list[_Tally]] = {}
+        for (place, _), tally in tallies.items():
+            runs.setdefault(place, []).append(tally)
+        return [runs[place] for place in sorted(runs)]
+
+
+def _newest(tallies: Iterable[_Tally], context: StepContext) -> DocumentFacts | None:
+    return newest_of(context.documents[number] for tally in tallies for number in tally.documents)
+
+
+def _mark_stale(runs: list[list[_Tally]], context: StepContext) -> float:
+    """Returns the age that is allowed."""
+    fresh = context.run_options.fresh
+    newest_documents = [_newest(tallies, context) for tallies in runs]
+    allowed = allowed_age(fresh, [document.time if document else None for document in newest_documents])
+    for tally in runs[-1]:
+        if document := _newest([tally], context):
+            tally.staleness = staleness(document.time, allowed, needs_time=fresh is not None)
+    return allowed
+
+
+def _by_keys(tallies: list[_Tally]) -> list[list[_Tally]]:
+    groups: dict[tuple[str, ...], list[_Tally]] = {}
+    for tally in tallies:
+        groups.setdefault(tuple(natural_key(shown(value)) for value in tally.keys.values()), []).append(tally)
+    return [groups[key] for key in sorted(groups)]
+
+
+def _row(tallies: list[_Tally], context: StepContext) -> dict[str, Value]:
+    counts = {name: sum(tally.counts[name] for tally in tallies) for name in _COUNTS}
+    durations = [seconds for tally in tallies for seconds in tally.durations]
+    newest = _newest(tallies, context)
+    return {
+        "run": "" if tallies[0].run is None else tallies[0].run,
+        **tallies[0].keys,
+        "verdict": _verdict(tallies, counts["failed"]),
+        **counts,
+        "duration": math.fsum(durations) if durations else None,
+        "problem": _problem(tallies, context),
+        "_time": iso_time(newest.time) if newest else None,
+        "_url": newest.url if newest else None,
+    }
+
+
+def _verdict(tallies: list[_Tally], failed: int) -> str:
+    broken = sum(len(tally.problems) for tally in tallies)
+    if failed > broken:
+        return "failed"
+    if broken:
+        return "broken"
+    if any(tally.staleness for tally in tallies):
+        return "stale"
+    return "passed"
+
+
+def _problem(tallies: list[_Tally], context: StepContext) -> str | None:
+    sentences = []
+    for tally in tallies:
+        for origin, message in tally.problems:
+            paths = [context.documents[number].path for number in origin if len(tally.documents) > 1]
+            subject = tally.platform or "".join(paths[:1])
+            sentences.append(f"{subject}: {message}" if subject else message)
+        if tally.staleness:
+            subject = f"The newest result of {tally.platform}" if tally.platform else "The newest run"
+            sentences.append(f"{subject} {tally.staleness}.")
+    sentences = list(dict.fromkeys(sentences))
+    if len(sentences) > _MOST_PROBLEMS:
+        sentences[_MOST_PROBLEMS:] = [f"And {len(sentences) - _MOST_PROBLEMS} more."]
+    return " ".join(sentences) or None
