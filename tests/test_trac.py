@@ -71,3 +71,14 @@ def test_the_blocks_of_a_page_fetch_side_by_side_under_the_operators_settings(tr
     trac.write({"Client": block(allowed.url + "/1") + block(allowed.url + "/2") + block(other.url)})
     text = shown(trac.view("Client"))
     assert (text.startswith("got 1 got 2"), "private address" in text, other.seen) == (True, True, [])
+
+
+def test_path_fields_match_pages_that_the_reader_may_view(trac):
+    runs = block(r"Night/{run:\d+}/{board}", "got %(run)s %(board)s %(n)s")
+    timed = block("Night/9/{board}", "fresh=%(age(_time) < 86400)s")
+    pages = {"Night/9": "ran 0", "Night/9/arm": "ran 1", "Night/10/x86": "ran 2", "Night/Notes/x86": "ran 3"}
+    trac.write(pages | {"Secret": "ran 77", "Nights": runs + timed, "Prying": block("Se{a}{b}t")})
+    assert shown(trac.view("Nights")).lower().startswith("got 9 arm 1 got 10 x86 2 fresh=true")
+    assert "may" in shown(trac.view("Prying"))
+    assert "Secret" not in shown(trac.view("Prying"))
+    assert "'Secret' splits in two ways" in shown(trac.view("Prying", "alice"))

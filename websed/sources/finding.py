@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Sequence
+from functools import partial
 
 from websed.errors import SourceError, quoted
 from websed.language.path_fields import Piece
@@ -13,7 +14,7 @@ from websed.sources.document import FOLDER_MEND
 from websed.sources.missing import Missing
 from websed.sources.searching import is_worth_entering, is_worth_searching
 from websed.sources.walking.parts import Part, parts_of
-from websed.sources.walking.tree import Entry, Tree
+from websed.sources.walking.tree import Entry, ListedTree, Tree
 from websed.sources.walking.walk import Place, Walk, is_within
 
 
@@ -21,7 +22,7 @@ def find_documents(tree: Tree[Source], pieces: Sequence[Piece], scope: Scope, st
     """In natural order, with a `Missing` for each gap. None at all if the name matches nothing."""
     parts = parts_of(pieces, scope.budget)
     names_folders = isinstance(pieces[-1], str) and pieces[-1].endswith("/")
-    return _DocumentWalk(scope).documents(Place(tree, start), parts, names_folders)
+    return _DocumentWalk(scope, names_folders).documents(Place(tree, start), parts)
 
 
 def search_folder(tree: Tree[Source], folder: str, scope: Scope) -> list[Source]:
@@ -33,31 +34,32 @@ def search_folder(tree: Tree[Source], folder: str, scope: Scope) -> list[Source]
 
 
 class _DocumentWalk(Walk):
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, names_folders: bool) -> None:
         super().__init__(scope.budget)
         self._scope = scope
+        self._names_folders = names_folders
         self._run_folders: list[Place] = []
         self._has_other_runs = False
         self._failures: list[tuple[Place, SourceError]] = []
 
-    def documents(self, start: Place, parts: Sequence[Part], names_folders: bool) -> list[Source]:
-        places = self._searched(self.folders(start, parts)) if names_folders else self.files(start, parts)
+    def documents(self, start: Place, parts: Sequence[Part]) -> list[Source]:
+        places = self._searched(self.folders(start, parts)) if self._names_folders else self.files(start, parts)
         self._budget.limits.check("documents", len(places), "the source matches too many documents")
         if not places and not self._has_other_runs:
             if self._failures:
                 raise self._failures[0][1]
             return []
 
-        found = [(place, self._source(place, names_folders)) for place in places]
-        gaps = self._failures + self._empty_runs(places, names_folders)
+        found = [(place, self._source(place)) for place in places]
+        gaps = self._failures + self._empty_runs(places)
         found += [(place, Missing(place.shown, error)) for place, error in gaps]
         for place, source in found:
             source.fields = dict(place.fields)
         return sorted((source for _, source in found), key=lambda source: natural_key(source.path))
 
-    def _source(self, place: Place, is_searched: bool) -> Source:
+    def _source(self, place: Place) -> Source:
         source: Source = place.tree.item_at(place.path)
-        if is_searched:
+        if self._names_folders:
             source.within = _within(place)
         return source
 
@@ -78,11 +80,11 @@ class _DocumentWalk(Walk):
             raise error
         self._failures.append((place, error))
 
-    def _empty_runs(self, found: list[Place], is_searched: bool) -> list[tuple[Place, SourceError]]:
+    def _empty_runs(self, found: list[Place]) -> list[tuple[Place, SourceError]]:
         if not self._scope.searches and not self._scope.reports_gaps:
             return []
         known = {place.run_folder for place in found} | {place.run_folder for place, _ in self._failures}
-        cause = "it holds no results" if is_searched else "it holds nothing that the source's name matches"
+        cause = "it holds no results" if self._names_folders else "it holds nothing that the source's name matches"
         mend = "check that the run has finished, or remove it"
         return [(place, SourceError(cause, mend)) for place in self._run_folders if place.run_folder not in known]
 
@@ -90,6 +92,27 @@ class _DocumentWalk(Walk):
 
     def _folder_name(self, part: Part, place: Place, entry: Entry) -> str | None:
         return entry.name if entry.is_folder or part.names_archives else None
+
+    def _opened(self, places: list[Place], rest: Sequence[Part]) -> list[Place]:
+        from websed.sources.archive_tree import archive_tree
+
+        def opened(archive: Place) -> Tree[Source]:
+            if archive.is_in_archive:
+                raise SourceError(f"{quoted(archive.shown, 300)} is an archive within another", "unpack the outer one")
+            wanted = partial(self._members_to_unpack, rest)
+            return archive_tree(archive.tree.item_at(archive.path), self._scope, wanted)
+
+        archives = self._read_each([place for place in places if not place.is_folder], opened)
+        tops = [
+            Place(tree, fields=archive.fields, run_folder=archive.run_folder, is_in_archive=True)
+            for archive, tree in archives
+        ]
+        return [place for place in places if place.is_folder] + tops
+
+    def _members_to_unpack(self, rest: Sequence[Part], names: list[str]) -> list[str]:
+        if self._names_folders:
+            return [name for name in names if is_worth_searching(posixpath.basename(name), ())]
+        return [place.path for place in Walk(self._budget).files(Place(ListedTree(names, str)), rest)]
 
     # Searching
 
@@ -129,5 +152,7 @@ def _is_alias(place: Place) -> bool:
         return False
     top = place.tree.real_path(place.top)
     target = place.real_path
+    if is_within(top, target):
+        return True
     is_found = is_within(target, top) and is_worth_searching(posixpath.relpath(target, top), ())
     return is_found and posixpath.exists(target)

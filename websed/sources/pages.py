@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from websed.errors import SourceError, quoted
 from websed.language.path_fields import field_names, split_fields, with_fields_as
 from websed.language.secrets import without_secrets
-from websed.language.source import SourceName, passes_through_archive
+from websed.language.source import SourceName, is_glob, passes_through_archive
 from websed.limits import Budget
 from websed.sources.base import Opener, Scope, Source
 from websed.sources.document import Document, of_text
@@ -42,7 +43,13 @@ class WikiPlace(NamedTuple):
             return self._in_folder(self.wiki, name, is_walked, scope)
         if is_walked:
             return self._among_pages(name, scope)
-        return self.find(name)
+        try:
+            return self.find(name)
+        except SourceError:
+            if scope.searches and not is_glob(name):
+                with suppress(SourceError):  # it may be the parent of some pages
+                    return self._among_pages(f"{name}/", scope)
+            raise
 
     def _in_folder(self, folder: Folder, name: str, is_walked: bool, scope: Scope) -> list[Source]:
         from websed.sources.finding import find_documents, search_folder

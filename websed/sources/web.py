@@ -16,15 +16,20 @@ from websed.sources.document import Document, type_of
 class WebSource(Source):
     request: Request
 
-    def __init__(self, url: str, request: Request) -> None:
+    def __init__(self, url: str, request: Request, notice: str = "") -> None:
         super().__init__(public_url(url))
         self.request = request
         self._found_at = request.url  # which may hold a token, unlike the document's `url`
+        self._notice = notice  # of the listing that led here
 
     @classmethod
     def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
         if not is_url(name.text):
             return []
+        if name.fields:
+            from websed.sources.web_tree import find_on_the_web
+
+            return find_on_the_web(name, scope, cls)
         return [cls(name.text, request_for(name.text, name.credentials, scope.fetching))]
 
     def open(self, opener: Opener, budget: Budget) -> Document:
@@ -50,7 +55,7 @@ class WebSource(Source):
             cache_state=pages.first.cache_state,
             is_paged=pages.has_next,
             modified=timestamp(head.headers.get("last-modified", "")),
-            notice=lambda: pages.notice,  # a later page may turn out to be a stale copy
+            notice=lambda: pages.notice or self._notice,  # a later page may turn out to be a stale copy
         )
 
     def absolute(self, link: str, url: str) -> str:

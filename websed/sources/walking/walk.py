@@ -27,6 +27,7 @@ class Place(NamedTuple):
     fields: Fields = ()
     run_folder: str | None = None  # the one that `{run}` matched on the way here, as it is shown
     top: str = ""  # the folder from which the walk last went to any depth
+    is_in_archive: bool = False
 
     @property
     def shown(self) -> str:
@@ -38,7 +39,7 @@ class Place(NamedTuple):
 
     def child(self, entry: Entry, fields: Fields = ()) -> Place:
         path = posixpath.join(self.path, entry.name)
-        return Place(self.tree, path, entry.is_folder, entry.is_link, self.fields + fields, self.run_folder, self.top)
+        return self._replace(path=path, is_folder=entry.is_folder, is_link=entry.is_link, fields=self.fields + fields)
 
 
 Listing = tuple[Place, list[Entry]]
