@@ -42,7 +42,7 @@ def _head_of(pieces: Iterator[bytes]) -> bytes:
     for piece in pieces:
         head += piece[: HEAD_BYTES - len(head)]
         is_line_of_text = b"\n" in head and b"\0" not in head  # a live stream may stop after one
-        if is_line_of_text or len(head) == HEAD_BYTES:
+        if is_line_of_text or len(head) == HEAD_BYTES or packing_of(head) in COMPRESSIONS:
             break
     return head
 

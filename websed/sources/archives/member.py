@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import time
 from _thread import allocate_lock
 from collections.abc import Callable, Iterable, Iterator
 
@@ -49,9 +50,9 @@ class Member(Source):
 
 
 def _time_of(entry: Entry, archive_time: float | None) -> float | None:
-    if entry.modified is None or entry.modified < _YEAR_2001:
-        return archive_time
-    return entry.modified if archive_time is None else min(entry.modified, archive_time)
+    latest = time.time() if archive_time is None else archive_time
+    is_credible = entry.modified is not None and _YEAR_2001 <= entry.modified < latest
+    return entry.modified if is_credible else archive_time
 
 
 class Archive:

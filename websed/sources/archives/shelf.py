@@ -45,6 +45,7 @@ class Shelf:
 
     def __init__(self) -> None:
         self.size = 0
+        self.failure = ""  # after one, what was written before may be lost too
         self._file = SpooledTemporaryFile(MEMORY_BYTES)
         self._lock = threading.Lock()
         weakref.finalize(self, _discard, self._file)
@@ -71,13 +72,18 @@ class Shelf:
 
     @contextmanager
     def _at(self, position: int) -> Iterator[None]:
-        try:
-            with self._lock:
+        with self._lock:
+            self._check()
+            try:
                 self._file.seek(position)
                 yield
-        except OSError as error:
-            cause = f"cannot hold the archive in a temporary file: {error.strerror}"
-            raise LimitExceeded(cause, "set TMPDIR to a folder with room") from None
+            except OSError as error:
+                self.failure = f"cannot hold the archive in a temporary file: {error.strerror}"
+            self._check()
+
+    def _check(self) -> None:
+        if self.failure:
+            raise LimitExceeded(self.failure, "set TMPDIR to a folder with room")
 
 
 def _discard(file: SpooledTemporaryFile[bytes]) -> None:
@@ -99,5 +105,5 @@ def borrowed_shelf() -> Iterator[Shelf]:
         shelf.cut_back(start)
         raise
     finally:
-        if shelf.size < _FULL_BYTES:
+        if shelf.size < _FULL_BYTES and not shelf.failure:
             _idle.add(shelf)

@@ -141,6 +141,8 @@ def _extended(header: tarfile.TarInfo, attributes: dict[bytes, bytes]) -> tarfil
         header.name = path.decode(errors="surrogateescape")
     if size := attributes.get(b"size"):
         header.size = int(size)
+    if modified := attributes.get(b"mtime"):
+        header.mtime = float(modified)
     return header
 
 

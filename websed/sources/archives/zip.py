@@ -71,7 +71,9 @@ def _unpacked(member: zipfile.ZipInfo, data: Extent, budget: Budget) -> Iterator
         return decompressed(data.pieces(), "bzip2", budget)
     if method == zipfile.ZIP_LZMA:
         return decompressed(_as_lzma_file(member, data), "lzma", budget)
-    raise SourceError(f"{quoted(member.filename)} in the archive is packed by method {method}, which is not read", _REPACK)
+    raise SourceError(
+        f"{quoted(member.filename)} in the archive is packed by method {method}, which is not read", _REPACK
+    )
 
 
 def _as_lzma_file(member: zipfile.ZipInfo, data: Extent) -> Iterator[bytes]:
