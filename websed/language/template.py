@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
-from websed.expressions.parser import parse_expression
+from websed.expressions.placeholders import name_or_expression
 from websed.language.lines import Line, are_blank
 from websed.language.listing_options import parse_columns, split_selection
-from websed.language.placeholders import name_or_expression, parse_text
+from websed.language.placeholders import parse_text
 from websed.language.sections import Each, EachGroup, Fields, If, Section, Sections, Table, Text
 from websed.limits import Limits
 from websed.steps.arguments import fields, parse_names

@@ -29,6 +29,8 @@ class Scope(NamedTuple):
     searches: bool = False
     # Of the names of some runs, those that are worth looking into.
     keep_runs: Callable[[list[str]], Collection[str]] = list
+    # Whether a run that is empty or cannot be read is a `Missing`, and so neither passed over nor an error.
+    reports_gaps: bool = False
 
 
 class Opener(Protocol):
@@ -69,6 +71,12 @@ class Source:
     def open(self, opener: Opener, budget: Budget) -> Document:
         raise NotImplementedError
 
+    def in_place_of(self, other: Source) -> Source:
+        """This source, with what the name of `other` says of it."""
+        self.fields = other.fields
+        self.within = other.within
+        return self
+
     @property
     def label(self) -> str:
         """For messages."""
@@ -81,6 +89,10 @@ class Source:
     def neighbour(self, path: str) -> Source | None:
         """Where a link with no host leads. None if the document has no place, and the path starts at the wiki's top."""
         return None
+
+    def as_table(self, key: str) -> Source:
+        """The source, with no markup read into the cells of its column `key`."""
+        return self
 
     def as_written(self) -> Source | None:
         """The text that the document is rendered from, if it is rendered."""
