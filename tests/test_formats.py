@@ -23,6 +23,7 @@ import pytest
 
 import websed
 from tests.conftest import FIXTURES
+from websed.limits import Limits
 from websed.results.formats import FORMAT_NAMES, LOG_FORMATS
 from websed.results.reading import signs
 from websed.sources import document
@@ -133,6 +134,56 @@ def test_another_tools_run_before_it_and_after_it_changes_nothing(name):
         [(each["test"], each["status"], each["kind"]) for each in side] for side in (own, records(content(name)))
     ]
     assert (outcomes[0], len(found) - len(own)) == (outcomes[1], 2 if other else 0)
+
+
+@pytest.mark.parametrize(
+    ("dead", "green"),
+    [(("ltp/program-green.log", 2), "ltp/program-green.log"), (("rspec/crash.log", 3), "rspec/green.log")],
+)
+def test_a_green_run_does_not_hide_one_that_died_before_it(dead, green):
+    name, count = dead
+    log = b"\n".join([*content(name).splitlines()[:count], content(green)])
+    assert [record["kind"] for record in failed(records(log))] == ["broken"]
+
+
+# The start of a log; one test, with its number, its result and its output; the end; and the words for the results.
+TALKATIVE = {
+    "go": ("", "=== RUN   Test{0}\n{2}--- {1}: Test{0} (0.00s)\n", "PASS\nok  \tshop\t0.1s\n", "PASS", "FAIL"),
+    "cargo": (
+        "running 50 tests\n",
+        "test t{0} ... {2}{1}\n",
+        "test result: ok. 50 passed; 0 failed; 0 ignored\n",
+        "ok",
+        "FAILED",
+    ),
+    "nextest": (
+        "    Starting 50 tests across 1 binary\n",
+        "        {1} [   0.003s] shop t{0}\n  stdout ---\n{2}",
+        "     Summary [   0.021s] 50 tests run: 50 passed, 0 skipped\n",
+        "PASS",
+        "FAIL",
+    ),
+    "gtest": (
+        "[==========] Running 50 tests from 1 test suite.\n",
+        "[ RUN      ] Cart.t{0}\n{2}[{1}] Cart.t{0} (0 ms)\n",
+        "[==========] 50 tests from 1 test suite ran.\n[  PASSED  ] 50 tests.\n",
+        "       OK ",
+        "  FAILED  ",
+    ),
+}
+
+
+@pytest.mark.parametrize("format", TALKATIVE)
+def test_only_the_output_that_is_kept_counts_towards_the_limit(format):
+    start, test, end, passing, failing = TALKATIVE[format]
+    block = websed.compile("@view tests", settings=websed.Settings(limits=Limits(held_bytes=10_000)))
+
+    def log(word):
+        return start + "".join(test.format(number, word, "    some output\n" * 100) for number in range(50)) + end
+
+    assert [record["status"] for record in block.run_text(log(passing)).records] == ["passed"] * 50
+    with pytest.raises(websed.LimitExceeded, match="own output"):
+        block.run_text(log(failing))
 
 
 @pytest.mark.parametrize("name", EXPECTED)

@@ -18,6 +18,11 @@ TOTALS = {
     "pytest-broken": (0, 0, 1, 0), "unittest-broken": (0, 0, 1, 0), "ctest-broken": (3, 1, 0, 2),
     "go-broken": (3, 0, 1, 1), "jest-broken": (3, 0, 1, 1),
 }  # fmt: skip
+SHORT_NAMES = {
+    "pytest": "test_divides", "unittest": "test_divides (test_calc.Calc.test_divides)", "maven": "divides(CalcTest)",
+    "ctest": "divides", "gtest": "Calc.divides", "cargo": "divides", "go": "Test_divides", "jest": "calc › divides",
+    "tap": "divides",
+}  # fmt: skip
 LOGS = {file.stem: file.read_bytes() for file in sorted(FIXTURES.glob("runners/*.log"))}
 STAMPS = [b"2026-01-02T03:04:05.1234567Z ", b"[2026-01-02T03:04:05.123Z] ", b"03:04:05  ", b"[   12.345678] "]
 
@@ -48,7 +53,7 @@ def test_totals_and_failures(name):
     assert failures is MISS if expected is MISS else len(failures) == expected[1] + expected[2]
     assert all(list(each) == ["test", "message"] and all(each.values()) for each in failures or ())
     if case == "mixed":
-        assert "divides" in failures[0]["test"]
+        assert failures[0]["test"] == SHORT_NAMES[runner]
 
 
 @pytest.mark.parametrize("name", LOGS)
@@ -98,9 +103,21 @@ ok 2 timers # SKIP no clock
     assert totals("tap", log) == (0, 1, 0, 1)
     assert totals("tap", log.replace("not ok 1", "ok 1"))[1] == 1
     assert records("tap-failures", log) == [
-        {"test": "list_del", "message": "list_del: EXPECTATION FAILED at lib/list-test.c:42"},
-        {"test": "lists", "message": ""},
+        {"test": "lists > list_del", "message": "list_del: EXPECTATION FAILED at lib/list-test.c:42"},
     ]
+
+
+def test_pytest_names_a_test_as_its_report_is_headed():
+    log = (FIXTURES / "results/pytest/red.log").read_bytes()
+    assert "TestSum.test_six[9 - 4]" in [each["test"] for each in records("pytest-failures", log)]
+
+
+def test_jest_under_lerna():
+    log = LOGS["jest-mixed"]
+    labelled = b"".join(b"cart: " + line for line in log.splitlines(keepends=True))
+    assert totals("jest", labelled) == (2, 1, 0, 1)
+    assert records("jest-failures", labelled) == records("jest-failures", log)
+    assert totals("jest", b"cart: Tests:       1 failed, 2 passed, 3 total\n") == (2, 1, 0, 0)
 
 
 def test_default_outputs_name_each_of_several_documents(wiki):

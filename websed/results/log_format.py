@@ -35,6 +35,15 @@ class Log(Protocol):
     def follow(self, follower: Follower) -> None:
         """Gives it the next lines, and keeps them from every rule: what a test prints is never a result or a death."""
 
+    def keep(self, lines: list[str], line: str) -> None:
+        """Adds the line to the list, and counts it towards the limit on what is held."""
+
+    def forget(self, lines: list[str]) -> None:
+        """Empties a list that `keep` has filled."""
+
+    def strip_label(self, label: str) -> None:
+        """Takes it off the start of this line, which the rules then see again, and of every later one."""
+
     def lines_before(self) -> Iterator[str]:
         """The nearest first, for about a megabyte. For what a tool prints before anything shows which tool it is."""
 
@@ -58,7 +67,8 @@ def on(pattern: str, *signs: str, only_passes: bool = False) -> Callable[[Handle
     Every such line must hold one of the `signs`. They are looked for at the speed of memory, and Python runs only for
     the lines that have one, so choose texts that are rare in other tools' output.
 
-    A rule that names `only_passes` and skips, which the totals count anyway, is left out if only failures are wanted.
+    A rule that names `only_passes` and skips, which the totals count anyway, is left out if only failures are wanted,
+    and until some run has begun.
     """
 
     def mark(handler: Handler) -> Handler:

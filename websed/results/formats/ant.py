@@ -147,7 +147,7 @@ class Ant(LogFormat):
     @on(rf"{_ANY}-+ Standard (?:Output|Error) -+$", "- Standard ")
     def _output(self, found: Found) -> None:
         if self._is_ants(found):
-            self._follow([], found, r"-+ -+ -+$")
+            self._follow(None, found, r"-+ -+ -+$")
 
     # The plain formatter gives any outcome but a pass on the next line.
     @on(rf"{_ANY}Testcase: (?P<name>.+) took (?P<seconds>{SECONDS}) sec$", "Testcase: ")
@@ -188,7 +188,7 @@ class Ant(LogFormat):
         test.kind = "failure" if found["outcome"] == "FAILED" else "error"
         self._follow(self._traces.of(test), found, _LANDMARK)
 
-    def _follow(self, lines: list[str], found: Found, end: str) -> None:
+    def _follow(self, lines: list[str] | None, found: Found, end: str) -> None:
         """Takes the lines of the same task, up to one that starts with `end`."""
         label = (found["label"] or "").rstrip()
 
@@ -196,8 +196,8 @@ class Ant(LogFormat):
             text = line.removeprefix(label).removeprefix(" ")
             if not line.startswith(label) or re.match(end, text):
                 return False
-            if lines or text != "null":  # an exception with no message
-                lines.append(text)
+            if lines is not None and (lines or text != "null"):  # an exception with no message
+                self.log.keep(lines, text)
             return True
 
         self.log.follow(follower)

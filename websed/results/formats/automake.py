@@ -169,7 +169,7 @@ class _Report:
             self.end_section()
             return False
         else:
-            self._lines.append(line)
+            self._log.keep(self._lines, line)
             if re.search(_END_OF_OUTPUT, head):
                 self.end_section()
         return True
@@ -186,6 +186,8 @@ class _Report:
         if test and test.status == "failed":
             test.details = "\n".join(lines)
             test.message = telling_line(lines) or test.message
+        else:
+            self._log.forget(lines)
 
 
 def _test(result: Found, line: int) -> Test:

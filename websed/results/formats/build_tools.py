@@ -55,7 +55,8 @@ class Traces:
     def close(self) -> None:
         for test, lines in self._lines.items():
             test.message = test.message or headline(lines)
-            test.details = "\n".join(lines)
+            heading = [test.details] if test.details else []
+            test.details = "\n".join(heading + lines)
 
 
 def pass_on_retry(test: Test) -> None:

@@ -113,7 +113,7 @@ class Cargo(LogFormat):
         return not text
 
     def _begin_binary(self, planned: int) -> None:
-        binary = Binary(self.begin(), planned)
+        binary = Binary(self.begin(), planned, self.log)
         self._binaries.append(binary)
         self._open.append(binary)
         self._is_awaiting_output = False

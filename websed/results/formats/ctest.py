@@ -53,7 +53,7 @@ class Ctest(LogFormat):
     def _start(self, found: Found) -> None:
         if self.is_running:
             self._started[found["number"]] = found["name"]
-            self._output.pop(found["number"], None)
+            self.log.forget(self._output.pop(found["number"], []))
             self.log.follow(self._take_verbose)
 
     @on(_RESULT, "Test #", "Test  ", "MemCheck ")
@@ -81,13 +81,14 @@ class Ctest(LogFormat):
             self._follow_failure(test, output)
         else:
             test.message = None
+            self.log.forget(output)
             self.log.follow(self._take_verbose)
 
     def _take_verbose(self, line: str) -> bool:
         """With -V, each line that a test prints has the test's number before it."""
         number, colon, text = line.partition(":")
         if colon and number in self._started:
-            self._output[number].append(text.removeprefix(" "))
+            self.log.keep(self._output[number], text.removeprefix(" "))
             return True
         return not line or re.fullmatch(r"test [0-9]+", line) is not None
 
@@ -107,7 +108,7 @@ class Ctest(LogFormat):
                 return False
             elif line and self._take_verbose(line):
                 return True
-            output.append(line)
+            self.log.keep(output, line)
             return True
 
         self.log.follow(take)

@@ -51,7 +51,7 @@ class DartJson(JsonLines):
         elif kind == "done" and self.is_running:
             self._end(event.get("success"))
         elif kind == "print" and case:
-            case.output.append(text_at(event, "message"))
+            self.log.keep(case.output, text_at(event, "message"))
         elif kind == "error" and case:
             self._fail(case, event)
         elif kind == "testDone" and case:
@@ -104,7 +104,8 @@ class DartJson(JsonLines):
             test.status = "failed"
             test.kind = "failure" if event.get("isFailure") else "error"
             test.message = _message(error, case.output)
-        case.output += [error.rstrip(), text_at(event, "stackTrace")]
+        self.log.keep(case.output, error.rstrip())
+        self.log.keep(case.output, text_at(event, "stackTrace"))
         self._show(case)
 
     def _finish(self, case: _Case, event: Event) -> None:
@@ -122,6 +123,8 @@ class DartJson(JsonLines):
             test.kind = "flaky"
         elif test.status == "passed" and event.get("skipped"):
             test.status = "skipped"
+        if test.status != "failed":
+            self.log.forget(case.output)
         if test.status == "failed" or not event.get("hidden"):
             self._show(case)
 

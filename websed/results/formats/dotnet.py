@@ -145,7 +145,7 @@ class Dotnet(LogFormat):
             is_own = is_in_message or not line or line.startswith((" ", "--- End of"))
             if not is_own or re.match(_LANDMARK, line[:LONGEST_MATCHED]):
                 return False
-            lines.append(line)
+            self.log.keep(lines, line)
             return True
 
         self.log.follow(follower)
@@ -226,14 +226,14 @@ class Dotnet(LogFormat):
         test = self._failures[name] if is_retry else self._add_failure(name, found["time"])
         self._tries[name] = attempt
         lines = self._traces.of(test)
-        lines.clear()
+        self.log.forget(lines)
         self._follow_indented(lines)
 
     def _follow_indented(self, lines: list[str]) -> None:
         def follower(line: str) -> bool:
             is_own = not line or line.startswith("  ")
             if is_own and not re.match(r"  from .*\.(?:dll|exe)", line[:LONGEST_MATCHED]):
-                lines.append(line[2:])
+                self.log.keep(lines, line[2:])
             return is_own
 
         self.log.follow(follower)

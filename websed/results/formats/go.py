@@ -81,7 +81,7 @@ class Go(LogFormat):
 
         def read_on(text: str) -> bool:
             if is_own := bool(re.match(r"\t|\S+\.go:[0-9]", text)):
-                output.append(text)
+                self.log.keep(output, text)
             return is_own
 
         self.log.follow(read_on)
@@ -94,7 +94,7 @@ class Go(LogFormat):
             self.findings.runs[-1].fail(self._build_failure)
 
     def _begin_package(self) -> Package:
-        self._packages.append(Package(self.begin()))
+        self._packages.append(Package(self.begin(), self.log))
         return self._packages[-1]
 
     def _begin_quiet_package(self, found: Found) -> Package:
@@ -153,7 +153,7 @@ class Go(LogFormat):
         else:
             package.note_output(text)
             if self._speaker:
-                self._speaker.output.append(text)
+                package.keep_output(self._speaker, text)
         return True
 
     def _take_turn(self, package: Package, turn: Found) -> None:

@@ -76,7 +76,7 @@ class GoJson(JsonLines):
         if action == "build-fail":
             self._unclaimed[target] = self.log.number
         else:
-            self._compiled.setdefault(target, []).append(text_at(event, "Output").rstrip())
+            self.log.keep(self._compiled.setdefault(target, []), text_at(event, "Output").rstrip())
 
     def _take_test(self, action: str, path: str, name: str, event: Event) -> None:
         package = self._running.get(path)
@@ -94,16 +94,18 @@ class GoJson(JsonLines):
             self._latest[path, name] = package.start(name, self.log.number)
 
     def _begin_package(self, path: str) -> Package:
-        package = self._running[path] = Package(self.begin())
+        package = self._running[path] = Package(self.begin(), self.log)
         package.name = path or None
         self._packages.append(package)
         return package
 
     def _take_output(self, package: Package, key: tuple[str, str], output: str) -> None:
-        self._unfinished_lines.setdefault(key, []).append(output)
+        self.log.keep(self._unfinished_lines.setdefault(key, []), output)
         if not output.endswith("\n"):
             return
-        text = "".join(self._unfinished_lines.pop(key)).rstrip()
+        parts = self._unfinished_lines.pop(key)
+        text = "".join(parts).rstrip()
+        self.log.forget(parts)
         path, name = key
         package.note_output(text)
         if text in ("PASS", "FAIL") and name not in package.open:
@@ -113,7 +115,7 @@ class GoJson(JsonLines):
         elif not name and not package.cases and re.match(_ONLY_COUNTED, text):
             package.run.add(Test(None, "passed", self.log.number, package.name))
         elif key in self._latest and not re.match(_FRAMING, text):
-            self._latest[key].output.append(text)
+            package.keep_output(self._latest[key], text)
 
     def _end_package(self, path: str, action: str, failed_build: str) -> None:
         package = self._running.pop(path)

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field
 from textwrap import dedent
 
+from websed.results.log_format import Log
 from websed.results.model import Problem, Run, Status, Test
 
 STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -25,8 +26,9 @@ class Case:
 class Package:
     """Its tests join the run only at `report`, since text output names the package last."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, log: Log) -> None:
         self.run = run
+        self._log = log
         self.name: str | None = None
         self.cases: list[Case] = []
         self.open: dict[str, Case] = {}
@@ -47,7 +49,7 @@ class Package:
         case.status = status
         case.duration = duration
         if status == "passed":
-            case.output.clear()
+            self._log.forget(case.output)
         return case
 
     def forget_runs_within(self, name: str) -> None:
@@ -61,6 +63,10 @@ class Package:
             elif self.open.get(case.name) is case:
                 del self.open[case.name]
         self.cases += reversed(own)
+
+    def keep_output(self, case: Case, text: str) -> None:
+        if case.status != "passed":
+            self._log.keep(case.output, text)
 
     def note_output(self, text: str) -> None:
         if self.crash is None and text.startswith(CRASH):

@@ -193,13 +193,13 @@ class Gradle(LogFormat):
     @on(r"\S.* STANDARD_(?:OUT|ERROR)$", " STANDARD_")
     def _output(self, found: Found) -> None:
         if self.is_running:
-            self._follow_indented([])
+            self._follow_indented(None)
 
-    def _follow_indented(self, lines: list[str]) -> None:
+    def _follow_indented(self, lines: list[str] | None) -> None:
         def follower(line: str) -> bool:
             is_own = not line or line.startswith(("    ", "\t"))
-            if is_own:
-                lines.append(line.removeprefix("    "))
+            if is_own and lines is not None:
+                self.log.keep(lines, line.removeprefix("    "))
             return is_own
 
         self.log.follow(follower)

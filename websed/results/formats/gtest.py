@@ -89,11 +89,13 @@ class Gtest(LogFormat):
             # The test's last words may have no newline.
             result = re.search(_RESULT, line[-LONGEST_MATCHED:]) if name in line else None
             if result and result["name"] == name:
-                program.output.append(line.removesuffix(result[0]))
-                _add(program, result, self.log.number)
+                self.log.keep(program.output, line.removesuffix(result[0]))
+                output = program.output
+                if _add(program, result, self.log.number).status != "failed":
+                    self.log.forget(output)
                 self.log.follow(lambda line: False)
             else:
-                program.output.append(line)
+                self.log.keep(program.output, line)
             return True
 
         self.log.follow(take)
@@ -142,7 +144,7 @@ class Gtest(LogFormat):
         def take(line: str) -> bool:
             if not line or line.startswith("["):
                 return False
-            lines.append(line)
+            self.log.keep(lines, line)
             return True
 
         self.log.follow(take)
@@ -183,7 +185,7 @@ def _test(full_name: str, status: Status, line: int) -> Test:
     return Test(full_name, status, line, suite, name)
 
 
-def _add(program: _Program, result: Found, line: int) -> None:
+def _add(program: _Program, result: Found, line: int) -> Test:
     test = program.run.add(_test(result["name"], _STATUSES[result["word"]], line))
     if time := re.search(r"\(([0-9]{1,9}) ms\)$", result["rest"] or ""):
         test.duration = int(time[1]) / 1000
@@ -193,6 +195,7 @@ def _add(program: _Program, result: Found, line: int) -> None:
         test.message = _first_failure(program.output) or "Failed"
     program.current = None
     program.output = []
+    return test
 
 
 def _first_failure(output: list[str]) -> str | None:

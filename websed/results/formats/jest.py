@@ -13,6 +13,8 @@ CANNOT_RUN = "Test suite failed to run"
 
 # " FAIL  project src/a.test.js (5.1 s, 40 MB heap size)". Vitest's FAIL lines hold " > " or " [ ".
 _FILE = r" ?(?P<verdict>PASS|FAIL) +(?=\S)(?!.* [>\[] )(?P<file>\S(?:.*\S)?\.(?:%s))(?: \([0-9][^()]*\))?$"
+_SCRIPTS = "[cm]?[jt]sx?|vue|coffee"
+_LABEL = r"(?!(?:error|warning|note|panic|make):)(?P<label>[a-z0-9][\w.-]*): "
 _MARKED = r" +(?:(?P<mark>[✓√✕×])|○(?: skipped)?|✎ todo) (?P<title>.*?)(?: \((?P<ms>[0-9]{1,9}) ?ms\))?$"
 _STATUSES: dict[str | None, Status] = {"✓": "passed", "√": "passed", "✕": "failed", "×": "failed", None: "skipped"}
 _DEEPEST = 50  # groups within groups
@@ -40,7 +42,7 @@ class Jest(SpecLog):
 
     # Files
 
-    @on(_FILE % "[cm]?[jt]sx?|vue|coffee", "PASS ", "FAIL ")
+    @on(_FILE % _SCRIPTS, "PASS ", "FAIL ")
     def _script(self, found: Found) -> None:
         self.running()
         self._file = " ".join(found["file"].split())  # with colour, a project's name is padded
@@ -53,6 +55,12 @@ class Jest(SpecLog):
     def _other_file(self, found: Found) -> None:
         if self.is_running:
             self._script(found)
+
+    # Lerna puts the package's name first.
+    @on(_LABEL + _FILE % _SCRIPTS, "PASS ", "FAIL ")
+    @on(_LABEL + r"(?:Test Suites|Tests): +(?:[0-9]+ [a-z]+,? )*[0-9]+ total$", "Test Suites: ", "Tests: ")
+    def _labelled(self, found: Found) -> None:
+        self.log.strip_label(found["label"])
 
     @on(r" RUNS  \S", " RUNS  ")
     def _activity(self, found: Found) -> None:
@@ -103,7 +111,7 @@ class Jest(SpecLog):
 
     @on(r"  (?:● Console|console\.[a-zA-Z]+(?: \S+:[0-9]+)?)$", "● Console", "  console.")
     def _output(self, found: Found) -> None:
-        self._keep_indented([], 4)
+        self._follow_indented(None, 4)
 
     @on(r" ?LOGGING RETRY ERRORS +(?P<name>.+)", "LOGGING RETRY ERRORS")
     def _retry(self, found: Found) -> None:
@@ -117,18 +125,19 @@ class Jest(SpecLog):
             return
         test = self._failures.get(self._full_name(found["name"]))
         if test and self._is_repeating:
-            self._keep_indented([], 4)
+            self._follow_indented(None, 4)
             return
         test = test or self._add(found["name"], "failed")
         lines: list[str] = []
         self.add_details(test, lines)
-        self._keep_indented(lines, len(found["indent"] or "") + 2)
+        self._follow_indented(lines, len(found["indent"] or "") + 2)
 
-    def _keep_indented(self, lines: list[str], indent: int) -> None:
+    def _follow_indented(self, lines: list[str] | None, indent: int) -> None:
         def keep(line: str) -> bool:
             if line and indent_of(line) < indent:
                 return False
-            lines.append(line)
+            if lines is not None:
+                self.log.keep(lines, line)
             return True
 
         self.log.follow(keep)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 
-from websed.results.log_format import LONGEST_MATCHED
+from websed.results.log_format import LONGEST_MATCHED, Log
 from websed.results.model import Run, Status, Test, Totals
 
 _STATUSES: dict[str, Status] = {"ok": "passed", "bench": "passed", "FAILED": "failed", "ignored": "skipped"}
@@ -20,8 +20,9 @@ _LINES_IN_MESSAGE = 4
 
 
 class Binary:
-    def __init__(self, run: Run, planned: int) -> None:
+    def __init__(self, run: Run, planned: int, log: Log) -> None:
         self.run = run
+        self._log = log
         self.planned = planned
         self.is_in_report = False  # below the results, where what the tests printed is shown
         self._tests: dict[str, Test] = {}
@@ -106,6 +107,8 @@ class Binary:
             test = self._note(self._awaited, _STATUSES[result["word"]], line)
             test.message = result["reason"]
             test.duration = float(result["seconds"]) if result["seconds"] else None
+            if test.status != "failed":
+                self._log.forget(self._output.pop(self._awaited, []))
             self._awaited = self._speaker = None
         elif started:
             self._keep_output(text)
@@ -115,8 +118,8 @@ class Binary:
         # With --nocapture, only its thread tells whose panic this is.
         if not self.is_in_report and not self._awaited and (panic := re.match(_PANIC, text[:LONGEST_MATCHED])):
             self._speaker = panic["thread"]
-        if self._speaker:
-            self._output[self._speaker].append(text)
+        if self._speaker and self._title != "successes:":
+            self._log.keep(self._output[self._speaker], text)
 
 
 def panic_message(output: list[str]) -> str | None:

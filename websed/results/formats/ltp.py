@@ -29,6 +29,7 @@ class Ltp(LogFormat):
         self._is_last = False
         self._program: str | None = None  # that runs by itself
         self._counts: dict[str, int] = {}
+        self._passed_checks = 0  # of those that its summary will count
 
     # Under ltp-pan, each program is one test.
 
@@ -49,11 +50,11 @@ class Ltp(LogFormat):
             self._tag = tag[1]
             self.findings.note_time(datetime.fromtimestamp(int(tag[2]), UTC).isoformat())
         elif line == "<<<test_output>>>":
-            self._output = []
+            self.log.forget(self._output)
         elif line == "incrementing stop":  # as it starts the last program
             self._is_last = True
         else:
-            self._output.append(line)
+            self.log.keep(self._output, line)
         return True
 
     @on(
@@ -69,6 +70,8 @@ class Ltp(LogFormat):
             test.details = "\n".join(self._output)
             reasons = (line for line in self._output if "TFAIL" in line or "TBROK" in line or "TWARN" in line)
             test.message = next(reasons, test.message)
+        else:
+            self.log.forget(self._output)
         if self._is_last:
             self._end(run)
 
@@ -122,11 +125,14 @@ class Ltp(LogFormat):
     def _check(self, found: Found) -> None:
         if self._tag is not None:
             return
+        if found["text"].startswith("LTP version: ") and self._program:  # so the last program has no summary
+            self.begin()
         run = self.running()
         if not found["program"].startswith(_LIBRARY):
             self._program = self._program or found["program"]
         if found["word"] == "TPASS":
             run.add(Test(None, "passed", self.log.number))
+            self._passed_checks += "TPASS: " in self.log.text  # the old library pads the word, and has no summary
         elif found["word"] in ("TFAIL", "TBROK"):
             name = found["program"]
             if name.startswith(_LIBRARY):
@@ -149,6 +155,8 @@ class Ltp(LogFormat):
             counts[count[1]] = int(count[2])
             if count[1] == "warnings":
                 self._end(run, Totals(*(counts.get(word, 0) for word in ("passed", "failed", "broken", "skipped"))))
+                if self._passed_checks > counts.get("passed", 0):
+                    run.die(self.problem("An earlier program stopped before its summary."))
                 if counts["warnings"]:
                     run.fail(self.problem("The program gave warnings, which fail it."))
             return True

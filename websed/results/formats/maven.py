@@ -206,6 +206,7 @@ class Maven(LogFormat):
             return
         test = self._reported(found)
         test.kind = "error" if found["outcome"] == "ERROR" else "failure"
+        test.details = _without_level(self.log.text)
         self._follow_trace(self._traces.of(test))
 
     # With reportFormat=plain
@@ -230,7 +231,7 @@ class Maven(LogFormat):
             is_past_frames = not line and bool(lines) and lines[-1].lstrip().startswith(("at ", "... "))
             if is_past_frames or is_logged(line) or ends(line, 0, LONGEST_MATCHED):
                 return False
-            lines.append(line)
+            self.log.keep(lines, line)
             return True
 
         self.log.follow(follower)

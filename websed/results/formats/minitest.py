@@ -144,7 +144,7 @@ class Minitest(LogFormat):
         elif any(re.match(pattern, head) for pattern in (_HEADING, _REPORTED, _OLD_REPORTED, _AFTER_REPORT)):
             return False
         if self._report or not re.match(r" test_.*#.* \([0-9.]+s\)$", head):  # that only repeats the name
-            self._report.append(text)
+            self.log.keep(self._report, text)
         return True
 
 

@@ -143,7 +143,7 @@ class Mocha(SpecLog):
         def read(line: str) -> bool:
             is_own = line.startswith(("    at ", "Require stack:", "- "))
             if is_own:
-                lines.append(line)
+                self.log.keep(lines, line)
             return is_own
 
         self.log.follow(read)
@@ -179,7 +179,7 @@ class _FailureList:
             return has_more and not re.match(_PASSING, line)
         else:
             self._may_be_over |= line.startswith("      at ") or (not line and self._lines[-1:] == [""])
-            self._lines.append(line)
+            self._mocha.log.keep(self._lines, line)
         return True
 
     def _start(self, title: str) -> None:

@@ -117,14 +117,17 @@ class Nextest(LogFormat):
             return False
         elif re.match(r"[-─]{12}$| +Cancell?ing due to ", text):
             self._is_in_output = False
-        elif self._is_in_output:
-            self._output[self._latest].append(text)
+        elif self._is_in_output and not self._has_passed(self._latest):
+            self.log.keep(self._output[self._latest], text)
         return True
+
+    def _has_passed(self, name: str) -> bool:
+        return name in self._tests and self._tests[name].status == "passed"
 
     def _begin_output(self) -> None:
         """It replaces that of an earlier try."""
         if not self._is_in_output:
-            self._output.pop(self._latest, None)
+            self.log.forget(self._output.pop(self._latest, []))
         self._is_in_output = True
 
     def _is_final_output(self, text: str) -> bool:
@@ -155,6 +158,8 @@ class Nextest(LogFormat):
             test.status = status
             test.kind = "flaky" if status == "passed" else None
             test.message = _cause(word) if status == "failed" else None
+        if test.status == "passed":
+            self.log.forget(self._output.pop(name, []))
         if found["seconds"]:
             test.duration = float(found["seconds"])
 

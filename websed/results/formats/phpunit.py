@@ -114,7 +114,7 @@ class Phpunit(LogFormat):
                 count += 1
                 lines = self._add_listed(entry["test"], *outcome)
             else:
-                lines.append(line)
+                self.log.keep(lines, line)
             return True
 
         self.log.follow(read_entries)
@@ -144,7 +144,7 @@ class Phpunit(LogFormat):
         def read_box(line: str) -> bool:
             boxed = match(r" +[┐├│╵┊┴] ?(.*)", line)
             if boxed:
-                lines.append(boxed[1])
+                self.log.keep(lines, boxed[1])
             return bool(boxed)
 
         if test.status != "passed":

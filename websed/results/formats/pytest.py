@@ -46,14 +46,20 @@ _WORKER = rf"\[gw\d+\](?:{_PROGRESS})? "
 _ORIGIN = r"(?: <- \S+)?"  # of an inherited test
 
 # The last of the counts may be of any plugin's own kind, but then a comma follows one of pytest's.
-_LAST_WORDS = ("passed", "failed", "skipped", "error", "errors", "selected", "warning", "warnings", "collected")
+_LAST_WORDS = ("passed", "failed", "skipped", "errors", "selected", "warning", "warnings", "collected")
 _SUMMARY_SIGNS = (
     *(word + after for word in _LAST_WORDS for after in (" in ", ", ")),
+    *(f"{digit} error{after}" for digit in range(10) for after in (" in ", ", ")),
     "selected) in ",
     "ran in ",
     "=  in ",
 )
 
+# A percentage alone is no sign: -v has one on every line, and so has CMake. A row of marks is full, or else the last.
+_MARKS = ".FEsxXRuy,-"
+_ROW_ENDS = (*_MARKS.replace("s", ""), *(mark + "s" for mark in _MARKS))  # times end in an s too
+_QUIET_SIGNS = (*(end + start for end in _ROW_ENDS for start in (" [ ", " [1")), "  [100%]")
+_FILE_SIGNS = tuple(f".py {mark}" for mark in ".FEsxXR")
 _LONGEST_LIVE_LOG = 200  # lines
 _LONGEST_CONFTEST_ERROR = 200  # lines
 _USUAL_WIDTH = 79  # of a section's title, where there is no terminal: 80, but one less on Windows
@@ -126,7 +132,7 @@ class Pytest(LogFormat):
 
     # While the tests run
 
-    @on(QUIET_PROGRESS, "%]")
+    @on(QUIET_PROGRESS, *_QUIET_SIGNS)
     def _quiet_progress(self, found: Found) -> None:
         session = self._session()
         percent = int(found["percent"])
@@ -137,7 +143,7 @@ class Pytest(LogFormat):
         session.percent = percent
         self._file_progress(found)
 
-    @on(rf"{_FILE} (?P<marks>[.FEsxXRuy,-]+){_PROGRESS}$", "%]")
+    @on(rf"{_FILE} (?P<marks>[.FEsxXRuy,-]+){_PROGRESS}$", *_FILE_SIGNS)
     def _file_progress(self, found: Found) -> None:
         if self._sessions:
             self._sessions[-1].red_marks += sum(map(found["marks"].count, "FE"))
@@ -157,7 +163,7 @@ class Pytest(LogFormat):
 
     # Live logs and -s put lines between a test and its result. A test may well print a bare `ERROR` itself.
     @on(rf"{_NOT_RED_WORD}{_AFTER_WORD}", *_NOT_RED, only_passes=True)
-    @on(rf"{_RED_WORD}{_PROGRESS}$", "%]")
+    @on(rf"{_RED_WORD}{_PROGRESS}$", "FAILED ", "ERROR ", "RERUN ", "RETRY ", "SUBFAIL")
     def _detached_result(self, found: Found) -> None:
         if not self._sessions:
             return

@@ -72,7 +72,7 @@ class Section:
                 return True
             if not self._is_in_output and match(_CAPTURED, line):
                 self._report.output_start = len(self._report.lines)
-        self._report.lines.append(line)
+        self._log.keep(self._report.lines, line)
         return True
 
     def _is_of_nested_run(self, line: str) -> bool:

@@ -7,7 +7,7 @@ from itertools import islice, takewhile
 
 from websed.results.formats.spec_log import SpecLog, counts_in, indent_of
 from websed.results.log_format import LONGEST_MATCHED, Found, on
-from websed.results.model import Run, Status, Test, Totals
+from websed.results.model import Problem, Run, Status, Test, Totals
 
 OUTSIDE_ERROR = (
     r"(?:An error occurred while|While) loading (?P<file>\S+?)"
@@ -54,6 +54,8 @@ class Rspec(SpecLog):
         super().close()
         if self.run and self.is_running:
             self.run.tests += self._marked[len(self._failures) :]
+        if self._ended and self._owed_seeds:  # then that summary was of a later run, which had no seed
+            self._ended.die(Problem("One of RSpec's runs starts with a seed, and never ends.", self._ended.line))
 
     # Signs of a start
 
@@ -113,7 +115,7 @@ class Rspec(SpecLog):
             elif line and (not entries or indent_of(line) < 3):
                 return False
             elif entries:
-                entries[-1].append(line)
+                self.log.keep(entries[-1], line)
             return True
 
         self.log.follow(read)
@@ -136,7 +138,7 @@ class Rspec(SpecLog):
             is_over = is_past_backtrace or len(lines) > _LONGEST_OUTSIDE_ERROR or line.startswith(_AFTER_OUTSIDE_ERROR)
             if is_over and not line.startswith("# "):
                 return False
-            lines.append(line)
+            self.log.keep(lines, line)
             return True
 
         self.log.follow(read)

@@ -73,7 +73,7 @@ class NodeSpec(LogFormat):
             if line and not is_indented:
                 test.details = dedent("\n".join(lines)).strip() or test.details
                 return False
-            lines.append(line)
+            self.log.keep(lines, line)
             test.message = test.message or line.strip()
             return True
 

@@ -110,7 +110,7 @@ class Prove(TapStreams):
                 return False
             if len(lines) == 1 and (place := re.match(r"#   at (\S+) line ", line)):
                 self._diagnoses[place[1]].append(test)
-            lines.append(line[1:])
+            self.log.keep(lines, line[1:])
             return True
 
         self.log.follow(take)

@@ -219,7 +219,7 @@ class TapStreams(LogFormat):
             if not is_comment or self._has_rule_for(line):
                 return False
             if point and is_explained:
-                point.comments.append(line)
+                self.log.keep(point.comments, line)
             return True
 
         self.log.follow(take)
@@ -237,7 +237,7 @@ class TapStreams(LogFormat):
                 return True
             if line and not line.startswith(indent):
                 return False
-            point.yaml.append(line)
+            self.log.keep(point.yaml, line)
             return True
 
         self.log.follow(take)

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 
 from websed.results.formats.python_traceback import exception_line
-from websed.results.log_format import Found, LogFormat, match, on
+from websed.results.log_format import Found, Log, LogFormat, match, on
 from websed.results.model import Kind, Status, Test, Totals
 
 _DOUBLE_RULE = "=" * 70
@@ -46,8 +46,9 @@ def _unexpected_success(description: str, line: int) -> Test:
 class _Report:
     """Follows a failure, from its heading to the next one or to the summary."""
 
-    def __init__(self, test: Test) -> None:
+    def __init__(self, test: Test, log: Log) -> None:
         self._test = test
+        self._log = log
         self._lines: list[str] = []
         self._is_in_capture = False  # between nose's marks
 
@@ -60,7 +61,7 @@ class _Report:
             starts_report = previous == _DOUBLE_RULE or not self._lines
             if (starts_report and match(_HEADING, line)) or match(_RAN, line):
                 return False
-        self._lines.append(line)
+        self._log.keep(self._lines, line)
         return True
 
     def complete(self) -> Test:
@@ -159,7 +160,7 @@ class Unittest(LogFormat):
             test.kind = _KINDS[found["word"]]
         else:
             test = _unexpected_success(found["description"], self.log.number)
-        self._reports.append(_Report(test))
+        self._reports.append(_Report(test, self.log))
         self.log.follow(self._reports[-1])
 
     @on(_RAN, "Ran ")

@@ -108,7 +108,7 @@ class Vitest(SpecLog):
             if not lines and (heading := re.match(_HEADING, line[:LONGEST_MATCHED])):
                 self.add_details(self._listed_test(heading), lines)
             else:
-                lines.append(line)
+                self.log.keep(lines, line)
             return True
 
         self.log.follow(read)

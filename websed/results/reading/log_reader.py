@@ -13,7 +13,7 @@ from websed.results.findings import Findings
 from websed.results.formats import LOG_FORMATS
 from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules, Rule
 from websed.results.reading.endings import Endings
-from websed.results.reading.prefixes import time_in_prefix, without_prefix
+from websed.results.reading.prefixes import time_in_prefix, without_label, without_prefix
 from websed.results.reading.signs import SignSearch
 
 _LOOK_BACK_BYTES = 1_000_000
@@ -52,11 +52,14 @@ class LogReader:
         self.text = ""
         self._findings = findings
         self._budget = budget
-        self._book = _rule_book(names, findings.wants_passes)
+        self._names = names
+        self._book = _rule_book(names, wants_passes=False)
+        self._awaits_run = findings.wants_passes  # until one begins, no line can be a pass
         self._formats: list[LogFormat] = [LOG_FORMATS[name](name, findings, budget, self) for name in names]
         self._owners: list[LogRules] = [*self._formats, Endings(findings, self)]
         self._follower: Follower | None = None
-        self._followed_bytes = 0
+        self._kept_bytes = 0
+        self._labels: set[str] = set()
 
         self._data = b""
         self._line_start = 0  # of the line that is being read
@@ -66,12 +69,25 @@ class LogReader:
     def follow(self, follower: Follower) -> None:
         self._follower = follower
 
+    def keep(self, lines: list[str], line: str) -> None:
+        lines.append(line)
+        self._kept_bytes += len(line) + 1
+        self._budget.limits.check("held_bytes", self._kept_bytes, "the tests' own output is too large")
+
+    def forget(self, lines: list[str]) -> None:
+        self._kept_bytes -= sum(map(len, lines)) + len(lines)
+        lines.clear()
+
+    def strip_label(self, label: str) -> None:
+        self._labels.add(label)
+        self.text = without_label(self.text, self._labels)
+
     def lines_before(self) -> Iterator[str]:
         room = _LOOK_BACK_BYTES
         for data, end in [(self._data, self._line_start), *((data, len(data)) for data in reversed(self._earlier))]:
             while end and room > 0:
                 start = data.rfind(b"\n", 0, end - 1) + 1
-                yield without_prefix(data[start:end].decode(errors="replace"))
+                yield self._text_of(data[start:end])
                 room -= end - start
                 end = start
 
@@ -79,15 +95,24 @@ class LogReader:
         self._keep_for_looking_back(self._data)
         self._data = data
         self._position = 0
-        for count, (start, signs) in enumerate(self._lines_with_signs(data)):
-            if count % _LINES_BETWEEN_CHECKS == 0:
-                self._budget.check()
-            self._follow_up_to(start)
-            self._move_to(start)
-            if not self._is_followed():
-                self._apply_rules(signs)
+        self._read_lines_with_signs()
         self._follow_up_to(len(data))
         self.number += stringzilla.count(data, b"\n", self._position) if self._position < len(data) else 0
+
+    def _read_lines_with_signs(self) -> None:
+        offset = self._position
+        for count, (start, signs) in enumerate(self._lines_with_signs(self._data[offset:])):
+            if count % _LINES_BETWEEN_CHECKS == 0:
+                self._budget.check()
+            self._follow_up_to(offset + start)
+            self._move_to(offset + start)
+            if not self._is_followed():
+                self._apply_rules(signs)
+            if self._awaits_run and self._findings.has_runs:
+                self._awaits_run = False
+                self._book = _rule_book(self._names, wants_passes=True)
+                self._read_lines_with_signs()
+                return
 
     def close(self) -> None:
         self._findings.note_time(self._last_time())
@@ -120,9 +145,13 @@ class LogReader:
         self.number += 1
         if start > self._position:
             self.number += stringzilla.count(data, b"\n", self._position, start)
-        self.text = without_prefix(data[start:end].decode(errors="replace"))
+        self.text = self._text_of(data[start:end])
         self._line_start = start
         self._position = end
+
+    def _text_of(self, line: bytes) -> str:
+        text = without_prefix(line.decode(errors="replace"))
+        return without_label(text, self._labels) if self._labels else text
 
     def _follow_up_to(self, end: int) -> None:
         """No line before `end` has a sign, so only a follower wants them."""
@@ -140,16 +169,17 @@ class LogReader:
             if self._follower is follower:  # else it has handed over to another
                 self._follower = None
             return False
-        self._followed_bytes += len(self.text)
-        self._budget.limits.check("held_bytes", self._followed_bytes, "the tests' own output is too large")
         return True
 
     def _apply_rules(self, signs: list[int]) -> None:
+        text = self.text
         served = None
         for owner, rule in self._book.rules_for(frozenset(signs)):
-            if owner != served and (found := rule.match(self.text, 0, LONGEST_MATCHED)):
+            if owner != served and (found := rule.match(text, 0, LONGEST_MATCHED)):
                 rule.handler(self._owners[owner], found)
                 served = owner
+        if self.text != text:  # it has lost a label
+            self._apply_rules(signs)
 
     def _last_time(self) -> str | None:
         last_line = self._data[self._data.rfind(b"\n", 0, -1) + 1 :]

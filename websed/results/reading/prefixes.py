@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _MOMENT = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}(?:Z|[-+]\d\d:?\d\d| UTC)?"
@@ -41,6 +42,14 @@ def without_prefix(line: str) -> str:
             break
         position = found.end()
     return line[position:].rstrip()
+
+
+def without_label(line: str, labels: Container[str]) -> str:
+    """A label such as `cart: ` looks like any tool's own words, so a format must first have known it for one."""
+    label, colon, rest = line.partition(":")
+    if colon and label in labels:
+        return rest.removeprefix(" ")
+    return line
 
 
 def time_in_prefix(line: str) -> str | None:
