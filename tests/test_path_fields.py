@@ -219,9 +219,9 @@ def test_a_document_knows_its_time(wiki, find):
 @pytest.mark.parametrize(
     ("path", "is_worth"),
     [
-        *((path, True) for path in "TEST-A.xml B.txt x/A.txt build.zip console r.json lcov.info".split()),
-        *((path, False) for path in "A.txt A-output.txt surefire-reports/B.txt 1.dumpstream".split()),
-        *((path, False) for path in "a/trace.zip A.PNG a/.b/c.xml".split()),
+        *((path, True) for path in ["TEST-A.xml", "B.txt", "x/A.txt", "build.zip", "console", "r.json", "lcov.info"]),
+        *((path, False) for path in ["A.txt", "A-output.txt", "surefire-reports/B.txt", "1.dumpstream"]),
+        *((path, False) for path in ["a/trace.zip", "A.PNG", "a/.b/c.xml"]),
     ],
 )
 def test_side_files(path, is_worth):

@@ -193,9 +193,10 @@ class DocumentReader:
 
     def _has_all_of(self, plan: SearchPlan) -> bool:
         """Whether no later text could change what that plan is to give."""
-        if self._tally:
+        view = self._directives.record_view
+        if self._tally or (view and view.gives_tests):  # only the end tells whether a run is whole, and its time
             return False
-        if self._directives.record_view:
+        if view:
             return self._view_has_records and not self._wants_records and self._scanner.has_all_of(plan)
         return self._has_lines and self._has_evidence() and self._scanner.has_all_of(plan)
 

@@ -133,27 +133,32 @@ class Reviewer:
         return is_blank and _place(document) not in self._places_with_results
 
     def _missing(self, documents: Sequence[DocumentFacts], present: set[str]) -> Iterator[Gap]:
-        run = {name: value for name, value in documents[0].fields.items() if name == "run"}
+        absent: list[dict[str, Value]] = []
         if not self._expected:
-            for platform in self._regulars:
-                if platform not in present:
-                    yield self._missing_platform(run, self._samples[platform], {})
+            absent = [_naming_fields(self._samples[name]) for name in self._regulars if name not in present]
         for field, values, _ in self._expected:
             found = {text_of(each.fields, field) for each in documents if each.platform in present}
             samples = {text_of(each.fields, field): each for each in self._samples.values()}
             for value in values:
-                if value not in found:
-                    yield self._missing_platform(run, samples.get(value), {field: value, "platform": value})
+                if value in found:
+                    continue
+                fields = _naming_fields(samples[value]) if value in samples else {"platform": value}
+                absent.append(fields | {field: value})
 
-    def _missing_platform(self, run: dict[str, Value], sample: DocumentFacts | None, known: dict[str, Value]) -> Gap:
-        """It takes from an earlier document only what names the platform."""
-        fields = known
-        if sample:
-            parts = {sample.platform, *sample.platform.split("/")}
-            naming = {name: value for name, value in sample.fields.items() if isinstance(value, str) and value in parts}
-            fields = {name: value for name, value in naming.items() if name not in ALWAYS_INHERITED}
-            fields[UNLISTED + "platform"] = fields["platform"] = sample.platform or None
-        return Gap(fields | run, "It left no results.", Fault.MISSING)
+        run = {name: value for name, value in documents[0].fields.items() if name == "run"}
+        # Its platform must be in the same column as that of the other records.
+        is_listed = any("platform" in each.fields for each in (*documents, *self._samples.values()))
+        for fields in absent:
+            platform = {"platform" if is_listed else UNLISTED + "platform": fields.pop("platform") or None}
+            yield Gap(fields | platform | run, "It left no results.", Fault.MISSING)
+
+
+def _naming_fields(document: DocumentFacts) -> dict[str, Value]:
+    """Those that name its platform, and so hold for another run too."""
+    parts = {document.platform, *document.platform.split("/")}
+    own = {name: text_of(document.fields, name) for name in document.fields if not name.startswith(UNLISTED)}
+    fields = {name: text for name, text in own.items() if text in parts and name not in ALWAYS_INHERITED}
+    return fields | {"platform": document.platform}
 
 
 def _gap(document: DocumentFacts, message: str, fault: Fault = Fault.MISSING) -> Gap:

@@ -52,7 +52,7 @@ class _DocumentWalk(Walk):
 
         found = [(place, self._source(place)) for place in places]
         gaps = self._failures + self._empty_runs(places)
-        found += [(place, Missing(place.shown, error)) for place, error in gaps]
+        found += [(place, Missing(place.shown, error, place.tree.modified(place.path))) for place, error in gaps]
         for place, source in found:
             source.fields = dict(place.fields)
         return sorted((source for _, source in found), key=lambda source: natural_key(source.path))

@@ -39,6 +39,9 @@ class Tree(Generic[Item]):
     def real_path(self, path: str) -> str:
         return path
 
+    def modified(self, path: str) -> float | None:
+        return None
+
     def shown(self, path: str) -> str:
         return self._prefix + path
 
@@ -91,6 +94,12 @@ class DiskTree(Tree[Item]):
 
     def real_path(self, path: str) -> str:
         return os.path.realpath(self._location(path))
+
+    def modified(self, path: str) -> float | None:
+        try:
+            return os.path.getmtime(self._location(path))
+        except OSError:
+            return None
 
     def _location(self, path: str) -> str:
         return path or "."
