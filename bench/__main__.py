@@ -17,6 +17,7 @@ SUITES = (
     "scaling",
     "memory",
     "presets",
+    "results",
     "views",
     "fetching",
     "hosts",

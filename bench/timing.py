@@ -17,13 +17,18 @@ Command = Sequence[str | Path]
 LONG_SECONDS = 2.5
 _MEASURE = """import os, sys
 _, status, usage = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
-print(usage.ru_maxrss, file=sys.stderr)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=sys.stderr)
 sys.exit(status > 0)"""
 
 
 class Timing(NamedTuple):
     seconds: float
     digest: str
+
+
+class Usage(NamedTuple):
+    processor_seconds: float
+    megabytes: float
 
 
 class Bench(NamedTuple):
@@ -70,12 +75,16 @@ class Bench(NamedTuple):
         return f"{theirs.seconds / ours.seconds:.2f}"
 
     def peak_megabytes(self, command: Command) -> float:
-        """Of the largest process. A child's peak starts at its parent's size, so a small parent starts it."""
+        return self.usage(command).megabytes
+
+    def usage(self, command: Command) -> Usage:
+        """Memory is the largest process's. A child's peak starts at its parent's size, so a small parent starts it."""
         arguments = [sys.executable, "-S", "-c", _MEASURE, *map(str, command)]
         done = subprocess.run(
             arguments, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd=self.scratch, check=True
         )
-        return int(done.stderr.split()[-1]) * 1024 / 1e6
+        seconds, kilobytes = done.stderr.split()[-2:]
+        return Usage(float(seconds), int(kilobytes) * 1024 / 1e6)
 
 
 def websed(spec: Sequence[str], output: str | None, *arguments: str | Path) -> list[str | Path]:

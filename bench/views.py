@@ -26,7 +26,7 @@ def _feed(rows: range) -> str:
     return f'<feed xmlns="http://www.w3.org/2005/Atom">{"".join(map(entry.format, rows))}</feed>'
 
 
-def _junit(rows: range) -> str:
+def junit_report(rows: range) -> str:
     failure = '<failure message="no">line one\nline two</failure>'
     cases = (
         f'<testcase classname="a.B" name="test_{n}" time="0.{n % 97}">{failure * (n % 50 == 0)}</testcase>\n'
@@ -66,7 +66,7 @@ VIEWS = {
         "import json; rows = ((r['name'], r['time']) for r in map(json.loads, open(path)))",
     ),
     "junit": View(
-        ["@view junit"], "%(name)s %(status)s", 500_000, _junit,
+        ["@view junit"], "%(name)s %(status)s", 500_000, junit_report,
         "from xml.etree.ElementTree import iterparse\n"
         "def cases():\n"
         "    for _, e in iterparse(path):\n"

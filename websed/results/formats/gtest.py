@@ -117,7 +117,9 @@ class Gtest(LogFormat):
             self._return_to(outer)
             _add(outer, found, self.log.number)
         elif program and program.ran is not None and not (found["rest"] or "").endswith(" ms)"):
-            if found["word"] == "  FAILED  " and found["name"] not in program.failed:  # in the closing list
+            # This is the closing list, whose last name may be cut off.
+            has_room = len(program.failed) < program.counts.get("FAILED", program.ran)
+            if found["word"] == "  FAILED  " and found["name"] not in program.failed and has_room:
                 _add(program, found, self.log.number)
         else:
             program = self._open_program()

@@ -18,7 +18,7 @@ LINE = UNLISTED + "_line"
 FAULT = UNLISTED + "fault of document"  # of a broken record: its `Fault`
 
 _TEXTS = ("test", "suite", "name", "message", "details")
-_FORBIDDEN_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_FORBIDDEN_IN_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _LONGEST_MESSAGE = 1000
 
 
@@ -76,9 +76,9 @@ def _complete(test: Test) -> None:
 
 def _without_forbidden(column: Column) -> Column:
     text = "".join(filter(None, column))
-    if text.isprintable() or not _FORBIDDEN_IN_XML.search(text):
+    if text.isprintable() or not re.search(_FORBIDDEN_IN_XML, text):
         return column
-    return [value and _FORBIDDEN_IN_XML.sub("\ufffd", value) for value in column]
+    return [value and re.sub(_FORBIDDEN_IN_XML, "\ufffd", value) for value in column]
 
 
 def of_run(run: Run, tests: list[Test] | Table, wants_passes: bool, limits: Limits) -> Iterator[Batch]:

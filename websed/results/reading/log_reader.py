@@ -115,7 +115,8 @@ class LogReader:
                 return
 
     def close(self) -> None:
-        self._findings.note_time(self._last_time())
+        if time := self._last_time():
+            self._findings.note_time(time)
         for format in self._formats:
             format.close()
 
