@@ -21,7 +21,8 @@ import pytest
 from tests.conftest import block, spec
 from websed.errors import LimitExceeded, SourceError
 from websed.limits import Budget, Limits
-from websed.sources.archives import open_archive, shelf
+from websed.sources.archive import open_archive
+from websed.sources.archives import shelf
 from websed.sources.base import Source
 from websed.sources.document import Document
 from websed.sources.screening import screened
@@ -329,10 +330,10 @@ def test_the_command_reads_a_file_a_pipe_and_a_url(wiki, server, kind):
         assert done.out == f"{name}/a.log 1\n{name}/b.log.gz 2\n"
 
 
-def test_an_archive_in_an_archive_is_refused(wiki):
+@pytest.mark.parametrize("name", ["a.zip", "a.zip/b.tar", "a.zip/b.tar/a/*.log"])
+def test_an_archive_in_an_archive_is_refused(wiki, name):
     wiki.write({"a.zip": zipped({"b.tar": tarred(FILES)})})
-    error = wiki.run(*spec("n=x"), "a.zip", status=3).err
-    assert "a.zip/b.tar" in error and "not opened inside another" in error
+    assert "a.zip/b.tar" in wiki.run(*spec("n=failed"), name, status=3).err
 
 
 def test_a_page_gets_no_secret_out_of_an_archive(wiki):

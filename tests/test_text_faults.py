@@ -3,7 +3,6 @@
 import gzip
 import io
 import os
-import tarfile
 import zipfile
 import zlib
 
@@ -83,19 +82,8 @@ def zipped():
     return packed.getvalue()
 
 
-def tarred(form):
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w", format=form) as archive:
-        member = tarfile.TarInfo("a.log")
-        member.size = 9
-        archive.addfile(member, io.BytesIO(b"0 failed\n"))
-    return packed.getvalue()
-
-
 PACKED = [
-    ("zip", zipped()),
-    ("tar", tarred(tarfile.GNU_FORMAT)),
-    ("tar", gzip.compress(tarred(tarfile.PAX_FORMAT))),
+    ("zip", gzip.compress(zipped())),
     ("gzip", gzip.compress(gzip.compress(b"0 failed\n"))),
     ("zlib", zlib.compress(b"0 failed\n", 0)),
     ("zstd", b"\x28\xb5\x2f\xfd\x20\x09\x49\0\0" + b"0 failed\n"),

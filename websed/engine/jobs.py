@@ -10,7 +10,7 @@ from websed.errors import SourceError, WebSedError
 from websed.limits import Budget
 from websed.plan.plan import StagePlan
 from websed.records.values import Value
-from websed.sources.archives import Member, open_archive
+from websed.sources.archive import Member, open_archive
 from websed.sources.base import Source
 from websed.sources.document import Document
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from websed.errors import SourceError, WebSedError, quoted
-from websed.sources.archives import Member, open_archive
+from websed.sources.archive import Member, open_archive
 from websed.sources.base import Scope, Source
 from websed.sources.walking.tree import ListedTree, Tree
 

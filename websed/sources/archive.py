@@ -1,4 +1,4 @@
-"""A file in an archive, as a source."""
+"""The files in an archive, as sources."""
 
 from __future__ import annotations
 
@@ -11,10 +11,33 @@ from websed.errors import SourceError
 from websed.limits import Budget
 from websed.records.values import natural_key
 from websed.sources.archives.contents import Contents, Entry, tidy
+from websed.sources.archives.detection import detect
 from websed.sources.base import Opener, Source
 from websed.sources.document import Document, type_of
 
 _YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
+
+
+def open_archive(
+    source: Source,
+    document: Document,
+    budget: Budget,
+    wanted: Callable[[list[str]], Iterable[str]] = list,
+) -> list[Member] | Document:
+    """The members that `wanted` picks by name, in natural order. If it is no archive, the document, still unread."""
+    kind, pieces = detect(document.pieces, document.path, budget)
+    if kind is None:
+        return document._replace(pieces=pieces)
+
+    from websed.sources.archives.tar import TarContents
+    from websed.sources.archives.zip import ZipContents
+
+    try:
+        contents = ZipContents(pieces, budget) if kind == "zip" else TarContents(pieces, budget)
+        archive = Archive(source, document, contents)
+    finally:
+        document.close()
+    return archive.members(wanted, budget)
 
 
 class Member(Source):
