@@ -21,6 +21,8 @@ from websed.sources.wiki import MARKDOWN_SUFFIXES, Folder, is_markdown
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _PROXY_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP")
 
+Navigation = list[tuple[str, str]]  # each link's text and target
+
 
 class LiveWiki:
     """`loopback` is the address that it is bound to, if that is a loopback one. `names` are its other host names."""
@@ -50,8 +52,7 @@ class LiveWiki:
             return refusal(403, "This wiki does not answer to that host name. The operator can add it with --name.")
 
         # The try page is for the person at this machine, and a proxy makes everyone look like them.
-        is_proxied = any(header in environ for header in _PROXY_HEADERS)
-        may_try = host in self._local_names and not is_proxied
+        may_try = host in self._local_names and not _is_proxied(environ)
         name = _requested_name(environ)
         if may_try and name in (TRY_PAGE, TRY_SCRIPT):
             return try_reply(name, environ, self._wiki, self._settings)
@@ -70,11 +71,12 @@ class LiveWiki:
         return host in self._local_names or host in self._other_names
 
     def _page_or_file(self, name: str, may_try: bool) -> Reply:
+        navigation = _navigation(name, may_try)
         page = self._find_page(name)
         if page:
-            return self._page(page, may_try)
+            return self._page(page, navigation)
         if name == INDEX:
-            return self._default_index(may_try)
+            return self._default_index(navigation)
 
         if is_image(name) or name in self._linked_files:
             path = published_file(self._wiki, name)
@@ -83,9 +85,9 @@ class LiveWiki:
 
         # Without its slash, a folder's relative links would start one level too high.
         if self._wiki.path(f"{name}/index.md"):
-            location = f"/{quote(os.fsencode(name))}/"
+            location = f"./{quote(os.fsencode(os.path.basename(name)))}/"
             return Reply(302, TEXT, b"", [("Location", location)])
-        return self._html(404, "Not found", "<h1>No such page</h1>", may_try=False)
+        return self._html(404, "Not found", "<h1>No such page</h1>", _navigation(name, may_try=False))
 
     def _find_page(self, name: str) -> str | None:
         """A page answers to its own name, to its name in a static site, and to its name with no extension."""
@@ -99,24 +101,29 @@ class LiveWiki:
                 return os.path.normpath(candidate)
         return None
 
-    def _page(self, page: str, may_try: bool) -> Reply:
+    def _page(self, page: str, navigation: Navigation) -> Reply:
         rendered = render_page(self._wiki, page, self._settings)
         self._linked_files |= rendered.files
         body = rendered.body
         if html_name(page) == INDEX:
             others = [other for other in self._wiki.pages() if other != page]
             body += page_list(others, {}, "h2")
-        return self._html(200, rendered.title, body, may_try)
+        return self._html(200, rendered.title, body, navigation)
 
-    def _default_index(self, may_try: bool) -> Reply:
+    def _default_index(self, navigation: Navigation) -> Reply:
         pages = list(self._wiki.pages())
         body = page_list(pages, {}, "h1") or "<p>There is no Markdown page here.</p>"
-        return self._html(200, "Pages", body, may_try)
+        return self._html(200, "Pages", body, navigation)
 
-    def _html(self, status: int, title: str, body: str, may_try: bool) -> Reply:
+    def _html(self, status: int, title: str, body: str, navigation: Navigation) -> Reply:
         policy = page_policy(self._settings)
         headers = [(HEADER, policy)] if policy else []
-        return Reply(status, HTML, document(title, body, policy, _navigation(may_try)), headers)
+        return Reply(status, HTML, document(title, body, policy, navigation), headers)
+
+
+def _is_proxied(environ: Environ) -> bool:
+    # With no settings, nginx adds no header, but it speaks HTTP/1.0, which no browser does.
+    return environ.get("SERVER_PROTOCOL") == "HTTP/1.0" or any(header in environ for header in _PROXY_HEADERS)
 
 
 def _host_name(environ: Environ) -> str | None:
@@ -133,8 +140,8 @@ def _requested_name(environ: Environ) -> str:
     return os.fsdecode(path).lstrip("/")
 
 
-def _navigation(may_try: bool) -> list[tuple[str, str]]:
-    links = [("Index", "/")]
+def _navigation(name: str, may_try: bool) -> Navigation:
+    links = [("Index", "../" * name.count("/") or "./")]  # a proxy may put the wiki below any path
     if may_try:
         links.append(("Try a block", f"/{TRY_PAGE}"))
     return links
