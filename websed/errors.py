@@ -48,6 +48,10 @@ class SourceError(WebSedError):
     status = 3
 
 
+class NotFound(SourceError):
+    """A source is not there, or no longer."""
+
+
 class LimitExceeded(SourceError):
     """One of the operator's limits was passed."""
 

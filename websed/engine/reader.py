@@ -21,6 +21,7 @@ from websed.match.search_plan import Groups, SearchPlan
 from websed.match.slips import Slips
 from websed.plan.plan import StagePlan
 from websed.records.batch import UNLISTED, Batch, failure_column, spooled, until_bad_record
+from websed.records.clock import iso_time
 from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.sources.document import Document
@@ -30,19 +31,28 @@ from websed.views.base import Notes, View, ViewInput
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
+    from websed.results.findings import Evidence
     from websed.results.reading.tally import Tally
+
+
+class Stamp(NamedTuple):
+    """Where a document was found and when it was made, which is known even if it is not as the block expects."""
+
+    url: str | None = None
+    time: float | None = None
+    is_file_time: bool = False
 
 
 class Summary(NamedTuple):
     """What is known of a document once it is read."""
 
-    url: str
     values: dict[str, Value]  # of the fields that have one for the whole document
     unmatched: frozenset[str]  # the names of the statements that never matched
     all_tags: frozenset[str]  # the fields that lost a value because it had only tags
     has_records: bool
     document_warnings: list[str]
     notices: list[str]
+    evidence: Evidence | None
 
     def of(self, label: str) -> Summary:
         """With the document named in what is said of it."""
@@ -70,7 +80,7 @@ class DocumentReader:
         self._environment = environment
         self._budget = environment.budget
         self._trace = trace
-        self._constants = inherited | {UNLISTED + "_path": document.path, UNLISTED + "_url": document.url}
+        self._inherited = inherited
 
         self._diagnostics = Diagnostics(plan.stage)
         self._lines = DocumentLines(document, self._directives, self._diagnostics, self._budget)
@@ -101,6 +111,14 @@ class DocumentReader:
     def saw_bad_bytes(self) -> bool:
         return self._diagnostics.saw_bad_bytes or self._scanner.saw_bad_bytes
 
+    def stamp(self) -> Stamp:
+        stated = self._inherited.get("_time") or self.notes.time
+        if stated is None:
+            return Stamp(self._document.url, self._document.modified, is_file_time=True)
+        from websed.records.times import unix_time
+
+        return Stamp(self._document.url, unix_time(stated))
+
     def batches(self) -> Iterator[Batch]:
         if not self._plan.stage.cuts_records:
             yield self._through_local_steps(self._finished())
@@ -115,13 +133,13 @@ class DocumentReader:
         unmatched = self._scanner.unmatched()
         has_records = self._view_has_records or bool(self._scanner.records)
         return Summary(
-            url=self._document.url,
             values={name.removeprefix(UNLISTED): value for name, value in values.items()},
             unmatched=frozenset(name for statement in unmatched for name in statement.names),
             all_tags=frozenset(self._fields.all_tags_fields),
             has_records=has_records or not self._plan.stage.cuts_records,
             document_warnings=self._diagnostics.damage(self._fields.damaged_fields, unmatched, self.saw_bad_bytes),
             notices=[notice] if (notice := self._document.notice()) else [],
+            evidence=self.notes.evidence,
         )
 
     # From lines to records
@@ -161,6 +179,7 @@ class DocumentReader:
             has_require=bool(self._directives.requires),
             notes=self.notes,
             is_paged=self._document.is_paged,
+            is_searched=self._document.is_searched,
         )
         try:
             for batch in view.records(given):
@@ -189,7 +208,7 @@ class DocumentReader:
         stage = self._plan.stage
         late = stage.context_names if self._directives.record_view else frozenset(self._directives.total_names)
         if late.isdisjoint(self._plan.search.record_fields) or not (self._tally or stage.context):
-            yield from batches
+            yield from spooled(batches) if self._waits_for_time() else batches
             return
         held = spooled(batches)
         values = self._totals()
@@ -198,19 +217,29 @@ class DocumentReader:
         for batch in held:
             yield batch.plus_constants(values)
 
+    def _waits_for_time(self) -> bool:
+        view = self._directives.view
+        is_in_results = view is not None and view.gives_tests and "_time" not in self._inherited
+        return is_in_results and "_time" in self._plan.search.record_fields
+
+    def _constants(self) -> dict[str, Value]:
+        document = self._document
+        built_in = {"_path": document.path, "_url": document.url, "_time": iso_time(self.stamp().time)}
+        return self._inherited | {UNLISTED + name: value for name, value in built_in.items()}
+
     def _totals(self) -> dict[str, Value]:
         return self._tally.values() if self._tally else {}
 
     def _completed(self, batch: Batch, derived: Groups) -> Batch:
         """The records with the document's own fields, and those of `.in` statements."""
         batch = self._slips.checked(batch)
-        batch = Batch(batch.size, {}).plus_constants(self._constants).plus(batch.columns)
+        batch = Batch(batch.size, {}).plus_constants(self._constants()).plus(batch.columns)
         return self._fields.with_derived(batch, derived)
 
     def _unwanted_columns(self) -> frozenset[str]:
         wanted = self._plan.search.record_fields
         names = [name for name in self._plan.stage.names if name not in wanted]
-        built_in = [UNLISTED + name for name in ("_path", "_url") if name not in wanted]
+        built_in = [UNLISTED + name for name in ("_path", "_url", "_time") if name not in wanted]
         return frozenset([*names, *map(failure_column, names), *built_in])
 
     def _through_local_steps(self, batch: Batch) -> Batch:

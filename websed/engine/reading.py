@@ -1,32 +1,23 @@
-"""Opens a source for the reader, and says in each message which document is meant."""
+"""Gives a document to the reader, and says in each message which document is meant."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from websed.engine.diagnostics import ENCODING_MEND
-from websed.engine.reader import DocumentReader, Summary
+from websed.engine.jobs import Job, open_job
+from websed.engine.reader import DocumentReader, Stamp, Summary
 from websed.engine.session import Session
-from websed.errors import EmptyDocument, LimitExceeded, Miss, SourceError, WebSedError
+from websed.errors import EmptyDocument, Miss, WebSedError
 from websed.plan.plan import StagePlan
 from websed.records.batch import Batch
 from websed.records.environment import Environment
-from websed.records.values import Value
-from websed.sources.base import Source
-from websed.sources.document import Document, unreadable
+from websed.sources.missing import Missing
 from websed.text.chunks import Chunk, numbered
 from websed.text.decode import whole_lines
-
-
-class Job(NamedTuple):
-    """A document to read."""
-
-    source: Source
-    line: int | None = None  # of the block, that names it
-    inherited: dict[str, Value] = {}  # the fields of the record whose link led to it
 
 
 class Reading(Protocol):
@@ -37,36 +28,61 @@ class Reading(Protocol):
     def finish(self) -> Summary:
         """It does not fail over records that were not taken."""
 
+    def stamp(self) -> Stamp:
+        """After `finish`, even if that failed."""
+
     def close(self) -> None: ...
+
+
+def start_reading(job: Job, plan: StagePlan, session: Session, environment: Environment) -> Reading | list[Job]:
+    """An archive gives the jobs of its members instead."""
+    started = monotonic()
+    try:
+        opened = job.document or open_job(job, plan, session, environment.budget)
+    except WebSedError as error:
+        return UnopenedReading(job, error)
+    if isinstance(opened, list):
+        return opened
+    return LiveReading(job._replace(document=opened), plan, session, environment, started)
+
+
+class UnopenedReading:
+    def __init__(self, job: Job, error: WebSedError) -> None:
+        self._error = error
+        self._stamp = Stamp(None, job.time)
+        if job.time is None and isinstance(job.source, Missing):
+            self._stamp = Stamp(None, job.source.modified, is_file_time=True)
+
+    def batches(self) -> Iterator[Batch]:
+        raise self._error
+
+    def finish(self) -> Summary:
+        raise self._error
+
+    def stamp(self) -> Stamp:
+        return self._stamp
+
+    def close(self) -> None:
+        pass
 
 
 class LiveReading:
     """Reads the document as its records are asked for."""
 
-    def __init__(self, job: Job, plan: StagePlan, session: Session, environment: Environment) -> None:
+    def __init__(self, job: Job, plan: StagePlan, session: Session, environment: Environment, started: float) -> None:
+        assert job.document
         self._job = job
         self._session = session
         self._budget = environment.budget
-        self._started = monotonic()
+        self._started = started
         self._labelled: list[WebSedError] = []
         explainer = session.tools.explainer
         self._trace = explainer.trace(plan.stage, self._budget) if explainer else None
-        self._document = self._open(plan)
+        self._document = job.document
         self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace)
 
-    def _open(self, plan: StagePlan) -> Document:
-        source = self._job.source
-        try:
-            self._budget.check()
-            return source.open(self._session, self._budget)
-        except WebSedError as error:
-            view = plan.stage.directives.view
-            is_damage = isinstance(error, SourceError) and not isinstance(error, LimitExceeded)
-            # One of several is a broken record. If it is the only one, there is nothing at all to report on.
-            if is_damage and plan.several and view and view.reports_damage:
-                return unreadable(source.path, error)
-            error.cause = f"{source.label}: {error.cause}"
-            raise error.at(self._job.line) from None
+    def stamp(self) -> Stamp:
+        return self._reader.stamp()
 
     def batches(self) -> Iterator[Batch]:
         with self._labelling_errors():

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from websed.engine.execute import execute
-from websed.engine.planning import Task, plan_in_page, task_for
+from websed.engine.planning import Task, find_sources, plan_in_page, with_archive_opened
 from websed.engine.session import Session
 from websed.errors import WebSedError
 from websed.escaping.base import Escaper
@@ -68,7 +68,7 @@ class _Scheduler:
             raise self._limits.too_big("pattern_size", "the page's patterns are too large when compiled")
         plan = plan_in_page(self._blocks[index], self._session)
         self._pattern_size += plan.spec.pattern_size
-        return task_for(plan, self._session)
+        return find_sources(plan, self._session)
 
     def _waiting_for_the_network(self) -> list[int]:
         """It also tells the client what to expect, so that blocks share their downloads."""
@@ -109,7 +109,11 @@ class _Scheduler:
 
     def _result(self, index: int) -> BlockResult:
         pieces: list[str] = []
-        outcome = execute(self._tasks[index], self._session, self._escaper, pieces.extend)
+        try:
+            task = with_archive_opened(self._tasks[index], self._session)
+        except WebSedError as failure:
+            return self._failure(index, failure)
+        outcome = execute(task, self._session, self._escaper, pieces.extend)
         error = outcome.error
         if not error:
             self._output_size += outcome.size

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 
-from websed.engine.reader import Summary
+from websed.engine.reader import Stamp, Summary
 from websed.engine.reading import Reading
 from websed.errors import WebSedError, out_of_memory
 from websed.records.batch import Batch
@@ -15,7 +15,10 @@ from websed.records.batch import Batch
 class StoredReading:
     """Each error is raised just where a live reading would raise it, so a record that nobody takes fails nothing."""
 
-    def __init__(self, batches: list[bytes], failure: WebSedError | None, ending: Summary | WebSedError) -> None:
+    def __init__(
+        self, batches: list[bytes], failure: WebSedError | None, ending: Summary | WebSedError, stamp: Stamp
+    ) -> None:
+        self._stamp = stamp
         self._batches = batches  # pickled until their turn, in which form they take a tenth of the memory
         self._failure = failure  # that came after those batches
         self._ending = ending
@@ -34,16 +37,19 @@ class StoredReading:
             raise self._ending
         return self._ending
 
+    def stamp(self) -> Stamp:
+        return self._stamp
+
     def close(self) -> None:
         pass
 
 
-def store(start: Callable[[], Reading], most_bytes: int) -> StoredReading | None:
+def store(reading: Reading, most_bytes: int) -> StoredReading | None:
     """Reads a whole document. None if its records are too many to hold, so that they must be streamed."""
     batches: list[bytes] = []
     failure = None
     try:
-        with closing(start()) as reading:
+        with closing(reading):
             try:
                 for batch in reading.batches():
                     batches.append(pickle.dumps(batch))
@@ -52,8 +58,8 @@ def store(start: Callable[[], Reading], most_bytes: int) -> StoredReading | None
                         return None
             except WebSedError as error:
                 failure = error
-            return StoredReading(batches, failure, reading.finish())
+            return StoredReading(batches, failure, reading.finish(), reading.stamp())
     except WebSedError as error:
-        return StoredReading(batches, failure, error)
+        return StoredReading(batches, failure, error, reading.stamp())
     except MemoryError:
-        return StoredReading([], None, out_of_memory())
+        return StoredReading([], None, out_of_memory(), Stamp())

@@ -8,13 +8,15 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from websed.engine.reading import Job, LiveReading
+from websed.engine.jobs import Job
+from websed.engine.reading import start_reading
 from websed.engine.session import Session, Workers
 from websed.engine.stored import StoredReading, store
 from websed.errors import SourceError
 from websed.plan.plan import StagePlan
 from websed.records.environment import Environment
 from websed.settings import Settings
+from websed.sources.missing import Missing
 from websed.sources.wiki import Folder
 
 if TYPE_CHECKING:
@@ -35,10 +37,10 @@ MOST_RESULT_BYTES = 4_000_000
 
 def read_by_workers(
     jobs: Sequence[Job], plan: StagePlan, session: Session, environment: Environment
-) -> Iterator[StoredReading | None]:
+) -> Iterator[StoredReading | list[Job] | None]:
     """For each job in turn, its reading, or None if the caller is to read it. Nothing, if no worker would help."""
     workers = session.tools.workers
-    if all(job.source.request for job in jobs):
+    if any(job.source.request for job in jobs) and all(map(_is_remote, jobs)):
         yield from _read_by_threads(jobs, plan, session, environment)
     elif workers and (shares := _shares(jobs, workers)):
         extensions = dict(environment.extensions)
@@ -46,6 +48,11 @@ def read_by_workers(
         for readings in _on_workers(workers, read, shares):
             environment.budget.check()
             yield from readings
+
+
+def _is_remote(job: Job) -> bool:
+    """A missing document needs no reading, so it does not keep the others from their threads."""
+    return job.source.request is not None or isinstance(job.source, Missing)
 
 
 def _in_order(executor: Executor, do: Callable[[Work], Result], work: Iterable[Work], ahead: int) -> Iterator[Result]:
@@ -60,11 +67,12 @@ def _in_order(executor: Executor, do: Callable[[Work], Result], work: Iterable[W
 
 def _read_by_threads(
     jobs: Sequence[Job], plan: StagePlan, session: Session, environment: Environment
-) -> Iterator[StoredReading | None]:
+) -> Iterator[StoredReading | list[Job] | None]:
     from websed.threads import thread_pool
 
-    def read(job: Job) -> StoredReading | None:
-        return store(partial(LiveReading, job, plan, session, environment), MOST_RESULT_BYTES)
+    def read(job: Job) -> StoredReading | list[Job] | None:
+        started = start_reading(job, plan, session, environment)
+        return started if isinstance(started, list) else store(started, MOST_RESULT_BYTES)
 
     with thread_pool(THREADS) as executor:
         yield from _in_order(executor, read, jobs, THREADS)
@@ -107,7 +115,9 @@ def _read_share(
     for job in jobs:
         reading = None
         if room > 0:
-            reading = store(partial(LiveReading, job, plan, session, environment), min(room, MOST_RESULT_BYTES))
+            started = start_reading(job, plan, session, environment)
+            if not isinstance(started, list):  # the members of an archive cannot leave this process
+                reading = store(started, min(room, MOST_RESULT_BYTES))
         if reading:
             room -= reading.size
         readings.append(reading)

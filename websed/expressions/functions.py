@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from websed.errors import Miss, quoted
 from websed.expressions.wording import percent, plural, thousands
+from websed.records.clock import iso_time
 from websed.records.drawings import bar
 from websed.records.environment import Environment
 from websed.records.values import NUMBER_TYPES, Column, Number, Value, shown, texts
@@ -138,8 +139,6 @@ def _date(arguments: Arguments) -> Column:
 
 
 def _now(arguments: Arguments) -> Column:
-    from websed.records.times import iso_time
-
     return [iso_time(arguments.environment.now)] * arguments.size
 
 

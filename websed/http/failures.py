@@ -12,7 +12,7 @@ import requests
 
 from websed.errors import SourceError
 from websed.http.headers import whole_number
-from websed.http.request import BadStatus, Unavailable
+from websed.http.request import BadStatus, Gone, Unavailable
 from websed.limits import Limits
 
 _ASK_LESS = "ask less often, with @cache"
@@ -65,7 +65,8 @@ def bad_status(status: int, is_own_origin: bool, is_rate_limited: bool) -> Sourc
         return Unavailable(cause, _ASK_LESS)
     if status >= 500 or status == 408:
         return Unavailable(cause, "try again later")
-    return BadStatus(cause, _mend_for(status, is_own_origin))
+    kind = Gone if status in (404, 410) else BadStatus
+    return kind(cause, _mend_for(status, is_own_origin))
 
 
 def only_a_part() -> Unavailable:

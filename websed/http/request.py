@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from websed.errors import SourceError
+from websed.errors import NotFound, SourceError
 from websed.http.urls import Credentials, without_fragment
 from websed.masking import masked
 
@@ -67,6 +67,10 @@ class Unavailable(SourceError):
 
 class BadStatus(SourceError):
     """The server answered that the document cannot be had."""
+
+
+class Gone(BadStatus, NotFound):
+    """404 or 410."""
 
 
 def cancelled() -> SourceError:

@@ -11,7 +11,7 @@ from websed.errors import WebSedError, WrongBlock, quoted, suggestion
 from websed.expressions.operands import Name
 from websed.http.request import Fetching
 from websed.http.urls import is_url
-from websed.language.directives import FETCHING, READING, Directive
+from websed.language.directives import FETCHING, OF_RUNS, READING, Directive
 from websed.language.lines import Line, are_blank
 from websed.language.linker import StageDraft, link_stage
 from websed.language.markers import OPENER, BlockText
@@ -23,12 +23,13 @@ from websed.language.template import OUTPUT_COMMANDS, parse_output
 from websed.limits import Limits
 from websed.match.statement import Statement
 from websed.patterns.pattern import Pattern
+from websed.runs.options import RunOptions
 from websed.steps import STEPS
 from websed.steps.arguments import parse_names, parse_roles
 
 # Gives the block that `@use NAME` stands for, and whether its headers must stay with its own source.
 Library = Callable[[str], tuple[BlockText, bool]]
-Options = TypeVar("Options", Directives, Fetching)
+Options = TypeVar("Options", Directives, Fetching, RunOptions)
 
 _LOOKS_LIKE_A_GROUP = r"(?<!\\)\((?:\?P?<\w|[^()]{0,200}?(?:\\[dDsSwW]|[.\]][*+]|\w\|\w))"
 _LOOKS_LIKE_A_STATEMENT = r"@[a-z]+\s|\w+(?:\.\w+)?\s*=|\^|.*\\[dsSw]|.*\(\?P<"
@@ -71,6 +72,8 @@ class _BlockParser:
 
         self._sources: list[SourceName] = []
         self._fetching = Fetching()
+        self._runs = RunOptions()
+        self._default_runs = RunOptions()
         self._decimal = "."
         self._stages: list[Stage] = []
         self._draft = StageDraft(follow=None)
@@ -98,6 +101,7 @@ class _BlockParser:
             line=parts.line,
             sources=tuple(self._sources),
             fetching=self._fetching,
+            runs=self._runs.over(self._default_runs),
             decimal=self._decimal,
             stages=tuple(self._stages),
             hidden=tuple(self._hidden),
@@ -157,8 +161,20 @@ class _BlockParser:
             self._draft.directives = self._with(self._draft.directives, word, READING[word], argument)
         elif word in FETCHING:
             self._fetching = self._with(self._fetching, word, FETCHING[word], argument)
+        elif word in OF_RUNS:
+            self._run_option(word, argument)
         else:
             self._step(word, argument)
+
+    def _run_option(self, word: str, argument: Line) -> None:
+        earlier = RunOptions() if self._using else self._runs
+        options = self._with(earlier, word, OF_RUNS[word], argument)
+        if word == "newest" and options.newest:
+            options = options._replace(newest=options.newest._replace(stage=len(self._stages)))
+        if self._using:
+            self._default_runs = self._default_runs.over(options)
+        else:
+            self._runs = options
 
     def _with(self, options: Options, word: str, directive: Directive, argument: Line) -> Options:
         value = directive.parse(argument.text, argument.number, self._limits)
@@ -181,10 +197,21 @@ class _BlockParser:
         self._sources.append(parse_source(argument.text, argument.number))
 
     def _follow(self, argument: Line) -> None:
+        link = self._link_field(argument)
         self._stages.append(link_stage(self._draft, argument.number))
-        [link] = parse_roles(argument.text, "@follow", argument.number, ("link",))
         self._draft = StageDraft(follow=Name(link, argument.number))
         self._used = set()
+
+    def _link_field(self, argument: Line) -> str:
+        """Quoted text becomes a last step of the stage, which gives the field."""
+        if not argument.text.startswith(('"', "'")):
+            return parse_roles(argument.text, "@follow", argument.number, ("link",))[0]
+        from websed.steps.link import Link
+
+        step = Link("follow", argument.number)
+        step.parse(argument.text, self._limits)
+        self._draft.steps.append(step)
+        return step.gives[0]
 
     def _hide(self, argument: Line) -> None:
         self._hidden += [Name(name, argument.number) for name in parse_names(argument.text, "@hide", argument.number)]
@@ -238,12 +265,12 @@ _OF_THE_BLOCK = {
 
 
 def _check_directive(word: str, argument: Line) -> None:
-    known = [*_OF_THE_BLOCK, *READING, *FETCHING, *STEPS]
+    known = [*_OF_THE_BLOCK, *READING, *FETCHING, *OF_RUNS, *STEPS]
     if word in OUTPUT_COMMANDS:
         raise WrongBlock(f"@{word} belongs to the output", "put a line of just --- above it", argument.number)
     if word not in known:
         word = re.split(r"[:=]", word)[0]  # what follows may be a secret
         mend = suggestion(word, known, "directives") + " (to match an @, write [@])"
         raise WrongBlock(f"no directive {quoted('@' + word)}", mend, argument.number)
-    if not argument.text:
+    if not argument.text and (word not in STEPS or STEPS[word].needs_argument):
         raise WrongBlock(f"@{word} needs something after it", "see the language reference", argument.number)

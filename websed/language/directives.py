@@ -12,6 +12,7 @@ from websed.http.request import Header
 from websed.language.lines import Line
 from websed.limits import Limits
 from websed.patterns.pattern import Pattern
+from websed.runs.options import parse_expected, parse_fresh, parse_newest
 from websed.views import VIEWS
 from websed.views.base import Selector, View
 
@@ -126,4 +127,10 @@ FETCHING = {
     "post": Directive("post", _body),
     "cache": Directive("cache_seconds", _duration),
     "timeout": Directive("timeout_seconds", _duration),
+}
+# These set the `RunOptions` of the block. Those of a block that it uses are only defaults.
+OF_RUNS = {
+    "newest": Directive("newest", parse_newest),
+    "fresh": Directive("fresh", parse_fresh),
+    "expect": Directive("expected", parse_expected, may_repeat=True),
 }

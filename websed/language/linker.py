@@ -74,8 +74,19 @@ class _Linker:
             view_fields=view_fields,
             names=(*self._draft.directives.total_names, *names),
             record_names=frozenset(record_names),
-            steps=tuple(self._draft.steps),
+            steps=tuple(self._steps()),
         )
+
+    def _steps(self) -> list[Step]:
+        steps = self._draft.steps
+        view = self._draft.directives.view
+        # With @totals, a broken document is a miss.
+        tests_view = view if view and view.gives_tests and not self._draft.directives.totals else None
+        if not tests_view and not any(step.judges_runs for step in steps):
+            return steps
+        from websed.steps.guarding import guarded
+
+        return guarded(steps, tests_view.line if tests_view else None)
 
     def _record_statement(self) -> int:
         """The index of record_line or record_start, or one past the end if there is neither."""

@@ -9,7 +9,7 @@ from websed.errors import WrongBlock, quoted
 from websed.expressions.base import Expression
 from websed.expressions.operands import Name
 from websed.expressions.parser import QUOTED_TEXT, parse_expression, unquoted
-from websed.language.placeholders import name_or_expression
+from websed.expressions.placeholders import name_or_expression
 from websed.language.sections import Selection
 from websed.limits import Limits
 from websed.steps.arguments import parse_count

@@ -10,6 +10,7 @@ from websed.match.search_plan import Groups, SearchPlan
 from websed.match.statement import Statement
 from websed.plan.checker import CheckedStep
 from websed.records.schema import BUILT_IN_FIELDS
+from websed.runs.fields import ALWAYS_INHERITED
 from websed.steps.base import Step
 
 
@@ -43,7 +44,7 @@ def needs_of(stage: Stage, steps: Sequence[CheckedStep], demand: Demand) -> Need
     # What the stage does not find itself, its records inherit from the one whose link was followed.
     inherited = (wanted | search.record_fields | search.document_fields).difference(stage.names, BUILT_IN_FIELDS)
     if stage.follow:
-        inherited.add(stage.follow.text)
+        inherited.update([stage.follow.text, *ALWAYS_INHERITED])
     return Needs(search, document_steps, record_steps, Demand(inherited, context))
 
 

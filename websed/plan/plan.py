@@ -26,6 +26,7 @@ class Use(NamedTuple):
 class StagePlan(NamedTuple):
     stage: Stage
     several: bool  # whether it may have several documents
+    leads_to_gaps: bool  # whether a later stage can show a link that is missing as a broken record
     search: SearchPlan
     essential: SearchPlan  # the part of that search on which the result depends
     document_steps: tuple[Step, ...]
@@ -51,12 +52,13 @@ class Plan(NamedTuple):
         stages = self.spec.stages
         has_check = any(step.sees_every_record for stage in stages for step in stage.steps)
         has_require = any(stage.directives.requires or stage.directives.totals for stage in stages)
-        return self.schema.several or has_check or has_require or bool(self.unverified)
+        return self.schema.several or has_check or has_require or bool(self.unverified or self.spec.runs.fresh)
 
 
 def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) -> Plan:
     """`several` says that the sources may name several documents."""
-    checker = Checker(several, find_function)
+    checker = Checker(several, spec.path_fields, find_function)
+    checker.check_expected(spec)
     checked = [checker.check_stage(stage) for stage in spec.stages]
     checker.check_hidden(spec.hidden)
     output = checker.check_output(spec)
@@ -70,12 +72,15 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
     checked = with_positions(spec.stages, checked, essential.of_records | essential.of_documents)
     whole = Demand(essential.of_records.union(listed), essential.of_documents | (schema.context - hidden))
 
-    stages = []
+    stages: list[StagePlan] = []
     for stage, steps in zip(reversed(spec.stages), reversed(checked)):
         essential_needs = needs_of(stage, steps, essential)
         needs = needs_of(stage, steps, whole) if use.finds_all else essential_needs
-        stages.append(_stage_plan(stage, several or bool(stage.follow), needs, essential_needs))
+        leads_to_gaps = any(later.stage.finds_gaps for later in stages)
+        stages.append(_stage_plan(stage, several or bool(stage.follow), leads_to_gaps, needs, essential_needs))
         essential, whole = essential_needs.earlier, needs.earlier
+        for demand in (essential, whole):
+            demand.of_records.update(expected.field for expected in spec.runs.expected)
 
     return Plan(
         spec=spec,
@@ -113,7 +118,7 @@ def _demand_of(output: Sections) -> Demand:
     return demand
 
 
-def _stage_plan(stage: Stage, several: bool, needs: Needs, essential: Needs) -> StagePlan:
+def _stage_plan(stage: Stage, several: bool, leads_to_gaps: bool, needs: Needs, essential: Needs) -> StagePlan:
     steps = _guarded(needs.record_steps, essential.record_steps)
     local_steps = []
     for step in steps:
@@ -123,6 +128,7 @@ def _stage_plan(stage: Stage, several: bool, needs: Needs, essential: Needs) -> 
     return StagePlan(
         stage=stage,
         several=several,
+        leads_to_gaps=leads_to_gaps,
         search=needs.search,
         essential=essential.search,
         document_steps=_guarded(needs.document_steps, essential.document_steps),

@@ -36,7 +36,7 @@ def _of_documents(stage: Stage, steps: Sequence[CheckedStep]) -> frozenset[str]:
     view = stage.directives.record_view
     if view and view.fields is None:  # an unknown name is more likely one of this view's
         named = set(steps[0].given.names)
-    of_records = {"_line", "_path", "_url", *stage.record_names, *((view and view.fields) or ())}
+    of_records = {"_line", "_path", "_url", "_time", *stage.record_names, *((view and view.fields) or ())}
     given_later = {name for each in steps for name in each.step.gives} - set(steps[0].given.names)
     return frozenset(named - of_records - given_later) | stage.directives.document_fields
 

@@ -13,6 +13,8 @@ class Format:
 
     # How the tool is called in a sentence.
     title: ClassVar[str]
+    # Whether a pass with no name may stand for a whole package or task.
+    counts_groups: ClassVar[bool] = False
 
     def __init__(self, name: str, findings: Findings, budget: Budget) -> None:
         self.name = name

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from websed.errors import SourceError, WebSedError
+from websed.errors import SourceError
 from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
 
@@ -31,6 +31,7 @@ class Document(NamedTuple):
     content_type: str | None = None
     close: Callable[[], object] = _nothing
     cache_state: str = ""
+    is_searched: bool = False  # whether it was found by searching a folder or an archive
     is_paged: bool = False  # if so, each of its JSON values is one page of a reply
     modified: float | None = None  # its file time or Last-Modified, as Unix time
     notice: Callable[[], str] = str  # what the page's reader must be told, which is known once it has been read
@@ -119,13 +120,3 @@ def of_text(text: str | bytes, path: str, type: str = "text") -> Document:
         return Document(path, relative_url(path), (text[start : start + PIECE_BYTES] for start in starts), type)
     pieces = (_encoded(text[start : start + PIECE_BYTES]) for start in starts)
     return Document(path, relative_url(path), pieces, type, "text/plain; charset=utf-8")
-
-
-def unreadable(path: str, error: WebSedError) -> Document:
-    """A document that fails once it is read."""
-
-    def pieces() -> Iterator[bytes]:
-        yield from ()
-        raise error
-
-    return Document(path, "", pieces())

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 
+from websed.language.source import is_archive_name
 from websed.limits import Budget
 from websed.sources.base import Opener, Source
 from websed.sources.document import PACKED_SUFFIXES, Document, open_file
@@ -26,6 +27,8 @@ class FileSource(Source):
         try:
             status = os.stat(self.file)
         except OSError:
+            return None
+        if is_archive_name(self.path):  # its members cannot leave the process that unpacks them
             return None
         if not stat.S_ISREG(status.st_mode):  # a pipe belongs to this process
             return None

@@ -9,6 +9,8 @@ from websed.sources.document import Document, of_text
 
 
 class GivenText(Source):
+    may_be_archive = False
+
     def __init__(self, text: str | bytes) -> None:
         super().__init__(STANDARD_INPUT)
         self._text = text

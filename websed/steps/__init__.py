@@ -8,6 +8,7 @@ STEPS = Registry[Step](
         "where": "websed.steps.where:Where",
         "let": "websed.steps.let:Let",
         "check": "websed.steps.check:Check",
+        "lookup": "websed.steps.lookup:Lookup",
         "pair": "websed.steps.pair:Pair",
         "sort": "websed.steps.sort:Sort",
         "first": "websed.steps.first:First",
@@ -16,5 +17,7 @@ STEPS = Registry[Step](
         "group": "websed.steps.group:Group",
         "compare": "websed.steps.compare:Compare",
         "pivot": "websed.steps.pivot:Pivot",
+        "runs": "websed.steps.runs:Runs",
+        "history": "websed.steps.history:History",
     }
 )

@@ -46,5 +46,5 @@ def fields(names: Iterable[str], line: int) -> tuple[Expression, ...]:
 
 
 def check_new_name(name: str, line: int) -> None:
-    if name.startswith("_"):
+    if name.startswith("_") and name != "_time":  # a list of builds knows better than a file when each was made
         raise WrongBlock(f"the name {quoted(name)} starts with _", "such names are WebSed's own; choose another", line)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
-from itertools import chain
 
 from websed.errors import Miss, WrongBlock, quoted
 from websed.expressions.calls import old_column
@@ -12,10 +10,39 @@ from websed.limits import Limits
 from websed.records.batch import UNLISTED, Batch, Origin, check_held, failure_column, merged
 from websed.records.schema import BUILT_IN_FIELDS, Schema
 from websed.records.values import Column, Value, shown
+from websed.runs.documents import DocumentFacts
 from websed.steps.arguments import fields, parse_names
 from websed.steps.base import Batches, Position, Step, StepContext
 from websed.steps.document_order import DocumentOrder
 from websed.steps.keys import last_rows
+
+# What is compared: a run or, where there is none, a document.
+Side = str | int
+
+
+def _side(document: DocumentFacts) -> Side:
+    return document.run or document.number
+
+
+class _Sides:
+    def __init__(self, order: DocumentOrder, context: StepContext) -> None:
+        self._order = order
+        self._context = context
+        self._documents_seen = 0
+        self._last_two: list[Side] = []
+
+    def last_two(self) -> list[Side]:
+        """Of the documents so far, the older first."""
+        documents = self._context.documents
+        if self._documents_seen < len(documents):
+            newest_first: dict[Side, None] = {}
+            for number in reversed(self._order.numbers(self._context)):
+                newest_first[_side(documents[number])] = None
+                if len(newest_first) == 2:
+                    break
+            self._last_two = list(reversed(newest_first))
+            self._documents_seen = len(documents)
+        return self._last_two
 
 
 class Compare(Step):
@@ -28,7 +55,7 @@ class Compare(Step):
         self.reads = fields(self._keys, self.line)
 
     def schema(self, given: Schema) -> Schema:
-        if not given.several or not given.has("_path"):
+        if not given.several or not (given.has("_path") or given.has("run")):
             mend = "name them by a glob or with @source, and keep _path in any @group above"
             raise WrongBlock("@compare needs the records of several documents", mend, self.line)
         schema = given.setting(self.gives).with_words({"_change": ("new", "same", "gone")})
@@ -58,27 +85,31 @@ class Compare(Step):
 
     def _last_two(self, batches: Batches, context: StepContext) -> list[Batch]:
         limits = context.environment.limits
-        first = next(batches, Batch(0, {}))  # below a @sort, every document has been read by now
-        numbers = self._order.numbers(context)
-        parts: dict[Origin, list[Batch]] = {(number,): [] for number in numbers[-2:]}
-        sizes: Counter[Origin] = Counter()
-        for batch in chain([first], batches):
-            origins = set(batch.origins)
-            self._refuse_merged(origins)
-            for origin in parts.keys() & origins:
-                part = batch.keep(list(map(origin.__eq__, batch.origins)))
-                parts[origin].append(part)
-                sizes[origin] += part.size
-                check_held(sizes[origin], limits)
-        if len(numbers) < 2:
-            cause = f"@compare needs two documents, and there is {len(numbers)}"
-            raise Miss(cause, "wait for a second run", self.line)
-        return [merged(each, limits) for each in parts.values()]
+        sides = _Sides(self._order, context)
+        parts: dict[Side, list[Batch]] = {}
+        sizes: Counter[Side] = Counter()
+        for batch in batches:
+            # An archive may add documents, so the last two are known only at the end.
+            parts = {side: parts.get(side, []) for side in sides.last_two()}
+            of_origin = {origin: self._side_of(origin, context) for origin in set(batch.origins)}
+            for side in parts.keys() & of_origin.values():
+                part = batch.keep([of_origin[origin] == side for origin in batch.origins])
+                parts[side].append(part)
+                sizes[side] += part.size
+                check_held(sizes[side], limits)
+        context.finish_documents()
+        last_two = sides.last_two()
+        if len(last_two) < 2:
+            what = "runs" if any(document.run for document in context.documents) else "documents"
+            raise Miss(f"@compare needs two {what}, and there is {len(last_two)}", "wait for a second run", self.line)
+        return [merged(parts.get(side, []), limits) for side in last_two]
 
-    def _refuse_merged(self, origins: Iterable[Origin]) -> None:
-        if any(len(origin) != 1 for origin in origins):
+    def _side_of(self, origin: Origin, context: StepContext) -> Side:
+        sides = {_side(context.documents[number]) for number in origin}
+        if len(sides) != 1:
             cause = "a record is made of several documents, so @compare cannot tell which it is of"
             raise Miss(cause, "put @compare above the step that merges them", self.line)
+        return sides.pop()
 
     def _one_for_each_key(self, records: Batch, context: StepContext) -> Batch:
         """Two records of a document may share a key only if they agree, or the second could cover a failure."""
@@ -102,9 +133,10 @@ class Compare(Step):
 
     def _disagreement(self, record: Batch, name: str, values: tuple[Value, Value], context: StepContext) -> Miss:
         key = ", ".join(f"{field} is {quoted(shown(record.column(field)[0]))}" for field in self._keys)
-        path = context.paths[record.origins[0][0]]
+        document = context.documents[record.origins[0][0]]
+        place = f"the run {quoted(document.run)}" if document.run else quoted(document.path, 300)
         one, other = (quoted(shown(value)) for value in values)
-        cause = f"{quoted(path, 300)} has two records whose {key}: {name} is {one} in one and {other} in the other"
-        unique = ", ".join(["_path", *self._keys])
+        cause = f"{place} has two records whose {key}: {name} is {one} in one and {other} in the other"
+        unique = ", ".join(["run" if document.run else "_path", *self._keys])
         mend = f"add a field that tells them apart to @compare, or keep the last with @unique {unique}"
         return Miss(cause, mend, self.line)

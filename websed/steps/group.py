@@ -48,7 +48,7 @@ class Group(Step):
     def run(self, batches: Batches, context: StepContext) -> Batches:
         environment = context.environment
         totals = Totals(self._results.values(), environment)
-        groups = Groups(self._keys, len(context.paths))
+        groups = Groups(self._keys, context.has_one_document)
         for batch in batches:
             totals.add(batch, groups.add(batch))
             check_held(len(groups), environment.limits)
@@ -63,8 +63,9 @@ class Group(Step):
         """A total over everything, or for each document, stands even where it has no records."""
         if not self._keys and not groups:
             return [()], [()]
-        # In JSON, a key named _path need not be a document's path.
-        if self._keys == ["_path"] and set(context.paths).issuperset(groups.keys()):
-            origins = {path: (number,) for number, path in enumerate(context.paths)}
-            return list(origins), list(origins.values())
+        if self._keys == ["_path"]:
+            context.finish_documents()
+            origins = {document.path: (document.number,) for document in context.documents}
+            if origins.keys() >= set(groups.keys()):  # in JSON, a key named _path need not be a document's path
+                return list(origins), list(origins.values())
         return groups.keys(), groups.origins()

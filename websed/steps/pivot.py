@@ -26,7 +26,7 @@ class Pivot(Step):
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         limits = context.environment.limits
-        rows = Groups([self._row], len(context.paths))
+        rows = Groups([self._row], context.has_one_document)
         cells: dict[str, dict[Value, Value]] = {}  # by heading, and then by row
         for batch in batches:
             keys = rows.add(batch)

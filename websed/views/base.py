@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from websed.errors import WrongBlock
 from websed.limits import Budget
 from websed.records.batch import Batch
 from websed.text.chunks import Chunk
+
+if TYPE_CHECKING:
+    from websed.results.findings import Evidence
 
 
 class Selector(NamedTuple):
@@ -24,6 +27,7 @@ class Notes:
     def __init__(self) -> None:
         self.explanation: list[str] = []  # for --explain
         self.time: str | None = None  # when the document says that it was made
+        self.evidence: Evidence | None = None
 
 
 class ViewInput(NamedTuple):
@@ -38,6 +42,7 @@ class ViewInput(NamedTuple):
     has_require: bool  # if so, the block has evidence of its own that the document is whole
     notes: Notes
     is_paged: bool
+    is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
 
     def without_chunks(self) -> ViewInput:
         """What can be sent to another process."""
@@ -60,8 +65,10 @@ class View:
     is_markup: ClassVar[bool] = False
     # Whether a document may bring fields that are named like the built-in `_path` and `_url`.
     shadows_built_ins: ClassVar[bool] = False
-    # Whether a document that cannot be read is one of its records, and does not fail the block.
-    reports_damage: ClassVar[bool] = False
+    # Whether a folder or an archive stands for those of its files that the view can read.
+    searches: ClassVar[bool] = False
+    # Whether its records are tests. Then what is unreadable or missing is a record too, and does not fail the block.
+    gives_tests: ClassVar[bool] = False
     # If set, statements above the view search the document, and those below it search this field.
     text_field: ClassVar[str | None] = None
 

@@ -17,6 +17,7 @@ _COVERAGE = Kind("a coverage report of Cobertura, JaCoCo or lcov", "coverage", "
 class CoverageView(View):
     fields = ("file", "covered", "lines")
     is_markup = True
+    searches = True
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         pieces = (chunk.clean().data for chunk in given.chunks)
@@ -28,6 +29,8 @@ class CoverageView(View):
         head = start[:HEAD_BYTES].decode(errors="replace")
         format = coverage_format(head)
         if format is None:
+            if given.is_searched:
+                return
             raise wrong_kind(_COVERAGE, head)
 
         reader = READERS[format](given.budget)

@@ -17,7 +17,8 @@ class TestsView(View):
     fields = batches.FIELDS
     words = batches.WORDS
     is_markup = True
-    reports_damage = True
+    searches = True
+    gives_tests = True
     _wants_passes: ClassVar[bool] = True
     _format: str | None = None
 
@@ -25,7 +26,7 @@ class TestsView(View):
         self._format = parse_format(argument, self.line)
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        document = ResultsDocument(self._format, given.budget, self._wants_passes)
+        document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path)
         try:
             for chunk in given.chunks:
                 yield from document.feed(chunk)
@@ -36,6 +37,7 @@ class TestsView(View):
         yield from document.close()
         given.notes.explanation += document.explanation()
         given.notes.time = document.findings.time
+        given.notes.evidence = document.evidence()
 
 
 class FailuresView(TestsView):

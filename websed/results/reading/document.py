@@ -9,8 +9,8 @@ from typing import Protocol
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.limits import Budget
 from websed.records.batch import Batch, check_held
-from websed.results.findings import Fault, Findings
-from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named
+from websed.results.findings import Counts, Evidence, Fault, Findings
+from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named, is_console_log
 from websed.results.model import Problem, Run, Table, Test
 from websed.results.reading import batches
 from websed.text.chunks import Chunk
@@ -36,7 +36,7 @@ class _Reader(Protocol):
 class ResultsDocument:
     """`feed` it every chunk, and `close` it. Each gives the records that are final by then."""
 
-    def __init__(self, only: str | None, budget: Budget, wants_passes: bool = True) -> None:
+    def __init__(self, only: str | None, budget: Budget, wants_passes: bool = True, path: str = "") -> None:
         self.findings = Findings(wants_passes)
         self.fault: Fault | None = None  # these two are known once it is closed
         self.problem: Problem | None = None
@@ -47,6 +47,8 @@ class ResultsDocument:
         self._is_xml = False
         self._streams = False
         self._is_empty = True
+        self._must_be_xml = path.lower().endswith((".xml", ".trx"))
+        self._has_root = False
 
     def feed(self, chunk: Chunk) -> Iterator[Batch]:
         data = chunk.data
@@ -80,6 +82,17 @@ class ResultsDocument:
             format = findings.runs[-1].format if findings.runs else self._only
             yield batches.of_problem(self.problem, self.fault, format)
 
+    def evidence(self) -> Evidence:
+        """Once it is closed."""
+        runs = self.findings.runs
+        passed, failed, errors, skipped = self.findings.totals()
+        return Evidence(
+            counts=Counts(passed, failed + errors, skipped),
+            fault=self.fault,
+            is_log=any(is_console_log(run.format) for run in runs),
+            is_rough=any(format_named(run.format).counts_groups for run in runs),
+        )
+
     def explanation(self) -> list[str]:
         lines = [f"{run.format}, from line {run.line}: {run.evidence[:200]}" for run in self.findings.runs]
         if self.problem:
@@ -108,6 +121,7 @@ class ResultsDocument:
         from websed.results.reading.file_readers import JsonReader, XmlReader
 
         if root := root_of(head):
+            self._has_root = True
             for name in filter(self._allows, XML_FORMATS):
                 kind = XML_FORMATS[name]
                 if root in kind.roots:
@@ -126,9 +140,12 @@ class ResultsDocument:
             last_line = getattr(self._reader, "number", 1)
             self.fault, self.problem = findings.fault(last_line) or (None, None)
             return
-        self.fault = Fault.NO_RESULTS
+        is_spoilt = findings.is_damaged or (self._must_be_xml and not self._has_root)
+        self.fault = Fault.BROKEN if is_spoilt else Fault.NO_RESULTS
         if self._is_empty:
             message = "The file is empty."
+        elif self._must_be_xml and not self._has_root:
+            message = "The file is not XML, or is cut short."
         elif self._only:
             message = f"It holds no results of {format_named(self._only).title}."
         else:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import posixpath
+import time
 from _thread import allocate_lock
 from collections.abc import Callable, Iterable, Iterator
 
@@ -17,6 +18,8 @@ _YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
 
 
 class Member(Source):
+    may_be_archive = False  # one inside another is refused when it is read
+
     def __init__(self, archive: Archive, name: str) -> None:
         super().__init__(f"{archive.source.path}/{name}")
         self.name = name  # its path inside the archive
@@ -49,9 +52,9 @@ class Member(Source):
 
 
 def _time_of(entry: Entry, archive_time: float | None) -> float | None:
-    if entry.modified is None or entry.modified < _YEAR_2001:
-        return archive_time
-    return entry.modified if archive_time is None else min(entry.modified, archive_time)
+    latest = time.time() if archive_time is None else archive_time
+    is_credible = entry.modified is not None and _YEAR_2001 <= entry.modified < latest
+    return entry.modified if is_credible else archive_time
 
 
 class Archive:

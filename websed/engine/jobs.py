@@ -1,0 +1,64 @@
+"""A document that is to be read, and how it is opened."""
+
+from __future__ import annotations
+
+import posixpath
+from typing import NamedTuple
+
+from websed.engine.session import Session
+from websed.errors import SourceError, WebSedError
+from websed.limits import Budget
+from websed.plan.plan import StagePlan
+from websed.records.values import Value
+from websed.sources.archives import Member, open_archive
+from websed.sources.base import Source
+from websed.sources.document import Document
+
+
+class Job(NamedTuple):
+    source: Source
+    line: int | None = None  # of the block, that names it
+    inherited: dict[str, Value] = {}  # its path fields, or the fields of the record whose link led to it
+    document: Document | None = None  # if it is open already
+
+    @property
+    def time(self) -> float | None:
+        """The `_time` that it inherits."""
+        if "_time" not in self.inherited:
+            return None
+        from websed.records.times import unix_time
+
+        return unix_time(self.inherited["_time"])
+
+
+def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Document | list[Job]:
+    """An archive gives the jobs of its members."""
+    source = job.source
+    view = plan.stage.directives.view
+    searches = view is not None and view.searches
+    try:
+        budget.check()
+        document = source.open(session, budget)._replace(is_searched=source.within is not None)
+        if not source.may_be_archive:
+            return document
+        opened = open_archive(source, document, budget, _worth_searching if searches else list)
+        if not isinstance(opened, list):
+            return opened
+        if not opened and source.within is None:
+            raise SourceError("the archive holds no results" if searches else "the archive holds no files")
+    except WebSedError as error:
+        error.cause = f"{source.label}: {error.cause}"
+        raise error.at(job.line) from None
+    return [job._replace(source=_found_in(source, member) if searches else member) for member in opened]
+
+
+def _worth_searching(names: list[str]) -> list[str]:
+    from websed.sources.searching import is_worth_searching
+
+    every = set(names)
+    return [name for name in names if is_worth_searching(name, every)]
+
+
+def _found_in(archive: Source, member: Member) -> Member:
+    member.within = posixpath.join(archive.within or "", member.name)
+    return member

@@ -1,0 +1,45 @@
+"""What the steps of a stage know of its documents."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from websed.errors import WebSedError
+from websed.records.batch import UNLISTED
+from websed.records.clock import iso_time
+from websed.records.values import Value
+from websed.runs.fields import Fields, text_of
+
+if TYPE_CHECKING:
+    from websed.results.findings import Evidence
+
+
+class DocumentFacts:
+    def __init__(self, number: int, path: str, fields: Fields, within: str | None, is_followed: bool) -> None:
+        self.number = number  # as a record's origin holds it
+        self.path = path
+        self.fields = fields  # from its path, or inherited
+        self.within = within  # its path in the folder or archive that was searched, if it was found so
+        self.is_followed = is_followed
+        self.run = text_of(fields, "run")
+        self.platform = text_of(fields, "platform")
+
+        # These are known once it is finished.
+        self.url: str | None = None
+        self.time: float | None = None
+        self.has_file_time = False  # whether that is all there is to its time
+        self.has_records = False  # before any step
+        self.values: dict[str, Value] = {}  # those that steps read of it
+        self.evidence: Evidence | None = None
+        self.error: WebSedError | None = None  # only a block that can show it as a broken record goes on after one
+
+    def as_record(self) -> dict[str, Value]:
+        """The fields that each of its records has."""
+        built_in = {"_path": self.path, "_url": self.url, "_time": iso_time(self.time)}
+        return {**self.fields, **{UNLISTED + name: value for name, value in built_in.items()}}
+
+
+def newest_of(documents: Iterable[DocumentFacts]) -> DocumentFacts | None:
+    """Of those that are equally new, the last."""
+    return max(documents, key=lambda document: (document.time or 0, document.number), default=None)

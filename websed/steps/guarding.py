@@ -1,0 +1,67 @@
+"""Adds to a block's steps what keeps a broken or missing run from looking fine."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from websed.records.batch import Batch
+from websed.records.environment import Environment
+from websed.results.findings import Fault
+from websed.runs.documents import DocumentFacts
+from websed.runs.records import document_numbers
+from websed.runs.review import Gap
+from websed.steps.base import Batches, Step, StepContext
+from websed.steps.gaps import GapsInOwnRecords, GapsInTests, record_of
+from websed.steps.where import Where
+
+_NAMES = frozenset({"test", "suite", "name"})
+
+
+def guarded(steps: Sequence[Step], line_of_view: int | None) -> list[Step]:
+    """`line_of_view` is that of @view tests. Without one, there is a @runs or a @history."""
+    end = next((index for index, step in enumerate(steps) if step.judges_runs), 0)
+    gaps: Step
+    if line_of_view is None:
+        makers = [index for index, step in enumerate(steps[:end]) if _makes_tests(step)]
+        start = makers[-1] + 1 if makers else 0
+        gaps = GapsInOwnRecords(steps[end].name, steps[end].line)
+    else:
+        start = 0
+        gaps = GapsInTests("view", line_of_view)
+    return [*steps[:start], gaps, *map(_sparing, steps[start:end]), *steps[end:]]
+
+
+def _makes_tests(step: Step) -> bool:
+    return step.makes_new_records or not {"test", "status"}.isdisjoint(step.gives)
+
+
+def _sparing(step: Step) -> Step:
+    if isinstance(step, Where) and not _NAMES.isdisjoint(step.inputs()):
+        return _ChoiceOfTests(step)
+    return step
+
+
+class _ChoiceOfTests(Step):
+    """A @where on names. A crash has none of those names, and may well have taken those tests with it."""
+
+    def __init__(self, where: Where) -> None:
+        super().__init__(where.name, where.line)
+        self.reads = where.reads
+        self._where = where
+
+    def run(self, batches: Batches, context: StepContext) -> Batches:
+        emptied: dict[str, DocumentFacts] = {}
+        left: set[str] = set()
+        for batch in self._where.with_totals(batches, context.environment):
+            kept = self._kept(batch, context.environment)
+            emptied |= {context.documents[number].run: context.documents[number] for number in document_numbers(batch)}
+            left |= {context.documents[number].run for number in document_numbers(kept)}
+            yield kept
+        for run, document in emptied.items():
+            if run not in left:
+                message = "It has none of the tests that the block chooses."
+                yield record_of(Gap(document.as_record(), message, Fault.MISSING, document))
+
+    def _kept(self, batch: Batch, environment: Environment) -> Batch:
+        truths = self._where.holds(batch, environment)
+        return batch.keep([holds or kind == "broken" for holds, kind in zip(truths, batch.column("kind"))])

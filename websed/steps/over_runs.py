@@ -1,0 +1,32 @@
+"""What @runs and @history have in common."""
+
+from __future__ import annotations
+
+from websed.errors import WrongBlock
+from websed.limits import Limits
+from websed.runs.records import with_known_status
+from websed.steps.arguments import fields
+from websed.steps.base import Batches, Step, StepContext
+
+_READ_IF_THERE = ("run", "platform", "kind", "duration", "message")
+
+
+class OverRuns(Step):
+    needs_argument = False
+    judges_runs = True
+
+    def parse(self, text: str, limits: Limits) -> None:
+        if text:
+            raise WrongBlock(f"@{self.name} takes nothing after it", "narrow its records with @where", self.line)
+        self.reads = fields(["test", "status"], self.line)
+
+    def inputs(self) -> list[str]:
+        return [*super().inputs(), *_READ_IF_THERE]
+
+    def tests(self, batches: Batches, context: StepContext) -> Batches:
+        """With one of the three statuses, and their durations as numbers."""
+        for batch in batches:
+            batch = with_known_status(batch, self.line)
+            if durations := batch.find("duration"):
+                batch = batch.plus({"duration": context.environment.numbers(durations, "duration")})
+            yield batch
