@@ -45,7 +45,7 @@ def test_logs_are_found_through_listings(wiki, nginx):
     )
     assert history == "x86 10\n"
     assert {(status, coding) for status, _, coding in nginx.requests()} == {("200", "gzip")}
-    assert "401" in read(wiki, nginx, "logs/{run}/{board}.log", login=("lab", "mistaken"), status=3)
+    assert "401" in read(wiki, nginx, "logs/{run}/{board}.log", "@runs", login=("lab", "mistaken"), status=3)
 
 
 def test_older_runs_are_not_fetched_and_unchanged_logs_not_twice(wiki, nginx):

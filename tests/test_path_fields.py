@@ -219,9 +219,9 @@ def test_a_document_knows_its_time(wiki, find):
 @pytest.mark.parametrize(
     ("path", "is_worth"),
     [
-        *((path, True) for path in "TEST-A.xml B.txt x/A.txt build.zip console r.json lcov.info".split()),
-        *((path, False) for path in "A.txt A-output.txt surefire-reports/B.txt 1.dumpstream".split()),
-        *((path, False) for path in "a/trace.zip A.PNG a/.b/c.xml".split()),
+        *((path, True) for path in ["TEST-A.xml", "B.txt", "x/A.txt", "build.zip", "console", "r.json", "lcov.info"]),
+        *((path, False) for path in ["A.txt", "A-output.txt", "surefire-reports/B.txt", "1.dumpstream"]),
+        *((path, False) for path in ["a/trace.zip", "A.PNG", "a/.b/c.xml"]),
     ],
 )
 def test_side_files(path, is_worth):
@@ -272,6 +272,14 @@ def test_a_walk_stays_within_the_wiki(wiki):
     for name in [*names, "{x}/../../out/1/*", "n/{run}/*.log", "n/"]:
         with pytest.raises(SourceError):
             sources(name, searches=True)
+
+
+def test_a_search_does_not_pass_over_a_link_that_leads_out(wiki):
+    wiki.write({"../out/red.log": "", "n/1/green.log": ""})
+    (wiki / "n/1/more").symlink_to("../../../out")
+    with pytest.raises(SourceError, match="'n/1/more' is not a folder within the wiki"):
+        sources("n/", searches=True)
+    assert values(sources("n/{run}/", searches=True, reports_gaps=True)) == ["1", "1!"]
 
 
 def test_what_is_found_is_screened_and_keeps_its_fields_in_a_worker(wiki):

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from websed.errors import SourceError
 from websed.limits import Budget
 from websed.settings import Settings
-from websed.sources.base import Source
+from websed.sources.base import PickMembers, Source
 from websed.sources.document import read_descriptor
 from websed.sources.wiki import Folder, Wiki
 
@@ -88,6 +88,16 @@ class Session:
             raise SourceError("it is not there to read", "the source - is for websed -e and -f, and can be read once")
         self._shared.has_read_stdin = True
         return read_descriptor(0)
+
+    def members(self, archive: Source, wanted: PickMembers, budget: Budget) -> Mapping[str, Source]:
+        from websed.sources.archives import open_archive
+
+        self.count_document(archive)
+        members = open_archive(archive, archive.open(self, budget), budget, wanted)
+        if not isinstance(members, list):
+            members.close()
+            raise SourceError("it is not a zip or tar archive", "fetch or pack it again")
+        return {member.name: member for member in members}
 
     def rendered(self, wiki: Wiki, page: str, path: str, budget: Budget) -> tuple[str, str]:
         if path not in self._shared.rendered:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from websed.errors import printable
@@ -15,6 +15,9 @@ from websed.sources.wiki import Wiki
 
 if TYPE_CHECKING:
     from websed.http.client import Client
+
+# Given the names of all the members of an archive, picks those to unpack.
+PickMembers = Callable[[list[str]], Iterable[str]]
 
 
 class Scope(NamedTuple):
@@ -40,6 +43,9 @@ class Opener(Protocol):
     def http(self) -> Client: ...
 
     def standard_input(self) -> Iterator[bytes]: ...
+
+    def members(self, archive: Source, wanted: PickMembers, budget: Budget) -> Mapping[str, Source]:
+        """By their paths within the archive. Raises SourceError if it is none."""
 
     def rendered(self, wiki: Wiki, page: str, path: str, budget: Budget) -> tuple[str, str]:
         """The HTML of a page with its own blocks run, and anything that its reader must be told."""

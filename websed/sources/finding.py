@@ -121,6 +121,9 @@ class _DocumentWalk(Walk):
             raise SourceError(f"{quoted(tops[0].shown, 300)} is a folder", FOLDER_MEND)
         found = []
         for folder, entries in self._below(tops, _is_searched):
+            if not folder.tree.may_enter(folder.path):
+                cause = f"{quoted(folder.shown, 300)} is not a folder within the wiki"
+                self._unreadable(folder, SourceError(cause, "remove the link, or name its folder in websed.toml"))
             files = [folder.child(entry) for entry in entries if not entry.is_folder]
             siblings = set(map(_within, files))
             found += [file for file in files if is_worth_searching(_within(file), siblings) and not _is_alias(file)]

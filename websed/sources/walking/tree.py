@@ -36,6 +36,10 @@ class Tree(Generic[Item]):
         """At least the entries of that name."""
         return self.entries(folder)
 
+    def may_enter(self, folder: str) -> bool:
+        """If not, it has no entries."""
+        return True
+
     def real_path(self, path: str) -> str:
         return path
 
@@ -112,8 +116,11 @@ class ConfinedTree(DiskTree[Item]):
         self._root = root
         self._allowed = allowed
 
+    def may_enter(self, folder: str) -> bool:
+        return self._allowed(folder)
+
     def entries(self, folder: str) -> list[Entry]:
-        if not self._allowed(folder):
+        if not self.may_enter(folder):
             return []
         return [entry for entry in super().entries(folder) if not entry.name.startswith(".")]
 
