@@ -274,6 +274,14 @@ def test_a_walk_stays_within_the_wiki(wiki):
             sources(name, searches=True)
 
 
+def test_a_search_does_not_pass_over_a_link_that_leads_out(wiki):
+    wiki.write({"../out/red.log": "", "n/1/green.log": ""})
+    (wiki / "n/1/more").symlink_to("../../../out")
+    with pytest.raises(SourceError, match="'n/1/more' is not a folder within the wiki"):
+        sources("n/", searches=True)
+    assert values(sources("n/{run}/", searches=True, reports_gaps=True)) == ["1", "1!"]
+
+
 def test_what_is_found_is_screened_and_keeps_its_fields_in_a_worker(wiki):
     secret = block("me:hunter2@http://127.0.0.1/")
     wiki.write({"1/a.txt": secret, "2.zip": zipped({"a.txt": secret})})
