@@ -7,7 +7,7 @@ import websed
 from websed.escaping import ESCAPERS, escaper_for
 from websed.escaping.for_hosts import HostEscaper
 from websed.escaping.marks import BREAK, MARK, NEXT, RICH
-from websed.records.drawings import bar
+from websed.records.drawings.small import bar
 from websed.records.values import Html
 from websed.spool import MEMORY_BYTES, Spool
 

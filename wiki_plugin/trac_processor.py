@@ -10,10 +10,14 @@ from trac.core import implements
 from trac.perm import IPermissionRequestor
 from trac.util.html import Markup, tag
 from trac.web.api import IRequestFilter
+from trac.web.chrome import ITemplateProvider, add_script, add_stylesheet
 from trac.wiki.macros import WikiMacroBase
 from trac.wiki.model import WikiPage
 
 from websed.hosts import (
+    SCRIPT,
+    STATIC_FOLDER,
+    STYLE,
     BlockText,
     HostPage,
     SourceError,
@@ -23,7 +27,7 @@ from websed.hosts import (
     find_blocks,
     load_settings,
     masked_block,
-    restore_values,
+    needs_assets,
 )
 from wiki_plugin.trac_shown_blocks import with_shown_blocks_masked
 from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered, with_links
@@ -44,12 +48,18 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
     }}}
     """
 
-    implements(IPermissionRequestor, IRequestFilter)
+    implements(IPermissionRequestor, IRequestFilter, ITemplateProvider)
 
     config_file = PathOption("websed", "config", "", doc="The operator's websed.toml, from the `conf` folder.")
 
     def get_permission_actions(self) -> list[str]:
         return [PERMISSION]
+
+    def get_htdocs_dirs(self) -> list[tuple[str, str]]:
+        return [("websed", STATIC_FOLDER)]
+
+    def get_templates_dirs(self) -> list[str]:
+        return []
 
     def pre_process_request(self, req: Any, handler: Any) -> Any:
         return handler
@@ -79,8 +89,11 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
             escaper = TracEscaper()
             text = escaper.failure(error)
         hidden = escaper.hide(text)
-        html = rendered(self.env, context, with_links(hidden))
-        return Markup(restore_values(html, hidden))
+        html = escaper.restored(rendered(self.env, context, with_links(hidden)), hidden)
+        if needs_assets(html) and hasattr(formatter.req, "chrome"):  # a notification has no page to add them to
+            add_stylesheet(formatter.req, f"websed/{STYLE}")
+            add_script(formatter.req, f"websed/{SCRIPT}")
+        return Markup(html)
 
     def _view(self, formatter: Any) -> _View:
         """Kept on the request, so that its blocks share their downloads and their time."""

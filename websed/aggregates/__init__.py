@@ -14,5 +14,6 @@ AGGREGATES = Registry[Aggregate](
         "last": "websed.aggregates.ends:Last",
         "all": "websed.aggregates.series:All",
         "spark": "websed.aggregates.series:Spark",
+        "chart": "websed.aggregates.chart:Chart",
     }
 )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from websed.aggregates.base import Aggregate
 from websed.records.batch import check_held
-from websed.records.drawings import spark
+from websed.records.drawings.small import spark
 from websed.records.values import Column, Value
 
 

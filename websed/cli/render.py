@@ -11,10 +11,9 @@ from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import write
 from websed.errors import SourceError, WrongBlock, quoted, suggestion
 from websed.files import refuse_to_replace
-from websed.hosts.site.layout import document
+from websed.hosts.site.layout import document, policy_for
 from websed.hosts.site.names import html_name
 from websed.hosts.site.pages import Rendered, render_page
-from websed.hosts.site.policy import page_policy
 from websed.hosts.site.static import write_site
 from websed.language.markers import BlockText, find_blocks
 from websed.sources.wiki import Folder, is_markdown
@@ -97,7 +96,7 @@ def _report(options: Namespace, on_page: Callable[[str, Rendered], None]) -> Non
         # A page that this one does not read is still an author's work.
         pages = wiki.pages() if is_markdown(os.path.realpath(output)) else []
         refuse_to_replace(output, [*rendered.inputs, *filter(None, map(wiki.path, pages))])
-    write([document(rendered.title, rendered.body, page_policy(settings))], output)
+    write([document(rendered.title, rendered.body, policy_for(rendered.body, settings))], output)
     on_page(page, rendered)
 
 

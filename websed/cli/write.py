@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable
 from time import monotonic
 
+from websed.cli.console import wants_colour
 from websed.files import replace_file
 
 # Output up to this size is written only once it is whole, so a failure leaves no half of a report.
@@ -35,6 +36,10 @@ def _to_standard_output(pieces: Iterable[bytes], reads_pipe: bool) -> None:
     out = open(sys.stdout.fileno(), "wb", closefd=False)  # buffered, whatever PYTHONUNBUFFERED says
     if out.isatty():  # a value must not be able to drive the terminal
         pieces = (re.sub(rb"[\x00-\x08\x0b\x0c\x0e-\x1f]|\xc2[\x80-\x9f]", "\ufffd".encode(), p) for p in pieces)
+    if wants_colour(sys.stdout):
+        from websed.escaping.terminal import coloured
+
+        pieces = map(coloured, pieces)
     held, size, deadline = [], 0, monotonic() + LIVE_SECONDS
     for piece in pieces:
         held.append(piece)

@@ -32,7 +32,7 @@ class Escaper:
     """Leaves values as they are. The escapers that keep them from becoming markup derive from this.
 
     Output is made in two steps. While blocks run, they pass what they scraped through `values`, `cells`, `failure`
-    and `remark`. Blocks run in threads, so these four keep no state. The same escaper then gets the whole text in
+    and `remark`. Blocks run in threads, so these four must be safe there. The same escaper then gets the whole text in
     `finished`.
     """
 

@@ -12,7 +12,8 @@ from websed.escaping.base import MARKDOWN_TABLE
 from websed.escaping.for_html import HtmlEscaper
 from websed.escaping.html_places import restore_values
 from websed.escaping.marks import interleave, split_marked
-from websed.escaping.tokens import HiddenText, hide_values, numbered_tokens
+from websed.escaping.page_assets import needs_assets, with_styled_tables
+from websed.escaping.tokens import STEM, HiddenText, hide_values, numbered_tokens
 
 
 class HostEscaper(HtmlEscaper):
@@ -21,7 +22,7 @@ class HostEscaper(HtmlEscaper):
     keeps_returns = True
 
     def hide(self, marked: str, share_tokens: bool = True) -> HiddenText:
-        """The text to give the host. Pass the host's HTML to `restore_values`.
+        """The text to give the host. Pass the host's HTML to `restored`.
 
         With shared tokens the host can tell that two values are equal, as it must to pair a footnote with its
         reference. Without, a page is the same text whatever its values, so its HTML can be reused.
@@ -37,8 +38,14 @@ class HostEscaper(HtmlEscaper):
         text = interleave(literals, [token_of[value] for value in values])
         return HiddenText(text, dict(zip(tokens, self._read(distinct))))
 
+    def restored(self, html: str, hidden: HiddenText) -> str:
+        """The host's HTML with its values. If it `needs_assets`, the host must add the style and the script."""
+        html = with_styled_tables(html, self._has_styled_drawings, holding=STEM)
+        html = restore_values(html, hidden)
+        return html + self._shared_html() if needs_assets(html) else html
+
     def rendered(self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True) -> str:
         """All three steps, for a host that renders in one call."""
         hidden = self.hide(marked, share_tokens)
         html = to_html(hidden.text)
-        return restore_values(html, hidden)
+        return self.restored(html, hidden)

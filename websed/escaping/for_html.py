@@ -1,15 +1,7 @@
-"""`--escape html`: the author's text is HTML already, so no host has to render it.
-
-Drawings, sanitised HTML and messages are rich values: they bring HTML of their own. Between its marks, one reads
-
-    RICH key text RICH html
-
-That HTML is written as it is, so the key is a secret of one escaper, and neither a page nor a source can forge it.
-"""
+"""`--escape html`: the author's text is HTML already, so no host has to render it."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from html import escape
@@ -25,13 +17,13 @@ from websed.escaping.marks import (
     NEXT,
     RICH,
     interleave,
-    join_column,
     split_marked,
     template_of,
     with_line_feeds,
 )
+from websed.escaping.page_assets import asset_elements, needs_assets, with_styled_tables, with_table_starts_whole
+from websed.escaping.rich import RichMarks
 from websed.escaping.sanitising import sanitised, with_sanitised
-from websed.escaping.tokens import RichValue
 from websed.limits import Budget
 from websed.records.values import Drawing, Html
 
@@ -56,7 +48,10 @@ class HtmlEscaper(MarkingEscaper):
     )
 
     def __init__(self) -> None:
-        self._rich_prefix = RICH + os.urandom(8).hex()
+        self._rich = RichMarks()
+        # These two only ever grow, so blocks may add to them from their threads.
+        self._has_styled_drawings = False
+        self._shared: set[str] = set()
 
     def prepared(self, texts: list[str], budget: Budget) -> list[str]:
         return with_sanitised(texts, budget)
@@ -67,20 +62,31 @@ class HtmlEscaper(MarkingEscaper):
         if set(map(type, texts)) <= {str}:
             return marked
 
+        drawings = {id(text): text for text in texts if isinstance(text, Drawing)}
+        drawn = {key: self._mark_drawing(drawing) for key, drawing in drawings.items()}
         for index, text in enumerate(texts):
             if isinstance(text, Drawing):
-                marked[index] = self._mark_rich(text, text.svg)
+                marked[index] = drawn[id(text)]
             elif isinstance(text, Html):
-                marked[index] = self._mark_rich(text, sanitised(text))
+                marked[index] = self._rich.marked(text, sanitised(text))
         return marked
 
     def failure(self, error: WebSedError) -> str:
-        return self._mark_rich(f"WebSed error: {error}", error_box(error))
+        return self._rich.marked(f"WebSed error: {error}", error_box(error))
 
     def remark(self, text: str) -> str:
-        return self._mark_rich(text, notice_box(text))
+        return self._rich.marked(text, notice_box(text))
 
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
+        is_styled = False
+        for html in with_table_starts_whole(self._written_pieces(pieces)):
+            html = with_styled_tables(html, self._has_styled_drawings)
+            is_styled = is_styled or needs_assets(html)
+            yield html
+        if is_styled:
+            yield self._shared_html() + asset_elements()
+
+    def _written_pieces(self, pieces: Iterable[str]) -> Iterator[str]:
         pieces = iter(pieces)
         for piece in pieces:
             literals, values = split_marked(piece)
@@ -103,22 +109,19 @@ class HtmlEscaper(MarkingEscaper):
         literals, values = split_marked(marked)
         return write_html(literals, self._read(values))
 
-    def _mark_rich(self, text: str, html: str) -> str:
-        both = join_column([text, html], keep_returns=True).replace(NEXT, RICH)
-        return f"{MARK}{self._rich_prefix}{both}{MARK}"
+    def _mark_drawing(self, drawing: Drawing) -> str:
+        if needs_assets(drawing.html):
+            self._has_styled_drawings = True
+        self._shared.add(drawing.shared)
+        return self._rich.marked(drawing, drawing.html)
+
+    def _shared_html(self) -> str:
+        return "".join(sorted(self._shared))
 
     def _read(self, values: list[str]) -> list[str]:
         """The values as they were before they were marked."""
         column = NEXT.join(values)
         if BREAK not in column and RICH not in column:
             return values
-        return [self._read_one(value) for value in values]
-
-    def _read_one(self, value: str) -> str:
-        value = with_line_feeds(value)
-        if not value.startswith(self._rich_prefix):
-            return value
-        text, _, html = value.removeprefix(self._rich_prefix).partition(RICH)
-        rich = RichValue(text)
-        rich.html = html
-        return rich
+        read = {value: self._rich.read(with_line_feeds(value)) for value in set(values)}
+        return list(map(read.__getitem__, values))

@@ -10,9 +10,11 @@ from collections.abc import Iterable, Iterator
 
 from websed.escaping.markdown_fence import FencedBlock
 from websed.escaping.markdown_line import write_line
-from websed.escaping.markdown_text import escape_marked_inline
+from websed.escaping.markdown_text import escape_marked_inline, on_one_line, with_own_html
 from websed.escaping.marking import MarkingEscaper
-from websed.escaping.marks import interleave, split_marked, template_of
+from websed.escaping.marks import MARK, RICH, interleave, split_marked, template_of
+from websed.escaping.rich import RichMarks
+from websed.records.values import Drawing
 from websed.text.markup import FENCE
 
 # Every place other than running text starts with one of these.
@@ -25,8 +27,19 @@ _PRE_END = r"(?i)</pre>"
 
 
 class MarkdownEscaper(MarkingEscaper):
+    def __init__(self) -> None:
+        self._rich = RichMarks()
+
+    def values(self, texts: list[str]) -> list[str]:
+        marked = super().values(texts)
+        if Drawing in set(map(type, texts)):
+            for index, text in enumerate(texts):
+                if isinstance(text, Drawing) and text.markdown:
+                    marked[index] = self._rich.marked(text, on_one_line(text.markdown), keep_returns=False)
+        return marked
+
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
-        writer = _Writer()
+        writer = _Writer(self._rich)
         for piece in pieces:
             yield writer.write(piece)
         yield writer.flush()
@@ -35,16 +48,17 @@ class MarkdownEscaper(MarkingEscaper):
 class _Writer:
     """Follows fences and blocks of HTML from line to line, and from piece to piece."""
 
-    def __init__(self) -> None:
+    def __init__(self, rich: RichMarks) -> None:
+        self._rich = rich
         self._fenced: FencedBlock | None = None
         self._in_html = False
         self._in_pre = False
 
     def write(self, piece: str) -> str:
-        literals, values = split_marked(piece)
+        literals, values = self._split(piece)
         if self._is_all_running_text(literals):
             # The usual case, and the fast one: all the values are escaped at once.
-            return interleave(literals, escape_marked_inline(values))
+            return interleave(literals, with_own_html(values, escape_marked_inline(values)))
         lines = re.findall(_LINE, piece)
         return "".join(map(self._write_line, lines))
 
@@ -56,6 +70,10 @@ class _Writer:
         self._fenced = None
         return text
 
+    def _split(self, marked: str) -> tuple[list[str], list[str]]:
+        literals, values = split_marked(marked)
+        return literals, list(map(self._rich.read, values)) if RICH in marked else values
+
     def _is_all_running_text(self, literals: list[str]) -> bool:
         if self._fenced or self._in_html:
             return False
@@ -63,8 +81,10 @@ class _Writer:
         return not any(sign in authors_text for sign in _SIGNS_OF_SPECIAL_PLACES)
 
     def _write_line(self, line: str) -> str:
-        literals, values = split_marked(line)
+        literals, values = self._split(line)
         template = template_of(literals)
+        if RICH in line:  # in a fence, a drawing is its text
+            line = interleave(literals, [f"{MARK}{value}{MARK}" for value in values])
 
         if self._fenced:
             self._fenced.add(line, template)

@@ -8,8 +8,9 @@ from __future__ import annotations
 import re
 from html import escape, unescape
 
+from websed.escaping.rich import RichValue
 from websed.escaping.targets import as_code, is_safe_target, is_web_url
-from websed.escaping.tokens import LINK_PREFIX, STEM, TOKEN, HiddenText, RichValue, hide_values
+from websed.escaping.tokens import LINK_PREFIX, STEM, TOKEN, HiddenText, hide_values
 
 # Elements whose content a browser does not read as HTML.
 RAW_TEXT_TAGS = "script|style|textarea|title|noscript|xmp"

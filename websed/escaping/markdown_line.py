@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 from urllib.parse import quote
 
-from websed.escaping.markdown_text import escape_marked_inline, escape_with_entities
+from websed.escaping.markdown_text import escape_marked_inline, escape_with_entities, with_own_html
 from websed.escaping.marks import BREAK, MARK, fill_template, with_line_feeds
 from websed.escaping.targets import is_safe_target, is_web_url
 
@@ -70,17 +70,18 @@ def _write_segment(segment: _Segment, values: list[str], in_html: bool, in_pre: 
     if place == "tag":
         return _tag(template, values)
     if place == "title":
-        return _with_entities(template, values, _LINE_FEED_ENTITY)
+        return _title(template, values)
 
     if in_html:
         # Markdown is not read here, so what looks like a code span or a link is only text.
         if place == "autolink":
             template = f"&lt;{template}&gt;"
         line_break = _LINE_FEED_ENTITY if in_pre else "<br>"
-        return _with_entities(template, values, line_break)
+        escaped = [escape_with_entities(value, line_break) for value in values]
+        return fill_template(template, with_own_html(values, escaped))
 
     if place == "text":
-        return fill_template(template, escape_marked_inline(values))
+        return fill_template(template, with_own_html(values, escape_marked_inline(values)))
     if place == "code":
         return _code_span(template, values)
     if place == "autolink":
@@ -88,8 +89,8 @@ def _write_segment(segment: _Segment, values: list[str], in_html: bool, in_pre: 
     return _target(template, values)
 
 
-def _with_entities(template: str, values: list[str], line_break: str) -> str:
-    escaped = [escape_with_entities(value, line_break) for value in values]
+def _title(template: str, values: list[str]) -> str:
+    escaped = [escape_with_entities(value, _LINE_FEED_ENTITY) for value in values]
     return fill_template(template, escaped)
 
 

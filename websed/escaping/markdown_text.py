@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from websed.escaping.marks import BREAK, NEXT, join_column
+from websed.escaping.rich import RichValue
 
 # The backslash is first, or it would double those that are added for the others.
 _BACKSLASHED = "\\`*[]{}|#"
@@ -37,6 +38,18 @@ def escape_marked_inline(values: list[str]) -> list[str]:
     if not values:
         return []
     return _escape_column(NEXT.join(values))
+
+
+def with_own_html(values: list[str], escaped: list[str]) -> list[str]:
+    """`escaped`, but with its HTML for each value that is rich."""
+    if RichValue not in set(map(type, values)):
+        return escaped
+    return [value.html if isinstance(value, RichValue) else text for value, text in zip(values, escaped)]
+
+
+def on_one_line(html: str) -> str:
+    """HTML that stays within a table's cell, and in which a renderer finds no Markdown."""
+    return re.sub(r"[\\`*_\[\]{}|~$\r\n]", lambda found: _entity(found[0]), html)
 
 
 def _escape_column(column: str) -> list[str]:

@@ -15,7 +15,7 @@ import re
 MARK = "\udbd0"  # before and after a value
 BREAK = "\udbd1"  # a line feed in a value, which must not get the block's indent or the page's line ends
 NEXT = "\udbd2"  # between the values of a joined column
-RICH = "\udbd3"  # in a value that brings HTML of its own; see for_html.py
+RICH = "\udbd3"  # in a value that brings HTML of its own; see rich.py
 
 MARKED_VALUE = f"{MARK}[^{MARK}]*{MARK}"
 _ANY_MARK = re.compile(f"[{MARK}{BREAK}{NEXT}{RICH}]")

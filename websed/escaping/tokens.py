@@ -16,12 +16,6 @@ TOKEN = re.compile(f"({STEM}[g-p]+z)")
 LINK_PREFIX = f"http://{STEM}.invalid/"
 
 
-class RichValue(str):
-    """A value with HTML to show in its place. Where no element can stand, as in an attribute, it is its text."""
-
-    html = ""
-
-
 class HiddenText:
     """A text with a token in the place of each value, and the values that the tokens stand for."""
 

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from websed.errors import Miss, quoted
-from websed.records.drawings import bar
 from websed.records.environment import Environment
 from websed.records.values import NUMBER_TYPES, Column, Number, Value, shown, texts
 
@@ -135,7 +134,49 @@ def _date(arguments: Arguments) -> Column:
 
 
 def _bar(arguments: Arguments) -> Column:
+    from websed.records.drawings.small import bar
+
     return where_present(bar, *arguments.numbers())
+
+
+def _mark(arguments: Arguments) -> Column:
+    from websed.records.drawings.marks import mark
+
+    return _of_text(mark, arguments.columns[0])
+
+
+def _banner(arguments: Arguments) -> Column:
+    from websed.expressions.banners import banner
+
+    return _drawn(banner, arguments)
+
+
+def _strip(arguments: Arguments) -> Column:
+    from websed.records.drawings.strips import strips
+
+    return strips(arguments.columns[0])
+
+
+def _fold(arguments: Arguments) -> Column:
+    from websed.records.drawings.texts import fold
+
+    return _drawn(fold, arguments)
+
+
+def _link(arguments: Arguments) -> Column:
+    from websed.records.drawings.texts import link
+
+    return _drawn(link, arguments)
+
+
+def _drawn(draw: Callable[..., Value], arguments: Arguments) -> Column:
+    """Measured as it goes, since one long text may stand in every record."""
+    drawings, size = [], 0
+    for drawing in map(draw, *arguments.columns):
+        size += len(getattr(drawing, "html", ""))
+        arguments.environment.limits.check("held_bytes", size, f"{draw.__name__}() makes too long a text")
+        drawings.append(drawing)
+    return drawings
 
 
 FUNCTIONS = {
@@ -149,4 +190,9 @@ FUNCTIONS = {
     "seconds": Function("seconds(x)", 1, 1, _seconds),
     "date": Function("date(x)", 1, 1, _date),
     "bar": Function("bar(part, whole)", 2, 2, _bar),
+    "mark": Function("mark(status)", 1, 1, _mark),
+    "banner": Function("banner(verdict, text) or banner(verdict, text, time, fresh)", 1, 4, _banner),
+    "strip": Function("strip(results)", 1, 1, _strip),
+    "fold": Function("fold(summary, text)", 2, 2, _fold),
+    "link": Function("link(text, url)", 2, 2, _link),
 }

@@ -28,9 +28,18 @@ class Html(str):
 
 
 class Drawing(str):
-    """Block characters, with a picture of the same thing for hosts that show HTML."""
+    """Symbols and words, with a picture of the same thing for hosts that show HTML."""
 
-    svg = ""
+    html = ""
+    markdown = ""  # the bare HTML that GitHub shows, if that is more than the text
+    shared = ""  # HTML that the page needs once, however many drawings bring it
+
+    @classmethod
+    def of(cls, text: str, html: str, markdown: str = "") -> Drawing:
+        drawing = cls(text)
+        drawing.html = html
+        drawing.markdown = markdown
+        return drawing
 
 
 class ExactFloat(float):

@@ -9,10 +9,10 @@ from urllib.parse import quote, urlsplit
 
 from websed.errors import SourceError, WebSedError
 from websed.hosts.site.handouts import is_image, media_type, open_handout, published_file
-from websed.hosts.site.layout import document, page_list
+from websed.hosts.site.layout import document, page_list, policy_for
 from websed.hosts.site.names import html_name
 from websed.hosts.site.pages import INDEX, render_page
-from websed.hosts.site.policy import HEADER, page_policy
+from websed.hosts.site.policy import HEADER
 from websed.hosts.site.replies import HTML, TEXT, Environ, Reply, refusal
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
 from websed.settings import Settings
@@ -114,7 +114,7 @@ class LiveWiki:
         return self._html(200, "Pages", body, may_try)
 
     def _html(self, status: int, title: str, body: str, may_try: bool) -> Reply:
-        policy = page_policy(self._settings)
+        policy = policy_for(body, self._settings)
         headers = [(HEADER, policy)] if policy else []
         return Reply(status, HTML, document(title, body, policy, _navigation(may_try)), headers)
 

@@ -9,13 +9,20 @@ from html import escape
 from importlib.resources import files
 from urllib.parse import quote
 
+from websed.escaping.page_assets import assets_for, scripts_for
 from websed.hosts.site.names import html_name
-from websed.hosts.site.policy import HEADER
+from websed.hosts.site.policy import HEADER, page_policy
+from websed.settings import Settings
 
 
 @cache
 def asset(name: str) -> str:
     return files("websed.hosts.site").joinpath(name).read_text("utf-8")
+
+
+def policy_for(body: str, settings: Settings) -> str:
+    """It lets the script run that `document` adds for this body."""
+    return page_policy(settings, scripts_for(body))
 
 
 def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str, str]] = ()) -> bytes:
@@ -28,7 +35,7 @@ def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str,
 <title>{escape(title)}</title>
 <style>
 {asset("style.css")}</style>
-</head>
+{assets_for(body)}</head>
 <body>
 {_navigation_bar(navigation)}
 <main>

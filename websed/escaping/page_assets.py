@@ -1,0 +1,64 @@
+"""The style and the script behind drawings and long tables, and which pages and tables need them."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+STATIC_FOLDER = os.path.join(os.path.dirname(__file__), "static")
+STYLE, SCRIPT = "websed.css", "websed.js"
+
+_LONG_TABLE = 16  # rows, with that of the headings; the script has the same number
+# No value can hold this, as its quotes are escaped.
+_STYLED = r'class="websed-(?:mark|banner|strip|chart|fold|table)\b'
+# A table with attributes is one that its author has styled. The class is Trac's.
+_PLAIN_TABLE = r'(?s)<table(?: class="wiki")?>(?P<rows>.*?)(?=</?table|\Z)'
+
+
+@cache
+def static_text(name: str) -> str:
+    with open(os.path.join(STATIC_FOLDER, name), encoding="utf-8") as file:
+        return file.read()
+
+
+def needs_assets(html: str) -> bool:
+    return re.search(_STYLED, html) is not None
+
+
+def scripts_for(html: str) -> list[str]:
+    return [static_text(SCRIPT)] if needs_assets(html) else []
+
+
+def assets_for(html: str) -> str:
+    return asset_elements() if needs_assets(html) else ""
+
+
+def asset_elements() -> str:
+    return f"<style>{static_text(STYLE)}</style>\n<script>{static_text(SCRIPT)}</script>\n"
+
+
+def with_styled_tables(html: str, short_too: bool, holding: str = "") -> str:
+    """Gives WebSed's class to the long tables that hold the text `holding`."""
+
+    def styled(table: re.Match[str]) -> str:
+        rows = table["rows"]
+        if holding in rows and (short_too or rows.count("<tr") >= _LONG_TABLE):
+            return f'<table class="websed-table">{rows}'
+        return table[0]
+
+    return re.sub(_PLAIN_TABLE, styled, html)
+
+
+def with_table_starts_whole(pieces: Iterable[str]) -> Iterator[str]:
+    """Holds a table back until it has ended, or has proved long."""
+    held = ""
+    for piece in pieces:
+        held += piece
+        _, start, rows = held.rpartition("<table>")
+        if not start or "</table" in rows or rows.count("<tr") >= _LONG_TABLE:
+            yield held
+            held = ""
+    if held:
+        yield held
