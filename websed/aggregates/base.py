@@ -21,6 +21,9 @@ class Aggregate:
 
     # If true, its argument is a condition, which may be left out.
     takes_condition: ClassVar[bool] = False
+    # If set, it takes two or more arguments, as shown here, and each value is a tuple of them.
+    row_usage: ClassVar[str] = ""
+    row_names: Sequence[str] = ()  # those arguments, as they were written
 
     def __init__(self, argument: str, environment: Environment) -> None:
         self.argument = argument  # as it was written, for messages

@@ -58,7 +58,9 @@ class Pipeline:
         _refuse_empty_lists(earlier, link)
         limits.check("documents", records.size, "there are too many links to follow")
         self.findings.forget_built_in_fields()
-        scope = Scope(self._session.settings, self._session.wiki, self.plan.spec.fetching, self._session, self.environment.budget)
+        scope = Scope(
+            self._session.settings, self._session.wiki, self.plan.spec.fetching, self._session, self.environment.budget
+        )
         return linked_jobs(records, link, earlier.documents, scope)
 
     def finish(self) -> None:

@@ -11,8 +11,9 @@ STATIC_FOLDER = os.path.join(os.path.dirname(__file__), "static")
 STYLE, SCRIPT = "websed.css", "websed.js"
 
 _LONG_TABLE = 16  # rows, with that of the headings; the script has the same number
-# No value can hold this, as its quotes are escaped.
-_STYLED = r'class="websed-(?:mark|banner|strip|chart|fold|table)\b'
+# With no quotes, which could end an attribute that holds what only looks like a table.
+_STYLED_TABLE = "<table class=websed-table>"
+_STYLED = rf'class="websed-(?:mark|banner|strip|chart|fold)\b|{_STYLED_TABLE}'
 # A table with attributes is one that its author has styled. The class is Trac's.
 _PLAIN_TABLE = r'(?s)<table(?: class="wiki")?>(?P<rows>.*?)(?=</?table|\Z)'
 
@@ -45,7 +46,7 @@ def with_styled_tables(html: str, short_too: bool, holding: str = "") -> str:
     def styled(table: re.Match[str]) -> str:
         rows = table["rows"]
         if holding in rows and (short_too or rows.count("<tr") >= _LONG_TABLE):
-            return f'<table class="websed-table">{rows}'
+            return _STYLED_TABLE + rows
         return table[0]
 
     return re.sub(_PLAIN_TABLE, styled, html)

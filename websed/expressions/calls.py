@@ -72,7 +72,10 @@ class AggregateCall(Call):
     def check(self, schema: Schema) -> None:
         name, line = self.name, self.line
         least = 0 if AGGREGATES[name].takes_condition else 1
-        if not least <= len(self.operands) <= 1:
+        if usage := AGGREGATES[name].row_usage:
+            if len(self.operands) < 2:
+                raise WrongBlock(f"{name}() takes two or more arguments", f"write {usage}", line)
+        elif not least <= len(self.operands) <= 1:
             raise WrongBlock(f"{name}() takes one argument", f"write {name}(x): it works over all records", line)
         if any(operand.has_aggregate() for operand in self.operands):
             raise WrongBlock(f"{quoted(self.text)} holds another aggregate", "give that a name with @let", line)

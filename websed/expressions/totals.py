@@ -25,7 +25,9 @@ class Totals:
 
     def _aggregate(self, call: AggregateCall) -> Aggregate:
         argument = "".join(operand.text for operand in call.operands)
-        return AGGREGATES[call.name](argument, self._environment)
+        aggregate = AGGREGATES[call.name](argument, self._environment)
+        aggregate.row_names = [operand.text for operand in call.operands]
+        return aggregate
 
     def __bool__(self) -> bool:
         return bool(self._aggregates)
@@ -35,6 +37,8 @@ class Totals:
         for call, aggregate in self._aggregates.items():
             if not call.operands:
                 column: Column = [True] * batch.size
+            elif aggregate.row_usage:
+                column = list(zip(*(operand.values(batch, self._environment) for operand in call.operands)))
             elif aggregate.takes_condition:
                 column = call.operands[0].holds(batch, self._environment)
             else:

@@ -35,11 +35,11 @@
     const verdict = banner.querySelector(".websed-verdict");
     const text = `This run is more than ${inWords(limit)} old, and this page shows no newer one.`;
     verdict.after(make("strong", { textContent: text }));
-    verdict.textContent = `Stale (was: ${verdict.textContent.toLowerCase()})`.replace(" (was: stale)", "");
     banner.dataset.stale = "";
-    if (!banner.classList.contains("websed-bad")) {
-      banner.className = "websed-banner websed-warn";
+    if (banner.classList.contains("websed-good")) {
+      banner.classList.replace("websed-good", "websed-warn");
       banner.querySelector(".websed-symbol").textContent = "\u26a0";
+      verdict.textContent = "Stale";
     }
     root.classList.toggle("websed-gone-stale", !document.querySelector(".websed-banner:not([data-stale])"));
   }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 
+from websed.escaping.page_assets import STYLE, static_text
 from websed.hosts.site.layout import asset, document
 from websed.hosts.site.policy import HEADER, TRY_POLICY
 from websed.hosts.site.replies import HTML, Environ, Reply, refusal
@@ -22,7 +23,8 @@ def try_reply(name: str, environ: Environ, wiki: Folder, settings: Settings) -> 
         return Reply(200, "text/javascript; charset=utf-8", asset(TRY_SCRIPT).encode())
     if environ["REQUEST_METHOD"] == "POST":
         return _run_block(environ, wiki, settings)
-    page = document("Try a block", asset("try.html"), TRY_POLICY, [("Index", "/")])
+    body = f"<style>{static_text(STYLE)}</style>{asset('try.html')}"
+    page = document("Try a block", body, TRY_POLICY, [("Index", "/")])
     # Only a header can forbid frames.
     return Reply(200, HTML, page, [(HEADER, f"{TRY_POLICY}; frame-ancestors 'none'")])
 

@@ -138,4 +138,4 @@ def _records(kept: KeptRecords, environment: Environment) -> str:
     escaper = escaper_for("html")
     table = TableListing(names, Filler(environment, escaper))
     rows = table.rows(records.slice(0, MOST_RECORDS))
-    return f"<p>{count}.</p>" + "".join(escaper.finished([table.opening(), rows, table.closing()]))
+    return f"<p>{count}.</p>" + escaper.written(table.opening() + rows + table.closing())

@@ -48,10 +48,10 @@ def across(place: float, count: int) -> str:
 
 
 def labels_below(labels: Sequence[str]) -> str:
-    """Some of them, counted back from the newest. A narrow chart keeps two or three."""
+    """Some of them, counted back from the newest. A narrow chart keeps two."""
     count = len(labels)
     chosen = range(count - 1, -1, -math.ceil(count / _MOST_LABELS))
-    narrow = chosen[:: max(len(chosen) // 2, 1)]
+    narrow = (chosen[0], chosen[-1])
     drawn = []
     for index in chosen:
         label = labels[index]

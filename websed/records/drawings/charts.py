@@ -91,7 +91,8 @@ def _bars(shown: Sequence[Series], tones: Sequence[str], scale: Scale) -> Iterat
                 yield f'<rect class="websed-{tone}" {place} y="{top:.1f}" height="{height:.1f}"></rect>'
         if failures and count <= _MOST_COUNTED_BARS:
             middle = f'x="{across(index + 0.5, count)}" y="{top - 4:.1f}" text-anchor="middle"'
-            yield f'<text class="websed-bad" {middle}>{short_number(failures)}</text>'
+            minor = " websed-minor" if len(short_number(failures)) * count > _MOST_COUNTED_BARS else ""
+            yield f'<text class="websed-bad{minor}" {middle}>{short_number(failures)}</text>'
 
 
 def _line(series: Series, tone: str, scale: Scale) -> str:

@@ -10,7 +10,7 @@ from html import escape
 from itertools import groupby
 
 from websed.records.drawings.labels import web_url
-from websed.records.drawings.looks import NOTHING, UNKNOWN, Look, look_of
+from websed.records.drawings.looks import FAILED, NOTHING, UNKNOWN, Look, look_of
 from websed.records.values import Column, Drawing, Value, shown
 
 _MOST_CELLS = 200
@@ -40,7 +40,9 @@ def _strip(words: tuple[str, ...], runs: _Runs) -> Drawing:
     key, legend = _legend(runs)
     runs_attribute = f' data-runs="{key}"' if key else ""
     html = f'<span class="websed-strip" role="img" aria-label="{escape(label)}"{runs_attribute}>{cells}</span>'
-    drawing = Drawing.of("".join(_look(word).symbol for word in words), html)
+    symbols = "".join(_look(word).symbol for word in words)
+    # Among ticks of the same colour, a cross is hard to find.
+    drawing = Drawing.of(symbols, html, symbols.replace(FAILED.symbol, FAILED.emoji))
     drawing.shared = legend
     return drawing
 
