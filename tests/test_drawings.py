@@ -88,7 +88,7 @@ def test_in_a_fence_or_a_tag_a_drawing_is_its_text(wiki):
 
 def test_a_strip_names_its_runs_once_and_links_only_to_the_web():
     results = [RunResult.of("passed", "one", "https://ci.example/1"), RunResult.of("failed", "two", "logs/2.log")]
-    column = strips([results, list(results), results[:1] + [RunResult.of("passed", "two", "logs/2.log")]])
+    column = strips([results, list(results), [results[0], RunResult.of("passed", "two", "logs/2.log")]])
     assert column[0] is column[1]
     escaper = escaper_for("html")
     html = LexborHTMLParser("".join(escaper.finished(escaper.values(column))))
@@ -97,9 +97,10 @@ def test_a_strip_names_its_runs_once_and_links_only_to_the_web():
 
 
 def test_a_grid_of_5000_tests_by_30_runs_is_small(wiki):
-    records = [{"t": f"tests/test_module.py::test_case_{n}", "r": ["passed"] * 30} for n in range(5000)]
+    results = ["passed"] * 20 + ["none"] + ["passed"] * 9
+    records = [{"t": f"tests/test_module.py::test_case_{n}", "r": results} for n in range(5000)]
     lines = ["@let s = mark('passed')", "@let runs = strip(r)"]
-    assert len(drawn(wiki, records, "@table t, s, runs", "html", lines=lines).encode()) < 1_600_000
+    assert len(drawn(wiki, records, "@table t, s, runs", "html", lines=lines).encode()) < 1_400_000
 
 
 @pytest.mark.parametrize("host", [in_markdown, in_mkdocs, in_render, in_serve])

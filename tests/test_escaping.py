@@ -57,7 +57,7 @@ def test_a_rich_value_is_its_text_in_an_attribute():
     escaper = escaper_for("html")
     drawing = bar(1, 1)
     [marked] = escaper.values([drawing])
-    assert finished(escaper, f'<p title="{marked}">{marked}</p>') == f'<p title="{drawing}">{drawing.svg}</p>'
+    assert finished(escaper, f'<p title="{marked}">{marked}</p>') == f'<p title="{drawing}">{drawing.html}</p>'
 
 
 def test_unshared_tokens_give_the_same_text_whatever_the_values():

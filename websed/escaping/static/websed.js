@@ -7,6 +7,10 @@
   const SHORT_CELL = 20; // characters
   const WORST_FIRST = ["bad", "warn", "info", "quiet", "none", "good"].map((tone) => `websed-${tone}`);
   const NUMBER = /^[-+]?\d[\d,]*(\.\d+)?(e[-+]?\d+)?\s*%?$/;
+  const BARE_RESULTS = {
+    I: { className: "websed-good", title: "passed" },
+    U: { className: "websed-none", title: "no result" },
+  };
   const root = document.documentElement;
   const collator = new Intl.Collator("en", { numeric: true });
 
@@ -65,8 +69,9 @@
     delete strip.dataset.runs;
     if (!legend) return;
     const runs = JSON.parse(legend.dataset.list).values();
-    const cells = [...strip.children].flatMap(({ textContent, className, title }) =>
-      [...textContent].map((symbol) => {
+    const cells = [...strip.children].flatMap((stretch) =>
+      [...stretch.textContent].map((symbol) => {
+        const { className, title } = BARE_RESULTS[stretch.tagName] ?? stretch;
         const [name, url] = runs.next().value;
         const cell = make("a", { textContent: symbol, className, title: `${name}: ${title}`, tabIndex: -1 });
         cell.ariaLabel = cell.title;
@@ -87,6 +92,8 @@
   }
 
   function prepareStrip(strip) {
+    strip.role = "img";
+    if (!strip.dataset.runs) return;
     const split = () => strip.dataset.runs && splitIntoRuns(strip);
     Object.assign(strip, { tabIndex: 0, onpointerover: split, onfocus: split, onkeydown: moveInStrip });
   }
@@ -235,7 +242,7 @@
   function start() {
     root.classList.remove("websed-loading", "websed-gone-stale");
     fresh(".websed-banner > time").forEach(showAge);
-    fresh(".websed-strip[data-runs]").forEach(prepareStrip);
+    fresh(".websed-strip").forEach(prepareStrip);
     openFoldsInPrint(fresh(".websed-fold"));
     fresh("table.websed-table").forEach(prepareTable);
   }

@@ -14,8 +14,8 @@ from websed.engine.planning import Task, parse, plan_for, task_for
 from websed.engine.reading import Job
 from websed.engine.session import Tools
 from websed.errors import WebSedError
-from websed.escaping import escaper_for
 from websed.escaping.for_hosts import HostEscaper
+from websed.escaping.for_html import HtmlEscaper
 from websed.hosts.host_page import HostSession
 from websed.hosts.site.sanitising import authors_html
 from websed.language.block import split_block
@@ -135,7 +135,7 @@ def _records(kept: KeptRecords, environment: Environment) -> str:
     count = "1 record" if records.size == 1 else f"{records.size:,} records"
     if records.size > MOST_RECORDS:
         count += f"; the first {MOST_RECORDS} are shown"
-    escaper = escaper_for("html")
+    escaper = HtmlEscaper()
     table = TableListing(names, Filler(environment, escaper))
     rows = table.rows(records.slice(0, MOST_RECORDS))
     return f"<p>{count}.</p>" + escaper.written(table.opening() + rows + table.closing())

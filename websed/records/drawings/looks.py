@@ -12,7 +12,7 @@ class Look(NamedTuple):
     cell: str  # in a strip; from Latin-1, so that it has one width in any monospaced font
 
 
-PASSED = Look("good", "✓", "✅", "·")
+PASSED = Look("good", "✓", "✅", ".")
 FAILED = Look("bad", "✗", "❌", "×")
 UNSURE = Look("warn", "⚠", "⚠️", "!")
 SKIPPED = Look("quiet", "○", "⚪", "o")

@@ -10,10 +10,12 @@ from html import escape
 from itertools import groupby
 
 from websed.records.drawings.labels import web_url
-from websed.records.drawings.looks import FAILED, NOTHING, UNKNOWN, Look, look_of
+from websed.records.drawings.looks import FAILED, UNKNOWN, Look, look_of
 from websed.records.values import Column, Drawing, Value, shown
 
 _MOST_CELLS = 200
+# Nearly every row of a grid has these, so a bare tag says which. The style sheet and the script know them too.
+_BARE_TAGS = {"passed": "i", "none": "u"}
 _Runs = tuple[tuple[str, Value], ...]  # the name and the link of each
 
 
@@ -39,7 +41,7 @@ def _strip(words: tuple[str, ...], runs: _Runs) -> Drawing:
     cells = "".join(_stretch(word, len(list(equal))) for word, equal in groupby(words))
     key, legend = _legend(runs)
     runs_attribute = f' data-runs="{key}"' if key else ""
-    html = f'<span class="websed-strip" role="img" aria-label="{escape(label)}"{runs_attribute}>{cells}</span>'
+    html = f'<span class="websed-strip" title="{escape(label)}"{runs_attribute}>{cells}</span>'
     symbols = "".join(_look(word).symbol for word in words)
     # Among ticks of the same colour, a cross is hard to find.
     drawing = Drawing.of(symbols, html, symbols.replace(FAILED.symbol, FAILED.emoji))
@@ -53,8 +55,9 @@ def _look(word: str) -> Look:
 
 def _stretch(word: str, length: int) -> str:
     look = _look(word)
-    title = "no result" if look is NOTHING else escape(word)
-    return f'<i class="websed-{look.tone}" title="{title}">{look.cell * length}</i>'
+    if tag := _BARE_TAGS.get(word):
+        return f"<{tag}>{look.cell * length}</{tag}>"
+    return f'<b class="websed-{look.tone}" title="{escape(word)}">{look.cell * length}</b>'
 
 
 @lru_cache(maxsize=64)
@@ -63,5 +66,5 @@ def _legend(runs: _Runs) -> tuple[str, str]:
     if not any(name or url for name, url in runs):
         return "", ""
     listed = json.dumps([[name, web_url(url)] for name, url in runs])
-    key = hashlib.sha256(listed.encode()).hexdigest()[:12]
+    key = hashlib.sha256(listed.encode()).hexdigest()[:10]
     return key, f'<template data-websed-runs="{key}" data-list="{escape(listed)}"></template>'
