@@ -16,8 +16,8 @@ from websed.records.run_result import RunResult
 
 # ruff: noqa: F811
 
-GRID = ["@view json", "@let state = mark(status)", "@let runs = strip(results)", "@let why = fold('why', test)"]
-TABLE = "@table test, state, seconds, runs, why"
+GRID = ["@view json"]
+TABLE = "@table test, state=mark(status), seconds, runs=strip(results), why=fold('why', test)"
 ROWS = ".websed-table tbody tr"
 
 

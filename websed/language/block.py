@@ -16,6 +16,7 @@ from websed.language.lines import Line, are_blank
 from websed.language.linker import StageDraft, link_stage
 from websed.language.markers import OPENER, BlockText
 from websed.language.model import Directives, Spec, Stage
+from websed.language.path_fields import with_fields_as
 from websed.language.source import SourceName, parse_source
 from websed.language.statements import parse_setting, parse_statement
 from websed.language.template import OUTPUT_COMMANDS, parse_output
@@ -54,9 +55,9 @@ def split_block(block: BlockText, has_source: bool = True) -> BlockParts:
 def _source_line(spec: Sequence[Line]) -> Line | None:
     """The first line that is no comment, unless the block leaves its source to the caller."""
     first = next((line for line in spec if not line.text.startswith("#")), None)
-    if first and not is_url(first.text) and re.match(_LOOKS_LIKE_A_STATEMENT, first.text):
-        return None
-    return first
+    if first is None or is_url(first.text):
+        return first
+    return None if re.match(_LOOKS_LIKE_A_STATEMENT, with_fields_as("*", first.text)) else first
 
 
 def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
@@ -180,10 +181,21 @@ class _BlockParser:
         self._sources.append(parse_source(argument.text, argument.number))
 
     def _follow(self, argument: Line) -> None:
+        link = self._link_field(argument)
         self._stages.append(link_stage(self._draft, argument.number))
-        [link] = parse_roles(argument.text, "@follow", argument.number, ("link",))
         self._draft = StageDraft(follow=Name(link, argument.number))
         self._used = set()
+
+    def _link_field(self, argument: Line) -> str:
+        """Quoted text becomes a last step of the stage, which gives the field."""
+        if not argument.text.startswith(('"', "'")):
+            return parse_roles(argument.text, "@follow", argument.number, ("link",))[0]
+        from websed.steps.link import Link
+
+        step = Link("follow", argument.number)
+        step.parse(argument.text, self._limits)
+        self._draft.steps.append(step)
+        return step.gives[0]
 
     def _hide(self, argument: Line) -> None:
         self._hidden += [Name(name, argument.number) for name in parse_names(argument.text, "@hide", argument.number)]

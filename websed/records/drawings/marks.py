@@ -6,6 +6,7 @@ from html import escape
 
 from websed.records.drawings.labels import html_of, markdown_of
 from websed.records.drawings.looks import UNKNOWN, look_of
+from websed.records.times import moment_text
 from websed.records.values import Drawing, Number, Value, shown
 
 
@@ -29,7 +30,7 @@ def banner(verdict: str, text: Value, moment: str | None, fresh_seconds: Number 
         words += f": {shown(text)}"
         markdown += f": {markdown_of(text)}"
     if moment:
-        date = f"{moment[:10]} {moment[11:16]} UTC"
+        date = moment_text(moment)
         fresh = "" if fresh_seconds is None else f' data-fresh="{fresh_seconds:.0f}"'
         html += f' <time datetime="{moment}"{fresh}>{date}</time>'
         words += f" ({date})"
