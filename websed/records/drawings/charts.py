@@ -15,6 +15,7 @@ from websed.records.values import Column, Drawing, Number
 
 _LEAST_BAR = 4  # pixels, so that one failure among thousands shows
 _MOST_COUNTED_BARS = 40  # more leave no room for a number above each
+_MOST_COUNTED_WHEN_NARROW = 12
 _STACKING = ("good", "info", "none", "quiet", "warn", "bad")  # from the bottom
 _OTHER_TONES = ("info", "second", "third", "quiet")
 
@@ -91,7 +92,7 @@ def _bars(shown: Sequence[Series], tones: Sequence[str], scale: Scale) -> Iterat
                 yield f'<rect class="websed-{tone}" {place} y="{top:.1f}" height="{height:.1f}"></rect>'
         if failures and count <= _MOST_COUNTED_BARS:
             middle = f'x="{across(index + 0.5, count)}" y="{top - 4:.1f}" text-anchor="middle"'
-            minor = " websed-minor" if len(short_number(failures)) * count > _MOST_COUNTED_BARS else ""
+            minor = " websed-minor" if count > _MOST_COUNTED_WHEN_NARROW and index < count - 1 else ""
             yield f'<text class="websed-bad{minor}" {middle}>{short_number(failures)}</text>'
 
 
