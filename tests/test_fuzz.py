@@ -29,7 +29,8 @@ SCRAPS = [
     "9" * 30, "1e999", "@each\n", "@else\n", "@end\n", "@table\n", "@where ", "@let a = ", "@sort -", "@group ",
     "@first ", "@follow a\n", "@compare a\n",
     "@pivot a, t, n\n", "@view json\n", "@view csv\n", "@view table\n", "@view text\n", "@use Page\n", "@source *\n",
-    "@hide a\n", "@check a\n",
+    "@hide a\n", "@check a\n", "@gate a\n", "@if a\n", "@if ", "@each by a\n", " where ", " first 1", '"A"=',
+    "median(", "distinct(", "percent(", "plural(", "duration(", "thousands(", "coalesce(", "age(", "day_and_time(", "now()",
     ".pick=all\n", ".pick=sum\n", ".in=", ".as=html\n", ".end_pattern=", ".precursor=", "record_start=", "_path",
     "_line", "count(", "max(", "all(", "date(",
     "seconds(", "round(", "url(", "spark(", "bar(", "join(", "old(", " if ", " else ", " in ", " not ", " / ",
@@ -117,7 +118,7 @@ def test_only_its_own_errors(seed, wiki):
         else:
             with suppress(websed.WebSedError):
                 assert isinstance(websed.compile(page, settings=SETTINGS).run_text(document).records, list)
-    assert statuses == {0, 1, 2, 3}
+    assert statuses == {0, 1, 2, 3, 4}
 
 
 def test_arithmetic_and_logic_parse_as_in_python():

@@ -31,11 +31,14 @@ STEPS = [
     "@where n > 1", '@where k != "a"', "@where s", "@let u = n + 1", "@let v = s * 2", "@let w = n / sum(n)",
     "@let n = n * 2", "@check k", "@check n < 9", "@first 0", "@first 1", "@first 3", "@last 2", "@sort -n",
     "@sort k, s", "@unique k", "@group k, n=sum(n), s=max(s)", "@group _path, k=first(k), n=count(), s=mean(s)",
-    "@compare k",
+    "@compare k", '@gate n < 3, "%(k)s"', "@gate count() < 4", "@gate k", "@let m = median(n, k != 'a')",
 ]  # fmt: skip
 OUTPUTS = [
     "", "done", "%(k)s", "%(k)s %(n)s %(s)s", "%(count())d", "%(sum(n))d", "@table", "@table k",
     "@each first 1\n%(k)s\n@end", "@each first 0\n%(k)s\n@end", "@each where n > 1 first 2\n%(k)s\n@else\nnone\n@end",
+    "@if n > 1\n%(k)s\n@else\n%(s)s\n@end", "@if count() > 9\n%(sum(n))d\n@else\n@table k first 2\n@end",
+    "@each first 3\n@if n > mean(n, k == 'a')\n%(percent(n, sum(n)))s\n@end\n@end",
+    "@table k, Twice=n * 2 where s first 2", "@each by k first 2\n%(k)s %(median(n))s\n@table n\n@end",
 ]  # fmt: skip
 
 
@@ -69,9 +72,9 @@ def by_api(text):
     except websed.WebSedError as error:
         return (error.status, ""), None
     try:
-        return (0, result.output), (0, result.records)
+        return (result.status, result.output), (result.status, result.records)
     except websed.WebSedError as error:
-        return (0, result.output), (error.status, None)
+        return (result.status, result.output), (error.status, None)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -97,10 +100,10 @@ def test_random_blocks(seed, wiki, capfd, monkeypatch):
         if api_records:
             status, listed = run("--format", "json", "--jobs", "2")
             # The listing also fails over a bad value in a record that a step then drops.
-            if status == 0 or api_records[0] != 0:
+            if status in (0, 4) or api_records[0] not in (0, 4):
                 assert api_records == (status, json.loads(listed) if listed else None), (lines, output)
         statuses.append(plain[0])
-    assert statuses.count(0) > ROUNDS / 3
+    assert statuses.count(0) + statuses.count(4) > ROUNDS / 3
     assert statuses.count(1) > ROUNDS / 15
 
 

@@ -1,6 +1,6 @@
 """WebSed turns CI logs, test reports and web pages into reports."""
 
-from websed.errors import LimitExceeded, Miss, SourceError, WebSedError, WrongBlock
+from websed.errors import FailedGate, LimitExceeded, Miss, SourceError, WebSedError, WrongBlock
 from websed.version import VERSION
 
 TYPE_CHECKING = False
@@ -13,6 +13,7 @@ __version__ = VERSION
 
 __all__ = [
     "Block",
+    "FailedGate",
     "LimitExceeded",
     "Miss",
     "Page",

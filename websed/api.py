@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -14,7 +14,7 @@ from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
 from websed.engine.planning import Task, parse, plan_for, reads_several, task_for, with_sources
 from websed.engine.reading import Job
-from websed.errors import WebSedError, WrongBlock, listing
+from websed.errors import FailedGate, WebSedError, WrongBlock, exit_status, listing
 from websed.escaping import ESCAPERS, escaper_for
 from websed.escaping.base import Escaper
 from websed.language.block import split_block
@@ -35,10 +35,15 @@ Path = str | os.PathLike[str]
 class Result:
     """What a block gave."""
 
-    def __init__(self, output: str, kept: KeptRecords, warnings: list[str]) -> None:
+    def __init__(self, output: str, kept: KeptRecords, warnings: list[str], failed_gates: list[FailedGate]) -> None:
         self.output = output
         self.warnings = warnings
+        self.failed_gates = failed_gates
         self._kept = kept
+
+    @property
+    def status(self) -> int:
+        return exit_status(self.failed_gates)
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
@@ -66,10 +71,11 @@ class Page(NamedTuple):
     text: str
     errors: list[WebSedError]
     warnings: list[str]
+    failed_gates: Sequence[FailedGate] = ()
 
     @property
     def status(self) -> int:
-        return max((error.status for error in self.errors), default=0)
+        return exit_status([*self.errors, *self.failed_gates])
 
 
 class Block:
@@ -116,7 +122,7 @@ def _result(task: Task, session: WikiSession, escape: Escape) -> Result:
     outcome = execute(task, session, escaper, pieces.extend, kept=kept)
     if outcome.error:
         raise outcome.error
-    return Result("".join(escaper.finished(pieces)), kept, outcome.warnings + outcome.notices)
+    return Result("".join(escaper.finished(pieces)), kept, outcome.warnings + outcome.notices, outcome.failed_gates)
 
 
 def _escaper(escape: Escape) -> Escaper:
@@ -138,7 +144,7 @@ def process_page(text: str, *, root: Path = ".", settings: Settings | None = Non
     escaper = _escaper(escape)
     session = WikiSession(settings or load_settings(), Folder(os.fspath(root)))
     page = fill_page(text, session, escaper)
-    return Page("".join(escaper.finished([page.text])), page.errors, page.warnings)
+    return Page("".join(escaper.finished([page.text])), page.errors, page.warnings, page.failed_gates)
 
 
 def crawl(start: Path, *, settings: Settings | None = None, **options: Any) -> Iterator[Item]:

@@ -52,6 +52,18 @@ class LimitExceeded(SourceError):
     """One of the operator's limits was passed."""
 
 
+class FailedGate(WebSedError):
+    """The output is right, and the news is bad. It is reported beside the output, and never raised."""
+
+    status = 4
+
+
+def exit_status(reported: Iterable[WebSedError]) -> int:
+    """The highest, but any other failure outranks a gate."""
+    statuses = {each.status for each in reported}
+    return max(statuses - {FailedGate.status} or statuses, default=0)
+
+
 def printable(value: object, longest: int = 80) -> str:
     """A value for a message: short, with no password, and with no character that a terminal would obey."""
     text = masked(str(value)[: 10 * longest + 1000])

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from websed.cli.console import progress, report, warn
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import write
-from websed.errors import SourceError, WrongBlock, quoted, suggestion
+from websed.errors import SourceError, WebSedError, WrongBlock, exit_status, quoted, suggestion
 from websed.files import refuse_to_replace
 from websed.hosts.site.layout import document
 from websed.hosts.site.names import html_name
@@ -33,16 +33,16 @@ def main(arguments: list[str]) -> int:
     add("--only", metavar="NAME", action="append", default=[], help="of the named blocks, run just this one")
     add("--skip", metavar="NAME", action="append", default=[], help="do not run this named block")
     options = parser.parse_args(arguments)
-    statuses = [0]
+    reported: list[WebSedError] = []
 
     def on_page(page: str, rendered: Rendered) -> None:
         warn(rendered.warnings, f"{page}: ")
-        for error in rendered.errors:
+        for error in (*rendered.errors, *rendered.failed_gates):
             report(f"{page}: {error}")
-            statuses.append(error.status)
+            reported.append(error)
 
     (_site if os.path.isdir(options.target) else _report)(options, on_page)
-    return max(statuses)
+    return exit_status(reported)
 
 
 class _AlsoBeside(Folder):

@@ -6,7 +6,7 @@ import os
 import re
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from websed.cli.console import progress, report, say, wants_colour, warn
 from websed.cli.options import as_typed, at_least, new_parser, settings_of, wiki_at
@@ -15,7 +15,7 @@ from websed.engine.execute import execute
 from websed.engine.nested import WikiSession
 from websed.engine.planning import parse, plan_for, task_for, with_sources
 from websed.engine.session import Session, Tools, Workers
-from websed.errors import WrongBlock, quoted
+from websed.errors import WebSedError, WrongBlock, exit_status, quoted
 from websed.escaping import ESCAPERS, escaper_for
 from websed.files import refuse_to_replace
 from websed.language.block import split_block
@@ -39,7 +39,7 @@ EXAMPLES = r"""
   websed < status.md > filled.md
 
 exit status: 0 done, 1 a miss or a bad value, 2 a wrong call or block, 3 a source could not be read
-or a limit was passed"""
+or a limit was passed, 4 the output is written but a @gate failed"""
 _ESCAPES = {
     **dict.fromkeys((".md", ".markdown"), "markdown"),
     **dict.fromkeys((".html", ".htm"), "html"),
@@ -147,9 +147,13 @@ def _run_page(data: bytes, options: Namespace) -> int:
     pieces = (piece.encode(encoding, errors) for piece in escaper.finished([page.text]))
     write(_unless_over_a_source(pieces, options, session), options.output)
     warn(page.warnings)
-    for error in page.errors:
-        report(str(error))
-    return max((error.status for error in page.errors), default=0)
+    return _reported([*page.errors, *page.failed_gates])
+
+
+def _reported(failures: Sequence[WebSedError]) -> int:
+    for failure in failures:
+        report(str(failure))
+    return exit_status(failures)
 
 
 def _unless_over_a_source(pieces: Iterator[bytes], options: Namespace, session: Session) -> Iterator[bytes]:
@@ -201,4 +205,4 @@ def _run_block(block: BlockText, options: Namespace, has_stdin: bool) -> int:
     warn(outcome.warnings + outcome.notices)
     if outcome.error:
         raise outcome.error
-    return 0
+    return _reported(outcome.failed_gates)

@@ -10,7 +10,7 @@ from websed.engine.kept import KeptRecords
 from websed.engine.pipeline import Pipeline
 from websed.engine.planning import Task
 from websed.engine.session import Session
-from websed.errors import WebSedError, out_of_memory
+from websed.errors import FailedGate, WebSedError, out_of_memory
 from websed.escaping.base import Escaper
 from websed.output.fill import Filler
 from websed.records.clock import stopped_clock
@@ -23,6 +23,7 @@ class Outcome(NamedTuple):
     warnings: list[str]  # for the block's author
     notices: list[str]  # for the page's reader
     size: int  # of the output, before its values were escaped
+    failed_gates: list[FailedGate]  # none if there is an error, since then there is no news
 
 
 def execute(
@@ -44,4 +45,5 @@ def execute(
         except MemoryError:
             failure = out_of_memory()
     findings = pipeline.findings
-    return Outcome(failure, list(findings.warnings), list(findings.notices), filler.size)
+    gates = [] if failure else sorted(findings.gates, key=lambda gate: gate.line or 0)
+    return Outcome(failure, list(findings.warnings), list(findings.notices), filler.size, gates)

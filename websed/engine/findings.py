@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from websed.engine.diagnostics import only_tags
 from websed.engine.reader import Summary
-from websed.errors import Miss, WrongBlock, listing, quoted, suggestion
+from websed.errors import FailedGate, Miss, WrongBlock, listing, quoted, suggestion
 from websed.plan.plan import Plan
 from websed.records.batch import UNLISTED, Batch
 from websed.records.schema import BUILT_IN_FIELDS
@@ -21,6 +21,7 @@ class Findings:
         # Dictionaries, to keep each once and in order.
         self.warnings = dict.fromkeys(plan.spec.warnings)
         self.notices: dict[str, None] = {}
+        self.gates: list[FailedGate] = []  # those that failed
         self.spec = plan.spec
         self._plan = plan
         self._context: dict[str, Value] = {}
@@ -38,6 +39,7 @@ class Findings:
         if len(self.warnings) < _MOST_WARNINGS:
             self.warnings |= dict.fromkeys(summary.document_warnings)
         self.notices |= dict.fromkeys(summary.notices)
+        self.gates += summary.failed_gates
 
     # Context
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from websed.engine.scheduler import run_blocks
 from websed.engine.session import Session
-from websed.errors import WebSedError
+from websed.errors import FailedGate, WebSedError
 from websed.escaping.base import Escaper
 from websed.escaping.marking import MarkingEscaper
 from websed.escaping.marks import without_marks
@@ -23,6 +23,7 @@ class FilledPage(NamedTuple):
     errors: list[WebSedError]
     warnings: list[str]
     notices: list[str]
+    failed_gates: list[FailedGate]
 
 
 def fill_page(
@@ -69,6 +70,7 @@ def fill_page(
         errors=[result.error for result in results if result.error],
         warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)),
         notices=list(dict.fromkeys(notice for result in results for notice in result.notices)),
+        failed_gates=[gate for result in results for gate in result.failed_gates],
     )
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from websed.engine.diagnostics import Diagnostics, no_evidence
 from websed.engine.lines import DocumentLines
 from websed.engine.sticky import Sticky
-from websed.errors import WebSedError
+from websed.errors import FailedGate, WebSedError
 from websed.language.model import Directives
 from websed.limits import Budget
 from websed.match.fields import FieldReader
@@ -43,12 +43,14 @@ class Summary(NamedTuple):
     has_records: bool
     document_warnings: list[str]
     notices: list[str]
+    failed_gates: list[FailedGate]
 
     def of(self, label: str) -> Summary:
         """With the document named in what is said of it."""
         return self._replace(
             document_warnings=[f"{label}: {warning}" for warning in self.document_warnings],
             notices=[f"{label}: {notice}" for notice in self.notices],
+            failed_gates=[FailedGate(f"{label}: {gate.cause}", line=gate.line) for gate in self.failed_gates],
         )
 
 
@@ -85,6 +87,7 @@ class DocumentReader:
         self._wants_records = True
         self._has_lines = False
         self._view_has_records = False
+        self._failed_gates: list[FailedGate] = []
         self._whole: Batch | None = None  # the document as one record, once it is finished
 
     @property
@@ -122,6 +125,7 @@ class DocumentReader:
             has_records=has_records or not self._plan.stage.cuts_records,
             document_warnings=self._diagnostics.damage(self._fields.damaged_fields, unmatched, self.saw_bad_bytes),
             notices=[notice] if (notice := self._document.notice()) else [],
+            failed_gates=self._failed_gates,
         )
 
     # From lines to records
@@ -251,8 +255,9 @@ class DocumentReader:
         record.raise_failure(self._slips.names_in_context(self._plan.essential))
         record.raise_failure(name for name in names if name in self._plan.essential.document_fields)
         record = record.without(frozenset(failure_column(name) for name in names if name not in search.document_fields))
+        context = StepContext(self._environment, on_failed_gate=self._failed_gates.append)
         for step in self._plan.document_steps:
-            [record] = step.run(iter([record]), StepContext(self._environment))
+            [record] = step.run(iter([record]), context)
         return record
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from websed.engine.execute import execute
 from websed.engine.planning import Task, plan_in_page, task_for
 from websed.engine.session import Session
-from websed.errors import WebSedError
+from websed.errors import FailedGate, WebSedError
 from websed.escaping.base import Escaper
 from websed.http.request import Request
 from websed.language.markers import BlockText
@@ -24,6 +24,7 @@ class BlockResult(NamedTuple):
     error: WebSedError | None = None
     warnings: Sequence[str] = ()
     notices: Sequence[str] = ()
+    failed_gates: Sequence[FailedGate] = ()
 
 
 def run_blocks(
@@ -122,7 +123,7 @@ class _Scheduler:
         for notice in outcome.notices:
             remark = self._escaper.remark(notice)
             text = f"{text.rstrip()} {remark}\n" if self._blocks[index].is_inline else f"{remark}\n\n{text}"
-        return BlockResult(text, None, outcome.warnings, outcome.notices)
+        return BlockResult(text, None, outcome.warnings, outcome.notices, outcome.failed_gates)
 
     def _failure(self, index: int, error: WebSedError) -> BlockResult:
         self._has_failed = True

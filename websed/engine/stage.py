@@ -50,7 +50,8 @@ class StageRun:
             batches = self._noting_names(batches)
         for step in self.plan.steps:
             documents = partial(self._as_records, list(self._checked))
-            batches = step.run(batches, StepContext(self._environment, paths, documents, self._read_table))
+            context = StepContext(self._environment, paths, documents, self._read_table, self._findings.gates.append)
+            batches = step.run(batches, context)
             if step.has_open_fields:
                 batches = self._noting_names(batches)
             if step.makes_new_records and self._findings.wants_context:

@@ -156,10 +156,10 @@ def _day(arguments: Arguments) -> Column:
     return _of_text(day_text, arguments.columns[0])
 
 
-def _moment(arguments: Arguments) -> Column:
-    from websed.records.times import moment_text
+def _day_and_time(arguments: Arguments) -> Column:
+    from websed.records.times import day_and_time_text
 
-    return _of_text(moment_text, arguments.columns[0])
+    return _of_text(day_and_time_text, arguments.columns[0])
 
 
 def _duration(arguments: Arguments) -> Column:
@@ -204,7 +204,7 @@ FUNCTIONS = {
     "now": Function("now()", 0, 0, _now),
     "age": Function("age(date)", 1, 1, _age),
     "day": Function("day(date)", 1, 1, _day),
-    "moment": Function("moment(date)", 1, 1, _moment),
+    "day_and_time": Function("day_and_time(date)", 1, 1, _day_and_time),
     "duration": Function("duration(seconds)", 1, 1, _duration),
     "thousands": Function("thousands(x)", 1, 1, _thousands),
     "percent": Function("percent(part, whole) or percent(part, whole, digits)", 2, 3, _percent),

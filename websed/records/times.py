@@ -173,7 +173,7 @@ def day_text(text: str) -> str:
     return f"{moment.day} {_MONTHS[moment.month - 1]} {moment.year}"
 
 
-def moment_text(text: str) -> str:
+def day_and_time_text(text: str) -> str:
     """Such as `2 Jan 2026, 03:04 UTC`, with the time and the zone only if they are known."""
     iso = iso_date(text)
     if "T" not in iso:

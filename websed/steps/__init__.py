@@ -9,6 +9,7 @@ STEPS = Registry[Step](
         "let": "websed.steps.let:Let",
         "check": "websed.steps.check:Check",
         "lookup": "websed.steps.lookup:Lookup",
+        "gate": "websed.steps.gate:Gate",
         "pair": "websed.steps.pair:Pair",
         "sort": "websed.steps.sort:Sort",
         "first": "websed.steps.first:First",

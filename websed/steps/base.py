@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import takewhile
 from typing import ClassVar, NamedTuple, Self
 
+from websed.errors import FailedGate
 from websed.expressions.base import Expression
 from websed.expressions.totals import Totals
 from websed.limits import Limits
@@ -27,6 +28,7 @@ class StepContext(NamedTuple):
     documents: Callable[[], Batch] = lambda: Batch(0, {})
     # Given the name of a source and of its column of keys, the rows of its table.
     read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
+    on_failed_gate: Callable[[FailedGate], object] = lambda gate: None
 
 
 class Position(NamedTuple):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
 from websed.engine.page import Chooser, warning_notes
-from websed.errors import WebSedError
+from websed.errors import FailedGate, WebSedError
 from websed.hosts.host_page import HostPage
 from websed.hosts.site.links import Links
 from websed.hosts.site.sanitising import authors_html
@@ -27,6 +28,7 @@ class Rendered(NamedTuple):
     warnings: list[str]
     files: set[str]  # that it needs beside it
     inputs: set[str]  # the names of all that it was made from
+    failed_gates: Sequence[FailedGate] = ()
 
 
 def way_to_top(page: str) -> str:
@@ -60,6 +62,7 @@ def render_page(
         warnings=filled.warnings + filled.notices + page_warnings,
         files=links.files,
         inputs=host.files_read | set(filter(None, map(wiki.path, links.inputs))),
+        failed_gates=filled.failed_gates,
     )
 
 
