@@ -6,7 +6,7 @@ from html import escape
 
 from websed.records.drawings.labels import html_of, markdown_of
 from websed.records.drawings.looks import UNKNOWN, look_of
-from websed.records.times import moment_text
+from websed.records.times import day_and_time_text
 from websed.records.values import Drawing, Number, Value, shown
 
 
@@ -30,7 +30,7 @@ def banner(verdict: str, text: Value, moment: str | None, fresh_seconds: Number 
         words += f": {shown(text)}"
         markdown += f": {markdown_of(text)}"
     if moment:
-        date = moment_text(moment)
+        date = day_and_time_text(moment)
         fresh = "" if fresh_seconds is None else f' data-fresh="{fresh_seconds:.0f}"'
         html += f' <time datetime="{moment}"{fresh}>{date}</time>'
         words += f" ({date})"
