@@ -3,7 +3,7 @@ import pytest
 from tests.conftest import block, spec
 
 MODULE = """
-def percent(part, whole):
+def share(part, whole):
     return f"{100 * float(part) / float(whole):.0f}%"
 
 def rates(currency):
@@ -12,7 +12,7 @@ def rates(currency):
     yield "USD 1."
     yield b"08\\n"
 """
-PAGE = block("rates:USD", r"rate=USD (\S+)", output="%(percent(rate, 2))s")
+PAGE = block("rates:USD", r"rate=USD (\S+)", output="%(share(rate, 2))s")
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def operator(wiki, monkeypatch):
     wiki.write(
         {
             "../lib/mine.py": MODULE,
-            "../c.toml": '[functions]\npercent = "mine:percent"\n[sources]\nrates = "mine:rates"',
+            "../c.toml": '[functions]\npercent = "mine:share"\n[sources]\nrates = "mine:rates"',
         }
     )
     monkeypatch.setenv("PYTHONPATH", str(wiki / "../lib"))
@@ -28,11 +28,11 @@ def operator(wiki, monkeypatch):
 
 def test_named_in_the_settings(wiki, operator):
     assert wiki.run("--config", "../c.toml", stdin=PAGE).out == "54%\n"
-    assert "no function 'percent'" in wiki.run(stdin=PAGE, status=2).err
+    assert "no function 'share'" in wiki.run(stdin=PAGE, status=2).err
 
 
 def test_registered_by_entry_point(wiki, operator):
-    points = "[websed.functions]\npercent = mine:percent\n[websed.sources]\nrates = mine:rates\n"
+    points = "[websed.functions]\npercent = mine:share\n[websed.sources]\nrates = mine:rates\n"
     wiki.write(
         {
             "../lib/mine-1.dist-info/entry_points.txt": points,
@@ -46,7 +46,7 @@ def test_a_failure_in_an_extension_is_reported(wiki, operator):
     assert "KeyError" in wiki.run("--config", "../c.toml", *spec("n=(.)"), "rates:EUR", status=3).err
     assert (
         "ZeroDivisionError"
-        in wiki.run("--config", "../c.toml", *spec("n=(.)"), "-t", "%(percent(n, 0))s", stdin="1", status=1).err
+        in wiki.run("--config", "../c.toml", *spec("n=(.)"), "-t", "%(share(n, 0))s", stdin="1", status=1).err
     )
     wiki.write({"../lib/mine.py": "import nothing_of_this_name"})
     assert "cannot load" in wiki.run("--config", "../c.toml", stdin=PAGE, status=2).err
