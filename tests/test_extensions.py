@@ -20,7 +20,7 @@ def operator(wiki, monkeypatch):
     wiki.write(
         {
             "../lib/mine.py": MODULE,
-            "../c.toml": '[functions]\npercent = "mine:share"\n[sources]\nrates = "mine:rates"',
+            "../c.toml": '[functions]\nshare = "mine:share"\n[sources]\nrates = "mine:rates"',
         }
     )
     monkeypatch.setenv("PYTHONPATH", str(wiki / "../lib"))
@@ -32,7 +32,7 @@ def test_named_in_the_settings(wiki, operator):
 
 
 def test_registered_by_entry_point(wiki, operator):
-    points = "[websed.functions]\npercent = mine:share\n[websed.sources]\nrates = mine:rates\n"
+    points = "[websed.functions]\nshare = mine:share\n[websed.sources]\nrates = mine:rates\n"
     wiki.write(
         {
             "../lib/mine-1.dist-info/entry_points.txt": points,
