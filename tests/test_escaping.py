@@ -7,7 +7,7 @@ import websed
 from websed.escaping import ESCAPERS, escaper_for
 from websed.escaping.for_hosts import HostEscaper
 from websed.escaping.marks import BREAK, MARK, NEXT, RICH
-from websed.records.drawings import bar
+from websed.records.drawings.small import bar
 from websed.records.values import Html
 from websed.spool import MEMORY_BYTES, Spool
 
@@ -57,7 +57,7 @@ def test_a_rich_value_is_its_text_in_an_attribute():
     escaper = escaper_for("html")
     drawing = bar(1, 1)
     [marked] = escaper.values([drawing])
-    assert finished(escaper, f'<p title="{marked}">{marked}</p>') == f'<p title="{drawing}">{drawing.svg}</p>'
+    assert finished(escaper, f'<p title="{marked}">{marked}</p>') == f'<p title="{drawing}">{drawing.html}</p>'
 
 
 def test_unshared_tokens_give_the_same_text_whatever_the_values():

@@ -16,5 +16,6 @@ AGGREGATES = Registry[Aggregate](
         "all": "websed.aggregates.series:All",
         "distinct": "websed.aggregates.distinct:Distinct",
         "spark": "websed.aggregates.series:Spark",
+        "chart": "websed.aggregates.chart:Chart",
     }
 )

@@ -9,12 +9,11 @@ from collections.abc import Callable, Sequence
 from websed.cli.console import progress, report, warn
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import write
-from websed.errors import SourceError, WrongBlock, quoted, suggestion
+from websed.errors import SourceError, WebSedError, WrongBlock, exit_status, quoted, suggestion
 from websed.files import refuse_to_replace
-from websed.hosts.site.layout import document
+from websed.hosts.site.layout import document, policy_for
 from websed.hosts.site.names import html_name
 from websed.hosts.site.pages import Rendered, render_page
-from websed.hosts.site.policy import page_policy
 from websed.hosts.site.static import write_site
 from websed.language.markers import BlockText, find_blocks
 from websed.sources.wiki import Folder, is_markdown
@@ -33,16 +32,16 @@ def main(arguments: list[str]) -> int:
     add("--only", metavar="NAME", action="append", default=[], help="of the named blocks, run just this one")
     add("--skip", metavar="NAME", action="append", default=[], help="do not run this named block")
     options = parser.parse_args(arguments)
-    statuses = [0]
+    reported: list[WebSedError] = []
 
     def on_page(page: str, rendered: Rendered) -> None:
         warn(rendered.warnings, f"{page}: ")
-        for error in rendered.errors:
+        for error in (*rendered.errors, *rendered.failed_gates):
             report(f"{page}: {error}")
-            statuses.append(error.status)
+            reported.append(error)
 
     (_site if os.path.isdir(options.target) else _report)(options, on_page)
-    return max(statuses)
+    return exit_status(reported)
 
 
 class _AlsoBeside(Folder):
@@ -88,7 +87,7 @@ def _report(options: Namespace, on_page: Callable[[str, Rendered], None]) -> Non
         # A page that this one does not read is still an author's work.
         pages = wiki.pages() if is_markdown(os.path.realpath(output)) else []
         refuse_to_replace(output, [*rendered.inputs, *filter(None, map(wiki.path, pages))])
-    write([document(rendered.title, rendered.body, page_policy(settings))], output)
+    write([document(rendered.title, rendered.body, policy_for(rendered.body, settings))], output)
     on_page(page, rendered)
 
 

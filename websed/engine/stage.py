@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from websed.engine.findings import Findings
 from websed.engine.jobs import Job
@@ -14,7 +13,6 @@ from websed.plan.plan import StagePlan
 from websed.records.batch import Batch
 from websed.records.environment import Environment
 from websed.runs.options import RunOptions
-from websed.steps.base import StepContext
 
 
 class StageRun:
@@ -44,18 +42,7 @@ class StageRun:
         if self.plan.stage.directives.record_view:
             batches = self._noting_names(batches)
         for step in self.plan.steps:
-            finish = partial(self._finish, list(self._checked))
-            batches = step.run(
-                batches,
-                StepContext(
-                    self._environment,
-                    self.readings.documents,
-                    finish,
-                    not self.plan.several,
-                    self._runs,
-                    self._read_table,
-                ),
-            )
+            batches = step.run(batches, self._context())
             if step.has_open_fields:
                 batches = self._noting_names(batches)
             if step.makes_new_records and self._findings.wants_context:
@@ -69,6 +56,18 @@ class StageRun:
         from websed.engine.tables import read_table
 
         return read_table(name, key, self._session, self._environment, self._findings)
+
+    def _context(self) -> StepContext:
+        """For the next step of the chain."""
+        return StepContext(
+            environment=self._environment,
+            documents=self.readings.documents,
+            finish_documents=partial(self._finish, list(self._checked)),
+            has_one_document=not self.plan.several,
+            run_options=self._runs,
+            read_table=self._read_table,
+            on_failed_gate=self._findings.gates.append,
+        )
 
     def _noting_names(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         self._naming.append(Sticky(map(self._findings.note_names, batches)))

@@ -74,14 +74,17 @@ class AggregateCall(Call):
     @property
     def condition(self) -> Expression | None:
         """The second argument, which picks the records."""
-        return self.operands[1] if len(self.operands) > 1 else None
+        return self.operands[1] if len(self.operands) > 1 and not AGGREGATES[self.name].row_usage else None
 
     def check(self, schema: Schema) -> None:
         name, line = self.name, self.line
         least = 0 if AGGREGATES[name].takes_condition else 1
         # Python's max(a, b) must not quietly become the largest a where b is not zero.
         is_of_two_values = name in ("min", "max") and self.condition and not self.condition.is_condition
-        if is_of_two_values or not least <= len(self.operands) <= 2:
+        if usage := AGGREGATES[name].row_usage:
+            if len(self.operands) < 2:
+                raise WrongBlock(f"{name}() takes two or more arguments", f"write {usage}", line)
+        elif is_of_two_values or not least <= len(self.operands) <= 2:
             mend = f"write {name}(x), which works over all records, or add a condition, as in {name}(x, y > 0)"
             raise WrongBlock(f"{name}() takes one argument", mend, line)
         if any(operand.has_aggregate() for operand in self.operands):

@@ -10,7 +10,6 @@ from typing import NamedTuple
 from websed.errors import Miss, quoted
 from websed.expressions.wording import percent, plural, thousands
 from websed.records.clock import iso_time
-from websed.records.drawings import bar
 from websed.records.environment import Environment
 from websed.records.values import NUMBER_TYPES, Column, Number, Value, shown, texts
 
@@ -155,10 +154,10 @@ def _day(arguments: Arguments) -> Column:
     return _of_text(day_text, arguments.columns[0])
 
 
-def _moment(arguments: Arguments) -> Column:
-    from websed.records.times import moment_text
+def _day_and_time(arguments: Arguments) -> Column:
+    from websed.records.times import day_and_time_text
 
-    return _of_text(moment_text, arguments.columns[0])
+    return _of_text(day_and_time_text, arguments.columns[0])
 
 
 def _duration(arguments: Arguments) -> Column:
@@ -187,7 +186,49 @@ def _plural(arguments: Arguments) -> Column:
 
 
 def _bar(arguments: Arguments) -> Column:
+    from websed.records.drawings.small import bar
+
     return where_present(bar, *arguments.numbers())
+
+
+def _mark(arguments: Arguments) -> Column:
+    from websed.records.drawings.marks import mark
+
+    return _of_text(mark, arguments.columns[0])
+
+
+def _banner(arguments: Arguments) -> Column:
+    from websed.expressions.banners import banner
+
+    return _drawn(banner, arguments)
+
+
+def _strip(arguments: Arguments) -> Column:
+    from websed.records.drawings.strips import strips
+
+    return strips(arguments.columns[0])
+
+
+def _fold(arguments: Arguments) -> Column:
+    from websed.records.drawings.texts import fold
+
+    return _drawn(fold, arguments)
+
+
+def _link(arguments: Arguments) -> Column:
+    from websed.records.drawings.texts import link
+
+    return _drawn(link, arguments)
+
+
+def _drawn(draw: Callable[..., Value], arguments: Arguments) -> Column:
+    """Measured as it goes, since one long text may stand in every record."""
+    drawings, size = [], 0
+    for drawing in map(draw, *arguments.columns):
+        size += len(getattr(drawing, "html", ""))
+        arguments.environment.limits.check("held_bytes", size, f"{draw.__name__}() makes too long a text")
+        drawings.append(drawing)
+    return drawings
 
 
 FUNCTIONS = {
@@ -203,10 +244,15 @@ FUNCTIONS = {
     "now": Function("now()", 0, 0, _now),
     "age": Function("age(date)", 1, 1, _age),
     "day": Function("day(date)", 1, 1, _day),
-    "moment": Function("moment(date)", 1, 1, _moment),
+    "day_and_time": Function("day_and_time(date)", 1, 1, _day_and_time),
     "duration": Function("duration(seconds)", 1, 1, _duration),
     "thousands": Function("thousands(x)", 1, 1, _thousands),
     "percent": Function("percent(part, whole) or percent(part, whole, digits)", 2, 3, _percent),
     "plural": Function('plural(n, "test") or plural(n, "child", "children")', 2, 3, _plural),
     "bar": Function("bar(part, whole)", 2, 2, _bar),
+    "mark": Function("mark(status)", 1, 1, _mark),
+    "banner": Function("banner(verdict, text) or banner(verdict, text, time, fresh)", 1, 4, _banner),
+    "strip": Function("strip(results)", 1, 1, _strip),
+    "fold": Function("fold(summary, text)", 2, 2, _fold),
+    "link": Function("link(text, url)", 2, 2, _link),
 }
