@@ -50,10 +50,8 @@ def samples():
             page = f"<<<#!WebSed\ndoc\n{body}>>>\n" if "block" in case or given else case["stdin"]
             yield page, next(iter(case.get("files", {}).values()), case.get("stdin", ""))
     for name in preset_names():
-        yield (
-            f"<<<#!WebSed\ndoc\n{preset_text(name)}>>>\n",
-            (FIXTURES / f"runners/{name.split('-')[0]}-mixed.log").read_text("utf-8"),
-        )
+        log = FIXTURES / f"runners/{name.split('-')[0]}-mixed.log"
+        yield f"<<<#!WebSed\ndoc\n{preset_text(name)}>>>\n", log.read_text("utf-8") if log.exists() else "{}"
     for view, (document, _) in [*KINDS.items(), *(("feed", (feed, "")) for feed in FEEDS)]:
         yield (
             f"<<<#!WebSed\nd*\n@source doc\n@view {view}\n@sort -_line\n---\n`%(last(_path))s`\n@table\n>>>\n",

@@ -14,6 +14,7 @@ from websed.records.batch import UNLISTED, Batch
 from websed.records.clock import iso_time
 from websed.records.schema import BUILT_IN_FIELDS
 from websed.records.values import Value, shown
+from websed.runs.fields import text_of
 from websed.sources.base import Scope, Source
 from websed.sources.following import follow
 from websed.sources.missing import Missing
@@ -44,6 +45,14 @@ def linked_jobs(records: Batch, field: Name, earlier: StageRun, scope: Scope) ->
     except WebSedError as error:
         raise error.at(field.line) from None
     return jobs + list(_dead_ends(records, field, earlier, scope))
+
+
+def pin_versions(jobs: Sequence[Job], field: Name) -> None:
+    """For @immutable. A record with no version leaves its document to the cache's usual rules."""
+    for job in jobs:
+        version = text_of(job.inherited, field.text)
+        if version and job.source.request:
+            job.source.request = job.source.request._replace(version=version)
 
 
 def _with_time_in_utc(fields: dict[str, Value]) -> dict[str, Value]:

@@ -40,7 +40,7 @@ class Pipeline:
         jobs = self._jobs
         for plan in self.plan.stages:
             if plan.stage.follow:
-                jobs = self._followed(plan.stage.follow)
+                jobs = self._followed(plan.stage.follow, plan.stage.directives.immutable)
             jobs = self._selected(jobs, plan)
             stage = StageRun(plan, jobs, self._session, self.environment, self.findings, self.plan.spec.runs)
             self._stages.append(stage)
@@ -49,8 +49,8 @@ class Pipeline:
             self._batches = self._kept.keeping(self._batches)
         return self._batches
 
-    def _followed(self, link: Name) -> list[Job]:
-        from websed.engine.links import linked_jobs
+    def _followed(self, link: Name, version: Name | None) -> list[Job]:
+        from websed.engine.links import linked_jobs, pin_versions
 
         earlier = self._stages[-1]
         # All the links are taken first, so that no listing holds a connection while its links wait for one.
@@ -64,7 +64,10 @@ class Pipeline:
         self.findings.forget_built_in_fields()
         session = self._session
         scope = Scope(session.settings, session.wiki, self.plan.spec.fetching, session, self.environment.budget)
-        return linked_jobs(records, link, earlier, scope._replace(reports_gaps=shows_gaps))
+        jobs = linked_jobs(records, link, earlier, scope._replace(reports_gaps=shows_gaps))
+        if version:
+            pin_versions(jobs, version)
+        return jobs
 
     def _selected(self, jobs: list[Job], plan: StagePlan) -> list[Job]:
         newest = self.plan.spec.runs.newest

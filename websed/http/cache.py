@@ -42,6 +42,8 @@ def cache_key(request: Request, settings: Settings) -> str:
     # The policy is part of the key, or an author could read what the operator's own command had fetched.
     policy = (settings.trusted, settings.allow, settings.only, settings.credentials, settings.ca_file)
     text = ascii((request.url, request.follows_redirects, secrets, policy))
+    if request.version is not None:
+        text += ascii(request.version)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

@@ -100,6 +100,8 @@ class Download:
         if stored.is_outdated or stored.checked < self._request.not_before:
             return False
         fresh_seconds = self._request.cache_seconds  # a block's @cache overrides what the server says
+        if self._request.version is not None and fresh_seconds != 0:
+            return True
         if fresh_seconds is None:
             # A person who runs the command expects what the server has now.
             if self._settings.trusted:

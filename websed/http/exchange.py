@@ -57,7 +57,7 @@ def exchange(request: Request, stored: Head | None, sender: Sender, settings: Se
 
         location = response.headers.get("location")
         if status not in REDIRECTS or not location:
-            raise bad_status(status, hop.is_own_origin, is_rate_limited)
+            raise bad_status(head, hop.is_own_origin, is_rate_limited)
         target = target_of(location, url, "it redirects to")
         if not request.follows_redirects:
             return Head(url, {"location": target}, status)

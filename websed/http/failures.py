@@ -6,16 +6,19 @@ import http.client
 import re
 import socket
 import ssl
+import time
 from collections.abc import Mapping
 
 import requests
 
 from websed.errors import SourceError
-from websed.http.headers import whole_number
-from websed.http.request import BadStatus, Gone, Unavailable
+from websed.http.headers import retry_after, whole_number
+from websed.http.request import BadStatus, Gone, Head, Unavailable
 from websed.limits import Limits
 
 _ASK_LESS = "ask less often, with @cache"
+_RATE_LIMIT_PREFIXES = ("x-ratelimit", "x-rate-limit", "ratelimit")
+_YEAR_SECONDS = 365 * 86400
 
 
 def caused_by(error: BaseException | None, *kinds: type[BaseException]) -> BaseException | None:
@@ -50,23 +53,35 @@ def network_failure(error: BaseException, limits: Limits) -> SourceError:
 
 def is_rate_limit(headers: Mapping[str, str], body: bytes) -> bool:
     """Whether a 403 means what a 429 does. GitHub's secondary limits may show only in the body."""
-    counts = (headers.get(f"{prefix}-remaining", "") for prefix in ("x-ratelimit", "x-rate-limit", "ratelimit"))
+    counts = (headers.get(f"{prefix}-remaining", "") for prefix in _RATE_LIMIT_PREFIXES)
     if "retry-after" in headers or 0 in map(whole_number, counts):
         return True
     return re.search(rb"(?i)rate[ _-]?limit", body) is not None
 
 
-def bad_status(status: int, is_own_origin: bool, is_rate_limited: bool) -> SourceError:
+def bad_status(head: Head, is_own_origin: bool, is_rate_limited: bool) -> SourceError:
+    status = head.status
     phrase = http.client.responses.get(status, "")
     cause = f"the server answered {status} {phrase}".strip()
-    if is_rate_limited:
-        return Unavailable(f"{cause}, for a rate limit", _ASK_LESS)
-    if status == 429:
-        return Unavailable(cause, _ASK_LESS)
+    if is_rate_limited or status == 429:
+        return Unavailable(f"{cause}, for a rate limit{_until(head.headers)}", _ASK_LESS)
     if status >= 500 or status == 408:
         return Unavailable(cause, "try again later")
     kind = Gone if status in (404, 410) else BadStatus
     return kind(cause, _mend_for(status, is_own_origin))
+
+
+def _until(headers: Mapping[str, str]) -> str:
+    """When a rate limit ends, if the server says."""
+    wait = retry_after(headers)
+    resets = (whole_number(headers.get(f"{prefix}-reset", "")) for prefix in _RATE_LIMIT_PREFIXES)
+    reset = wait if wait > 0 else next(filter(None, resets), 0)
+    # Some servers give a Unix time, and some the seconds that are left.
+    if reset < _YEAR_SECONDS:
+        reset += time.time()
+    if not 0 < round(reset - time.time()) < _YEAR_SECONDS:
+        return ""
+    return time.strftime(" that ends at %Y-%m-%d %H:%M:%S UTC", time.gmtime(reset))
 
 
 def only_a_part() -> Unavailable:

@@ -106,7 +106,8 @@ class Pages:
         self._check_place(url)
 
         # An older copy than that of the page before would lack the records that have since moved onto it.
-        self._request = self._request.leading_to(url)._replace(not_before=earlier.checked)
+        request = self._request.leading_to(url)
+        self._request = request._replace(not_before=earlier.checked, version=self._request.version)
         self.close()
         self._response = self._client.open(self._request, self._budget)
         self._is_open = True

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import NotFound, SourceError
 from websed.http.urls import Credentials, without_fragment
 from websed.masking import masked
+
+if TYPE_CHECKING:
+    from websed.patterns.pattern import Pattern
 
 
 class Header(NamedTuple):
@@ -20,12 +23,13 @@ class Header(NamedTuple):
 
 
 class Fetching(NamedTuple):
-    """A block's @header, @post, @cache and @timeout."""
+    """A block's @address, @header, @post, @cache and @timeout."""
 
     headers: tuple[Header, ...] = ()
     post: str | None = None
     cache_seconds: float | None = None
     timeout_seconds: float | None = None
+    addresses: tuple[tuple[Pattern, str], ...] = ()
 
 
 class Request(NamedTuple):
@@ -38,6 +42,7 @@ class Request(NamedTuple):
     cache_seconds: float | None = None
     follows_redirects: bool = True
     not_before: float = 0  # a copy from before this Unix time is not reused without asking
+    version: str | None = None  # if given, a copy that was stored for this version is never out of date
 
     def leading_to(self, url: str) -> Request:
         """A GET of a URL that the response names. Credentials and headers stay on their origin."""

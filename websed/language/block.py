@@ -178,7 +178,7 @@ class _BlockParser:
 
     def _with(self, options: Options, word: str, directive: Directive, argument: Line) -> Options:
         value = directive.parse(argument.text, argument.number, self._limits)
-        self._count_pattern(value[0] if word == "sub" else value)
+        self._count_pattern(value[0] if word in ("sub", "address") else value)
         earlier: Any = getattr(options, directive.attribute)
         if directive.may_repeat:
             value = (*earlier, value)

@@ -8,11 +8,13 @@ from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
+from websed.expressions.operands import Name
 from websed.http.request import Header
 from websed.language.lines import Line
 from websed.limits import Limits
 from websed.patterns.pattern import Pattern
 from websed.runs.options import parse_expected, parse_fresh, parse_newest
+from websed.steps.arguments import parse_roles
 from websed.views import VIEWS
 from websed.views.base import Selector, View
 
@@ -79,6 +81,11 @@ def _totals(text: str, line: int, limits: Limits) -> Line:
     return Line(line, parse_format(text, line))
 
 
+def _version_field(text: str, line: int, limits: Limits) -> Name:
+    [name] = parse_roles(text, "@immutable", line, ("version",))
+    return Name(name, line)
+
+
 def _header(text: str, line: int, limits: Limits) -> Header:
     # No message quotes the line: it may hold a secret.
     found = re.fullmatch(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~\t]*)", text, re.ASCII)
@@ -118,11 +125,13 @@ READING = {
     "select": Directive("select", _select),
     "view": Directive("view", _view),
     "totals": Directive("totals", _totals),
+    "immutable": Directive("immutable", _version_field),
     "from": Directive("start", Pattern),
     "to": Directive("stop", Pattern),
 }
 # These set the `Fetching` of the block.
 FETCHING = {
+    "address": Directive("addresses", parse_sub, may_repeat=True),
     "header": Directive("headers", _header, may_repeat=True),
     "post": Directive("post", _body),
     "cache": Directive("cache_seconds", _duration),

@@ -28,6 +28,7 @@ class Directives(NamedTuple):
     start: Pattern | None = None  # @from
     stop: Pattern | None = None  # @to
     totals: Line | None = None  # the format whose tests are counted
+    immutable: Name | None = None  # the inherited field that says which version of a document is meant
 
     @property
     def total_names(self) -> tuple[str, ...]:

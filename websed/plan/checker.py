@@ -47,6 +47,7 @@ class Checker:
         self.extensions: dict[str, str] = {}
         self._find_function = find_function
         self._ever_listed: set[str] = set()
+        self._was_ever_open = False
 
     def check_stage(self, stage: Stage) -> list[CheckedStep]:
         self._enter(stage)
@@ -57,6 +58,10 @@ class Checker:
     def _enter(self, stage: Stage) -> None:
         if stage.follow:
             self._check(stage.follow)
+        if version := stage.directives.immutable:
+            if not stage.follow:
+                raise WrongBlock("@immutable needs a @follow above it", "for a source, use @cache", version.line)
+            self._check(version)
         several = self.schema.several or stage.follow is not None
         self.schema = self.schema._replace(
             several=several,
@@ -76,6 +81,7 @@ class Checker:
 
     def _check_step(self, step: Step, placement: Placement, stage: Stage) -> CheckedStep:
         given = self.schema
+        self._was_ever_open |= given.is_open
         if step.needs_records:
             given.require_records(f"@{step.name}", step.line)
         for expression in step.reads or ():
@@ -99,6 +105,8 @@ class Checker:
                 self._check(Name(field, line))
 
     def check_hidden(self, names: Iterable[Name]) -> None:
+        if self._was_ever_open and not self.schema.is_open:
+            return  # any of them may be the data's, and dropped by a step
         for name in names:
             if name.text not in self._ever_listed:  # a later step may have dropped it
                 self._check(name)

@@ -45,6 +45,8 @@ def needs_of(stage: Stage, steps: Sequence[CheckedStep], demand: Demand) -> Need
     inherited = (wanted | search.record_fields | search.document_fields).difference(stage.names, BUILT_IN_FIELDS)
     if stage.follow:
         inherited.update([stage.follow.text, *ALWAYS_INHERITED])
+    if stage.directives.immutable:
+        inherited.add(stage.directives.immutable.text)
     return Needs(search, document_steps, record_steps, Demand(inherited, context))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from markdown import Extension, Markdown
@@ -17,11 +18,15 @@ _BEFORE_INLINE_MARKUP = 25
 _CODE_ESCAPE_OR_MARK = r"`[^`]*+`|\\.|(?P<mark>[*_])"
 
 
-class PlainKeys(Folder):
+class PlainKeys:
+    """The same wiki, rendered otherwise."""
+
     def __init__(self, folder: Folder, key: str) -> None:
-        super().__init__(folder.root)
-        self.text = folder.text  # type: ignore[method-assign]
+        self._folder = folder
         self._key = key
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._folder, name)
 
     def to_html(self, text: str, page: str, budget: Budget) -> str:
         return rendered_once(_with_plain_keys, text, (self._key,), budget)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from websed.http.request import Request, request_for
-from websed.http.urls import is_url
+from websed.http.urls import is_url, without_fragment
 from websed.language.source import SourceName
 from websed.limits import Budget
 from websed.masking import public_url
@@ -30,7 +30,13 @@ class WebSource(Source):
             from websed.sources.web_tree import find_on_the_web
 
             return find_on_the_web(name, scope, cls)
-        return [cls(name.text, request_for(name.text, name.credentials, scope.fetching))]
+        request = request_for(name.text, name.credentials, scope.fetching)
+        if not scope.fetching.addresses:
+            return [cls(name.text, request)]
+        from websed.http.addresses import rewritten
+
+        url = rewritten(name.text, scope.fetching.addresses, scope.budget)
+        return [cls(url, request._replace(url=without_fragment(url)))]
 
     def open(self, opener: Opener, budget: Budget) -> Document:
         from urllib.parse import urlsplit

@@ -1,4 +1,4 @@
-"""`@first N`."""
+"""`@first N`, and `@first newest`."""
 
 from __future__ import annotations
 
@@ -11,10 +11,15 @@ class First(Step):
     reads = ()
 
     def parse(self, text: str, limits: Limits) -> None:
-        self._count = parse_count(text, "@first", self.line)
+        self._count = None if text == "newest" else parse_count(text, "@first", self.line)
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
-        left = self._count
+        newest = context.run_options.newest
+        if self._count is not None:
+            return self._first(self._count, batches)
+        return self._first(newest.most, batches) if newest else batches
+
+    def _first(self, left: int, batches: Batches) -> Batches:
         for batch in batches:
             yield batch.slice(0, left)
             left -= batch.size

@@ -48,6 +48,7 @@ XML_FORMATS = Registry[XmlFormat](
 JSON_FORMATS = Registry[JsonFormat](
     {
         "ctrf": "websed.results.formats.ctrf:Ctrf",
+        "jenkins": "websed.results.formats.jenkins:Jenkins",
         "jest-json": "websed.results.formats.jest_json:JestJson",
         "mocha-json": "websed.results.formats.mocha_json:MochaJson",
         "rspec-json": "websed.results.formats.rspec_json:RspecJson",

@@ -1,0 +1,252 @@
+"""Stand-ins for Jenkins, GitHub and GitLab, after each API's documentation. Each keeps its runs oldest first."""
+
+import io
+import json
+import re
+import time
+import zipfile
+from itertools import count
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+TOKEN = "Bearer s3cret"
+GREEN = "1..2\nok 1 adds\nok 2 divides\n"
+RED = "1..2\nok 1 adds\nnot ok 2 divides\n"
+LINT = "All checks passed!\n"
+GONE = None
+
+
+def moment(number, attempt=1):
+    """Each run is a minute after the one before, and all are recent."""
+    return START + 60 * number + attempt
+
+
+START = int(time.time()) - 86400
+
+
+def iso(seconds):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+
+
+def zipped(log):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr("results/tests.tap", log)
+        archive.writestr("results/notes.txt", "nothing\n")
+    return data.getvalue()
+
+
+class StandIn:
+    """`routes` has a pattern for each path, and the name of the method that answers it."""
+
+    token = TOKEN
+
+    def __init__(self, server, storage):
+        self.server, self.storage = server, storage
+        self.runs = []
+        self.jobs = {}
+        self._ids = count(1000)
+        server.routes["*"] = self._answer
+
+    def _answer(self, handler):
+        parts = urlsplit(handler.path)
+        handler.query = dict(parse_qsl(parts.query))
+        if self.token and handler.headers["Authorization"] != self.token:
+            return handler.reply("", 401)
+        for pattern, method in self.routes.items():
+            if found := re.fullmatch(pattern, parts.path):
+                return getattr(self, method)(handler, *found.groups())
+        return handler.reply("", 404)
+
+    def new_job(self, **fields):
+        job = {"id": next(self._ids), **fields}
+        self.jobs[job["id"]] = job
+        return job
+
+    def send(self, handler, value, **headers):
+        handler.reply(json.dumps(value), Content_Type="application/json", **headers)
+
+    def send_page(self, handler, items, key=None):
+        size = min(int(handler.query.get("per_page", 20)), 100)
+        page = int(handler.query.get("page", 1))
+        headers = {}
+        if page * size < len(items):
+            query = urlencode(handler.query | {"page": page + 1})
+            headers["Link"] = f'<{self.server.url}{urlsplit(handler.path).path}?{query}>; rel="next"'
+        shown = [{name: value for name, value in item.items() if name not in ("log", "jobs")} for item in items]
+        shown = shown[(page - 1) * size : page * size]
+        self.send(handler, {"total_count": len(items), key: shown} if key else shown, **headers)
+
+    def send_signed(self, handler, body):
+        path = f"/blob/{next(self._ids)}?sig=abcdef0123456789"
+        self.storage.routes[path] = lambda inner: inner.reply(body)
+        handler.reply("", 302, Location=self.storage.url + path)
+
+    def run_of(self, number):
+        return next(run for run in self.runs if run["id"] == int(number))
+
+
+class GitHub(StandIn):
+    """As GitHub Enterprise Server, whose API is on the same host."""
+
+    api = "/api/v3/repos/shop/cart"
+    routes = {
+        api: "repository",
+        api + r"/actions/workflows/ci\.yml/runs": "list_runs",
+        api + r"/actions/runs/(\d+)/jobs": "list_jobs",
+        api + r"/actions/runs/(\d+)/artifacts": "list_artifacts",
+        api + r"/actions/jobs/(\d+)/logs": "log",
+        api + r"/actions/artifacts/(\d+)/zip": "artifact",
+    }
+
+    @property
+    def address(self):
+        return self.server.url + "/shop/cart/actions/workflows/ci.yml"
+
+    def add(self, conclusion, jobs, branch="main", event="push"):
+        """`jobs` maps a name to a conclusion and a log."""
+        number = len(self.runs) + 1
+        run = {"id": 9000 + number, "run_number": number, "run_attempt": 0, "name": "CI", "jobs": []}
+        self.runs.append(run | {"head_branch": branch, "event": event})
+        self.rerun(conclusion, jobs)
+
+    def rerun(self, conclusion, jobs):
+        run = self.runs[-1]
+        run["run_attempt"] += 1
+        at = iso(moment(run["run_number"], run["run_attempt"]))
+        run.update(conclusion=conclusion, status="completed" if conclusion else "in_progress")
+        run.update(run_started_at=at, updated_at=at)
+        for name, (result, log) in jobs.items():
+            job = self.new_job(name=name, conclusion=result, log=log, run_attempt=run["run_attempt"], created_at=at)
+            run["jobs"].append(job)
+
+    def repository(self, handler):
+        self.send(handler, {"id": 1, "full_name": "shop/cart", "default_branch": "main"})
+
+    def list_runs(self, handler):
+        runs = self.runs[::-1]
+        for parameter, key in {"branch": "head_branch", "status": "status", "event": "event"}.items():
+            runs = [run for run in runs if handler.query.get(parameter, run[key]) == run[key]]
+        self.send_page(handler, runs, "workflow_runs")
+
+    def list_jobs(self, handler, number):
+        run = self.run_of(number)
+        wants_all = handler.query.get("filter") == "all"
+        self.send_page(
+            handler, [job for job in run["jobs"] if wants_all or job["run_attempt"] == run["run_attempt"]], "jobs"
+        )
+
+    def list_artifacts(self, handler, number):
+        jobs = [job for job in self.run_of(number)["jobs"] if job["conclusion"] != "skipped"]
+        self.send_page(handler, [job | {"expired": job["log"] is GONE} for job in jobs], "artifacts")
+
+    def log(self, handler, number, pack=str):
+        log = self.jobs[int(number)]["log"]
+        return handler.reply("", 410) if log is GONE else self.send_signed(handler, pack(log))
+
+    def artifact(self, handler, number):
+        self.log(handler, number, zipped)
+
+
+class GitLab(StandIn):
+    api = "/api/v4/projects/(?:7|shop%2Fweb%2Fcart)"
+    routes = {
+        api: "project",
+        api + "/pipelines": "list_pipelines",
+        api + r"/pipelines/(\d+)/jobs": "list_jobs",
+        api + r"/jobs/(\d+)/trace": "trace",
+        api + r"/jobs/(\d+)/artifacts": "artifacts",
+    }
+
+    @property
+    def address(self):
+        return self.server.url + "/shop/web/cart"
+
+    def add(self, status, jobs, branch="main", source="push"):
+        """A job whose name ends in ? may fail."""
+        number = len(self.runs) + 1
+        run = {"id": number, "ref": branch, "source": source, "created_at": iso(moment(number)), "jobs": {}}
+        self.runs.append(run)
+        self.rerun(status, jobs)
+
+    def rerun(self, status, jobs):
+        run = self.runs[-1]
+        run.update(status=status, updated_at=iso(moment(run["id"], next(self._ids))))
+        for name, (result, log) in jobs.items():
+            erased_at = run["updated_at"] if log is GONE else None
+            job = self.new_job(name=name, status=result, log=log, allow_failure=name.endswith("?"), erased_at=erased_at)
+            run["jobs"][name] = job
+
+    def project(self, handler):
+        self.send(handler, {"id": 7, "path_with_namespace": "shop/web/cart", "default_branch": "main"})
+
+    def list_pipelines(self, handler):
+        runs = self.runs[::-1]
+        for key in ("ref", "source", "status"):
+            runs = [run for run in runs if handler.query.get(key, run[key]) == run[key]]
+        self.send_page(handler, runs)
+
+    def list_jobs(self, handler, number):
+        self.send_page(handler, list(self.run_of(number)["jobs"].values())[::-1])
+
+    def trace(self, handler, number):
+        handler.reply(self.jobs[int(number)]["log"] or "")
+
+    def artifacts(self, handler, number):
+        log = self.jobs[int(number)]["log"]
+        return handler.reply("", 404) if log in (GONE, LINT) else self.send_signed(handler, zipped(log))
+
+
+class Jenkins(StandIn):
+    job = "/ci/job/shop/job/cart"
+    routes = {
+        job + "/api/json": "list_builds",
+        job + r"/(\d+)/api/json": "build",
+        job + r"/(?:([^/]+)/)?(\d+)/testReport/api/json": "report",
+        job + r"/(?:([^/]+)/)?(\d+)/consoleText": "console",
+    }
+
+    @property
+    def address(self):
+        return self.server.url + self.job + "/"
+
+    def add(self, result, logs, building=False, publishes=True):
+        """`logs` is one log, or that of each configuration of a matrix."""
+        number = len(self.runs) + 1
+        logs = logs if isinstance(logs, dict) else {None: logs}
+        run = {"id": number, "result": result, "building": building, "timestamp": moment(number) * 1000 + 123}
+        self.runs.append(run | {"logs": logs, "publishes": publishes})
+
+    def list_builds(self, handler):
+        keys = ("result", "building", "timestamp")
+        builds = [{"number": run["id"]} | {key: run[key] for key in keys} for run in self.runs[::-1]]
+        self.send(handler, {"_class": "hudson.model.FreeStyleProject", "builds": builds[:100]})
+
+    def _part(self, run, configuration):
+        actions = [{"_class": "hudson.model.CauseAction"}, {}]
+        if run["publishes"] and run["logs"].get(configuration) in (GREEN, RED):
+            actions.append({"_class": "hudson.tasks.junit.TestResultAction", "totalCount": 2})
+        return {"number": run["id"], "actions": actions}
+
+    def build(self, handler, number):
+        run = self.run_of(number)
+        build = self._part(run, None)
+        if None not in run["logs"]:
+            latest = {name: earlier for earlier in self.runs[: run["id"]] for name in earlier["logs"]}
+            # Its links have the address that Jenkins believes it has, which is often not the one that works.
+            url = self.storage.url + self.job
+            build["runs"] = [
+                self._part(each, name) | {"url": f"{url}/{name}/{each['id']}/"} for name, each in latest.items()
+            ]
+        self.send(handler, build)
+
+    def report(self, handler, configuration, number):
+        is_red = self.run_of(number)["logs"][configuration] == RED
+        cases = [
+            {"className": "Cart", "name": "adds", "status": "PASSED"},
+            {"className": "Cart", "name": "divides", "status": "REGRESSION" if is_red else "PASSED"},
+        ]
+        counts = {"failCount": int(is_red), "passCount": 2 - is_red, "skipCount": 0}
+        self.send(handler, {"_class": "hudson.tasks.junit.TestResult", **counts, "suites": [{"cases": cases}]})
+
+    def console(self, handler, configuration, number):
+        handler.reply(self.run_of(number)["logs"][configuration])

@@ -1,0 +1,264 @@
+"""The presets for CI servers, on stand-ins."""
+
+import json
+import time
+
+import pytest
+
+import websed
+from tests.ci_servers import GONE, GREEN, LINT, RED, TOKEN, GitHub, GitLab, Jenkins, iso, moment
+from tests.conftest import block, spec
+from websed.engine.library import Library
+from websed.http.addresses import rewritten
+from websed.language.block import parse_block, split_block
+from websed.language.markers import only_block
+from websed.limits import Budget, Limits
+from websed.sources.wiki import Folder
+
+PASSES, TIDY = ("success", GREEN), ("success", LINT)
+
+
+@pytest.fixture
+def github(new_server):
+    return GitHub(new_server(), new_server())
+
+
+@pytest.fixture
+def gitlab(new_server):
+    return GitLab(new_server(), new_server())
+
+
+@pytest.fixture
+def jenkins(new_server):
+    return Jenkins(new_server(), new_server())
+
+
+@pytest.fixture
+def read(wiki):
+    def run(address, preset, *lines, **options):
+        lines = spec(f"@header Authorization: {TOKEN}", f"@use {preset}", *lines)
+        return wiki.run(address, *lines, "--format", "json", **options)
+
+    return run
+
+
+@pytest.fixture
+def verdicts(read):
+    def of(address, preset, *lines, by=""):
+        found = json.loads(read(address, preset, *lines, "@view tests", f"@runs {by}").out)
+        return sorted(" ".join(str(run[name]) for name in ("run", by, "verdict") if name) for run in found)
+
+    return of
+
+
+@pytest.mark.parametrize("preset", ["github-actions", "github-actions-artifacts"])
+def test_github_runs(github, verdicts, preset):
+    github.add("success", {"test": ("success", GONE)})
+    github.add("success", {"test": PASSES, "lint": TIDY, "deploy": ("skipped", GONE)})
+    github.add("failure", {"test": ("failure", RED), "lint": TIDY})
+    github.add("cancelled", {"test": PASSES, "deploy": ("skipped", GONE)})
+    github.add("failure", {"test": PASSES})
+    github.add("startup_failure", {})
+    github.add("success", {"test": ("success", GONE)})
+    github.add("success", {"test": PASSES, "flaky-lint": ("failure", LINT)})
+    github.add("skipped", {"test": ("skipped", GONE)})
+    github.add("failure", {"test": ("failure", RED)}, event="pull_request")
+    github.add("failure", {"test": ("failure", RED)}, branch="other")
+    github.add(None, {"test": (None, "1..2\n")})
+    expected = ["2 passed", "3 failed", "4 broken", "5 broken", "6 broken", "7 broken", "8 passed"]
+    assert verdicts(github.address, preset) == expected
+    assert github.storage.seen and not any(seen.headers["Authorization"] for seen in github.storage.seen)
+
+
+def test_github_blames_the_job_that_failed(github, verdicts):
+    github.add("failure", {"test (3.12)": PASSES, "lint": ("failure", "E501 line too long\n")})
+    assert verdicts(github.address, "github-actions", by="platform") == ["1 lint broken", "1 test (3.12) passed"]
+
+
+@pytest.mark.parametrize("preset", ["github-actions", "github-actions-artifacts"])
+def test_github_reruns_of_failed_jobs(github, verdicts, preset):
+    github.add("failure", {"test-linux": PASSES, "test-mac": ("failure", RED)})
+    assert verdicts(github.address, preset, by="platform") == ["1 test-linux passed", "1 test-mac failed"]
+    github.rerun("success", {"test-mac": PASSES})
+    assert verdicts(github.address, preset, by="platform") == ["1 test-linux passed", "1 test-mac passed"]
+    github.rerun("failure", {"test-mac": PASSES})
+    assert verdicts(github.address, preset) == ["1 broken"]
+
+
+@pytest.mark.parametrize(
+    "path, runs",
+    [
+        ("/api/v3/repos/shop/cart/actions/workflows/ci.yml/runs", ["1 passed", "3 passed"]),
+        ("/api/v3/repos/shop/cart/actions/workflows/ci.yml/runs?branch=v/1&status=success", ["2 passed"]),
+        ("/shop/cart/actions/workflows/ci.yml?query=branch%3Av%2F1+is%3Asuccess", ["2 passed"]),
+        ("/shop/cart/actions/workflows/ci.yml?query=event%3Aschedule", ["3 passed"]),
+    ],
+)
+def test_github_addresses(github, verdicts, path, runs):
+    github.add("success", {"test": PASSES})
+    github.add("success", {"test": PASSES}, branch="v/1")
+    github.add("success", {"test": PASSES}, event="schedule")
+    assert verdicts(github.server.url + path, "github-actions") == runs
+
+
+def test_only_the_pages_that_are_needed_are_read_and_a_finished_run_once(github, verdicts):
+    for _ in range(200):
+        github.add("success", {"test": PASSES})
+    github.add("success", {"test": PASSES} | {f"lint {number}": TIDY for number in range(100)})
+    for _ in range(60):
+        github.add("failure", {}, event="pull_request")
+    assert len(verdicts(github.address, "github-actions")) == 30
+    asked, downloaded = len(github.server.seen), len(github.storage.seen)
+    assert verdicts(github.address, "github-actions", "@newest 2") == ["200 passed", "201 passed"]
+    assert [path.partition("?")[0].split("/")[-1] for path in github.server.paths[asked:]] == ["cart", "runs", "runs"]
+    assert len(github.storage.seen) == downloaded
+    assert len(verdicts(github.address, "github-actions", "@newest 45")) == 45
+
+
+def test_what_a_test_inherits(github, read):
+    github.add("success", {"test (3.12)": PASSES})
+    record = json.loads(read(github.address, "github-actions", "@view tests", "@let at = _time").out)[0]
+    assert (record["run"], record["platform"], record["outcome"]) == (1, "test (3.12)", "success")
+    assert record["at"] == iso(moment(1))
+    assert not {"api", "job_id", "optional", "run_list", "_link"} & record.keys()
+
+
+@pytest.mark.parametrize("status, header", [(403, "X_RateLimit_Reset"), (429, "RateLimit_Reset")])
+def test_a_rate_limit_says_when_it_ends(github, read, status, header):
+    reset = int(time.time()) + 1800
+    github.server.routes["*"] = lambda handler: handler.reply("", status, X_RateLimit_Remaining=0, **{header: reset})
+    message = read(github.address, "github-actions", "@view tests", status=3).err
+    assert time.strftime("rate limit that ends at %Y-%m-%d %H:%M:%S UTC", time.gmtime(reset)) in message
+
+
+def test_a_page_reads_with_the_operators_credentials(github, wiki, monkeypatch):
+    github.add("failure", {"test": ("failure", RED)})
+    monkeypatch.setenv("CI_TOKEN", TOKEN)
+    credentials = f'prefix = "{github.server.url}/api/v3/"\nheader_envs = {{ Authorization = "CI_TOKEN" }}'
+    wiki.write({"../websed.toml": f'[network]\nallow = ["127.0.0.1"]\n[[credentials]]\n{credentials}\n'})
+    page = block(github.address, "@use github-actions", "@view tests", "@runs", output="%(verdict)s")
+    assert websed.process_page(page, settings=websed.load_settings("../websed.toml")).text == "failed\n"
+    assert [seen.headers["Authorization"] for seen in github.storage.seen] == [None]
+
+
+@pytest.mark.parametrize("preset", ["gitlab", "gitlab-artifacts"])
+def test_gitlab_pipelines(gitlab, verdicts, preset):
+    gitlab.add("success", {"test": ("success", GONE)})
+    gitlab.add("success", {"test": PASSES, "lint": TIDY, "nightly?": ("failed", RED), "deploy": ("skipped", "")})
+    gitlab.add("failed", {"test": ("failed", RED)})
+    gitlab.add("failed", {"test": PASSES, "lint": ("failed", LINT)})
+    gitlab.add("failed", {"test": PASSES, "nightly?": ("failed", RED)})
+    gitlab.add("canceled", {"test": PASSES})
+    gitlab.add("failed", {})
+    gitlab.add("manual", {"test": PASSES, "deploy": ("manual", "")})
+    gitlab.add("skipped", {})
+    gitlab.add("failed", {"test": ("failed", RED)}, branch="refs/merge-requests/1/head")
+    gitlab.add("running", {"test": ("running", "1..2\n")})
+    expected = ["2 passed", "3 failed", "4 broken", "5 broken", "6 broken", "7 broken", "8 passed"]
+    assert verdicts(gitlab.address, preset) == expected
+    assert not any(seen.headers["Authorization"] for seen in gitlab.storage.seen)
+
+
+def test_gitlab_retries_and_parallel_jobs(gitlab, verdicts):
+    gitlab.add("failed", {"rspec 1/2": PASSES, "rspec 2/2": ("failed", RED), "jest: [20]": PASSES})
+    assert verdicts(gitlab.address, "gitlab", by="platform") == ["1 jest: [20] passed", "1 rspec failed"]
+    gitlab.rerun("success", {"rspec 2/2": PASSES})
+    assert verdicts(gitlab.address, "gitlab") == ["1 passed"]
+    assert sum(path.endswith("/trace") for path in gitlab.server.paths) == 4
+
+
+@pytest.mark.parametrize(
+    "path, runs",
+    [
+        ("/shop/web/cart.git", ["1 passed", "3 passed"]),
+        ("/shop/web/cart/-/pipelines?page=1&scope=all&ref=v%2F1", ["2 passed"]),
+        ("/shop/web/cart/-/tree/v/1?ref_type=heads", ["2 passed"]),
+        ("/shop/web/cart/?source=schedule", ["3 passed"]),
+        ("/api/v4/projects/7", ["1 passed", "3 passed"]),
+        ("/api/v4/projects/shop%2Fweb%2Fcart/pipelines?ref=v/1", ["2 passed"]),
+    ],
+)
+def test_gitlab_addresses(gitlab, verdicts, path, runs):
+    gitlab.add("success", {"test": PASSES})
+    gitlab.add("success", {"test": PASSES}, branch="v/1")
+    gitlab.add("success", {"test": PASSES}, source="schedule")
+    assert verdicts(gitlab.server.url + path, "gitlab") == runs
+
+
+@pytest.mark.parametrize("preset, ending", [("jenkins", ""), ("jenkins", "api/json"), ("jenkins-log", "3/console")])
+def test_jenkins_builds(jenkins, verdicts, preset, ending):
+    jenkins.add("SUCCESS", GREEN)
+    jenkins.add("UNSTABLE", RED)
+    jenkins.add("FAILURE", "cart.c:1: error: expected ';'\nFinished: FAILURE\n")
+    jenkins.add("ABORTED", GREEN)
+    jenkins.add("SUCCESS", GREEN, publishes=False)
+    jenkins.add("NOT_BUILT", "Finished: NOT_BUILT\n")
+    jenkins.add("SUCCESS", "1..2\n", building=True)
+    for _ in range(2):
+        asked = len(jenkins.server.seen)
+        assert verdicts(jenkins.address + ending, preset) == [
+            "1 passed",
+            "2 failed",
+            "3 broken",
+            "4 broken",
+            "5 passed",
+        ]
+    assert len(jenkins.server.seen) == asked + 1
+
+
+def test_a_jenkins_job_that_was_made_anew_is_read_anew(jenkins, verdicts):
+    jenkins.add("SUCCESS", GREEN)
+    assert verdicts(jenkins.address, "jenkins") == ["1 passed"]
+    jenkins.runs[0].update(logs={None: RED}, timestamp=moment(9) * 1000)
+    assert verdicts(jenkins.address, "jenkins") == ["1 failed"]
+
+
+def test_a_jenkins_matrix(jenkins, verdicts):
+    jenkins.add("UNSTABLE", {"os=linux": GREEN, "os=mac": RED})
+    jenkins.add("SUCCESS", {"os=linux": GREEN})
+    expected = ["1 os=linux passed", "1 os=mac failed", "2 os=linux passed"]
+    assert verdicts(jenkins.address, "jenkins", by="platform") == expected
+    assert not jenkins.storage.seen
+
+
+def test_a_wrong_address_is_told_so(github, jenkins, read):
+    assert "name one workflow" in read(github.server.url + "/shop/cart", "github-actions", "@view tests", status=1).err
+    assert "no @address fits" in read(jenkins.server.url + "/ci/", "jenkins", "@view tests", status=2).err
+    assert "has no builds" in read(jenkins.address, "jenkins", "@view tests", status=1).err
+
+
+def test_cache_0_asks_again_for_what_is_immutable(jenkins, verdicts):
+    jenkins.add("SUCCESS", GREEN)
+    for _ in range(2):
+        verdicts(jenkins.address, "jenkins", "@cache 0")
+    assert len(jenkins.server.seen) == 6
+
+
+def address(url, line):
+    """Nothing is fetched."""
+    library = Library(Folder(), websed.Settings())
+    parsed = parse_block(split_block(only_block(f"{line}\n@view tests\n")), Limits(), library)
+    return rewritten(url, parsed.fetching.addresses, Budget(Limits()))
+
+
+@pytest.mark.parametrize("start", ["https://github.com", "http://www.github.com", "https://api.github.com/repos"])
+def test_github_has_its_api_on_another_host(start):
+    found = address(start + "/shop/cart/actions/workflows/ci.yml", "@use github-actions")
+    assert found == "https://api.github.com/repos/shop/cart#actions/workflows/ci.yml"
+
+
+@pytest.mark.parametrize(
+    "url, target",
+    [
+        ("https://a.example/", "https://b.example/"),
+        ("https://a.example/", "http://a.example/"),
+        ("https://a.example/", "https://a.example:8443/"),
+        ("https://a.example/", "https://me:pw@a.example/"),
+        ("https://a.example/", "Page"),
+        ("https://a.example/", "https://api.github.com/"),
+        ("https://github.com/", "http://api.github.com/"),
+    ],
+)
+def test_an_address_stays_on_its_server(url, target):
+    with pytest.raises(websed.WrongBlock, match="another server"):
+        address(url, f"@address ~.+~{target}~")
