@@ -7,7 +7,8 @@ import pytest
 
 import websed
 from tests.ci_servers import GONE, GREEN, LINT, RED, TOKEN, GitHub, GitLab, Jenkins, iso, moment
-from tests.conftest import block, spec
+from tests.conftest import PROJECT, block, spec
+from tests.test_docs import fences
 from websed.engine.library import Library
 from websed.http.addresses import rewritten
 from websed.language.block import parse_block, split_block
@@ -232,6 +233,21 @@ def test_cache_0_asks_again_for_what_is_immutable(jenkins, verdicts):
     for _ in range(2):
         verdicts(jenkins.address, "jenkins", "@cache 0")
     assert len(jenkins.server.seen) == 6
+
+
+def test_the_examples_of_the_manual(github, wiki):
+    github.token = None
+    github.add("success", {"test": PASSES, "lint": TIDY})
+    github.add("failure", {"test": ("failure", RED), "lint": TIDY})
+    pages = [text for kind, _, text in fences(PROJECT / "docs/ci-servers.md") if kind == "text"]
+    outputs = [wiki.run(stdin=page.replace("https://github.com", github.server.url)).out for page in pages]
+    assert outputs == ["1 passed\n2 failed\n"] * 2
+
+
+def test_with_no_runs_or_no_jobs_no_field_is_called_unknown(github, read, verdicts):
+    assert "gave no records" in read(github.address, "github-actions", "@view tests", status=1).err
+    github.add("startup_failure", {})
+    assert verdicts(github.address, "github-actions") == ["1 broken"]
 
 
 def address(url, line):

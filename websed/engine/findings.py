@@ -27,6 +27,8 @@ class Findings:
         self._unmatched: set[str] = set()
         self._all_tags: set[str] = set()
         self._columns: dict[str, None] = {}  # those that the data has brought
+        self._stage = 0
+        self._stages_with_columns: set[int] = set()
 
     def note(self, summary: Summary) -> None:
         for name in self._plan.context & summary.values.keys():
@@ -45,8 +47,9 @@ class Findings:
     def wants_context(self) -> bool:
         return bool(self._plan.context)
 
-    def forget_built_in_fields(self) -> None:
-        """After @follow they are those of other documents."""
+    def next_stage(self) -> None:
+        """After @follow, the built-in fields are those of other documents."""
+        self._stage += 1
         for name in BUILT_IN_FIELDS:
             self._context.pop(name, None)
 
@@ -66,28 +69,36 @@ class Findings:
 
     def note_names(self, batch: Batch) -> Batch:
         self._columns |= dict.fromkeys(batch.columns)
+        if batch.listed():
+            self._stages_with_columns.add(self._stage)
         return batch
 
     def _unknown_names(self) -> Iterator[tuple[str, int]]:
-        """Each with its line."""
+        """Those of this stage, each with its line."""
         seen = {column.removeprefix(UNLISTED) for column in self._columns}
-        for expression, known in self._plan.unverified:
-            for name in expression.unknown_names(seen | known):
-                yield name, expression.line
+        for expression, known, stage in self._plan.unverified:
+            if stage == self._stage:
+                for name in expression.unknown_names(seen | known):
+                    yield name, expression.line
 
     def lacks_names(self) -> bool:
         return any(self._unknown_names())
 
-    def verify_names(self, before: int | None = None) -> None:
-        """Refuses a name that no record had. With `before`, only one up to that line."""
+    def verify_names(self) -> None:
+        """Refuses a name of this stage that no record had."""
         listed = [name for name in self._columns if not name.startswith(UNLISTED)]
-        if not listed:  # with no record at all, nothing shows that a name is wrong
+        if not listed or self._has_blank_view():  # with no record at all, nothing shows that a name is wrong
             return
         for name, line in self._unknown_names():
-            if before is None or line <= before:
-                nearest, every = suggestion(name, listed, "fields"), listing(listed, "fields")
-                mend = every if nearest == every else f"{nearest} ({every})"
-                raise WrongBlock(f"no field {quoted(name)}", mend, line)
+            nearest, every = suggestion(name, listed, "fields"), listing(listed, "fields")
+            mend = every if nearest == every else f"{nearest} ({every})"
+            raise WrongBlock(f"no field {quoted(name)}", mend, line)
+
+    def _has_blank_view(self) -> bool:
+        """Whether a view that takes its names from the data has given none."""
+        views = [stage.directives.record_view for stage in self.spec.stages[: self._stage + 1]]
+        numbers = {number for number, view in enumerate(views) if view and view.fields is None}
+        return not numbers <= self._stages_with_columns
 
     # Why a field has no value
 

@@ -56,12 +56,12 @@ class Pipeline:
         # All the links are taken first, so that no listing holds a connection while its links wait for one.
         records = merged(earlier.batches, self.environment.limits)
         earlier.finish()
-        self.findings.verify_names(before=link.line)
+        self.findings.verify_names()
         shows_gaps = earlier.plan.leads_to_gaps
         has_runs = any(document.run for document in earlier.readings.documents)
         if not records.size and not (shows_gaps and has_runs) and (miss := self.no_records()):
             raise Miss(miss.cause + ", so there is no link to follow", "--explain shows why", miss.line)
-        self.findings.forget_built_in_fields()
+        self.findings.next_stage()
         session = self._session
         scope = Scope(session.settings, session.wiki, self.plan.spec.fetching, session, self.environment.budget)
         jobs = linked_jobs(records, link, earlier, scope._replace(reports_gaps=shows_gaps))

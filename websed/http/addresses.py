@@ -19,13 +19,14 @@ _MOST_ADDED = 2000  # characters; each rule could multiply them
 
 def rewritten(url: str, rules: Sequence[tuple[Pattern, str]], budget: Budget) -> str:
     """The source's credentials go with the result, so it must be of the same service."""
-    result = url
+    result = url + "\n"  # patterns work on whole lines
     has_matched = False
     for pattern, replacement in rules:
         result, count = pattern.sub(replacement, result, budget, _MOST_MATCHES)
         has_matched |= count > 0
         if len(result) > len(url) + _MOST_ADDED:
             raise WrongBlock("@address makes too long an address", "check its pattern", pattern.line)
+    result = result.removesuffix("\n")
     line = rules[0][0].line
     if not has_matched:
         mend = "give the address of a job, a workflow or a project, or whatever else @address expects"

@@ -35,6 +35,7 @@ class Unverified(NamedTuple):
 
     expression: Expression
     known: frozenset[str]  # the names that need no verifying there
+    stage: int
 
 
 class Checker:
@@ -48,6 +49,7 @@ class Checker:
         self._find_function = find_function
         self._ever_listed: set[str] = set()
         self._was_ever_open = False
+        self._stage = 0
 
     def check_stage(self, stage: Stage) -> list[CheckedStep]:
         self._enter(stage)
@@ -56,12 +58,14 @@ class Checker:
         return [self._check_step(step, placement, stage) for step, placement in zip(stage.steps, placements)]
 
     def _enter(self, stage: Stage) -> None:
+        version = stage.directives.immutable
         if stage.follow:
             self._check(stage.follow)
-        if version := stage.directives.immutable:
-            if not stage.follow:
-                raise WrongBlock("@immutable needs a @follow above it", "for a source, use @cache", version.line)
-            self._check(version)
+            if version:
+                self._check(version)
+            self._stage += 1
+        elif version:
+            raise WrongBlock("@immutable needs a @follow above it", "for a source, use @cache", version.line)
         several = self.schema.several or stage.follow is not None
         self.schema = self.schema._replace(
             several=several,
@@ -146,7 +150,7 @@ class Checker:
         if not unknown:
             return
         if self.schema.is_open:
-            self.unverified.append(Unverified(expression, frozenset(self.schema.names)))
+            self.unverified.append(Unverified(expression, frozenset(self.schema.names), self._stage))
             return
         if not re.fullmatch(r"\w+", unknown[0]):
             parse_expression(unknown[0], expression.line, Limits())  # to say why it is no expression either
