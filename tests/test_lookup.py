@@ -95,3 +95,8 @@ def test_keys_fit_as_patterns_would():
         patterns = [re.compile(key.replace("*", ".*")) for key in keys]
         expected = [next((n for n, key in enumerate(patterns) if text and key.fullmatch(text)), None) for text in texts]
         assert KeyIndex(keys, Budget(Limits())).first_rows(texts) == expected
+
+
+def test_the_password_of_a_table_is_masked(wiki):
+    wiki.write({"Page.md": block("a.log", "@lookup test, me:two words@https://wiki.example/k.csv")})
+    assert "@lookup test, ***@https" in wiki.run("!Page", *spec("line=@lookup.*")).out

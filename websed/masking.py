@@ -9,7 +9,7 @@ MASK = "***"
 # Each rule keeps its first group and masks the rest of its match.
 _RULES = (
     # name:password@http://host, alone on a line, where the password may hold spaces, or as a word.
-    r"(?im)^([ \t]*+(?:@source[ \t]++)?)[^\s:@#]++:(?!//)[^\r\n]*(?=@https?://)",
+    r"(?im)^([ \t]*+(?:@source[ \t]++|@lookup[ \t]++\w++[ \t]*+,[ \t]*+)?)[^\s:@#]++:(?!//)[^\r\n]*(?=@https?://)",
     r"(?i)(?<!\S)()\S+(?=@[a-z]{3,5}://)",
     # http://name:password@host, even where a / in the password has broken the URL.
     r"(://)(?:[^\s/]+|[^\s/@:]*+:(?!\d*+(?:[/\s]|$))[^\s@]{0,200}+)(?=@)",
