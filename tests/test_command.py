@@ -17,6 +17,7 @@ import pytest
 import websed
 from tests.conftest import COMMAND, block, spec
 from websed.masking import masked
+from websed.presets import preset_names
 
 COUNT = spec(r"n=ran (\d+)")
 LINES = spec(r"record_line=^(?P<v>.*)$")
@@ -178,7 +179,7 @@ def test_use_lists_and_prints(wiki):
         {"Ci.md": block("me:hunter2@http://127.0.0.1:1/", "# The count", "n=(.)").replace("WebSed", "WebSed:count")}
     )
     listing = dict(line.split(None, 1) for line in wiki.run("use").out.splitlines())
-    assert (listing["Ci:count"], len(listing)) == ("The count", 19)
+    assert (listing["Ci:count"], len(listing)) == ("The count", len(preset_names()) + 1)
     assert wiki.run("use", "Ci:count").out == "***@http://127.0.0.1:1/\n# The count\nn=(.)\n---\n"
     wiki.write({"mine.websed": wiki.run("use", "pytest").out})
     assert wiki.run("-f", "mine.websed", stdin="2 passed in 1s\n").out == "2 passed, 0 failed, 0 errors, 0 skipped\n"
