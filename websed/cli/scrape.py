@@ -190,10 +190,11 @@ def _run_block(block: BlockText, options: Namespace, has_stdin: bool) -> int:
     session = _new_session(options, has_stdin)
     spec = _spec(block, options, session)
     writer = _writer(spec, options)
-    task = task_for(plan_for(spec, session, Use(writer.lists_records, also_lists=writer.destination.keys)), session)
+    plan = plan_for(spec, session, Use(writer.lists_records, also_lists=writer.destination.keys))
     reads_stdin = has_stdin and any(source.text == STANDARD_INPUT for source in spec.sources)
     if reads_stdin:
         _refuse_terminal("name a source, or pipe one in")
+    task = task_for(plan, session)
     escaper = escaper_for(None if writer.lists_records else options.escape)
 
     def take_output(pieces: Iterator[str]) -> None:

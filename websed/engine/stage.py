@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from websed.engine.findings import Findings
 from websed.engine.jobs import Job
@@ -13,6 +14,7 @@ from websed.plan.plan import StagePlan
 from websed.records.batch import Batch
 from websed.records.environment import Environment
 from websed.runs.options import RunOptions
+from websed.steps.base import StepContext
 
 
 class StageRun:
