@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
 from websed.engine.library import Library
-from websed.language.markers import BlockText, find_blocks, only_block
+from websed.language.markers import BlockText, find_blocks
 from websed.language.secrets import masked_block
-from websed.presets import preset_names, preset_text
+from websed.presets import preset_blocks, preset_names
 from websed.sources.wiki import Folder
 
 EXAMPLES = """
@@ -25,8 +25,10 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     wiki = wiki_at(options.root)
     if options.name:
-        block, _ = Library(wiki, settings_of(options, trusted=True))(options.name)
-        text = masked_block("\n".join(line.text for line in block.lines)).strip() + "\n"
+        blocks, _ = Library(wiki, settings_of(options, trusted=True))(options.name)
+        text = _text_of(blocks[0])
+        if len(blocks) > 1:  # as a page, which a wiki can take as it is
+            text = "\n".join(f"<<<#!WebSed:{block.name}\n{_text_of(block)}>>>\n" for block in blocks)
     else:
         entries = dict(_entries(wiki))
         width = max(map(len, entries))
@@ -35,9 +37,13 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
+def _text_of(block: BlockText) -> str:
+    return masked_block("\n".join(line.text for line in block.lines)).strip() + "\n"
+
+
 def _entries(wiki: Folder) -> Iterator[tuple[str, BlockText]]:
     for name in preset_names():
-        yield name, only_block(preset_text(name))
+        yield name, preset_blocks(name)[0]
     for page in wiki.pages():
         for block in find_blocks(wiki.text(page)):
             if block.name:

@@ -29,8 +29,8 @@ def times_of_runs(jobs: list[Job], plan: StagePlan, session: Session, environmen
 def _from_results(
     jobs: list[Job], plan: StagePlan, session: Session, environment: Environment
 ) -> Iterator[tuple[str, Dated]]:
-    readings = Readings(plan, session, environment, note=lambda summary: None)
-    with closing(readings.each(jobs)) as each:
+    readings = Readings(jobs, plan, session, environment, note=lambda summary: None)
+    with closing(readings.each()) as each:
         deque(each, maxlen=0)
     for document in readings.documents:
         if document.time is not None:

@@ -43,6 +43,15 @@ class Findings:
         self.notices |= dict.fromkeys(summary.notices)
         self.gates += summary.failed_gates
 
+    def take_over(self, other: Findings) -> None:
+        """What another block learnt while it read the same documents in the same way."""
+        self.warnings |= other.warnings
+        self.notices |= other.notices
+        self.gates += other.gates
+        self._columns |= other._columns
+        self._stage = other._stage
+        self._stages_with_columns |= other._stages_with_columns
+
     # Context
 
     @property

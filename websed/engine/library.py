@@ -1,12 +1,14 @@
-"""Finds the block that `@use` names: a preset, `Page` or `Page:NAME`."""
+"""Finds the blocks that `@use` names: a preset, `Page` or `Page:NAME`."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from websed.errors import SourceError, WrongBlock, quoted, suggestion
+from websed.language.block import split_block
 from websed.language.markers import BlockText, find_blocks, has_opener, only_block
-from websed.presets import preset_names, preset_text
+from websed.presets import preset_blocks, preset_names
 from websed.settings import Settings
 from websed.sources.wiki import Wiki
 
@@ -16,22 +18,45 @@ _BLOCKS_WORTH = 10  # a file of more than this many blocks' size is a log, and i
 class Library:
     def __init__(self, wiki: Wiki, settings: Settings) -> None:
         self.has_read_a_page = False
+        self._found: dict[str, tuple[Sequence[BlockText], bool]] = {}
+        self._adapted: dict[str, list[BlockText]] = {}
         self._wiki = wiki
         self._settings = settings
 
-    def __call__(self, name: str) -> tuple[BlockText, bool]:
-        """The block, and whether its headers must stay with its own source."""
-        if name in preset_names():
-            return only_block(preset_text(name)), False
-        self.has_read_a_page = True
+    def __call__(self, name: str) -> tuple[Sequence[BlockText], bool]:
+        """The blocks, and whether their headers must stay with their own source."""
+        if name not in self._found:
+            self._found[name] = self._find(name)
+        return self._found[name]
+
+    def _find(self, name: str) -> tuple[Sequence[BlockText], bool]:
+        if name in ("report:summary", "report:terminal"):
+            name = name.replace(":", "-")
         page, label = name.rsplit(":", 1) if ":" in name else (name, None)
-        blocks = self._blocks_of(page, name)
+        is_preset = page in preset_names() and (label is None or len(preset_blocks(page)) > 1)
+        if is_preset and not self._has_own(page, label):
+            return _chosen(preset_blocks(page), page, label), False
+        self.has_read_a_page = True
+        return _chosen(self._blocks_of(page, name), page, label), not self._settings.trusted
+
+    def _has_own(self, page: str, label: str | None) -> bool:
+        """Whether the wiki has adapted a preset that is a page of blocks. A page that only uses it has not."""
+        if len(preset_blocks(page)) == 1:
+            return False
+        self.has_read_a_page = True
+        if page not in self._adapted:
+            try:
+                blocks = [] if self._wiki.file(self._wiki.find(page)[0]) else self._blocks_of(page, page)
+            except SourceError:
+                blocks = []
+            self._adapted[page] = blocks
+        blocks = self._adapted[page]
+        itself = {f"@use {page}", f"@use {page}:{label}"}
         chosen = [block for block in blocks if label in (None, block.name)]
-        if len(chosen) != 1:
-            how_many = "several blocks" if chosen else "no such block"
-            labels = [block.name for block in blocks if block.name]
-            raise WrongBlock(f"{quoted(page)} has {how_many}", suggestion(label or "", labels, "named blocks"))
-        return chosen[0], not self._settings.trusted
+        lines = [" ".join(line.text.split()) for block in chosen for line in block.lines]
+        has_sources = any(split_block(block).source for block in chosen if not block.error)
+        uses_preset = has_sources and any(line.startswith(f"@use {page}") for line in lines)
+        return bool(chosen) and itself.isdisjoint(lines) and not uses_preset
 
     def _blocks_of(self, name: str, as_written: str) -> list[BlockText]:
         try:
@@ -49,3 +74,15 @@ class Library:
         if file and not has_opener(text):  # a file that is just one block needs no opener
             return [only_block(text)]
         return find_blocks(text)
+
+
+def _chosen(blocks: Sequence[BlockText], page: str, label: str | None) -> Sequence[BlockText]:
+    """A page can be used whole if it is made for that: each block has a name, and none a source."""
+    chosen = [block for block in blocks if label in (None, block.name)]
+    if len(chosen) == 1:
+        return chosen
+    if chosen and label is None and all(block.name and not split_block(block).source for block in chosen):
+        return chosen
+    how_many = "several blocks" if chosen else "no such block"
+    labels = [block.name for block in blocks if block.name]
+    raise WrongBlock(f"{quoted(page)} has {how_many}", suggestion(label or "", labels, "named blocks"))

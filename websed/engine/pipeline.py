@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from websed.engine.findings import Findings
 from websed.engine.jobs import Job
 from websed.engine.kept import KeptRecords
 from websed.engine.planning import Task, block_budget
+from websed.engine.readings import Readings, Supply
 from websed.engine.session import Session
+from websed.engine.shelf import HeldRecords, Key
 from websed.engine.stage import StageRun
 from websed.errors import Miss
 from websed.expressions.operands import Name
 from websed.plan.plan import StagePlan
-from websed.records.batch import Batch, merged
+from websed.records.batch import Batch, merged, spooled
 from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.runs.fields import text_of
@@ -37,17 +39,55 @@ class Pipeline:
         self._batches: Iterator[Batch] = iter(())
 
     def batches(self) -> Iterator[Batch]:
-        jobs = self._jobs
-        for plan in self.plan.stages:
-            if plan.stage.follow:
-                jobs = self._followed(plan.stage.follow, plan.stage.directives.immutable)
-            jobs = self._selected(jobs, plan)
-            stage = StageRun(plan, jobs, self._session, self.environment, self.findings, self.plan.spec.runs)
-            self._stages.append(stage)
+        if key := self._session.shelf.key_for(self.plan):
+            self._start_from_shelf(key)
+        else:
+            self._start(self.plan.stages)
         self._batches = self._stages[-1].batches
         if self._kept:
             self._batches = self._kept.keeping(self._batches)
         return self._batches
+
+    def _start(self, plans: Sequence[StagePlan]) -> None:
+        jobs = self._jobs
+        for plan in plans:
+            if plan.stage.follow:
+                jobs = self._followed(plan.stage.follow, plan.stage.directives.immutable)
+            jobs = self._selected(jobs, plan)
+            self._add_stage(plan, Readings(jobs, plan, self._session, self.environment, self.findings.note))
+
+    def _add_stage(self, plan: StagePlan, supply: Supply) -> None:
+        runs = self.plan.spec.runs
+        self._stages.append(StageRun(plan, supply, self._session, self.environment, self.findings, runs))
+
+    def _start_from_shelf(self, key: Key) -> None:
+        """The tests, and what @runs or @history makes of them, are each worked out by the first block that asks."""
+        *earlier, last = self.plan.stages
+        judge = next(index for index, step in enumerate(last.steps) if step.judges_runs)
+        own_findings = self.findings
+
+        def read_tests() -> HeldRecords:
+            self.findings = Findings(self.plan)  # others must not be given what only later steps find
+            try:
+                self._start([*earlier, last._replace(steps=last.steps[:judge])])
+                return self._held(self.findings)
+            finally:
+                self.findings = own_findings
+
+        def judge_tests() -> HeldRecords:
+            self._add_stage(last._replace(steps=last.steps[judge : judge + 1]), tests)
+            return self._held(tests.findings)
+
+        tests = self._session.shelf.take(key[:-1], read_tests)
+        self.findings.take_over(tests.findings)
+        self._add_stage(last._replace(steps=last.steps[judge + 1 :]), self._session.shelf.take(key, judge_tests))
+
+    def _held(self, findings: Findings) -> HeldRecords:
+        stage = self._stages[-1]
+        batches = spooled(stage.batches)
+        stage.finish()
+        supply = stage.readings
+        return HeldRecords(batches, supply.documents, supply.sources, findings, self.plan.stages[0].several)
 
     def _followed(self, link: Name, version: Name | None) -> list[Job]:
         from websed.engine.links import linked_jobs, pin_versions
@@ -89,7 +129,7 @@ class Pipeline:
         self._stages[-1].finish()
         self.findings.verify_names()
         spec = self.plan.spec
-        if spec.runs.fresh and not any(step.shows_staleness for stage in spec.stages for step in stage.steps):
+        if spec.runs.fresh and not spec.shows_staleness:
             from websed.runs.freshness import require_fresh
 
             require_fresh(self._stages[-1].readings.documents, spec.runs.fresh)

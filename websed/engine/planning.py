@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from websed.engine.jobs import Job, open_job
@@ -22,6 +22,7 @@ from websed.runs.fields import with_platform
 from websed.settings import Settings
 from websed.sources import expand
 from websed.sources.base import Scope
+from websed.sources.given import GivenText
 
 _plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
 _MOST_KEPT = 500
@@ -89,6 +90,8 @@ def find_sources(plan: Plan, session: Session) -> Task:
     if not spec.sources:
         mend = "start it with a line that names a page, a file or a URL"
         raise WrongBlock("the block has no source", mend, spec.line)
+    if held := session.shelf.tests_for(plan):
+        return Task(_for_several(plan, session) if held.several else plan, [])
     scope = _scope(plan, session)
     jobs = [
         Job(source, name.line, with_platform(source.fields)) for name in spec.sources for source in expand(name, scope)
@@ -101,7 +104,7 @@ def find_sources(plan: Plan, session: Session) -> Task:
 def with_archive_opened(task: Task, session: Session) -> Task:
     """A block is planned for one document or for several, and only its content tells that a source is an archive."""
     first_stage = task.plan.stages[0]
-    if first_stage.several:
+    if first_stage.several or not task.jobs:
         return task
     [job] = task.jobs
     if not job.source.may_be_archive:
@@ -111,6 +114,19 @@ def with_archive_opened(task: Task, session: Session) -> Task:
         session.count_document(job.source)
         return Task(_for_several(task.plan, session), opened)
     return task._replace(jobs=[job._replace(document=opened)])
+
+
+def with_sequels(task: Task, session: Session) -> Iterator[Task]:
+    """Each is planned once the one before it has run, since that may have read its tests already."""
+    yield task
+    first = task.plan.spec
+    for sequel in first.sequels:
+        spec = sequel._replace(sources=first.sources, is_beside_verdict=first.shows_staleness)
+        plan = plan_for(spec, session, Use(), task.plan.stages[0].several)
+        if any(isinstance(job.source, GivenText) for job in task.jobs):
+            yield Task(plan, task.jobs)
+        else:
+            yield task_for(plan, session)
 
 
 def block_budget(spec: Spec, session: Session) -> Budget:

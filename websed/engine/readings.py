@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import Protocol
 
 from websed.engine.jobs import Job
 from websed.engine.reader import Summary
@@ -19,20 +20,36 @@ from websed.sources.base import Source
 Started = Reading | list[Job]  # an archive gives the jobs of its members
 
 
+class Supply(Protocol):
+    """Where the records of a stage come from."""
+
+    documents: list[DocumentFacts]  # those that have been started
+    sources: list[Source]  # of the same
+
+    def each(self) -> Generator[Iterator[Batch], None, None]:
+        """The records of each document, which is finished when the next is asked for, whether or not they are taken."""
+
+
 class Readings:
     def __init__(
-        self, plan: StagePlan, session: Session, environment: Environment, note: Callable[[Summary], object]
+        self,
+        jobs: Sequence[Job],
+        plan: StagePlan,
+        session: Session,
+        environment: Environment,
+        note: Callable[[Summary], object],
     ) -> None:
-        self.documents: list[DocumentFacts] = []  # those that have been started
-        self.sources: list[Source] = []  # of the same
+        self.documents: list[DocumentFacts] = []
+        self.sources: list[Source] = []
+        self._jobs = jobs
         self._plan = plan
         self._read_by_steps = {name for step in plan.steps for name in step.reads_of_documents}
         self._session = session
         self._environment = environment
         self._note = note
 
-    def each(self, jobs: Sequence[Job]) -> Generator[Iterator[Batch], None, None]:
-        """The records of each document, which is finished when the next is asked for, whether or not they are taken."""
+    def each(self) -> Generator[Iterator[Batch], None, None]:
+        jobs = self._jobs
         self._session.settings.limits.check("documents", len(jobs), "there are too many documents")
         return self._each(self._with_progress(jobs), self._read_ahead(jobs))
 

@@ -55,6 +55,8 @@ class _Scheduler:
                 self._tasks[index] = self._prepare(index)
             except WebSedError as error:
                 self._results[index] = self._failure(index, error)
+        if sum(bool(task.plan.spec.reading) for task in self._tasks.values()) > 1:
+            self._session.share_records()
         waiting = self._waiting_for_the_network()
         if len(waiting) > 1:
             self._run_side_by_side(waiting)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from websed.engine.shelf import Shelf
 from websed.errors import SourceError
 from websed.limits import Budget
 from websed.settings import Settings
@@ -56,6 +57,7 @@ class Session:
         self.budget = Budget(settings.limits, shares_process=not settings.trusted).within("page_seconds", "the page")
         self._pages: tuple[str, ...] = (page,) if page else ()  # those being rendered, outermost first
         self._shared = _Shared()
+        self.shelf = Shelf()
 
     @property
     def http(self) -> Client:
@@ -76,6 +78,10 @@ class Session:
         if isinstance(self.wiki, Folder):
             return self._shared.files_read | self.wiki.files_asked_for
         return self._shared.files_read
+
+    def share_records(self) -> None:
+        """From now on, blocks that read the same tests in the same way read them once."""
+        self.shelf.is_open = True
 
     def count_document(self, source: Source) -> None:
         self.settings.limits.check("documents", next(self._shared.documents), "there are too many documents")

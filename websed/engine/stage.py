@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from websed.engine.findings import Findings
-from websed.engine.jobs import Job
-from websed.engine.readings import Readings
+from websed.engine.readings import Supply
 from websed.engine.session import Session
 from websed.engine.sticky import Sticky
 from websed.plan.plan import StagePlan
@@ -21,19 +20,19 @@ class StageRun:
     def __init__(
         self,
         plan: StagePlan,
-        jobs: list[Job],
+        readings: Supply,
         session: Session,
         environment: Environment,
         findings: Findings,
         runs: RunOptions,
     ) -> None:
         self.plan = plan
-        self.readings = Readings(plan, session, environment, findings.note)
+        self.readings = readings
         self._runs = runs
         self._session = session
         self._environment = environment
         self._findings = findings
-        self._unclosed = self.readings.each(jobs)
+        self._unclosed = readings.each()
         self._each_document = Sticky(self._unclosed)
         # Points in the chain of steps that `finish` may have to pull more records through.
         self._checked: list[Sticky[Batch]] = []

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from websed.errors import Miss, quoted
-from websed.expressions.wording import percent, plural, thousands
+from websed.expressions.wording import filled, percent, plural, shortened, thousands
 from websed.records.clock import iso_time
 from websed.records.environment import Environment
 from websed.records.values import NUMBER_TYPES, Column, Number, Value, shown, texts
@@ -52,6 +52,18 @@ def _of_text(function: Callable[[str], Value], column: Column) -> Column:
     keys: Column = [None if value is None else text for value, text in zip(column, texts(column))]
     results = {text: function(text) for text in dict.fromkeys(keys) if text is not None}
     return list(map(results.get, keys))
+
+
+def _format(arguments: Arguments) -> Column:
+    rows = list(zip(*map(texts, arguments.columns)))
+    size = sum(len(text) for row in rows for text in row)
+    arguments.environment.limits.check("held_bytes", size, "format() makes too long a text")
+    return [filled(template, values) for template, *values in rows]
+
+
+def _shorten(arguments: Arguments) -> Column:
+    lengths = arguments.environment.numbers(arguments.columns[1], arguments.texts[1])
+    return where_present(lambda text, length: shortened(shown(text), int(length)), arguments.columns[0], lengths)
 
 
 def _round(arguments: Arguments) -> Column:
@@ -238,6 +250,8 @@ FUNCTIONS = {
     "lower": Function("lower(x)", 1, 1, _lower),
     "upper": Function("upper(x)", 1, 1, _upper),
     "join": Function("join(list, separator)", 1, 2, _join),
+    "format": Function('format("{} of {}", a, b)', 1, 10, _format),
+    "shorten": Function("shorten(text, length)", 2, 2, _shorten),
     "url": Function("url(link)", 1, 1, _url, also_reads=("_url",)),
     "seconds": Function("seconds(x)", 1, 1, _seconds),
     "date": Function("date(x)", 1, 1, _date),

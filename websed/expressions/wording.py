@@ -1,10 +1,12 @@
-"""Numbers as a reader likes them."""
+"""Numbers and sentences as a reader likes them."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from math import isfinite
 
+from websed.errors import Miss, quoted
 from websed.records.values import Number, shown
 
 _MOST_PLACES = 6
@@ -48,3 +50,19 @@ def _regular_plural(noun: str) -> str:
 
 def _with_mark(text: str, decimal: str) -> str:
     return text if decimal == "." else text.translate(_SWAPPED_MARKS)
+
+
+def filled(template: str, values: Sequence[str]) -> str:
+    first, *pieces = template.split("{}")
+    if len(pieces) != len(values):
+        raise Miss(f"format() has {len(values)} values for {quoted(template)}", "give one for each {}")
+    return first + "".join(value + piece for value, piece in zip(values, pieces))
+
+
+def shortened(text: str, length: int) -> str:
+    """The middle goes, since a traceback says most at its two ends."""
+    if len(text) <= length:
+        return text
+    half = max(length, 0) // 2
+    gap = "\n\u2026\n" if "\n" in text else "\u2026"
+    return text[:half] + gap + text[len(text) - half :]

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,6 +18,7 @@ from websed.language.linker import StageDraft, link_stage
 from websed.language.markers import OPENER, BlockText
 from websed.language.model import Directives, Spec, Stage
 from websed.language.path_fields import with_fields_as
+from websed.language.reading_key import ReadingKey
 from websed.language.source import SourceName, parse_source
 from websed.language.statements import parse_setting, parse_statement
 from websed.language.template import OUTPUT_COMMANDS, parse_output
@@ -27,8 +29,8 @@ from websed.runs.options import RunOptions
 from websed.steps import STEPS
 from websed.steps.arguments import parse_names, parse_roles
 
-# Gives the block that `@use NAME` stands for, and whether its headers must stay with its own source.
-Library = Callable[[str], tuple[BlockText, bool]]
+# Gives the blocks that `@use NAME` stands for, and whether their headers must stay with their own source.
+Library = Callable[[str], tuple[Sequence[BlockText], bool]]
 Options = TypeVar("Options", Directives, Fetching, RunOptions)
 
 _LOOKS_LIKE_A_GROUP = r"(?<!\\)\((?:\?P?<\w|[^()]{0,200}?(?:\\[dDsSwW]|[.\]][*+]|\w\|\w))"
@@ -62,11 +64,23 @@ def _source_line(spec: Sequence[Line]) -> Line | None:
 
 
 def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
-    return _BlockParser(limits, library).parse(parts)
+    """A block that uses a whole page of blocks is parsed once for each of them."""
+    parsers = [_BlockParser(limits, library, section=0)]
+    specs = [parsers[0].parse(parts)]
+    for section in range(1, parsers[0].sections):
+        parsers.append(_BlockParser(limits, library, section))
+        specs.append(parsers[-1].parse(parts))
+    # One with no output is only there for the others to use.
+    first, *sequels = [spec for spec, parser in zip(specs, parsers) if parser.has_output] or specs[:1]
+    return first._replace(sequels=tuple(sequels), pattern_size=sum(spec.pattern_size for spec in specs))
 
 
 class _BlockParser:
-    def __init__(self, limits: Limits, library: Library) -> None:
+    def __init__(self, limits: Limits, library: Library, section: int) -> None:
+        self.sections = 1  # the blocks of the page that it uses whole
+        self.has_output = False
+        self._section = section  # the one of those that is taken in
+        self._page_of_blocks: Line | None = None
         self._limits = limits
         self._library = library
 
@@ -81,6 +95,7 @@ class _BlockParser:
         self._used_output: Sequence[Line] = ()
         self._warnings: list[str] = []
 
+        self._reading = ReadingKey()
         self._size = 0
         self._pattern_size = 0
         self._declared: dict[str, int] = {}  # the line of each field
@@ -94,9 +109,12 @@ class _BlockParser:
             self._source(parts.source)
         for line in parts.spec:
             self._line(line)
-        self._stages.append(link_stage(self._draft, parts.line))
         has_own_output = not are_blank(parts.output)
+        if self._page_of_blocks:
+            self._use_section(self._page_of_blocks, has_own_output)
+        self._stages.append(link_stage(self._draft, parts.line))
         output = parts.output if has_own_output else self._used_output
+        self.has_output = not are_blank(output)
         return Spec(
             line=parts.line,
             sources=tuple(self._sources),
@@ -109,6 +127,7 @@ class _BlockParser:
             has_own_output=has_own_output,
             warnings=tuple(self._warnings),
             pattern_size=self._pattern_size,
+            reading=self._reading.lines(),
         )
 
     def _count_text(self, lines: Sequence[Line], number: int) -> None:
@@ -136,9 +155,11 @@ class _BlockParser:
         elif "#!" in text and re.match(OPENER, text):
             raise WrongBlock("a block starts inside another", "close the one above", line.number)
         elif setting := parse_setting(line, self._limits):
+            self._reading.add(text)
             self._count_pattern(setting.pattern)
             self._draft.settings.append(setting)
         else:
+            self._reading.add(text)
             self._statement(parse_statement(line, self._nameless, self._limits))
 
     def _statement(self, statement: Statement) -> None:
@@ -155,6 +176,10 @@ class _BlockParser:
         word = first_word.removeprefix("@")
         argument = Line(line.number, "".join(rest))
         _check_directive(word, argument)
+        if word in STEPS:
+            self._reading.add_step(line.text, STEPS[word].judges_runs)
+        elif word not in ("use", "default", "hide", "source"):
+            self._reading.add(line.text)
         if word in _OF_THE_BLOCK:
             _OF_THE_BLOCK[word](self, argument)
         elif word in READING:
@@ -213,6 +238,13 @@ class _BlockParser:
         self._draft.steps.append(step)
         return step.gives[0]
 
+    def _default(self, argument: Line) -> None:
+        """Its line counts only if nothing above it looks at the document."""
+        if argument.text.startswith("@default"):
+            raise WrongBlock("@default is given twice", "remove one", argument.number)
+        if not self._draft.statements and not self._draft.directives.record_view:
+            self._line(argument)
+
     def _hide(self, argument: Line) -> None:
         self._hidden += [Name(name, argument.number) for name in parse_names(argument.text, "@hide", argument.number)]
 
@@ -230,11 +262,32 @@ class _BlockParser:
         if name in self._used:
             return
         self._used.add(name)
-        self._using.append(name)
+        with self._in_use(argument):
+            blocks, guards_headers = self._library(name)
+            if len(blocks) == 1:
+                self._take_in(blocks[0], guards_headers, number)
+            elif self._page_of_blocks:
+                raise WrongBlock("only one page of blocks can be used whole", f"write @use {name}:NAME")
+            else:
+                self._page_of_blocks = argument  # its blocks come last, so that each has all of this one's lines
+
+    def _use_section(self, argument: Line, has_own_output: bool) -> None:
+        with self._in_use(argument):
+            if has_own_output:
+                mend = f"remove this block's output, or write @use {argument.text}:NAME"
+                raise WrongBlock("each of its blocks has an output of its own", mend)
+            blocks, guards_headers = self._library(argument.text)
+            self._limits.check("blocks", len(blocks), "it has too many blocks")
+            self.sections = len(blocks)
+            self._take_in(blocks[self._section], guards_headers, argument.number)
+
+    @contextmanager
+    def _in_use(self, argument: Line) -> Iterator[None]:
+        self._using.append(argument.text)
         try:
-            self._take_in(*self._library(name), number)
+            yield
         except WebSedError as error:
-            raise type(error)(f"in @use {quoted(name)}: {error.cause}", error.mend, number) from None
+            raise type(error)(f"in @use {quoted(argument.text)}: {error.cause}", error.mend, argument.number) from None
         self._using.pop()
 
     def _take_in(self, block: BlockText, guards_headers: bool, number: int) -> None:
@@ -259,6 +312,7 @@ _OF_THE_BLOCK = {
     "source": _BlockParser._source,
     "use": _BlockParser._use,
     "decimal": _BlockParser._decimal_mark,
+    "default": _BlockParser._default,
     "hide": _BlockParser._hide,
     "follow": _BlockParser._follow,
 }

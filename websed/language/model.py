@@ -100,7 +100,16 @@ class Spec(NamedTuple):
     has_own_output: bool  # false if it has none, or takes that of a block it uses
     warnings: tuple[str, ...]
     pattern_size: int
+    reading: tuple[str, ...]  # the lines that decide what its @runs or @history is given, and then that line
+    sequels: tuple[Spec, ...] = ()  # if it uses a whole page of blocks, it is the first of them, and these follow
+    is_beside_verdict: bool = False  # whether what stands next to its output says if the run is stale
 
     @property
     def path_fields(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(name for source in self.sources for name in source.fields))
+
+    @property
+    def shows_staleness(self) -> bool:
+        """If so, @fresh does not fail it."""
+        has_step = any(step.shows_staleness for stage in self.stages for step in stage.steps)
+        return has_step or self.is_beside_verdict or any(sequel.shows_staleness for sequel in self.sequels)

@@ -1,4 +1,4 @@
-"""An item of the `results` that @history gives."""
+"""An item of the `results` that @history gives, or a `verdict` of @runs."""
 
 from __future__ import annotations
 

@@ -30,6 +30,7 @@ class Evidence(NamedTuple):
     fault: Fault | None = None
     is_log: bool = False  # and not a report file
     is_rough: bool = False  # whether it counts packages or tasks as tests
+    coverage: tuple[int, int] | None = None  # if it is a coverage report: the lines that were covered, and all
 
 
 class Findings:

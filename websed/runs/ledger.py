@@ -44,6 +44,7 @@ class Ledger:
     def __init__(self) -> None:
         self.entries: dict[int, Entry] = {}  # by the place of the run
         self.flaky: set[int] = set()  # the tests that passed on a retry
+        self.has_repeats = False  # whether a document mostly names the tests of another in its run
         self._numbers: dict[str, int] = {}
         self._columns: dict[str, Column] = {}
         self._origins: Column = []
@@ -55,7 +56,9 @@ class Ledger:
     def add(self, place: int, records: Batch) -> None:
         """Any `duration` is a number by now."""
         entry = self.entries.get(place) or self.entries.setdefault(place, Entry(records.column("run")[0]))
-        entry.documents |= document_numbers(records)
+        numbers = document_numbers(records)
+        is_new_document = entry.documents.isdisjoint(numbers)
+        entry.documents |= numbers
         entry.decided += records.size - records.column("status").count("skipped")
         names = texts(records.column("test"))
         if not _NO_NAMES.isdisjoint(names):
@@ -64,7 +67,7 @@ class Ledger:
             names = list(filterfalse(_NO_NAMES.__contains__, names))
         if names:
             entry.has_results = True
-            self._add_named(place, entry, records, self._numbered(names))
+            self._add_named(place, entry, records, self._numbered(names), is_new_document)
 
     def _add_nameless(self, entry: Entry, records: Batch, names: list[str]) -> None:
         broken = names.count(BROKEN)
@@ -92,7 +95,7 @@ class Ledger:
             column += repeat(None, added)
         return list(map(numbers.__getitem__, names))
 
-    def _add_named(self, place: int, entry: Entry, records: Batch, tests: list[int]) -> None:
+    def _add_named(self, place: int, entry: Entry, records: Batch, tests: list[int], is_new_document: bool) -> None:
         self._fill(entry)
         kinds = records.column("kind")
         if "flaky" in kinds:
@@ -100,6 +103,9 @@ class Ledger:
 
         results = list(map(_RESULT_OF.__getitem__, records.column("status")))
         if len(set(tests)) < len(tests) or any(map(entry.results.__getitem__, tests)):
+            self.has_repeats |= is_new_document and 2 * sum(map(bool, map(entry.results.__getitem__, tests))) > len(
+                tests
+            )
             rows = _worst_rows(tests, results, entry.results)
             records = records.take(rows)
             tests, results = [tests[row] for row in rows], [results[row] for row in rows]

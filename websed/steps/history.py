@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import filterfalse
 
 from websed.records.batch import UNLISTED, Batch, check_held
+from websed.records.clock import iso_time
 from websed.records.run_result import RunResult
 from websed.records.schema import Schema
 from websed.records.values import Column, Value, natural_key, shown
@@ -20,7 +21,7 @@ from websed.steps.over_runs import OverRuns
 
 _CHANGES = ("regressed", "failing", "fixed", "added", "gone")
 _OF_A_TEST = ("test", "suite", "name")  # a pass with no name leaves these as they were
-_OF_ANY_RECORD = ("run", "platform", "suite", "name", "kind", "message", "details", "duration")
+_OF_ANY_RECORD = ("run", "platform", "suite", "name", "kind", "message", "details", "duration", "_lookup", "_repeated")
 
 
 class History(OverRuns):
@@ -53,7 +54,16 @@ class History(OverRuns):
             entries = ledgers[platform].in_runs(places, [runs[place] for place in places])
             report = _PlatformHistory(ledgers[platform], entries, context)
             for batch in report.records():
-                yield from batch.plus_constants({"platform": platform} if platform else {}).in_parts()
+                constants: dict[str, Value] = {UNLISTED + "_repeated": ledgers[platform].has_repeats}
+                if platform:
+                    constants["platform"] = platform
+                yield from _with_times(batch.plus_constants(constants), context).in_parts()
+
+
+def _with_times(records: Batch, context: StepContext) -> Batch:
+    documents = {origin: newest_of(context.documents[number] for number in origin) for origin in set(records.origins)}
+    times = {origin: iso_time(document.time) for origin, document in documents.items() if document}
+    return records.plus({UNLISTED + "_time": list(map(times.get, records.origins))})
 
 
 class _PlatformHistory:

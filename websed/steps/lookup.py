@@ -27,6 +27,7 @@ class Lookup(Step):
         self.reads = fields([self._key], self.line)
 
     def schema(self, given: Schema) -> Schema:
+        given = given._replace(unlisted=given.unlisted | {"_lookup"})
         if given.is_open:
             return given
         return given._replace(is_open=True, leading=given.listed)
@@ -39,11 +40,14 @@ class Lookup(Step):
     def run(self, batches: Batches, context: StepContext) -> Batches:
         keys, columns = self._read(context)
         index = KeyIndex(texts(keys), context.environment.budget)
+        summaries = {UNLISTED + "_lookup": _summaries(columns, len(keys))}
         is_first = True
         for batch in batches:
             is_first = False
             rows = index.first_rows(texts(batch.column(self._key)))
-            yield batch.plus({name: _filled(batch.find(name), column, rows) for name, column in columns.items()})
+            yield batch.plus(
+                {name: _filled(batch.find(name), column, rows) for name, column in (columns | summaries).items()}
+            )
         if is_first:
             # The columns can be named with no record too. Listed ones would make the data's own seem unknown.
             prefix = UNLISTED if self._given.is_open else ""
@@ -62,6 +66,12 @@ class Lookup(Step):
         # The schema is asked, since a field that nothing uses is not in the records.
         added = [name for name in table.listed() if name != heading and not self._given.has(name)]
         return table.columns[heading], {name: table.columns[name] for name in added}
+
+
+def _summaries(columns: dict[str, Column], size: int) -> Column:
+    """Each row as one text, for a block that does not know the table's columns."""
+    rows = zip(*map(texts, columns.values())) if columns else [()] * size
+    return [", ".join(filter(None, row)) or "listed" for row in rows]
 
 
 def _filled(own: Column | None, column: Column, rows: list[int | None]) -> Column:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from websed.errors import WrongBlock
 from websed.limits import Limits
+from websed.records.schema import Schema
 from websed.runs.records import with_known_status
 from websed.steps.arguments import fields
 from websed.steps.base import Batches, Step, StepContext
@@ -22,6 +23,13 @@ class OverRuns(Step):
 
     def inputs(self) -> list[str]:
         return [*super().inputs(), *_READ_IF_THERE]
+
+    def needs(self, wanted: set[str], given: Schema) -> set[str]:
+        """All that there is, so that blocks which want different fields can share one reading.
+
+        A `_time` is taken from the documents, since it would hold up each one's records until its end.
+        """
+        return (set(given.names) | wanted.difference(self.gives)).union(self.inputs()) - {"_time"}
 
     def tests(self, batches: Batches, context: StepContext) -> Batches:
         """With one of the three statuses, and their durations as numbers."""

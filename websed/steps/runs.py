@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from websed.limits import Limits
 from websed.records.batch import Batch, check_held
 from websed.records.clock import iso_time
+from websed.records.run_result import RunResult
 from websed.records.schema import Schema
 from websed.records.values import Value, natural_key, shown
 from websed.runs.documents import DocumentFacts, newest_of
@@ -34,6 +35,7 @@ class _Tally:
         self.durations: list[float] = []  # sums, one for each batch that has any
         self.problems: list[tuple[tuple[int, ...], str]] = []  # the origin and the message of each broken record
         self.documents: set[int] = set()
+        self.coverage: list[tuple[int, int]] = []
         self.staleness: str | None = None
 
     def add(self, records: Batch) -> None:
@@ -59,7 +61,19 @@ class Runs(OverRuns):
         self._keys = tuple(name for name in names if name != "run")
         # Each block may ask for platforms, though its path has none.
         self.reads = fields(["test", "status", *(name for name in self._keys if name != "platform")], self.line)
-        self.gives = ("run", *self._keys, "verdict", *_COUNTS, "duration", "problem", "fresh_for", "_time", "_url")
+        self.gives = (
+            "run",
+            *self._keys,
+            "verdict",
+            *_COUNTS,
+            "broken",
+            "duration",
+            "coverage",
+            "problem",
+            "fresh_for",
+            "_time",
+            "_url",
+        )
 
     def schema(self, given: Schema) -> Schema:
         return given.only(()).setting(self.gives).with_words({"verdict": _VERDICTS})
@@ -70,6 +84,7 @@ class Runs(OverRuns):
         if not runs:
             return
         allowed = _mark_stale(runs, context)
+        _add_coverage(runs, context)
         rows = []
         origins = []
         for tallies in runs:
@@ -111,6 +126,14 @@ def _mark_stale(runs: list[list[_Tally]], context: StepContext) -> float:
     return allowed
 
 
+def _add_coverage(runs: list[list[_Tally]], context: StepContext) -> None:
+    tallies = {(shown(tally.run), tally.platform): tally for tallies in runs for tally in tallies}
+    for document in context.documents:
+        tally = tallies.get((document.run, document.platform))
+        if tally and document.evidence and document.evidence.coverage:
+            tally.coverage.append(document.evidence.coverage)
+
+
 def _by_keys(tallies: list[_Tally]) -> list[list[_Tally]]:
     groups: dict[tuple[str, ...], list[_Tally]] = {}
     for tally in tallies:
@@ -122,16 +145,26 @@ def _row(tallies: list[_Tally], context: StepContext) -> dict[str, Value]:
     counts = {name: sum(tally.counts[name] for tally in tallies) for name in _COUNTS}
     durations = [seconds for tally in tallies for seconds in tally.durations]
     newest = _newest(tallies, context)
+    url = newest.url if newest else None
     return {
         "run": "" if tallies[0].run is None else tallies[0].run,
         **tallies[0].keys,
-        "verdict": _verdict(tallies, counts["failed"]),
+        "verdict": RunResult.of(_verdict(tallies, counts["failed"]), shown(tallies[0].run), url),
+        "broken": sum(len(tally.problems) for tally in tallies),
+        "coverage": _coverage(tallies),
         **counts,
         "duration": math.fsum(durations) if durations else None,
         "problem": _problem(tallies, context),
         "_time": iso_time(newest.time) if newest else None,
-        "_url": newest.url if newest else None,
+        "_url": url,
     }
+
+
+def _coverage(tallies: list[_Tally]) -> float | None:
+    """In percent."""
+    reports = [report for tally in tallies for report in tally.coverage]
+    lines = sum(lines for _, lines in reports)
+    return 100 * sum(covered for covered, _ in reports) / lines if lines else None
 
 
 def _verdict(tallies: list[_Tally], failed: int) -> str:
