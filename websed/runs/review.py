@@ -112,7 +112,7 @@ class Reviewer:
             return True
         counts = _counts(counted)
         if not any(counts):
-            if all(map(is_optional, documents)):
+            if all(is_optional(each) or _evidence(each).coverage for each in documents):
                 return False
             review.gaps.append(_gap(documents[-1], "There are no test results."))
             return True

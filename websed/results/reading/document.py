@@ -9,10 +9,12 @@ from typing import Protocol
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.limits import Budget
 from websed.records.batch import Batch, check_held
+from websed.results.coverage import READERS, coverage_format
 from websed.results.findings import Counts, Evidence, Fault, Findings
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named, is_console_log
 from websed.results.model import Problem, Run, Table, Test
 from websed.results.reading import batches
+from websed.results.reading.coverage_total import CoverageTotal
 from websed.text.chunks import Chunk
 from websed.text.clean import cleaned
 from websed.text.xml_stream import root_of
@@ -91,7 +93,11 @@ class ResultsDocument:
             fault=self.fault,
             is_log=any(is_console_log(run.format) for run in runs),
             is_rough=any(format_named(run.format).counts_groups for run in runs),
+            coverage=self._coverage(),
         )
+
+    def _coverage(self) -> tuple[int, int] | None:
+        return self._reader.total if isinstance(self._reader, CoverageTotal) else None
 
     def explanation(self) -> list[str]:
         lines = [f"{run.format}, from line {run.line}: {run.evidence[:200]}" for run in self.findings.runs]
@@ -111,6 +117,9 @@ class ResultsDocument:
     def _reader_for(self, data: bytes) -> _Reader:
         head = cleaned(data[:_HEAD_BYTES]).decode(errors="replace").lstrip()
         self._is_empty = not head
+        if not self._only and (format := coverage_format(head)):
+            self._has_root = True
+            return CoverageTotal(READERS[format](self._budget))
         if head.startswith(("<", "{")) and (reader := self._file_reader(head)):
             return reader
         from websed.results.reading.log_reader import LogReader
@@ -136,6 +145,8 @@ class ResultsDocument:
 
     def _judge(self) -> None:
         findings = self.findings
+        if self._coverage():
+            return
         if findings.runs:
             last_line = getattr(self._reader, "number", 1)
             self.fault, self.problem = findings.fault(last_line) or (None, None)
