@@ -1,6 +1,7 @@
 """The dashboard and the try page in headless Chromium. WEBSED_SCREENSHOTS names a folder to keep pictures in."""
 
 import os
+import re
 import shutil
 
 import pytest
@@ -48,11 +49,11 @@ def test_the_dashboard(wiki, page):
     wiki.run("render", FIXTURES / "wiki", "-o", "site")
     requested = []
     page.on("request", lambda request: requested.append(request.url))
-    page.goto((wiki / "site/index.html").as_uri())
+    page.goto((wiki / "site/Handmade.html").as_uri())
     expect(page.get_by_role("img", name="38 of 40")).to_be_visible()
     expect(page.locator("li", has_text="Regression")).to_have_text("Regression: test_exchange_rate[CHF]")
     expect(page.locator("pre").first).to_contain_text("KeyError: 'CHF'")
-    expect(page.locator("tr", has_text="network")).to_have_text("network pass ✗ FAIL pass")
+    expect(page.locator("tr", has_text="network")).to_have_text(re.compile("network.*passed.*failed.*passed", re.S))
     assert (len(requested), (wiki / "site" / page.get_by_role("link", name="log").get_attribute("href")).exists()) == (
         1,
         True,
@@ -62,7 +63,7 @@ def test_the_dashboard(wiki, page):
     page.emulate_media(color_scheme="dark")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
     picture(page, "narrow")
-    page.get_by_role("link", name="Madlibs").click()
+    page.goto((wiki / "site/Madlibs.html").as_uri())
     expect(page.locator("main")).to_contain_text("signed off by a sleepy goose")
 
 

@@ -21,7 +21,19 @@ from websed.steps.over_runs import OverRuns
 
 _CHANGES = ("regressed", "failing", "fixed", "added", "gone")
 _OF_A_TEST = ("test", "suite", "name")  # a pass with no name leaves these as they were
-_OF_ANY_RECORD = ("run", "platform", "suite", "name", "kind", "message", "details", "duration", "_lookup", "_repeated")
+_OF_ANY_RECORD = (
+    "run",
+    "platform",
+    "suite",
+    "name",
+    "kind",
+    "message",
+    "details",
+    "duration",
+    "_lookup",
+    "_repeated",
+    "_newest",
+)
 
 
 class History(OverRuns):
@@ -105,6 +117,7 @@ class _PlatformHistory:
             "change": [each.change for each in streaks],
             "since": [None if each.since is None else self._entries[each.since].run or "" for each in streaks],
             "results": [self._results(each.results) for each in streaks],
+            UNLISTED + "_newest": [STATUS_WORDS[each.results[-1]] for each in streaks],
             "flaky": [each.is_flaky for each in streaks],
         }
 

@@ -1,0 +1,127 @@
+"""`@use report`, and the pages of blocks that it is one of."""
+
+import os
+import time
+
+import pytest
+
+import websed
+from tests.conftest import FIXTURES
+
+GREEN = "1..1\nok 1 a\n"
+RED = "1..1\nnot ok 1 a\n# it broke\n"
+SECTIONS = ["verdict", "changes", "failures", "platforms", "trend", "flaky", "slow", "grid"]
+
+
+def report(*lines, use="report", **options):
+    return websed.compile("\n".join([*lines, f"@use {use}"]), **options).run().output
+
+
+def test_the_whole_is_its_blocks_in_turn():
+    lines = ["lab/{run}/{board}.log", "@lookup test, KnownIssues"]
+    parts = [report(*lines, use=f"report:{name}", root=FIXTURES / "wiki").strip() for name in SECTIONS]
+    whole = report(*lines, root=FIXTURES / "wiki")
+    assert whole == "\n\n".join(filter(None, parts)) + "\n"
+    assert "| 8 | BUG-212, power team |" in whole
+
+
+@pytest.mark.parametrize(
+    ("log", "first_line"),
+    [
+        (GREEN, "✓ Passed: 1 test passed in run 2"),
+        (RED, "✗ Failed: 1 of 1 test failed in run 2"),
+        ("1..2\nok 1 a\n", "⚠ Broken: The result of run 2 is not known"),
+        ("", "⚠ Broken: The result of run 2 is not known"),
+    ],
+)
+@pytest.mark.parametrize("use", ["report", "report-summary", "report-terminal"])
+def test_the_verdict_comes_first(wiki, log, first_line, use):
+    wiki.write({"1.log": GREEN, "2.log": log})
+    assert report("{run}.log", use=use).startswith(first_line)
+
+
+def test_a_stale_report_is_whole_but_a_part_with_no_verdict_is_a_miss(wiki):
+    wiki.write({"1.log": GREEN})
+    os.utime(wiki / "1.log", (time.time() - 200_000,) * 2)
+    whole = report("{run}.log", "@fresh 26h")
+    assert ("Stale: Nothing failed in run 1" in whole, "## All tests" in whole) == (True, True)
+    with pytest.raises(websed.Miss, match="2 days"):
+        report("{run}.log", "@fresh 26h", use="report:failures")
+
+
+def test_a_green_single_run_has_only_a_verdict_and_its_tests(wiki):
+    wiki.write({"a.log": GREEN})
+    assert [line for line in report("a.log").splitlines() if line.startswith("#")] == ["## All tests"]
+
+
+def test_a_missing_boards_last_pass_is_not_shown_as_todays(wiki):
+    wiki.write(dict.fromkeys(["1/arm.log", "1/x86.log", "2/x86.log"], GREEN))
+    rows = [line for line in report("{run}/{board}.log", use="report:grid").splitlines() if " a on " in line]
+    assert ["passed" in row for row in rows] == [False, True]
+
+
+def test_with_no_run_the_default_of_thirty_drops_no_file_and_it_says_how_to_name_runs(wiki):
+    wiki.write({f"{number}.log": GREEN if number else RED for number in range(40)})
+    text = report("*.log")
+    assert (text.startswith("✗ Failed: 1 of 40"), "put `{run}` in the source" in text) == (True, True)
+
+
+def test_a_labs_own_patterns_may_stand_above_or_below_it(wiki):
+    wiki.write({"1.log": "boot PASS\n", "2.log": "boot FAIL\n"})
+    pattern = r"record_line=(?P<test>\w+) (?P<status>\w+)"
+    above = report("{run}.log", pattern)
+    assert ("regressed | boot" in above, websed.compile(f"{{run}}.log\n@use report\n{pattern}").run().output) == (
+        True,
+        above,
+    )
+
+
+def test_coverage_among_the_results_is_charted_and_breaks_nothing(wiki):
+    for run, hits in ((1, 0), (2, 1)):
+        wiki.write({f"{run}/a.log": GREEN, f"{run}/lcov.info": f"SF:a.c\nDA:1,1\nDA:2,{hits}\nDA:3,0\nend_of_record\n"})
+    text = report("{run}/*")
+    assert (text[:8], "They cover 66.7% of the lines" in text, "### Coverage" in text) == ("✓ Passed", True, True)
+
+
+def test_a_test_that_has_become_slower(wiki):
+    for run, seconds in enumerate([1, 1, 9], 1):
+        wiki.write({f"{run}.xml": f'<testsuite><testcase classname="A" name="b" time="{seconds}"/></testsuite>'})
+    assert "| A.b | 9 s | 1 s |" in report("{run}.xml", use="report:slow")
+
+
+def test_standard_input_and_a_given_text(wiki):
+    assert "it broke" in wiki.run("-e", "@use report", stdin=RED).out
+    assert "it broke" in websed.compile("@use report").run_text(RED).output
+
+
+def test_blocks_that_read_alike_read_once_and_others_do_not_share(wiki, server):
+    server.routes["/a.log"] = lambda handler: handler.reply("1..2\nok 1 a\nnot ok 2 b\n")
+    starts = ["", "", '@where test == "a"\n']
+    page = "".join(
+        f"<<<#!WebSed\n{server.url}/a.log\n@view tests\n{start}@runs\n---\n%(verdict)s\n>>>\n" for start in starts
+    )
+    assert wiki.run(stdin=page).out == "failed\nfailed\npassed\n"
+    wiki.write({"websed.toml": "[limits]\ndocuments = 1\n", "a.log": RED})
+    assert "it broke" in wiki.run("--config", "websed.toml", "-e", "@use report", "a.log").out
+
+
+def test_a_wikis_own_report_wins_but_not_a_page_that_only_uses_it(wiki):
+    wiki.write({"a.log": GREEN, "report.md": "{{{#!WebSed a.log @use report }}}\n"})
+    assert "Passed" in wiki.run("render", "report.md").out
+    wiki.write({"report.md": wiki.run("use", "report").out.replace("## All tests", "## Ours")})
+    assert "## Ours" in report("a.log")
+
+
+def test_a_page_of_blocks_stands_or_falls_together(wiki):
+    blocks = "<<<#!WebSed:one\na=a(\\d)\n---\nA %(a)s\n>>>\n<<<#!WebSed:two\nb=b(\\d)\n---\nB %(b)s\n>>>\n"
+    wiki.write({"Parts.md": blocks, "both.log": "a1\nb2\n", "one.log": "a1\n"})
+    assert report("both.log", use="Parts") == "A 1\n\nB 2\n"
+    assert wiki.run("-e", "@use Parts", "one.log", status=1).out == ""
+    assert "write @use Parts:NAME" in wiki.run("-e", "@use Parts", "-t", "x", "both.log", status=2).err
+
+
+def test_format_and_shorten():
+    block = websed.compile('a=(\\S+)\n---\n%(format("{} of {}", a, 2))s %(shorten(a, 4))s %(shorten(a, 99))s')
+    assert block.run_text("{}cdefgh\n").output == "{}cdefgh of 2 {}…gh {}cdefgh\n"
+    with pytest.raises(websed.Miss, match="one for each"):
+        websed.compile('a=(\\S+)\n---\n%(format("{} {}", a))s').run_text("x\n")
