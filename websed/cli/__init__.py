@@ -8,10 +8,10 @@ import sys
 from importlib import import_module
 from typing import NoReturn
 
-from websed.cli.console import report
+from websed.cli import console
 from websed.errors import SourceError, WebSedError, out_of_memory
 
-SUBCOMMANDS = ("render", "serve", "use", "crawl")
+SUBCOMMANDS = ("report", "render", "serve", "use", "crawl")
 _SIGINT, _SIGPIPE = 2, 13
 
 
@@ -48,7 +48,7 @@ def _run(name: str, arguments: list[str]) -> int:
         raise
     except OSError as error:
         failure = SourceError(f"cannot write {error.filename or 'the output'}: {error.strerror}")
-    report(str(failure))
+    console.report(str(failure))
     return failure.status
 
 

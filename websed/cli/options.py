@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import os
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Collection, Iterator
 
 from websed.config import load_settings
 from websed.errors import WrongBlock, quoted
@@ -50,6 +51,20 @@ def at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def joined_to_values(arguments: list[str], options: Collection[str]) -> Iterator[str]:
+    """argparse would take a pattern or an output that starts with - for an option."""
+    rest = iter(arguments)
+    for argument in rest:
+        value = next(rest, None) if argument in options else None
+        yield argument if value is None else f"{argument}={value}"
+
+
+def cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def as_typed(argument: str) -> str:

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 
 from websed.cli.console import progress, report, say, wants_colour, warn
-from websed.cli.options import as_typed, at_least, new_parser, settings_of, wiki_at
+from websed.cli.options import as_typed, at_least, cores, joined_to_values, new_parser, settings_of, wiki_at
 from websed.cli.write import encoded, write
 from websed.engine.execute import execute
 from websed.engine.nested import WikiSession
@@ -31,8 +31,10 @@ from websed.writers.base import Destination, Writer
 USAGE = """websed [options] < PAGE
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]
        websed -f BLOCK [options] [SOURCE ...]
+       websed report [options] SOURCE ...
        websed {render,serve,use,crawl} --help"""
 EXAMPLES = r"""
+  websed report 'nightly/{run}/{board}.log' -o status.html
   websed -e 'passed=(\d+) passed' -t '%(passed)s tests pass' build.log
   websed -e '@use pytest' 'nightly/*.log'
   websed -e 'record_line=^FAILED (?P<test>\S+)' --format csv < build.log
@@ -67,16 +69,8 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _joined_to_values(arguments: list[str]) -> Iterator[str]:
-    """argparse would take a pattern or an output that starts with - for an option."""
-    rest = iter(arguments)
-    for argument in rest:
-        value = next(rest, None) if argument in ("-e", "-t") else None
-        yield argument if value is None else f"{argument}={value}"
-
-
 def main(arguments: list[str]) -> int:
-    options = _parser().parse_intermixed_args(list(_joined_to_values(arguments)))
+    options = _parser().parse_intermixed_args(list(joined_to_values(arguments, ("-e", "-t"))))
     options.suffix = os.path.splitext(options.output or "")[1].lower()
     options.escape = options.escape or _ESCAPES.get(options.suffix)
     is_database = options.suffix in WRITERS
@@ -118,14 +112,8 @@ def _read_block(path: str) -> bytes:
         raise WrongBlock(f"cannot read the block in {quoted(path, 300)}: {error.strerror}") from None
 
 
-def _cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
 def _new_session(options: Namespace, has_stdin: bool) -> Session:
-    tools = Tools(has_stdin, workers=Workers(options.jobs or _cores(), options.cluster), progress=progress)
+    tools = Tools(has_stdin, workers=Workers(options.jobs or cores(), options.cluster), progress=progress)
     if options.explain:
         from websed.engine.explain import Explainer
 

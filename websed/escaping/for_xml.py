@@ -31,7 +31,7 @@ class XmlEscaper(MarkingEscaper):
         # A section or a tag may run over many pieces, and XML is of use only whole.
         literals, marked = split_marked("".join(pieces))
         template = template_of(literals)
-        values = (_FORBIDDEN.sub("\ufffd", with_line_feeds(value)) for value in marked)
+        values = (without_forbidden(with_line_feeds(value)) for value in marked)
         written: list[str] = []
         for place in _PLACE.finditer(template):
             if place["tag"]:
@@ -40,6 +40,10 @@ class XmlEscaper(MarkingEscaper):
                 write = _WRITERS[str(place.lastgroup)]
                 written += [write(next(values)) for _ in range(place[0].count(MARK))]
         yield fill_template(template, written)
+
+
+def without_forbidden(text: str) -> str:
+    return _FORBIDDEN.sub("\ufffd", text)
 
 
 def _in_tag(tag: str, values: Iterator[str]) -> Iterator[str]:

@@ -11,6 +11,7 @@ Kind = Literal["failure", "error", "broken", "flaky"]
 
 UNNAMED = "(unnamed)"  # the name of a failed test that its tool counts and does not name
 BROKEN = "(run)"  # the name of the record that says why a document is broken
+BROKEN_TYPE = "websed.broken"  # the type of the error that stands for that record in JUnit
 
 
 class Test:

@@ -7,7 +7,7 @@ from operator import eq
 from typing import Any
 
 from websed.results.formats.junit_reader import Cases, JunitReader, Outcome, Suite
-from websed.results.model import Table, Test
+from websed.results.model import BROKEN, Table, Test
 from websed.results.xml_format import XmlFormat
 from websed.results.xml_values import qualified, seconds
 
@@ -82,6 +82,8 @@ def _with_outcome(test: Test, outcome: Outcome) -> Test:
     elif outcome.status == "passed":
         test.kind = "flaky"
         test.message = outcome.retry
+    elif outcome.is_broken:
+        test.test, test.status, test.kind = BROKEN, "failed", "broken"
     else:
         test.status = "failed"
         test.kind = "error" if outcome.status == "error" else "failure"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from websed.errors import quoted
 from websed.limits import Budget
-from websed.results.model import Totals
+from websed.results.model import BROKEN_TYPE, Totals
 from websed.results.xml_values import LONGEST_SCOPE, count, qualified
 from websed.text.xml_stream import XmlStream
 
@@ -41,7 +41,7 @@ class Suite(NamedTuple):
 class Outcome:
     """Of a case that did not simply pass."""
 
-    __slots__ = ("details", "is_excused", "is_unrun", "message", "output", "retry", "size", "status")
+    __slots__ = ("details", "is_broken", "is_excused", "is_unrun", "message", "output", "retry", "size", "status")
 
     def __init__(self) -> None:
         self.status = "passed"
@@ -51,6 +51,7 @@ class Outcome:
         self.size = 0  # of those two
         self.retry: str | None = None  # the message of a failed attempt, if a later one passed
         self.is_excused = False  # it is allowed to fail
+        self.is_broken = False  # it is no test, but WebSed's own word on a run
         self.is_unrun = False  # CTest did not run it
 
 
@@ -189,6 +190,7 @@ class JunitReader:
         outcome = self._worsen(status, message)
         if status == "skipped" and _allows_failure(attributes):
             outcome.is_excused = True
+        outcome.is_broken |= attributes.get("type") == BROKEN_TYPE
         self._text_tag = tag
         self.xml.collect_text(outcome.size)
 

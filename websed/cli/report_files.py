@@ -1,0 +1,90 @@
+"""Where `websed report` writes: the files of -o, and standard output."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from websed.cli.console import report
+from websed.cli.write import write
+from websed.engine.session import Session
+from websed.errors import SourceError, WebSedError, WrongBlock, listing, out_of_memory, quoted
+from websed.files import refuse_to_replace
+from websed.report.destinations import refuse_among_sources
+from websed.report.formats import FORMATS
+
+_OTHER_ENDINGS = {"txt": "text", "htm": "html", "markdown": "md"}
+_STANDARD_INPUT = 0
+
+
+class ReportFiles:
+    def __init__(self, paths: Sequence[str], printed: str, inputs: Sequence[str]) -> None:
+        """`printed` is the format for standard output. No file that `inputs` names is replaced."""
+        self._paths = list(dict.fromkeys(paths))
+        self._printed = printed
+        self._inputs = inputs
+        self._sources = inputs  # until they are known
+        self._session: Session | None = None
+
+    def guard(self, sources: Sequence[str], session: Session) -> None:
+        self._sources = sources
+        self._session = session
+
+    def formats(self) -> list[str]:
+        return list(map(_format_of, self._paths))
+
+    def check(self) -> None:
+        for path in self._paths:
+            self._check(path)
+
+    def _check(self, path: str) -> None:
+        _format_of(path)
+        files_read = self._session.files_read if self._session else ()
+        refuse_among_sources(path, self._sources)
+        refuse_to_replace(path, [_STANDARD_INPUT, *self._inputs, *self._sources, *files_read])
+
+    def write(self, texts: Mapping[str, str]) -> list[SourceError]:
+        """`texts` is by format. A file that cannot be written does not stop the others."""
+        failures = [failure for path in self._paths if (failure := _write_file(path, texts[_format_of(path)]))]
+        write([_encoded(texts[self._printed])], None)
+        return failures
+
+    def write_failure(self, error: Exception) -> None:
+        reason = _reason(error)
+        for path in self._paths:
+            with suppress(WrongBlock):  # it is an input, or of no known format
+                self._check(path)
+                if failure := _write_file(path, FORMATS[_format_of(path)]().of_failure(reason)):
+                    report(str(failure))
+        if self._printed in FORMATS and self._printed != "text":  # a terminal has the message already
+            write([_encoded(FORMATS[self._printed]().of_failure(reason))], None)
+
+
+def _format_of(path: str) -> str:
+    ending = os.path.splitext(path)[1].lower().removeprefix(".")
+    name = _OTHER_ENDINGS.get(ending, ending)
+    if name not in FORMATS:
+        endings = listing([f".{name}" for name in FORMATS if name != "text"], "endings")
+        mend = f"{endings}; for another name, use --format and redirect the output"
+        raise WrongBlock(f"the ending of {quoted(path, 300)} names no format", mend)
+    return name
+
+
+def _reason(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return str(out_of_memory())
+    return str(error) if isinstance(error, WebSedError) else "WebSed failed; see the log of its job"
+
+
+def _encoded(text: str) -> bytes:
+    """Always UTF-8, though a file's name may not be."""
+    return text.encode(errors="replace")
+
+
+def _write_file(path: str, text: str) -> SourceError | None:
+    try:
+        write([_encoded(text)], path)
+    except OSError as error:
+        return SourceError(f"cannot write {quoted(path, 300)}: {error.strerror}")
+    return None
