@@ -99,7 +99,7 @@ class Block:
         """Runs the block on its own source, or on these URLs, files or globs."""
         session = self._new_session()
         spec = with_sources(self._spec, [os.fspath(source) for source in sources])
-        if spec.path_fields == self._spec.path_fields:
+        if self._plans and spec.path_fields == self._spec.path_fields:
             plan = self._plan(session, reads_several(spec))._replace(spec=spec)
         else:
             plan = plan_for(spec, session, Use(finds_all=True))

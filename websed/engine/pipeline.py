@@ -17,6 +17,7 @@ from websed.plan.plan import StagePlan
 from websed.records.batch import Batch, merged
 from websed.records.environment import Environment
 from websed.records.values import Value
+from websed.runs.documents import DocumentFacts
 from websed.runs.fields import text_of
 from websed.sources.base import Scope
 
@@ -35,6 +36,10 @@ class Pipeline:
         self._kept = kept
         self._stages: list[StageRun] = []
         self._batches: Iterator[Batch] = iter(())
+
+    @property
+    def documents(self) -> list[DocumentFacts]:
+        return self._stages[-1].readings.documents
 
     def batches(self) -> Iterator[Batch]:
         jobs = self._jobs

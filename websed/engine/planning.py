@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from websed.engine.jobs import Job, open_job
 from websed.engine.library import Library
 from websed.engine.session import Session
-from websed.errors import WrongBlock
+from websed.errors import WebSedError, WrongBlock
 from websed.extensions import find_extension
+from websed.history.header import APPLICATION_ID, application_of
 from websed.http.request import Request
+from websed.http.urls import is_url
 from websed.language.block import BlockParts, parse_block, split_block
 from websed.language.lines import Line
 from websed.language.markers import BlockText
@@ -21,7 +24,7 @@ from websed.plan.plan import Plan, Use, make_plan
 from websed.runs.fields import with_platform
 from websed.settings import Settings
 from websed.sources import expand
-from websed.sources.base import Scope
+from websed.sources.base import Scope, Source
 
 _plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
 _MOST_KEPT = 500
@@ -59,7 +62,43 @@ def plan_for(spec: Spec, session: Session, use: Use, several: bool | None = None
         use = use._replace(finds_all=True)
     if several is None:
         several = reads_several(spec)
-    return make_plan(spec, several, use, find_function)
+    try:
+        return make_plan(spec, several, use, find_function)
+    except WrongBlock:
+        # Only a history's content says what fields it has.
+        kept_fields = _kept_fields(spec, session)
+        if not kept_fields:
+            raise
+    return make_plan(spec._replace(kept_fields=kept_fields), True, use, find_function)
+
+
+def _kept_fields(spec: Spec, session: Session) -> tuple[str, ...]:
+    if not _reads_tests(spec):
+        return ()
+    scope = Scope(session.settings, session.wiki, spec.fetching, session, block_budget(spec, session))
+    sources: list[Source] = []
+    for name in spec.sources:
+        with suppress(WebSedError):  # a wrong block is told so first
+            sources += [] if is_url(name.text) else expand(name, scope)
+    histories = [source for source in sources if _is_history(source, len(sources))]
+    if not histories:
+        return ()
+    from websed.engine.histories import fields_in
+
+    return tuple(dict.fromkeys(field for history in histories for field in fields_in(history, scope.budget)))
+
+
+def _reads_tests(spec: Spec) -> bool:
+    view = spec.stages[0].directives.view
+    return view is not None and view.gives_tests
+
+
+def _is_history(source: Source, sources: int) -> bool:
+    """Another program's database counts if it stands alone, so that it is refused as such."""
+    if not source.file or source.within is not None:
+        return False
+    application = application_of(source.file)
+    return application == APPLICATION_ID or (application is not None and sources == 1)
 
 
 def plan_in_page(block: BlockText, session: Session) -> Plan:
@@ -72,7 +111,7 @@ def plan_in_page(block: BlockText, session: Session) -> Plan:
     spec = parse_block(split_block(block), session.settings.limits, library)
     plan = plan_for(spec, session, Use())
     is_small = max(block.end - block.start, spec.pattern_size) < _LARGEST_KEPT
-    if is_usual and is_small and not library.has_read_a_page:
+    if is_usual and is_small and not library.has_read_a_page and not plan.spec.kept_fields:
         if len(_plans) >= _MOST_KEPT:
             _plans.clear()
         _plans[key] = plan
@@ -95,7 +134,27 @@ def find_sources(plan: Plan, session: Session) -> Task:
     ]
     if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
         plan = _for_several(plan, session)
-    return Task(plan, jobs)
+    task = Task(plan, jobs)
+    return _with_histories_opened(task, session, scope.budget) if _reads_tests(spec) else task
+
+
+def _with_histories_opened(task: Task, session: Session, budget: Budget) -> Task:
+    spec = task.plan.spec
+    jobs: list[Job] = []
+    fields: list[str] = []
+    for job in task.jobs:
+        if not _is_history(job.source, len(task.jobs)):
+            jobs.append(job)
+            continue
+        from websed.engine.histories import jobs_in
+
+        kept, their_fields = jobs_in(job, spec.runs.newest.most if spec.runs.newest else None, budget)
+        jobs += kept
+        fields += their_fields
+    if not fields:
+        return task
+    spec = spec._replace(kept_fields=tuple(dict.fromkeys(fields)))
+    return Task(plan_for(spec, session, task.plan.use, several=True), jobs)
 
 
 def with_archive_opened(task: Task, session: Session) -> Task:

@@ -184,6 +184,7 @@ class DocumentReader:
             notes=self.notes,
             is_paged=self._document.is_paged,
             is_searched=self._document.is_searched,
+            replay=self._document.replay,
         )
         try:
             for batch in view.records(given):

@@ -55,7 +55,7 @@ class Readings:
 
     def _add(self, job: Job) -> DocumentFacts:
         source = job.source
-        is_followed = self._plan.stage.follow is not None
+        is_followed = self._plan.stage.follow is not None or source.was_followed
         document = DocumentFacts(len(self.documents), source.path, job.inherited, source.within, is_followed)
         self.documents.append(document)
         self.sources.append(source)

@@ -100,7 +100,9 @@ class Spec(NamedTuple):
     has_own_output: bool  # false if it has none, or takes that of a block it uses
     warnings: tuple[str, ...]
     pattern_size: int
+    kept_fields: tuple[str, ...] = ()  # the path fields of the documents in the histories among its sources
 
     @property
     def path_fields(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for source in self.sources for name in source.fields))
+        named = (name for source in self.sources for name in source.fields)
+        return tuple(dict.fromkeys([*named, *self.kept_fields]))

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
 from websed.errors import Miss
 from websed.plan.plan import Plan
 from websed.records.batch import Batch
 from websed.records.values import Value
+from websed.runs.documents import DocumentFacts
 
 
 class RunningBlock(Protocol):
     plan: Plan
+
+    @property
+    def documents(self) -> Sequence[DocumentFacts]:
+        """Those that its records come from, once it is finished."""
 
     def batches(self) -> Iterator[Batch]:
         """Its records. They can be asked for once, and need not be read to their end."""

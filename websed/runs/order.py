@@ -43,7 +43,11 @@ class Dated(NamedTuple):
 def without_latest(names: Iterable[str]) -> list[str]:
     """Beside others, `latest` is a copy of one of them."""
     distinct = list(dict.fromkeys(names))
-    return [name for name in distinct if name.lower() != "latest"] or distinct
+    return [name for name in distinct if not is_latest(name)] or distinct
+
+
+def is_latest(name: str) -> bool:
+    return name.lower() == "latest"
 
 
 def by_name(names: Collection[str]) -> list[str] | None:

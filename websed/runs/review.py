@@ -50,7 +50,7 @@ def is_optional(document: DocumentFacts) -> bool:
     return document.is_followed and text_of(document.fields, "optional") == "true"
 
 
-def _has_expired(document: DocumentFacts) -> bool:
+def has_expired(document: DocumentFacts) -> bool:
     return document.is_followed and isinstance(document.error, NotFound)
 
 
@@ -72,7 +72,7 @@ class Reviewer:
         self._samples: dict[str, DocumentFacts] = {}  # a document of each platform
 
     def review(self, documents: Sequence[DocumentFacts], is_newest: bool) -> Review:
-        if not self._has_begun and not is_newest and all(map(_has_expired, documents)):
+        if not self._has_begun and not is_newest and all(map(has_expired, documents)):
             return Review({document.number for document in documents}, set(), [])
         self._has_begun = True
 
@@ -129,7 +129,7 @@ class Reviewer:
             return others_have_tests  # an abstract class, or a suite that was filtered out
         if document.within is None and not is_optional(document):
             return False
-        is_blank = evidence.fault is Fault.NO_RESULTS or (is_optional(document) and _has_expired(document))
+        is_blank = evidence.fault is Fault.NO_RESULTS or (is_optional(document) and has_expired(document))
         return is_blank and _place(document) not in self._places_with_results
 
     def _missing(self, documents: Sequence[DocumentFacts], present: set[str]) -> Iterator[Gap]:

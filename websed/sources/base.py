@@ -69,6 +69,9 @@ class Source:
     # Set if it was found by searching a folder or an archive: its path within that.
     within: str | None = None
 
+    # True for a document of a history, if a link once led to it.
+    was_followed = False
+
     def __init__(self, path: str) -> None:
         self.path = path  # the name that users see, as `_path`
 

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import SourceError
 from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
+
+if TYPE_CHECKING:
+    from websed.views.base import Replay
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 FOLDER_MEND = "to read the files in it, end the name with /*"
@@ -36,6 +39,7 @@ class Document(NamedTuple):
     modified: float | None = None  # its file time or Last-Modified, as Unix time
     notice: Callable[[], str] = str  # what the page's reader must be told, which is known once it has been read
     screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
+    replay: Replay | None = None  # for a document of a history, which has records in place of bytes
 
 
 def media_type_of(content_type: str | None) -> str:

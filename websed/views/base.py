@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from websed.errors import WrongBlock
@@ -30,6 +30,10 @@ class Notes:
         self.evidence: Evidence | None = None
 
 
+# Gives the tests that were stored for a document, and fills in its notes.
+Replay = Callable[[Notes], Iterator[Batch]]
+
+
 class ViewInput(NamedTuple):
     """One document, and what the block says about reading it."""
 
@@ -43,6 +47,7 @@ class ViewInput(NamedTuple):
     notes: Notes
     is_paged: bool
     is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
+    replay: Replay | None = None
 
     def without_chunks(self) -> ViewInput:
         """What can be sent to another process."""

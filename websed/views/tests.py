@@ -26,6 +26,12 @@ class TestsView(View):
         self._format = parse_format(argument, self.line)
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
+        if not given.replay:
+            return self._read(given)
+        tests = given.replay(given.notes)
+        return tests if self._wants_passes else map(_failures_of, tests)
+
+    def _read(self, given: ViewInput) -> Iterator[Batch]:
         document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path)
         try:
             for chunk in given.chunks:
@@ -38,6 +44,10 @@ class TestsView(View):
         given.notes.explanation += document.explanation()
         given.notes.time = document.findings.time
         given.notes.evidence = document.evidence()
+
+
+def _failures_of(tests: Batch) -> Batch:
+    return tests.keep([status == "failed" for status in tests.column("status")])
 
 
 class FailuresView(TestsView):

@@ -1,0 +1,1 @@
+"""The file in which `--keep` stores runs. docs/keeping.md describes its format."""
