@@ -22,7 +22,7 @@ def test_the_whole_is_its_blocks_in_turn():
     parts = [report(*lines, use=f"report:{name}", root=FIXTURES / "wiki").strip() for name in SECTIONS]
     whole = report(*lines, root=FIXTURES / "wiki")
     assert whole == "\n\n".join(filter(None, parts)) + "\n"
-    assert "| 8 | BUG-212, power team |" in whole
+    assert "| since run 8 | BUG-212, power team |" in whole
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,7 @@ def _are_numbers(column: Column) -> bool:
 
 
 def _are_texts(values: Value) -> bool:
-    return isinstance(values, list) and set(map(type, values)) <= {str}
+    return isinstance(values, list) and all(issubclass(kind, str) for kind in set(map(type, values)))
 
 
 def _contains(items: Column, wholes: Column, decimal: str) -> Column:

@@ -185,9 +185,10 @@ def _problem(tallies: list[_Tally], context: StepContext) -> str | None:
             paths = [context.documents[number].path for number in origin if len(tally.documents) > 1]
             subject = tally.platform or "".join(paths[:1])
             sentences.append(f"{subject}: {message}" if subject else message)
-        if tally.staleness:
-            subject = f"The newest result of {tally.platform}" if tally.platform else "The newest run"
-            sentences.append(f"{subject} {tally.staleness}.")
+    for fault in dict.fromkeys(tally.staleness for tally in tallies if tally.staleness):
+        platforms = [tally.platform for tally in tallies if tally.staleness == fault and tally.platform]
+        subject = f"The newest result of {', '.join(dict.fromkeys(platforms))}" if platforms else "The newest run"
+        sentences.append(f"{subject} {fault}.")
     sentences = list(dict.fromkeys(sentences))
     if len(sentences) > _MOST_PROBLEMS:
         sentences[_MOST_PROBLEMS:] = [f"And {len(sentences) - _MOST_PROBLEMS} more."]
