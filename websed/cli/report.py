@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
@@ -10,7 +9,7 @@ from typing import NoReturn
 
 from websed.cli.console import progress, report, warn
 from websed.cli.options import as_typed, at_least, cores, joined_to_values, new_parser, settings_of, wiki_at
-from websed.cli.report_files import ReportFiles
+from websed.cli.report_files import ReportFiles, files_named_in
 from websed.engine.nested import WikiSession
 from websed.engine.session import Tools, Workers
 from websed.errors import FailedGate, WrongBlock, exit_status
@@ -19,6 +18,7 @@ from websed.language.source import STANDARD_INPUT
 from websed.records.clock import stopped_clock
 from websed.report.blocks import NO_LINE, Report
 from websed.report.formats import FORMATS
+from websed.report.request import Request, report_on
 
 USAGE = "websed report [options] SOURCE ..."
 EXAMPLES = """
@@ -38,7 +38,8 @@ def _parser() -> ArgumentParser:
     parser = new_parser("websed report", "Reports on test results, from logs or report files.", EXAMPLES, USAGE)
     add = parser.add_argument
     add("sources", nargs="*", metavar="SOURCE", help="a file, a folder, an archive, a URL, or - for standard input")
-    _add_destinations(parser)
+    add("-o", dest="outputs", action="append", default=[], metavar="FILE", help="a .html, .md, .svg, .xml or .json")
+    add("--format", default="text", metavar="|".join(FORMATS), help="what to print (default: text)")
     add("--newest", metavar="N", help="read only the newest N runs (default: 30)")
     add("--fresh", metavar="AGE", help="the newest run is stale once it is older, as in 26h, 8d or never")
     add("--expect", action="append", default=[], metavar="FIELD=A,B", help="these platforms must have results")
@@ -53,19 +54,13 @@ def _parser() -> ArgumentParser:
     return parser
 
 
-def _add_destinations(parser: ArgumentParser) -> None:
-    add = parser.add_argument
-    add("-o", dest="outputs", action="append", default=[], metavar="FILE", help="a .html, .md, .svg, .xml or .json")
-    add("--format", default="text", metavar="|".join(FORMATS), help="what to print (default: text)")
-
-
 def _refuse(message: str) -> NoReturn:
     raise WrongBlock(message, "see websed report --help")
 
 
 def main(arguments: list[str]) -> int:
     arguments = list(joined_to_values(arguments, ("-e",)))
-    files = _files_named_in(arguments)
+    files = files_named_in(arguments)
     with stopped_clock():
         try:
             options = _parser().parse_intermixed_args(arguments)
@@ -88,33 +83,18 @@ def main(arguments: list[str]) -> int:
     return 0 if is_good_news or options.exit_zero else FailedGate.status
 
 
-def _files_named_in(arguments: list[str]) -> ReportFiles:
-    """These are picked out first, so that a mistake in another option cannot leave them as they were."""
-    parser = ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.error = _refuse  # type: ignore[method-assign]
-    _add_destinations(parser)
-    options, others = parser.parse_known_args(arguments)
-    # Any other word may name an input.
-    inputs = [word.partition("=")[2] if word.startswith("--") else word for word in others]
-    return ReportFiles(options.outputs, options.format, inputs)
-
-
 def _report(options: Namespace, files: ReportFiles) -> Report:
     if options.format not in FORMATS:
         _refuse(f"--format must be one of {', '.join(FORMATS)}")
     tools = Tools(has_stdin=True, workers=Workers(options.jobs or cores()), progress=progress)
     session = WikiSession(settings_of(options, trusted=True), wiki_at(options.root), tools)
-    typed = _typed_lines(options.lines)
-    chosen = _lines_of_options(options)
-    sources = options.sources
-    spec = Report(session, sources, [*typed, *chosen]).spec("report:results")
-    if not spec.sources:
-        sources = [_standard_input()]
+    lines = [*_typed_lines(options.lines), *_lines_of_options(options)]
+    spec = Report(session, options.sources, lines).spec("report:results")
     files.guard([source.argument or source.text for source in spec.sources], session)
     files.check()
-    if options.run is not None:
-        chosen.append(_naming_line(as_typed(options.run), spec.path_fields))
-    return Report(session, sources, [*typed, *chosen])
+    sources = options.sources if spec.sources else [_standard_input()]
+    run = options.run and as_typed(options.run)
+    return report_on(Request(sources, lines, run, options.keep), session)
 
 
 def _standard_input() -> str:
@@ -136,11 +116,3 @@ def _lines_of_options(options: Namespace) -> list[Line]:
         ("@lookup test,", options.known),
     ]
     return [Line(NO_LINE, f"{start} {as_typed(value)}".strip()) for start, value in given if value is not None]
-
-
-def _naming_line(name: str, path_fields: Sequence[str]) -> Line:
-    if not name.strip():
-        raise WrongBlock("--run is empty", "give the run a name, such as its build's number")
-    if "run" in path_fields:
-        raise WrongBlock("the source has {run}, and --run names it too", "leave out one")
-    return Line(NO_LINE, f"@let run = {json.dumps(name, ensure_ascii=False)}")

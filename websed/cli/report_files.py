@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import re
+from argparse import ArgumentParser
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
@@ -16,6 +18,7 @@ from websed.report.formats import FORMATS
 
 _OTHER_ENDINGS = {"txt": "text", "htm": "html", "markdown": "md"}
 _STANDARD_INPUT = 0
+_NAMED_BY_A_LINE = r"(?m)^\s*@(?:source|use|lookup\s+\w+\s*,)\s*(.*\S)"
 
 
 class ReportFiles:
@@ -59,6 +62,22 @@ class ReportFiles:
                     report(str(failure))
         if self._printed in FORMATS and self._printed != "text":  # a terminal has the message already
             write([_encoded(FORMATS[self._printed]().of_failure(reason))], None)
+
+
+def files_named_in(arguments: list[str]) -> ReportFiles:
+    """Takes any arguments, so that a mistake among them cannot leave the files as they were."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    for option in ("-o", "-e", "--known"):
+        parser.add_argument(option, nargs="?", const="", action="append", default=[])
+    for option, default in (("--format", "text"), ("--root", "."), ("--run", "")):
+        parser.add_argument(option, nargs="?", const=default, default=default)
+    options, others = parser.parse_known_args(arguments)
+
+    inputs = [word.partition("=")[2] if word.startswith("--") else word for word in others]
+    for name in (*options.known, *re.findall(_NAMED_BY_A_LINE, "\n".join(options.e))):
+        page = os.path.join(options.root, name)
+        inputs += [page, page + ".md"] if name else []
+    return ReportFiles(options.o, options.format, list(filter(None, inputs)))
 
 
 def _format_of(path: str) -> str:

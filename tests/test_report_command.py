@@ -1,0 +1,205 @@
+"""`websed report`."""
+
+import json
+import os
+import pty
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.conftest import spec
+from websed.report.formats import FORMATS, Format
+
+GREEN = "1..2\nok 1 login\nok 2 logout\n"
+RED = "1..2\nnot ok 1 login\nok 2 logout\n"
+CUT = "1..2\nok 1 login\n"
+FILES = ["s.html", "s.md", "s.svg", "s.xml", "s.json"]
+EVERY_FILE = [word for name in FILES for word in ("-o", name)]
+LONG_AGO = 1_600_000_000
+
+
+def report(wiki, *arguments, **options):
+    return wiki.run("report", *arguments, **options)
+
+
+def as_json(wiki, *arguments, **options):
+    return json.loads(report(wiki, *arguments, "--format", "json", **options).out)
+
+
+def text(wiki, name):
+    return (wiki / name).read_text("utf-8")
+
+
+def cases(xml):
+    return [
+        (case.get("classname"), case.get("name"), *(outcome.tag for outcome in case))
+        for case in ElementTree.fromstring(xml).iter("testcase")
+    ]
+
+
+def junit(*bodies):
+    return f'<testsuite name="s">{"".join(bodies)}</testsuite>'
+
+
+def test_each_row_names_a_format():
+    assert all(issubclass(FORMATS[name], Format) for name in FORMATS)
+
+
+@pytest.mark.parametrize(
+    ("log", "verdict", "read_back"),
+    [(GREEN, "passed", "passed"), (RED, "failed", "failed"), (CUT, "broken", "broken"), (GREEN, "stale", "broken")],
+)
+def test_every_format_gives_the_verdict(wiki, log, verdict, read_back):
+    wiki.write({"n/1.log": GREEN, "n/2.log": log})
+    if verdict == "stale":
+        os.utime(wiki / "n/2.log", (LONG_AGO, LONG_AGO))
+    status = 0 if verdict == "passed" else 4
+    done = report(wiki, "n/{run}.log", *EVERY_FILE, status=status)
+
+    assert verdict in done.out.splitlines()[0].lower()
+    assert verdict in text(wiki, "s.md").splitlines()[0].lower()
+    assert f"<title>{verdict.capitalize()}: run 2</title>" in text(wiki, "s.html")
+    assert not re.search(r'<[^<>]* (?:href|src)="(?!#|data:)', text(wiki, "s.html"))
+    records = json.loads(text(wiki, "s.json"))
+    assert (list(records), records["verdict"]) == (["verdict", "runs", "tests"], verdict)
+    badge = " ".join(ElementTree.parse(wiki / "s.svg").getroot().itertext())
+    assert verdict in badge
+    assert records["runs"][-1]["_time"][:10] in badge
+    assert as_json(wiki, "s.xml", status=status)["verdict"] == read_back
+
+
+def test_json_has_the_records_of_the_steps(wiki):
+    wiki.write({"n/1.log": GREEN, "n/2.log": RED})
+    records = as_json(wiki, "n/{run}.log", status=4)
+    for key, step in (("runs", "@runs"), ("tests", "@history")):
+        done = wiki.run(*spec("@view tests", step), "--format", "json", "n/{run}.log")
+        assert records[key] == json.loads(done.out)
+
+
+def test_junit_has_the_newest_run_with_no_name_twice(wiki):
+    twice = junit('<testcase classname="c" name="t"/>', '<testcase classname="c" name="t"><failure/></testcase>')
+    wiki.write({"1/arm.log": RED, "2/arm.log": twice, "2/x86.log": "2 passed, 1 skipped in 1.0s\n"})
+    out = report(wiki, "{run}/{board}.log", "--format", "xml", "--expect", "board=arm,x86,mips", status=4).out
+    assert sorted(cases(out)) == [
+        ("arm.c", "t", "failure"),
+        ("arm.c", "t (2)"),
+        ("mips", "(run)", "error"),
+        ("x86", "(unnamed)"),
+        ("x86", "(unnamed) (2)"),
+        ("x86", "(unnamed) (3)", "skipped"),
+    ]
+    assert ElementTree.fromstring(out).attrib.items() >= {"tests": "6", "failures": "1", "errors": "1"}.items()
+
+
+def test_own_patterns_on_standard_input_stay_text_in_every_format(wiki):
+    log = "FAIL <script>alert(1)</script>\x08\x9b]]>##vso[task.complete]\nPASS b\n"
+    lines = spec(r"record_line=^(?P<status>[A-Z]+) (?P<test>.+)", "@let message = '::error::x'")
+    done = report(wiki, *lines, "--run", 'a"<b>\\n', *EVERY_FILE, stdin=log, status=4)
+    assert "alert(1)" in done.out
+    assert not re.search(r"[\x08\x9b\x1b]|##vso|(?m:^\s*::)", done.out)
+    assert "<script>alert" not in text(wiki, "s.html") + text(wiki, "s.md")
+    assert [case[2:] for case in cases(text(wiki, "s.xml"))] == [("failure",), ()]
+    assert json.loads(text(wiki, "s.json"))["runs"][0]["run"] == 'a"<b>\\n'
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a pseudo-terminal")
+def test_a_terminal_gets_colour(wiki):
+    wiki.write({"a.log": RED})
+    ours, theirs = pty.openpty()
+    with wiki.start("report", "a.log", stdout=theirs, env=os.environ | {"TERM": "xterm"}) as process:
+        assert process.wait(60) == 4
+    assert b"\x1b[1;31m" in os.read(ours, 10_000)
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_summary_stays_under_a_megabyte(wiki):
+    wiki.write(
+        {"a.xml": junit(f'<testcase name="{"<".join(["x"] * 300_000).replace("<", "&lt;")}"><failure/></testcase>')}
+    )
+    done = report(wiki, "a.xml", "--format", "md", status=4)
+    assert len(done.stdout) < 1_000_000
+    assert "Failed" in done.out.splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status"),
+    [
+        (["gone/*.log"], 3),
+        (["a.log", "--fresh", "soon"], 2),
+        (["a.log", "--root", ".", "--run"], 2),
+        (["a.log", "-o", "s.pdf"], 2),
+        (["a.log", "--keep", "h.db"], 2),
+    ],
+)
+def test_with_no_report_each_file_says_so(wiki, arguments, status):
+    wiki.write({"a.log": GREEN, **dict.fromkeys(FILES, "old")})
+    done = report(wiki, *arguments, *EVERY_FILE, "--format", "md", "--exit-zero", status=status)
+    for written in (done.out, *(text(wiki, name) for name in FILES)):
+        assert "No report could be made" in written
+    assert cases(text(wiki, "s.xml")) == [("tests", "(run)", "error")]
+    assert json.loads(text(wiki, "s.json"))["verdict"] == "broken"
+
+
+def test_a_file_that_cannot_be_written_does_not_stop_the_others(wiki):
+    wiki.write({"a.log": RED})
+    done = report(wiki, "a.log", "-o", "gone/s.md", "-o", "s.svg", "--exit-zero", status=3)
+    assert "cannot write 'gone/s.md'" in done.err
+    assert "failed" in text(wiki, "s.svg")
+
+
+@pytest.mark.parametrize("source", ["r", "./r/", "r/*/*.xml", "r/{run}/", "r/**/*.xml", "{HERE}/r/{run}/{board}.xml"])
+def test_a_report_never_becomes_results(wiki, source):
+    wiki.write({"r/1/a.xml": junit('<testcase name="t"/>')})
+    done = report(wiki, source.replace("{HERE}", str(wiki.path)), "-o", "r/1/own.xml", "-o", "r/1/own.svg", status=2)
+    assert "would be read as results" in done.err
+    assert sorted(os.listdir(wiki / "r/1")) == ["a.xml", "own.svg"]
+
+
+def test_pages_and_a_history_may_lie_among_the_results(wiki):
+    wiki.write({"r/a.log": GREEN})
+    for run in "12":
+        records = as_json(wiki, "r", "-o", "r/s.html", "-o", "r/s.md", "--keep", "r/h.db", "--run", run)
+    assert [run["total"] for run in records["runs"]] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["a.xml", "-o", "a.xml"],
+        ["*.xml", "-o", "a.xml", "--no-such-option"],
+        ["-e", "@source a.xml", "-o", "a.xml", "--fresh", "soon"],
+        ["a.xml", "--known", "Known", "-o", "Known.md"],
+        ["a.xml", "--known", "Known", "-o", "Known.md", "--fresh", "soon"],
+    ],
+)
+def test_an_input_is_never_replaced(wiki, arguments):
+    files = {"a.xml": junit('<testcase name="t"/>'), "Known.md": "| test | bug |\n|---|---|\n| t | 1 |\n"}
+    wiki.write(files)
+    report(wiki, *arguments, status=2)
+    assert {name: text(wiki, name) for name in files} == files
+
+
+def test_a_known_failure_is_still_red(wiki):
+    wiki.write({"a.log": RED, "Known.md": "| test | bug |\n|---|---|\n| log*n | B-12 |\n"})
+    assert "B-12" in report(wiki, "a.log", "--known", "Known", "--run", "1", "--keep", "h.db", status=4).out
+
+
+def test_a_gate_is_bad_news_with_a_history_too(wiki):
+    arguments = ["-e", '@gate test != "logout", "no logout"', "--run", "1", "--keep", "h.db"]
+    assert "no logout" in report(wiki, *arguments, stdin=GREEN, status=4).err
+    report(wiki, *arguments, "--exit-zero", stdin=GREEN)
+
+
+def test_files_with_the_same_tests_get_advice(wiki):
+    wiki.write({"n/1.log": GREEN, "n/2.log": GREEN})
+    assert "{run}" in report(wiki, "n/*.log").err
+    assert report(wiki, "n/{run}.log").err == ""
+
+
+def test_a_history_outlives_its_logs_and_keeps_more_than_is_shown(wiki):
+    wiki.write({f"n/{run}.log": GREEN for run in range(1, 33)})
+    assert len(as_json(wiki, "n/{run}.log", "--keep", "h.db")["runs"]) == 30
+    records = as_json(wiki, "--run", "33", "--keep", "h.db", "--newest", "99", stdin=RED, status=4)
+    assert (len(records["runs"]), records["tests"][0]["change"]) == (33, "regressed")
