@@ -24,9 +24,9 @@ from websed.runs.documents import DocumentFacts
 from websed.runs.fields import text_of
 from websed.runs.records import first_text, split_by, with_known_status
 from websed.runs.review import has_expired
-from websed.steps.arguments import fields
 from websed.steps.base import Batches, StepContext
 from websed.steps.gaps import Gaps
+from websed.steps.guarding import guarded
 from websed.writers.base import Writer
 
 # Of what a link brings, only these are kept: another field may hold a secret.
@@ -35,6 +35,9 @@ _KEPT_FIELDS = ("run", "platform", "shard", "attempt", "outcome", "optional")
 
 class _Unreviewed(Gaps):
     """With this step, a document that cannot be read does not fail the block."""
+
+    reads = ()
+    judges_runs = True
 
     def schema(self, given: Schema) -> Schema:
         if not given.is_open and not (given.has("test") and given.has("status")):
@@ -47,10 +50,9 @@ class _Unreviewed(Gaps):
 
 def unreviewed(spec: Spec) -> Spec:
     *earlier, last = spec.stages
-    steps = [step for step in last.steps if not step.finds_gaps]
-    marker = _Unreviewed("keep", spec.line)
-    marker.reads = fields([], spec.line)
-    stages = (*earlier, last._replace(steps=(*steps, marker)))
+    keep = _Unreviewed("keep", spec.line)
+    steps = guarded([*last.steps, keep], spec.line)  # so that no @where on names drops a broken record
+    stages = (*earlier, last._replace(steps=(*(step for step in steps if not step.finds_gaps), keep)))
     return spec._replace(stages=stages, hidden=(), runs=spec.runs._replace(fresh=None, expected=()))
 
 

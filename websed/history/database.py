@@ -97,7 +97,7 @@ def _heading_of(row: list[Any]) -> Heading:
 
 def _is_field(field: tuple[str, object]) -> bool:
     name, value = field
-    return name.isidentifier() and isinstance(value, str) and value == storable(value)
+    return name[:1].isalpha() and name.isidentifier() and isinstance(value, str) and value == storable(value)
 
 
 @contextmanager
@@ -113,9 +113,9 @@ def transaction(file: str, label: str, budget: Budget, writes: bool) -> Iterator
             connection.execute("COMMIT")
     except (sqlite3.Error, UnicodeDecodeError) as error:
         budget.check()
-        raise _naming(label, _explained(error, writes)) from None
+        raise naming(label, _explained(error, writes)) from None
     except WebSedError as error:
-        raise _naming(label, error) from None
+        raise naming(label, error) from None
 
 
 def _connect(file: str, budget: Budget, writes: bool) -> sqlite3.Connection:
@@ -176,6 +176,6 @@ def _explained(error: Exception, writes: bool) -> SourceError:
     return SourceError(f"cannot read the history: {printable(error)}")
 
 
-def _naming(label: str, error: WebSedError) -> WebSedError:
+def naming(label: str, error: WebSedError) -> WebSedError:
     error.cause = f"{label}: {error.cause}"
     return error

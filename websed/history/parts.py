@@ -7,6 +7,7 @@ import struct
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from typing import Any
 
 from websed.errors import SourceError
 from websed.history.model import NAME_FIELDS, NOTE_FIELDS, Name, Part
@@ -21,6 +22,7 @@ _NAME_BYTES = 4
 _RESULT_BYTES = 13
 _LAST_LINE = 2**32 - 1
 _LONGEST_SECONDS = 1e200  # a sum of longer ones might overflow
+_NO_NOTE = (None, None, None)
 
 
 def damaged() -> SourceError:
@@ -51,14 +53,14 @@ def _part_of(tests: Batch, numbers: dict[Name, int]) -> Part:
         *(min(line or 0, _LAST_LINE) for line in tests.column(LINE)),
     )
     rows = zip(*(_texts(tests.column(field)) for field in NOTE_FIELDS))
-    notes = [(row, kind, line, text) for row, (kind, line, text) in enumerate(rows) if kind or line or text]
+    notes: list[Any] = [(row, *note) for row, note in enumerate(rows) if note != _NO_NOTE]
     return Part(repeats, FAULT in tests.columns, _packed_numbers(name_numbers), zlib.compress(results), notes)
 
 
 def _texts(column: Column) -> Column:
     if column.count(None) == len(column):
         return column
-    return [storable(text) or None for text in texts(column)]
+    return [None if value is None else storable(text) for value, text in zip(column, texts(column))]
 
 
 def _results_layout(size: int) -> str:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from websed.errors import SourceError
-from websed.history.database import Database, transaction
+from websed.history.database import Database, naming, not_a_history, transaction
+from websed.history.header import APPLICATION_ID, application_of, has_write_ahead_log
 from websed.history.model import Heading, KeptDocument, Name, Note, Part
 from websed.limits import Budget
 
@@ -21,7 +23,12 @@ class Snapshot(NamedTuple):
 
 
 def read(file: str, label: str, pick: Pick, budget: Budget) -> Snapshot:
+    if application_of(file) != APPLICATION_ID:
+        raise naming(label, not_a_history())
+    if has_write_ahead_log(file):
+        raise SourceError(f"{label}: the history is in WAL mode", "set PRAGMA journal_mode = DELETE on it")
     with transaction(file, label, budget, writes=False) as database:
+        changed = _last_change(file)
         headings = database.headings()
         if not headings:
             raise SourceError("the history holds no runs", "store one with websed report --keep")
@@ -31,7 +38,17 @@ def read(file: str, label: str, pick: Pick, budget: Budget) -> Snapshot:
         budget.limits.check("documents", len(picked), "the history has too many documents")
         documents = [KeptDocument(headings[number], _parts(database, number)) for number in picked]
         names = {row[0]: row[1:] for row in database.rows("names")} if picked else {}
+        # Another thread that closes the file takes this process's lock on it away.
+        if _last_change(file) != changed:
+            raise SourceError("the history changed while it was read", "try again")
     return Snapshot(field_names, documents, names)
+
+
+def _last_change(file: str) -> float | None:
+    try:
+        return os.path.getmtime(file)
+    except OSError:
+        return None
 
 
 def _parts(database: Database, document: int) -> list[Part]:

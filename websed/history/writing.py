@@ -21,13 +21,16 @@ def store(file: str, documents: Sequence[KeptDocument], names: Iterable[Name], b
         stored: dict[str, dict[int, Heading]] = {}
         for number, heading in database.headings().items():
             stored.setdefault(heading.run, {})[number] = heading
-        name_numbers = _add_names(database, names)
+        removed: list[int] = []
+        added: list[KeptDocument] = []
         for run, found in runs.items():
-            removed, slots = changes(stored.get(run, {}), [document.heading for document in found])
-            _remove(database, removed)
-            for document in found:
-                if slot_of(document.heading) in slots:
-                    _add(database, document, name_numbers)
+            replaced, slots = changes(stored.get(run, {}), [document.heading for document in found])
+            removed += replaced
+            added += [document for document in found if slot_of(document.heading) in slots]
+        _remove(database, removed)
+        name_numbers = _add_names(database, names)
+        for document in added:
+            _add(database, document, name_numbers)
 
 
 def _add_names(database: Database, names: Iterable[Name]) -> list[int]:
@@ -37,8 +40,10 @@ def _add_names(database: Database, names: Iterable[Name]) -> list[int]:
 
 
 def _remove(database: Database, numbers: list[int]) -> None:
-    for table, column in (("documents", "id"), ("parts", "document"), ("notes", "document")):
-        database.connection.executemany(f"DELETE FROM {table} WHERE {column} = ?", zip(numbers))
+    """It also clears up after documents that were deleted by hand, whose numbers may be used again."""
+    database.connection.executemany("DELETE FROM documents WHERE id = ?", zip(numbers))
+    for table in ("parts", "notes"):
+        database.connection.execute(f"DELETE FROM {table} WHERE document NOT IN (SELECT id FROM documents)")
 
 
 def _add(database: Database, document: KeptDocument, name_numbers: list[int]) -> None:
