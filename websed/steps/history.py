@@ -8,6 +8,7 @@ from functools import cache, partial
 from itertools import filterfalse
 
 from websed.records.batch import UNLISTED, Batch, check_held
+from websed.records.clock import iso_time
 from websed.records.run_result import RunResult
 from websed.records.schema import Schema
 from websed.records.values import Column, Value, natural_key, shown
@@ -20,7 +21,19 @@ from websed.steps.over_runs import OverRuns
 
 _CHANGES = ("regressed", "failing", "fixed", "added", "gone")
 _OF_A_TEST = ("test", "suite", "name")  # a pass with no name leaves these as they were
-_OF_ANY_RECORD = ("run", "platform", "suite", "name", "kind", "message", "details", "duration")
+_OF_ANY_RECORD = (
+    "run",
+    "platform",
+    "suite",
+    "name",
+    "kind",
+    "message",
+    "details",
+    "duration",
+    "_lookup",
+    "_repeated",
+    "_newest",
+)
 
 
 class History(OverRuns):
@@ -53,7 +66,16 @@ class History(OverRuns):
             entries = ledgers[platform].in_runs(places, [runs[place] for place in places])
             report = _PlatformHistory(ledgers[platform], entries, context)
             for batch in report.records():
-                yield from batch.plus_constants({"platform": platform} if platform else {}).in_parts()
+                constants: dict[str, Value] = {UNLISTED + "_repeated": ledgers[platform].has_repeats}
+                if platform:
+                    constants["platform"] = platform
+                yield from _with_times(batch.plus_constants(constants), context).in_parts()
+
+
+def _with_times(records: Batch, context: StepContext) -> Batch:
+    documents = {origin: newest_of(context.documents[number] for number in origin) for origin in set(records.origins)}
+    times = {origin: iso_time(document.time) for origin, document in documents.items() if document}
+    return records.plus({UNLISTED + "_time": list(map(times.get, records.origins))})
 
 
 class _PlatformHistory:
@@ -95,6 +117,7 @@ class _PlatformHistory:
             "change": [each.change for each in streaks],
             "since": [None if each.since is None else self._entries[each.since].run or "" for each in streaks],
             "results": [self._results(each.results) for each in streaks],
+            UNLISTED + "_newest": [STATUS_WORDS[each.results[-1]] for each in streaks],
             "flaky": [each.is_flaky for each in streaks],
         }
 
