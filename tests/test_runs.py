@@ -248,3 +248,11 @@ def test_workers_give_the_same_history(wiki, monkeypatch):
     arguments = ["-e", "@view tests", "-e", "@runs", "--format", "json", "{run}/{board}.log"]
     one, two = (wiki.run(*arguments, "--jobs", jobs).out for jobs in (1, 2))
     assert (one, [run["verdict"] for run in json.loads(two)[-3:]]) == (two, ["passed", "broken", "broken"])
+
+
+def test_a_problem_names_the_shard_that_is_broken_and_no_other(wiki):
+    wiki.write(
+        dict.fromkeys(["1/a.xml", "1/b.xml", "1/c.xml", "2/a.xml", "2/b.xml", "3/a.xml"], junit(50)) | {"3/b.xml": ""}
+    )
+    problems = "\nIt has 100 tests, and had 150 in run 1.\n3/b.xml: The file is empty.\n"
+    assert output("{run}/*.xml\n@view tests\n@runs\n---\n%(problem)s") == problems

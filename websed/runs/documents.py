@@ -34,6 +34,10 @@ class DocumentFacts:
         self.evidence: Evidence | None = None
         self.error: WebSedError | None = None  # only a block that can show it as a broken record goes on after one
 
+    @property
+    def is_broken(self) -> bool:
+        return bool(self.error or (self.evidence and self.evidence.fault))
+
     def as_record(self) -> dict[str, Value]:
         """The fields that each of its records has."""
         built_in = {"_path": self.path, "_url": self.url, "_time": iso_time(self.time)}

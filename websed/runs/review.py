@@ -105,7 +105,7 @@ class Reviewer:
         counted = [each for each in kept if each.number not in review.repeats]
 
         review.gaps.extend(_unread(each) for each in kept if each.error and not _evidence(each).fault)
-        if any(each.error or _evidence(each).fault for each in kept):
+        if any(each.is_broken for each in kept):
             return True
         if gap := _bad_outcome(documents, in_run):
             review.gaps.append(gap)

@@ -182,8 +182,9 @@ def _problem(tallies: list[_Tally], context: StepContext) -> str | None:
     sentences = []
     for tally in tallies:
         for origin, message in tally.problems:
-            paths = [context.documents[number].path for number in origin if len(tally.documents) > 1]
-            subject = tally.platform or "".join(paths[:1])
+            documents = [context.documents[number] for number in origin]
+            at_fault = [document.path for document in documents if document.is_broken]
+            subject = at_fault[0] if at_fault and len(tally.documents) > 1 else tally.platform
             sentences.append(f"{subject}: {message}" if subject else message)
     for fault in dict.fromkeys(tally.staleness for tally in tallies if tally.staleness):
         platforms = [tally.platform for tally in tallies if tally.staleness == fault and tally.platform]
