@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from websed.deadline import in_time
-from websed.errors import Miss, WrongBlock, quoted
+from websed.errors import Miss, WebSedError, WrongBlock, quoted
 from websed.limits import Budget, Limits
 from websed.text.chunks import Chunk
 from websed.text.edits import chunks_of, whole_text
 from websed.views.kinds import HTML, JSON, looks_like, wrong_kind
+from websed.views.opening import PROBE, settled, split_opening
 
 # Parentheses nest, and the selector engine cannot be interrupted.
 _MOST_PARENTHESES = 50
@@ -97,9 +98,13 @@ def without(nodes: list[LexborNode], unwanted: list[LexborNode]) -> list[LexborN
 def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
     """`text` is the tree's source, which is far quicker to search. `within` is a selector."""
     if "hidden" in text or "none" in text:
-        for node in tree.css(f"{within} :is({_HIDDEN})"):
+        for node in hidden_elements(tree, within):
             if node.tag != "html":  # the root cannot be taken out
                 unlink(node)
+
+
+def hidden_elements(tree: LexborHTMLParser, within: str) -> list[LexborNode]:
+    return tree.css(f"{within} :is({_HIDDEN})")
 
 
 def unlink(node: LexborNode) -> None:
@@ -108,13 +113,27 @@ def unlink(node: LexborNode) -> None:
 
 
 def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
-    """The HTML of the matching elements, each starting a line."""
-    yield from chunks_of(in_time(budget, _selected_html, whole_text(chunks, budget), selector, line, budget))
+    """The HTML of the matching elements, each starting a line. Those of the opening come before the rest is read."""
+    opening, chunks = split_opening(chunks, selector)
+    early = in_time(budget, _settled_html, opening, selector, line, budget) if opening else []
+    early_text = "".join(html + "\n" for html in early)
+    yield from chunks_of(early_text)
+    rest = in_time(budget, _selected_html, whole_text(chunks, budget), selector, line, budget, len(early))
+    yield from chunks_of(rest, first_line=early_text.count("\n") + 1)
 
 
-def _selected_html(source: str, selector: str, line: int, budget: Budget) -> str:
+def _settled_html(opening: str, selector: str, line: int, budget: Budget) -> list[str]:
+    try:
+        tree = parse_page(opening + PROBE, budget)
+        nodes = selected(tree, selector, line)
+    except WebSedError:  # the whole page decides what is wrong
+        return []
+    return [node.html or "" for node in settled(nodes, tree)]
+
+
+def _selected_html(source: str, selector: str, line: int, budget: Budget, already_given: int) -> str:
     nodes = selected(parse_page(source, budget), selector, line)
-    return "\n".join([node.html or "" for node in nodes])
+    return "\n".join([node.html or "" for node in nodes[already_given:]])
 
 
 def texts_in(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> list[str]:

@@ -8,22 +8,25 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from websed.deadline import each_in_time
-from websed.errors import Miss
+from websed.deadline import each_in_time, in_time
+from websed.errors import Miss, WebSedError
 from websed.limits import Budget
 from websed.records.batch import Batch, check_columns
 from websed.records.values import Html, Value
 from websed.text.chunks import Chunk
 from websed.text.edits import whole_text
 from websed.views.base import Selector, View, ViewInput
-from websed.views.dom import parse_page, remove_hidden, selected, without
+from websed.views.dom import hidden_elements, parse_page, remove_hidden, selected, without
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import CSV, FEED, HTML, JSON, JUNIT, looks_like, wrong_kind
+from websed.views.opening import PROBE, settled, split_opening
 from websed.views.table_cells import Cell, Row, Section, texts_of
 from websed.views.table_headings import column_headings, move_headings
 from websed.views.table_spans import fill_spans
 
 _MOST_ROWS_OF_HEADINGS = 8
+# Only here is what is hidden left out: a table or a row that a script would unfold still counts.
+_CELLS = ":is(td, th)"
 
 
 class TableView(View):
@@ -34,19 +37,36 @@ class TableView(View):
         return chunks
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        source = whole_text(given.chunks, given.budget)
-        yield from each_in_time(given.budget, _tables, source, given.without_chunks())
+        opening, chunks = split_opening(given.chunks, given.select.text if given.select else None)
+        early = in_time(given.budget, _settled_tables, opening, given.without_chunks()) if opening else []
+        yield from early
+        if early and not given.select:  # only the first table is wanted
+            return
+        source = whole_text(chunks, given.budget)
+        yield from each_in_time(given.budget, _tables, source, given.without_chunks(), len(early))
 
 
-def _tables(source: str, given: ViewInput) -> Iterator[Batch]:
+def _settled_tables(opening: str, given: ViewInput) -> list[Batch]:
+    """Only those that have ended: a later <thead> can rename a first row's fields, and a wider row adds to them."""
+    try:
+        tree = parse_page(opening + PROBE, given.budget)
+        tables = settled(_find_tables(tree, given.select), tree)
+        remove_hidden(tree, opening, within=_CELLS)
+        if hidden_elements(tree, within=_CELLS):  # spelt so that only a word in later text would have it removed
+            return []
+        return [_batch(_read_rows(table, given), given) for table in tables]
+    except WebSedError:  # the whole page decides what is wrong
+        return []
+
+
+def _tables(source: str, given: ViewInput, already_given: int) -> Iterator[Batch]:
     tree = parse_page(source, given.budget)
     tables = _find_tables(tree, given.select)
     if not tables:
         raise _no_table(source, given.select)
 
-    # Only within cells: a table or a row that a script would unfold still counts.
-    remove_hidden(tree, source, within=":is(td, th)")
-    for table in tables:
+    remove_hidden(tree, source, within=_CELLS)
+    for table in tables[already_given:]:
         yield _batch(_read_rows(table, given), given)
 
 
