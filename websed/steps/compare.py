@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import repeat
 
 from websed.errors import Miss, WrongBlock, quoted
 from websed.expressions.calls import old_column
 from websed.limits import Limits
-from websed.records.batch import UNLISTED, Batch, Origin, check_held, failure_column, merged
+from websed.records.batch import (
+    ROWS_AT_ONCE,
+    UNLISTED,
+    Batch,
+    Origin,
+    check_columns,
+    check_held,
+    failure_column,
+    merged,
+)
 from websed.records.schema import BUILT_IN_FIELDS, Schema
 from websed.records.values import Column, Value, shown
 from websed.runs.documents import DocumentFacts
+from websed.spool import Spool
 from websed.steps.arguments import fields, parse_names
 from websed.steps.base import Batches, Position, Step, StepContext
 from websed.steps.document_order import DocumentOrder
@@ -45,6 +56,44 @@ class _Sides:
         return self._last_two
 
 
+class _Records:
+    """Those of one side, on disk once they are many."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.names: dict[str, None] = {}
+        self._spool: Spool[Batch] = Spool()
+
+    def add(self, batch: Batch) -> None:
+        self.size += batch.size
+        self.names |= dict.fromkeys(batch.columns)
+        self._spool.append(batch, batch.weight())
+
+    def __iter__(self) -> Iterator[Batch]:
+        return iter(self._spool)
+
+    def whole(self, limits: Limits) -> Batch:
+        return merged(map(_with_texts_shared, self), limits)
+
+
+def _with_texts_shared(batch: Batch) -> Batch:
+    """A column with few values, such as a status, then holds each once."""
+    columns: dict[str, Column] = {}
+    for name, column in batch.columns.items():
+        if set(map(type, column)) == {str}:
+            shared: dict[Value, Value] = {}
+            columns[name] = list(map(shared.setdefault, column, column))
+    return batch.plus(columns)
+
+
+def _changed(records: Batch, names: Iterable[str], earlier: dict[str, Column], changes: Column) -> Batch:
+    """With the fields of both sides, in one order."""
+    absent: Column = [None] * records.size
+    columns = {name: records.columns.get(name, absent) for name in names}
+    columns |= {old_column(name): column for name, column in earlier.items()}
+    return Batch(records.size, columns | {"_change": changes}, records.origins)
+
+
 class Compare(Step):
     gives = ("_change",)
     _position: Position
@@ -69,40 +118,48 @@ class Compare(Step):
         return compare
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
-        older, newer = (self._one_for_each_key(each, context) for each in self._last_two(batches, context))
-        old_rows = last_rows(older, self._keys)
-        new_rows = last_rows(newer, self._keys)
-        gone = [row for key, row in old_rows.items() if key not in new_rows]
-
-        both = merged([older, newer], context.environment.limits)
-        records = both.take([older.size + row for row in new_rows.values()] + gone)
-        earlier_rows = [old_rows.get(key) for key in new_rows] + gone
-        columns: dict[str, Column] = {}
-        for name, column in older.columns.items():
-            columns[old_column(name)] = [None if row is None else column[row] for row in earlier_rows]
-        columns["_change"] = ["same" if key in old_rows else "new" for key in new_rows] + ["gone"] * len(gone)
-        yield from records.plus(columns).in_parts()
-
-    def _last_two(self, batches: Batches, context: StepContext) -> list[Batch]:
+        """Holds the older side, and passes the newer one by it."""
         limits = context.environment.limits
+        sides = self._last_two(batches, context)
+        old_side, new_side = (self._one_for_each_key(side, context) for side in sides)
+        names = old_side.names | new_side.names
+        check_held(sum(side.size for side in sides), limits, len(new_side.names))
+        check_columns(len(names), limits)
+
+        older = old_side.whole(limits)
+        unmatched = last_rows(older, self._keys)
+        for batch in new_side:
+            rows = list(map(unmatched.pop, batch.keys(self._keys), repeat(None)))
+            earlier: dict[str, Column] = {}
+            for name, column in older.columns.items():
+                earlier[name] = [None if row is None else column[row] for row in rows]
+            changes = ["new" if row is None else "same" for row in rows]
+            yield from _changed(batch, names, earlier, changes).in_parts()
+
+        gone_rows = list(unmatched.values())
+        for start in range(0, len(gone_rows), ROWS_AT_ONCE):
+            gone = older.take(gone_rows[start : start + ROWS_AT_ONCE])
+            yield _changed(gone, names, gone.columns, ["gone"] * gone.size)
+
+    def _last_two(self, batches: Batches, context: StepContext) -> list[_Records]:
         sides = _Sides(self._order, context)
-        parts: dict[Side, list[Batch]] = {}
-        sizes: Counter[Side] = Counter()
+        records: dict[Side, _Records] = {}
         for batch in batches:
             # An archive may add documents, so the last two are known only at the end.
-            parts = {side: parts.get(side, []) for side in sides.last_two()}
+            records = {side: records.get(side) or _Records() for side in sides.last_two()}
             of_origin = {origin: self._side_of(origin, context) for origin in set(batch.origins)}
-            for side in parts.keys() & of_origin.values():
-                part = batch.keep([of_origin[origin] == side for origin in batch.origins])
-                parts[side].append(part)
-                sizes[side] += part.size
-                check_held(sizes[side], limits)
+            for side in records.keys() & of_origin.values():
+                if len(of_origin) == 1:
+                    records[side].add(batch)
+                else:
+                    records[side].add(batch.keep([of_origin[origin] == side for origin in batch.origins]))
+                check_held(records[side].size, context.environment.limits)
         context.finish_documents()
         last_two = sides.last_two()
         if len(last_two) < 2:
             what = "runs" if any(document.run for document in context.documents) else "documents"
             raise Miss(f"@compare needs two {what}, and there is {len(last_two)}", "wait for a second run", self.line)
-        return [merged(parts.get(side, []), limits) for side in last_two]
+        return [records.get(side) or _Records() for side in last_two]
 
     def _side_of(self, origin: Origin, context: StepContext) -> Side:
         sides = {_side(context.documents[number]) for number in origin}
@@ -111,12 +168,25 @@ class Compare(Step):
             raise Miss(cause, "put @compare above the step that merges them", self.line)
         return sides.pop()
 
-    def _one_for_each_key(self, records: Batch, context: StepContext) -> Batch:
+    def _one_for_each_key(self, side: _Records, context: StepContext) -> _Records:
+        keys: set[Value] = set()
+        for batch in side:
+            keys.update(batch.keys(self._keys))
+        if len(keys) == side.size:
+            return side
+        keys.clear()
+
+        records = side.whole(context.environment.limits)
+        rows = last_rows(records, self._keys)
+        records = self._checked_repeats(records, rows, context)
+        distinct = _Records()
+        for batch in records.take(list(rows.values())).in_parts():
+            distinct.add(batch)
+        return distinct
+
+    def _checked_repeats(self, records: Batch, rows: dict[Value, int], context: StepContext) -> Batch:
         """Two records of a document may share a key only if they agree, or the second could cover a failure."""
         keys = records.keys(self._keys)
-        rows = last_rows(records, self._keys)
-        if len(rows) == records.size:
-            return records
         last = records.take(list(map(rows.__getitem__, keys)))
         for column_name in dict.fromkeys([*records.listed(), *records.columns]):  # a heading says more than _2
             column = records.columns[column_name]
