@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from collections.abc import Callable, Iterable
 
 from websed.errors import WebSedError
@@ -10,14 +11,12 @@ from websed.limits import Limits
 
 def gather(pieces: Iterable[bytes], most_bytes: float, too_large: Callable[[], WebSedError]) -> bytes:
     """Stops reading as soon as the size is passed."""
-    parts = []
-    size = 0
+    whole = io.BytesIO()  # joining a list would hold it all twice
     for piece in pieces:
-        parts.append(piece)
-        size += len(piece)
-        if size > most_bytes:
+        if whole.tell() + len(piece) > most_bytes:
             raise too_large()
-    return b"".join(parts)
+        whole.write(piece)
+    return whole.getvalue()
 
 
 def gather_document(pieces: Iterable[bytes], limits: Limits) -> bytes:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+import marshal
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
@@ -13,11 +15,15 @@ from websed.errors import Miss, WrongBlock, listing, quoted
 from websed.limits import Budget, Limits
 from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_columns
 from websed.records.values import Column, with_exact_floats
+from websed.spool import Spool
 from websed.text.chunks import Chunk
 from websed.text.edits import chunks_of
 from websed.views.base import Selector, View, ViewInput, selected_texts
-from websed.views.json_query import compile_query, query_each
-from websed.views.json_values import read_values
+from websed.views.json_query import compile_query, query_each, works_item_by_item
+from websed.views.json_values import Values, read_values
+
+# A number of records, and their columns.
+_Table = tuple[int, dict[str, Column]]
 
 
 class JsonView(View):
@@ -42,21 +48,45 @@ class JsonView(View):
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         line = 1
-        for values in self._results(given):
-            objects = _objects(values)
-            for start in range(0, len(objects), ROWS_AT_ONCE):
-                rows = objects[start : start + ROWS_AT_ONCE]
-                columns = _columns(rows, given.budget.limits)
+        for result in self._results(given):
+            tables: Iterable[_Table]
+            if isinstance(result, Spool):
+                tables = map(marshal.loads, result)
+            else:
+                tables = _tables(result, given.budget.limits)
+            for size, columns in tables:
                 columns = {name: with_exact_floats(column) for name, column in columns.items()}
-                columns[UNLISTED + "_line"] = list(range(line, line + len(rows)))
-                yield Batch(len(rows), columns)
-                line += len(rows)
+                columns[UNLISTED + "_line"] = list(range(line, line + size))
+                yield Batch(size, columns)
+                line += size
 
-    def _results(self, given: ViewInput) -> Iterator[list[Any]]:
+    def _spooled(self, slices: Iterator[Values], limits: Limits) -> Spool[bytes]:
+        """The records of a long list wait for its end, or a block that takes only the first would miss a cut."""
+        spool: Spool[bytes] = Spool()
+        names: set[str] = set()
+        for values in slices:
+            if self._query:
+                values = query_each(self._query, [values])
+            tables = list(_tables(values, limits))
+            values.clear()  # marshal is far quicker with what nothing else refers to
+            for size, columns in tables:
+                names.update(columns)
+                packed = marshal.dumps((size, columns))  # it is faster than pickle, and nests as deeply as JSON
+                spool.append(packed, len(packed))
+            check_columns(len(names), limits)  # short slices must not get round the limit
+        return spool
+
+    def _results(self, given: ViewInput) -> Iterator[Values | Spool[bytes]]:
         """The document's values, or what the query finds in them."""
-        first_value = None
+        first_value: Any = None
         has_result = False
-        for values in read_values(given.chunks, given.budget):
+        can_slice = not self._query or works_item_by_item(self._query)
+        digest = partial(self._spooled, limits=given.budget.limits) if can_slice else None
+        for values in read_values(given.chunks, given.budget, digest):
+            if isinstance(values, Spool):
+                first_value, has_result = [], True
+                yield values
+                continue
             if first_value is None:
                 first_value = values[0]
             if self._query:
@@ -86,6 +116,13 @@ def _on_one_line(text: str) -> str:
     except (ValueError, RecursionError):
         return text
     return text.replace("\n", " ")
+
+
+def _tables(values: Values, limits: Limits) -> Iterator[_Table]:
+    objects = _objects(values)
+    for start in range(0, len(objects), ROWS_AT_ONCE):
+        rows = objects[start : start + ROWS_AT_ONCE]
+        yield len(rows), _columns(rows, limits)
 
 
 def _objects(values: list[Any]) -> list[dict[str, Any]]:

@@ -39,6 +39,14 @@ def _count_copies(node: Any) -> int:
     return prod(copies)
 
 
+def works_item_by_item(text: str) -> bool:
+    """Whether its results for the slices of a list, in a row, are its result for the list."""
+    node = compile_query(text).parsed
+    while node["type"] in ("projection", "filter_projection", "flatten"):
+        node = node["children"][0]
+    return node["type"] in ("identity", "current")
+
+
 def query_each(text: str, values: list[Any]) -> list[Any]:
     """The results for those values in which the query finds something."""
     query = compile_query(text)
