@@ -16,6 +16,7 @@ SUITES = (
     "features",
     "scaling",
     "memory",
+    "large",
     "presets",
     "results",
     "views",
