@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+from collections import defaultdict
 
-from websed.escaping.page_assets import STYLE, static_text
-from websed.hosts.site.layout import asset, document
+from websed.errors import WebSedError
+from websed.hosts.site.layout import document
 from websed.hosts.site.policy import HEADER, TRY_POLICY
 from websed.hosts.site.replies import HTML, Environ, Reply, refusal
-from websed.hosts.site.trying import try_block
+from websed.hosts.site.try_actions import ACTIONS
+from websed.hosts.site.try_document import language_body, try_body, try_script
 from websed.settings import Settings
 from websed.sources.wiki import Folder
 
@@ -20,11 +22,16 @@ def try_reply(name: str, environ: Environ, wiki: Folder, settings: Settings) -> 
     if not _is_from_own_origin(environ):
         return refusal(403, "The try page answers only its own origin.")
     if name == TRY_SCRIPT:
-        return Reply(200, "text/javascript; charset=utf-8", asset(TRY_SCRIPT).encode())
+        return Reply(200, "text/javascript; charset=utf-8", try_script().encode())
     if environ["REQUEST_METHOD"] == "POST":
-        return _run_block(environ, wiki, settings)
-    body = f"<style>{static_text(STYLE)}</style>{asset('try.html')}"
-    page = document("Try a block", body, TRY_POLICY, [("Index", "/")])
+        return _answer(environ, wiki, settings)
+    if environ.get("QUERY_STRING") == "language":
+        return _page("The language", language_body(settings))
+    return _page("Try a block", try_body(wiki))
+
+
+def _page(title: str, body: str) -> Reply:
+    page = document(title, body, TRY_POLICY, [("Index", "/")])
     # Only a header can forbid frames.
     return Reply(200, HTML, page, [(HEADER, f"{TRY_POLICY}; frame-ancestors 'none'")])
 
@@ -41,15 +48,18 @@ def _is_from_own_origin(environ: Environ) -> bool:
     return site == "same-origin"
 
 
-def _run_block(environ: Environ, wiki: Folder, settings: Settings) -> Reply:
+def _answer(environ: Environ, wiki: Folder, settings: Settings) -> Reply:
     # No form, and no script of another origin, can send this type unasked.
     if not environ.get("CONTENT_TYPE", "").startswith("application/json"):
         return refusal(415, "Send JSON.")
     try:
-        asked = json.load(environ["wsgi.input"])
-        block = str(asked["block"])
-        sample = str(asked.get("sample", ""))
-    except (ValueError, KeyError, TypeError, RecursionError):
+        sent = json.load(environ["wsgi.input"])
+        action = ACTIONS[sent.get("action", "run")]
+        asked = defaultdict(str, {name: str(text) for name, text in sent.items()}, block=str(sent["block"]))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return refusal(400, 'Send {"block": "...", "sample": "..."}.')
-    parts = try_block(block, sample, wiki, settings)
-    return Reply(200, "application/json", json.dumps(parts).encode())
+    try:
+        answer = action(asked, wiki, settings)
+    except WebSedError as error:
+        return refusal(422, str(error))
+    return Reply(200, "application/json", json.dumps(answer).encode())

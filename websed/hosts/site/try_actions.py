@@ -1,0 +1,70 @@
+"""What the try page's script can ask for. Each action takes the texts that it sent, and gives JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from websed.errors import WrongBlock
+from websed.hosts.host_page import HostSession
+from websed.hosts.site.try_page.drafts import Draft
+from websed.hosts.site.try_page.fields import offer_field
+from websed.hosts.site.try_page.patterns import Selection
+from websed.hosts.site.try_page.sharing import shared
+from websed.hosts.site.try_page.starters import starter
+from websed.hosts.site.trying import failed_tests, try_block
+from websed.language.source import STANDARD_INPUT
+from websed.settings import Settings
+from websed.sources.wiki import Folder
+
+Asked = Mapping[str, str]  # a text that was not sent is empty
+Answer = Mapping[str, Any]
+
+
+def _run(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    return try_block(asked["block"], asked["sample"], wiki, settings)
+
+
+def _open(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """The block for another log. The author's own work is kept, and a starter is chosen anew."""
+    draft = Draft.of(asked["block"]).with_source(asked["source"] or STANDARD_INPUT)
+    if draft.is_starter:
+        draft = starter(draft, failed_tests(draft.source, asked["sample"], wiki, settings) is not None)
+    return {"block": draft.text()}
+
+
+def _propose(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    selection = Selection(asked["before"], asked["selected"], asked["after"])
+    budget = HostSession(settings, wiki).budget.within("block_seconds", "the search")
+    return offer_field(Draft.of(asked["block"]), selection, asked["name"], asked["lines"].split("\n"), budget)
+
+
+def _share(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """It runs nothing. It also tells which log the block reads."""
+    try:
+        draft = Draft.of(asked["block"])
+        source, is_pasted = draft.source.removeprefix("./"), draft.reads_pasted_log
+    except WrongBlock:
+        source, is_pasted = "", False
+    log = asked["sample"] if is_pasted else ""
+    parts = shared(asked["block"], log, HostSession(settings, wiki))
+    return {**parts._asdict(), "source": source, "isPasted": is_pasted}
+
+
+def _copy(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    draft = Draft.of(asked["block"])
+    if draft.reads_pasted_log:
+        if asked["source"].strip() in ("", STANDARD_INPUT):
+            raise WrongBlock("a page cannot read a pasted log", "say where the log will be: a file or a URL")
+        draft = replace(draft, source=asked["source"].strip())
+    return {"block": draft.text() + "\n"}
+
+
+ACTIONS: dict[str, Callable[[Asked, Folder, Settings], Answer]] = {
+    "run": _run,
+    "open": _open,
+    "propose": _propose,
+    "share": _share,
+    "copy": _copy,
+}

@@ -1,0 +1,1 @@
+"""The parts of the try page: starters, proposed patterns, mends, and what is shown of a log."""

@@ -1,0 +1,99 @@
+"""Turns a selection in the log into a field of the block."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from typing import Any
+
+from websed.errors import WrongBlock
+from websed.hosts.site.try_page.drafts import Draft
+from websed.hosts.site.try_page.patterns import Proposal, Selection, propose
+from websed.limits import Budget
+from websed.patterns.pattern import Pattern
+
+LONGEST_LINE = 2000
+_NAME = r"[^\W\d_]\w{0,39}"
+_RECORD = r"record_(line|start)\s*=\s*(.+)"
+_TAKEN = {"and", "or", "not", "in", "if", "else", "where", "first", "record_line", "record_start", "record_end"}
+
+
+def offer_field(draft: Draft, selection: Selection, name: str, lines: Sequence[str], budget: Budget) -> dict[str, Any]:
+    """The field's name, and for each proposal its pattern, its matches, and the block that would have it."""
+    if len("".join(selection)) > LONGEST_LINE:
+        raise WrongBlock(f"this line has more than {LONGEST_LINE:,} characters", "write its pattern in the block")
+    selection = selection.trimmed()
+    if not selection.text or "\n" in "".join(selection):
+        raise WrongBlock("a field is a piece of one line", "select a word, a number or the rest of a line")
+    replaces_starter = draft.is_starter and bool(draft.spec)
+    if draft.is_starter:
+        draft = Draft(draft.source, name=draft.name)
+    name = name or _free_name(_likely_name(selection), draft)
+    if not re.fullmatch(_NAME, name) or _is_taken(name, draft):
+        raise WrongBlock("that name cannot be used", "give a new one, of letters, digits and _")
+    proposals = [
+        {
+            "pattern": proposal.shape.pattern(),
+            "matches": [
+                [line, _width(lines[line][:start]), lines[line][start:end]] for line, start, end in proposal.found
+            ],
+            "block": _with_field(draft, name, proposal, "".join(selection), budget).text(),
+        }
+        for proposal in propose(selection, lines, budget)
+    ]
+    return {"name": name, "proposals": proposals, "replacesStarter": replaces_starter}
+
+
+def _width(text: str) -> int:
+    """As a browser counts: in units of UTF-16."""
+    return len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _likely_name(selection: Selection) -> str:
+    key = re.search(r"(?<![\w.])([A-Za-z]{2,20})(?:=|: +)[\"']?\Z", selection.before)
+    is_number = re.fullmatch(r"[\d.,]+", selection.text)
+    unit = re.match(r" ([A-Za-z]{2,20})\b", selection.after) if is_number else None
+    if label := key or unit:
+        return label[1].lower()
+    return "number" if is_number else "value"
+
+
+def _free_name(stem: str, draft: Draft) -> str:
+    names = (stem if number == 1 else f"{stem}{number}" for number in count(1))
+    return next(name for name in names if not _is_taken(name, draft))
+
+
+def _is_taken(name: str, draft: Draft) -> bool:
+    declaration = rf"^(?:@let\s+)?{name}\s*=|\(\?P?<{name}>"
+    return name in _TAKEN or any(re.search(declaration, line) for line in draft.spec)
+
+
+def _with_field(draft: Draft, name: str, proposal: Proposal, line: str, budget: Budget) -> Draft:
+    field = f"{name}={proposal.shape.pattern()}"
+    record = next(filter(None, (re.match(_RECORD, each) for each in draft.spec)), None)
+    if record and _is_in_record(record, line, budget):
+        return replace(draft, spec=(*draft.spec, field))
+
+    has_records = record or any(each.startswith(("@view", "@use")) for each in draft.spec)
+    if len(proposal.found) > 1 and not has_records:
+        # With no @else, a log in which the pattern finds nothing is an error, and never good news.
+        statement = f"record_line={proposal.shape.pattern(name)}"
+        return replace(draft, spec=(*draft.spec, statement), output=_paragraphs(draft.output, ("@table",)))
+
+    output = _paragraphs((f"{name}: %({name})s",), draft.output)
+    if has_records:  # with a pick, it is found even below the last record
+        return replace(draft, spec=(field, f"{name}.pick=first", *draft.spec), output=output)
+    return replace(draft, spec=(*draft.spec, field), output=output)
+
+
+def _is_in_record(record: re.Match[str], line: str, budget: Budget) -> bool:
+    kind, pattern = record.groups()
+    if kind == "start":
+        return True
+    return Pattern(pattern, None, budget.limits).search(line + "\n", 0, len(line) + 1, budget) is not None
+
+
+def _paragraphs(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+    return (*first, "", *second) if first and second else first + second
