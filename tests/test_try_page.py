@@ -65,7 +65,8 @@ def shows(page, text):
 
 def paste(page, log):
     page.get_by_role("button", name="Paste a log").click()
-    page.get_by_label("Pasted log").fill(log)
+    page.evaluate("log => navigator.clipboard.writeText(log)", log)
+    page.keyboard.press("ControlOrMeta+V")
 
 
 def select(page, in_line, text):

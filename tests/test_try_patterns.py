@@ -41,7 +41,7 @@ def test_each_proposal_captures_the_selection_when_its_block_runs():
         proposals = offer(f"{before}¦{text}¦{after}", log, name="v")["proposals"]
         assert proposals, line
         for proposal in proposals:
-            [record, *_] = websed.scrape(proposal["block"], text=log).records
+            [record, *_] = websed.compile(proposal["block"]).run_text(log).records
             assert record["v"] == proposal["matches"][0][2] == text.strip(), (line, proposal)
 
 

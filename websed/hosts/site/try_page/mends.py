@@ -16,9 +16,10 @@ def error_html(error: WebSedError, unmatched: Mapping[int, str]) -> str:
 
 
 def _likeliest_mend(error: WebSedError, unmatched: Mapping[int, str]) -> str:
-    if isinstance(error, Miss) and error.line in unmatched and "@encoding" not in error.mend:
+    why = unmatched.get(error.line or 0)
+    if isinstance(error, Miss) and why is not None and "@encoding" not in error.mend:
         # The engine tells how to allow a log with no match. With a wrong pattern, that turns a red log green.
-        return unmatched[error.line] or _SELECT
+        return why or _SELECT
     if isinstance(error, NotFound) and "--root" in error.mend:
         return _PICK
     return error.mend

@@ -1,5 +1,6 @@
 // Joins the parts: each change to the work is kept, run, and put in the address.
 
+const KEEP_PAUSE_MS = 60;
 const TEXTS = ["block", "sample", "where"];
 const RESULTS = ["output", "records", "source", "explanation"];
 const FIRST_WORK = { block: byId("block").defaultValue, sample: byId("sample").defaultValue, where: "", isHeld: false };
@@ -73,6 +74,7 @@ function showPasteBox(isShown) {
 
 function restore() {
   const work = keptWork() ?? FIRST_WORK;
+  keeping.cancel();
   opening.cancel();
   for (const id of TEXTS) byId(id).value = work[id];
   byId("held").hidden = !work.isHeld;
@@ -80,8 +82,11 @@ function restore() {
   refresh(0);
 }
 
+// Not on each key, since a browser ignores a page that writes its history too often.
+const keeping = new Latest(() => keep(currentWork()));
+
 function edited() {
-  keep(currentWork());
+  keeping.request(KEEP_PAUSE_MS);
   refresh();
 }
 
@@ -137,7 +142,7 @@ byId("sample").addEventListener("input", () => {
   edited();
   if (!currentWork().isHeld) openLog({ source: "-" }, PAUSE_MS);
 });
-byId("where").addEventListener("input", () => keep(currentWork()));
+byId("where").addEventListener("input", () => keeping.request(KEEP_PAUSE_MS));
 byId("where").addEventListener("keydown", (event) => event.key === "Enter" && copyBlock());
 byId("file").addEventListener("change", () => {
   showPasteBox(false);
@@ -152,9 +157,11 @@ byId("restart").addEventListener("click", () => openLog({ block: "", source: byI
 byId("copy").addEventListener("click", copyBlock);
 byId("run").addEventListener("click", () => {
   byId("held").hidden = true;
-  edited();
+  keep(currentWork());
+  refresh(0);
 });
 byId("output").addEventListener("click", ({ target }) => target.dataset.line && goToLine(Number(target.dataset.line)));
+addEventListener("beforeunload", () => keep(currentWork()));
 addEventListener("popstate", restore);
 watchSelection(replaceBlock);
 restore();
