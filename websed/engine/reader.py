@@ -31,6 +31,7 @@ from websed.views.base import Notes, View, ViewInput
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
+    from websed.engine.remembering import Memory
     from websed.results.findings import Evidence
     from websed.results.reading.tally import Tally
 
@@ -74,6 +75,7 @@ class DocumentReader:
         plan: StagePlan,
         environment: Environment,
         trace: Trace | None = None,
+        memory: Memory | None = None,
     ) -> None:
         self.notes = Notes()
         self._document = document
@@ -82,6 +84,7 @@ class DocumentReader:
         self._environment = environment
         self._budget = environment.budget
         self._trace = trace
+        self._memory = memory
         self._inherited = inherited
 
         self._diagnostics = Diagnostics(plan.stage)
@@ -187,7 +190,10 @@ class DocumentReader:
             replay=self._document.replay,
         )
         try:
-            for batch in view.records(given):
+            batches = view.records(given)
+            if self._memory:
+                batches = self._memory.records(batches, self.notes, lambda: not self.saw_bad_bytes)
+            for batch in batches:
                 self._budget.check()
                 self._view_has_records |= batch.size > 0
                 yield self._fields.of_view(batch, self.saw_bad_bytes)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from time import monotonic
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from websed.engine.diagnostics import ENCODING_MEND
 from websed.engine.jobs import Job, open_job
@@ -18,6 +19,11 @@ from websed.records.environment import Environment
 from websed.sources.missing import Missing
 from websed.text.chunks import Chunk, numbered
 from websed.text.decode import whole_lines
+
+if TYPE_CHECKING:
+    from websed.engine.remembering import Memory
+
+_LEAST_REMEMBERED_BYTES = 50_000  # a smaller file is read faster than it is looked up
 
 
 class Reading(Protocol):
@@ -37,13 +43,30 @@ class Reading(Protocol):
 def start_reading(job: Job, plan: StagePlan, session: Session, environment: Environment) -> Reading | list[Job]:
     """An archive gives the jobs of its members instead."""
     started = monotonic()
+    memory = memory_of(job, plan, session)
     try:
         opened = job.document or open_job(job, plan, session, environment.budget)
     except WebSedError as error:
         return UnopenedReading(job, error)
     if isinstance(opened, list):
         return opened
-    return LiveReading(job._replace(document=opened), plan, session, environment, started)
+    return LiveReading(job._replace(document=opened), plan, session, environment, started, memory)
+
+
+def memory_of(job: Job, plan: StagePlan, session: Session) -> Memory | None:
+    """Only for a file that is not yet open, since its fingerprint must be older than any byte that is read."""
+    file, view = job.source.file, plan.stage.directives.view
+    if not file or job.document or not view or not plan.stage.only_views_tests or session.tools.explainer:
+        return None
+    from websed.sources.fingerprint import fingerprint
+
+    take = partial(fingerprint, file, _LEAST_REMEMBERED_BYTES)
+    first = take()
+    if first is None:
+        return None
+    from websed.engine.remembering import Memory
+
+    return Memory(job.source, view, session.settings, first, take)
 
 
 class UnopenedReading:
@@ -69,7 +92,15 @@ class UnopenedReading:
 class LiveReading:
     """Reads the document as its records are asked for."""
 
-    def __init__(self, job: Job, plan: StagePlan, session: Session, environment: Environment, started: float) -> None:
+    def __init__(
+        self,
+        job: Job,
+        plan: StagePlan,
+        session: Session,
+        environment: Environment,
+        started: float,
+        memory: Memory | None,
+    ) -> None:
         assert job.document
         self._job = job
         self._session = session
@@ -79,7 +110,7 @@ class LiveReading:
         explainer = session.tools.explainer
         self._trace = explainer.trace(plan.stage, self._budget) if explainer else None
         self._document = job.document
-        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace)
+        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace, memory)
 
     def stamp(self) -> Stamp:
         return self._reader.stamp()

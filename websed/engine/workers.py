@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
 from websed.engine.jobs import Job
-from websed.engine.reading import start_reading
+from websed.engine.reading import memory_of, start_reading
 from websed.engine.session import Session, Workers
 from websed.engine.stored import StoredReading, store
 from websed.errors import SourceError
@@ -42,12 +42,19 @@ def read_by_workers(
     workers = session.tools.workers
     if any(job.source.request for job in jobs) and all(map(_is_remote, jobs)):
         yield from _read_by_threads(jobs, plan, session, environment)
-    elif workers and (shares := _shares(jobs, workers)):
+    elif workers and (shares := _shares(jobs, workers)) and not _are_remembered(jobs, plan, session):
         extensions = dict(environment.extensions)
         read = partial(_read_share, plan, session.settings, environment.decimal, environment.now, extensions)
         for readings in _on_workers(workers, read, shares):
             environment.budget.check()
             yield from readings
+
+
+def _are_remembered(jobs: Sequence[Job], plan: StagePlan, session: Session) -> bool:
+    """Whether the cache has all but one, which leaves nothing to share out."""
+    memories = (memory_of(job, plan, session) for job in jobs)
+    unknown = (memory for memory in memories if not memory or not memory.is_filled())
+    return len(list(islice(unknown, 2))) < 2
 
 
 def _is_remote(job: Job) -> bool:

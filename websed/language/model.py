@@ -78,6 +78,12 @@ class Stage(NamedTuple):
         return any(step.finds_gaps for step in self.steps)
 
     @property
+    def only_views_tests(self) -> bool:
+        """Whether nothing but @view tests looks at its documents' text."""
+        view = self.directives.view
+        return bool(view and view.gives_tests and not self.context and self.directives == Directives(view=view))
+
+    @property
     def statements(self) -> list[Statement]:
         return [*self.context, *self.record, *(statement for group in self.derived for statement in group)]
 

@@ -63,6 +63,9 @@ class Source:
     # False where only text can be found.
     may_be_archive = True
 
+    # Whether the secrets of any block are taken out of its file.
+    is_screened = False
+
     # Its path fields, in the order of its name.
     fields: Mapping[str, str] = {}
 

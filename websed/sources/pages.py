@@ -154,6 +154,8 @@ class WikiPage(Source):
 class ScreenedFile(FileSource):
     """A file that is read as it is, but for the secrets of any block in it."""
 
+    is_screened = True
+
     def open(self, opener: Opener, budget: Budget) -> Document:
         return super().open(opener, budget)._replace(screen=partial(screened, name=self.file))
 

@@ -28,6 +28,7 @@ class Notes:
         self.explanation: list[str] = []  # for --explain
         self.time: str | None = None  # when the document says that it was made
         self.evidence: Evidence | None = None
+        self.had_read_error = False
 
 
 # Gives the tests that were stored for a document, and fills in its notes.
@@ -79,6 +80,7 @@ class View:
 
     def __init__(self, name: str, argument: str, line: int) -> None:
         self.name = name
+        self.argument = argument
         self.line = line
         if argument:
             self.parse_argument(argument)

@@ -39,6 +39,7 @@ class TestsView(View):
         except LimitExceeded:
             raise
         except SourceError as error:
+            given.notes.had_read_error = True
             document.findings.note_damage(Problem(f"It cannot be read: {error.cause}.", 1))
         yield from document.close()
         given.notes.explanation += document.explanation()
