@@ -57,6 +57,24 @@ def test_a_searched_folder_is_judged_as_before(wiki):
     assert verdicts()[-1][1] == "broken"
 
 
+def test_coverage_is_kept_and_does_not_replace_tests(wiki):
+    wiki.write({"r/a.log": RED, "r/lcov.info": (FIXTURES / "coverage/lcov.info").read_text()})
+    coverage = records("r/", "@runs")[0]["coverage"]
+    keep("r/", "1")
+    keep("r/lcov.info", "1")
+    [run] = records("h.db", "@runs")
+    assert coverage
+    assert (run["verdict"], run["coverage"]) == ("failed", coverage)
+
+
+def test_the_whole_report_is_the_same(wiki):
+    random_history(random.Random(2), wiki)
+    keep(LOGS)
+    page = "{{{#!WebSed\n%s\n@use report\n}}}\n{{{#!WebSed\n%s\n@view tests\n@history\n}}}\n"
+    kept, logged = (websed.process_page(page % (source, source)) for source in ("h.db", LOGS))
+    assert (kept.text, kept.errors) == (logged.text, [])
+
+
 def test_a_labs_own_patterns(wiki):
     wiki.write({"1/arm.log": "a: PASS 3\nb: FAIL 1\n", "2/arm.log": "Killed\n", "3/arm.log": "a: ok 2\n"})
     keep(LOGS, block=LAB)

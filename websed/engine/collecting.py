@@ -121,6 +121,9 @@ def _without_expired_runs(documents: Sequence[DocumentFacts]) -> list[DocumentFa
 
 def _heading(document: DocumentFacts, names: Sequence[str], run: str, platform: str, evidence: Evidence) -> Heading:
     own = {name: storable(text_of(document.fields, name)) for name in names if document.fields.get(name) is not None}
+    if platform != document.platform:  # the block has found it
+        own["platform"] = storable(platform)
+    covered, lines = evidence.coverage or (None, None)
     error = document.error
     return Heading(
         run=storable(run),
@@ -138,6 +141,8 @@ def _heading(document: DocumentFacts, names: Sequence[str], run: str, platform: 
         fault=evidence.fault.value if evidence.fault else None,
         is_log=evidence.is_log,
         is_rough=evidence.is_rough,
+        covered=covered,
+        lines=lines,
         error_kind=next((word for word, kind in ERRORS.items() if isinstance(error, kind)), None),
         error=storable(error.cause) if error else None,
     )

@@ -130,6 +130,8 @@ def find_sources(plan: Plan, session: Session) -> Task:
         mend = "start it with a line that names a page, a file or a URL"
         raise WrongBlock("the block has no source", mend, spec.line)
     if held := session.shelf.tests_for(plan):
+        if kept_fields := held.findings.spec.kept_fields:
+            plan = plan_for(spec._replace(kept_fields=kept_fields), session, plan.use, several=True)
         return Task(_for_several(plan, session) if held.several else plan, [])
     scope = _scope(plan, session)
     jobs = [

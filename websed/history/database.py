@@ -24,7 +24,7 @@ _TABLES = {
     "shard TEXT NOT NULL, attempt TEXT NOT NULL, fields TEXT NOT NULL, path TEXT NOT NULL, within TEXT, "
     "is_followed INTEGER NOT NULL, url TEXT, time REAL, is_file_time INTEGER NOT NULL, records INTEGER NOT NULL, "
     "passed INTEGER NOT NULL, failed INTEGER NOT NULL, skipped INTEGER NOT NULL, fault TEXT, "
-    "is_log INTEGER NOT NULL, is_rough INTEGER NOT NULL, error_kind TEXT, error TEXT)",
+    "is_log INTEGER NOT NULL, is_rough INTEGER NOT NULL, covered INTEGER, lines INTEGER, error_kind TEXT, error TEXT)",
     "names": "CREATE TABLE names (id INTEGER PRIMARY KEY, test TEXT, suite TEXT, name TEXT, format TEXT)",
     "parts": "CREATE TABLE parts (document INTEGER NOT NULL, part INTEGER NOT NULL, repeats INTEGER NOT NULL, "
     "is_fault INTEGER NOT NULL, names BLOB NOT NULL, results BLOB NOT NULL, PRIMARY KEY (document, part))",

@@ -39,13 +39,16 @@ class Heading(NamedTuple):
     fault: str | None = None
     is_log: bool = False
     is_rough: bool = False
+    covered: int | None = None
+    lines: int | None = None
     error_kind: str | None = None
     error: str | None = None
 
     @property
     def evidence(self) -> Evidence:
         counts = Counts(self.passed, self.failed, self.skipped)
-        return Evidence(counts, Fault(self.fault) if self.fault else None, self.is_log, self.is_rough)
+        coverage = None if self.covered is None or self.lines is None else (self.covered, self.lines)
+        return Evidence(counts, Fault(self.fault) if self.fault else None, self.is_log, self.is_rough, coverage)
 
     @property
     def is_absent(self) -> bool:

@@ -44,7 +44,11 @@ def _in_slots(headings: Iterable[Heading]) -> dict[Slot, list[Heading]]:
 
 
 def _with_results(slots: Mapping[Slot, list[Heading]]) -> set[Slot]:
-    return {slot for slot, headings in slots.items() if not all(heading.is_absent for heading in headings)}
+    return {slot for slot, headings in slots.items() if any(map(_tells_of_tests, headings))}
+
+
+def _tells_of_tests(heading: Heading) -> bool:
+    return not heading.is_absent and not heading.evidence.coverage
 
 
 def _is_remnant(new: list[Heading], old: list[Heading]) -> bool:

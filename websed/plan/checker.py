@@ -41,9 +41,8 @@ class Unverified(NamedTuple):
 class Checker:
     """Give it the stages in turn, then the hidden names and the output."""
 
-    def __init__(self, several: bool, spec: Spec, find_function: FindFunction) -> None:
-        path_fields, has_history = spec.path_fields, bool(spec.kept_fields)
-        made_of_them = frozenset({"platform"} if of_platform(path_fields) or has_history else ())
+    def __init__(self, several: bool, path_fields: tuple[str, ...], find_function: FindFunction) -> None:
+        made_of_them = frozenset({"platform"} if of_platform(path_fields) else ())
         self.schema = Schema(several, has_records=several, listed=path_fields, unlisted=made_of_them)
         self.unverified: list[Unverified] = []
         self.extensions: dict[str, str] = {}

@@ -57,7 +57,7 @@ class Plan(NamedTuple):
 
 def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) -> Plan:
     """`several` says that the sources may name several documents."""
-    checker = Checker(several, spec, find_function)
+    checker = Checker(several, spec.path_fields, find_function)
     checker.check_expected(spec)
     checked = [checker.check_stage(stage) for stage in spec.stages]
     checker.check_hidden(spec.hidden)
