@@ -61,7 +61,8 @@ def test_a_file_that_has_just_changed_is_not_kept(wiki, readings, monkeypatch):
 @pytest.mark.parametrize("line", ["@sub /not ok/ok/", "@to ^1\\.\\.1", "@require nowhere"])
 def test_another_way_of_reading_does_not_get_what_was_kept(wiki, settled, line):
     wiki.write({"1.log": log("not ok")})
-    assert output() == "failed\n" != output(BLOCK.replace("@view", f"{line}\n@view")) != output()
+    plain = BLOCK + " %(total)d"
+    assert output(plain) == "failed 1\n" != output(plain.replace("@view", f"{line}\n@view")) != output(plain)
 
 
 def test_every_format_comes_back_the_same(wiki, readings, settled, monkeypatch):

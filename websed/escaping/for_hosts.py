@@ -11,6 +11,7 @@ from collections.abc import Callable
 from websed.escaping.base import MARKDOWN_TABLE
 from websed.escaping.for_html import HtmlEscaper
 from websed.escaping.html_places import restore_values
+from websed.escaping.long_tables import rendered_quickly
 from websed.escaping.marks import interleave, split_marked
 from websed.escaping.page_assets import needs_assets, with_styled_tables
 from websed.escaping.tokens import STEM, HiddenText, hide_values, numbered_tokens
@@ -47,5 +48,5 @@ class HostEscaper(HtmlEscaper):
     def rendered(self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True) -> str:
         """All three steps, for a host that renders in one call."""
         hidden = self.hide(marked, share_tokens)
-        html = to_html(hidden.text)
+        html = rendered_quickly(hidden.text, to_html)
         return self.restored(html, hidden)
