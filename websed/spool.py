@@ -31,7 +31,8 @@ def _quick_to_load(item: object) -> object:
 
 
 class Spool(Generic[Item]):
-    def __init__(self) -> None:
+    def __init__(self, memory_bytes: int = MEMORY_BYTES) -> None:
+        self._memory_bytes = memory_bytes
         self._recent: list[Item] = []
         self._recent_bytes = 0
         self._file: IO[bytes] | None = None
@@ -40,7 +41,7 @@ class Spool(Generic[Item]):
     def append(self, item: Item, size: int) -> None:
         self._recent.append(item)
         self._recent_bytes += size
-        if self._recent_bytes > MEMORY_BYTES:
+        if self._recent_bytes > self._memory_bytes:
             import pickle
             import tempfile
             import weakref

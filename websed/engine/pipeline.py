@@ -11,7 +11,7 @@ from websed.engine.kept import KeptRecords
 from websed.engine.planning import Task, block_budget
 from websed.engine.readings import Readings, Supply
 from websed.engine.session import Session
-from websed.engine.shelf import HeldRecords, Key
+from websed.engine.shelf import HELD_IN_MEMORY_BYTES, HeldRecords, Key
 from websed.engine.stage import StageRun
 from websed.errors import Miss
 from websed.expressions.operands import Name
@@ -89,7 +89,7 @@ class Pipeline:
 
     def _held(self, findings: Findings) -> HeldRecords:
         stage = self._stages[-1]
-        batches = spooled(stage.batches)
+        batches = spooled(stage.batches, HELD_IN_MEMORY_BYTES)
         stage.finish()
         supply = stage.readings
         return HeldRecords(batches, supply.documents, supply.sources, findings, self.plan.stages[0].several)

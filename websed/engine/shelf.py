@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from threading import Lock
 
 Key = tuple[Hashable, ...]
+# By the weight of batches, which counts a shared value in each record. A month of 5,000 tests then needs no disk.
+HELD_IN_MEMORY_BYTES = 130_000_000
 
 
 class HeldRecords:

@@ -8,7 +8,7 @@ from itertools import compress
 from websed.errors import Miss, WebSedError
 from websed.limits import Limits
 from websed.records.values import Column, Value, as_keys, joined
-from websed.spool import Spool
+from websed.spool import MEMORY_BYTES, Spool
 
 # A column whose name starts with this can be used by the rest of its name, but is never listed.
 UNLISTED = "\0"
@@ -178,8 +178,8 @@ def merged(batches: Iterable[Batch], limits: Limits) -> Batch:
     return Batch(size, columns, origins)
 
 
-def spooled(batches: Iterable[Batch]) -> Spool[Batch]:
-    spool: Spool[Batch] = Spool()
+def spooled(batches: Iterable[Batch], memory_bytes: int = MEMORY_BYTES) -> Spool[Batch]:
+    spool: Spool[Batch] = Spool(memory_bytes)
     for batch in batches:
         spool.append(batch, batch.weight())
     return spool
