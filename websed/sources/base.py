@@ -63,11 +63,17 @@ class Source:
     # False where only text can be found.
     may_be_archive = True
 
+    # Whether the secrets of any block are taken out of its file.
+    is_screened = False
+
     # Its path fields, in the order of its name.
     fields: Mapping[str, str] = {}
 
     # Set if it was found by searching a folder or an archive: its path within that.
     within: str | None = None
+
+    # True for a document of a history, if a link once led to it.
+    was_followed = False
 
     def __init__(self, path: str) -> None:
         self.path = path  # the name that users see, as `_path`

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from websed.errors import WrongBlock
@@ -28,6 +28,11 @@ class Notes:
         self.explanation: list[str] = []  # for --explain
         self.time: str | None = None  # when the document says that it was made
         self.evidence: Evidence | None = None
+        self.had_read_error = False
+
+
+# Gives the tests that were stored for a document, and fills in its notes.
+Replay = Callable[[Notes], Iterator[Batch]]
 
 
 class ViewInput(NamedTuple):
@@ -43,6 +48,7 @@ class ViewInput(NamedTuple):
     notes: Notes
     is_paged: bool
     is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
+    replay: Replay | None = None
 
     def without_chunks(self) -> ViewInput:
         """What can be sent to another process."""
@@ -74,6 +80,7 @@ class View:
 
     def __init__(self, name: str, argument: str, line: int) -> None:
         self.name = name
+        self.argument = argument
         self.line = line
         if argument:
             self.parse_argument(argument)
