@@ -13,9 +13,13 @@ from tests.servers import serving
 from tests.test_browser import ATTACKS, CHROMIUM, QUIET, picture, pytestmark  # noqa: F401
 
 RED_LOG = "FAILED a.py::t\nFAILED a.py::t[a b] - x\nERROR b.py - y\n2 failed, 1 error in 1.00s"
-SELECT = """([line, text]) => {
+PLACE = """([line, text]) => {
   const start = line.textContent.indexOf(text);
-  getSelection().setBaseAndExtent(...pointIn(line, start), ...pointIn(line, start + text.length));
+  const range = new Range();
+  range.setStart(...pointIn(line, start));
+  range.setEnd(...pointIn(line, start + text.length));
+  line.scrollIntoView({ block: "center", inline: "start" });
+  return range.getBoundingClientRect().toJSON();
 }"""
 
 
@@ -70,7 +74,11 @@ def paste(page, log):
 
 
 def select(page, in_line, text):
-    page.evaluate(SELECT, [page.locator(".line", has_text=in_line).first.element_handle(), text])
+    place = page.evaluate(PLACE, [page.locator(".line", has_text=in_line).first.element_handle(), text])
+    page.mouse.move(place["left"] + 1, place["top"] + 5)
+    page.mouse.down()
+    page.mouse.move(place["right"] - 1, place["top"] + 5)
+    page.mouse.up()
     expect(page.locator("#add")).to_be_enabled()
 
 
@@ -88,7 +96,7 @@ def test_the_starter_counts_every_failure_and_its_copy_works_in_a_page(page, url
     expect(page.locator("#status")).to_contain_text("A page cannot read a pasted log")
     page.get_by_label("Where the log will be").fill("nightly/build-12.log")
     (folder / "Page.md").write_text(copied(page))
-    assert "<strong>2 failed</strong>, 38 passed" in requests.get(url + "/Page").text
+    assert "<strong>2 failed</strong>" in requests.get(url + "/Page").text
 
 
 def test_a_picked_file_and_fields_from_selections(page):
@@ -155,7 +163,7 @@ def test_the_likeliest_mend_is_first_and_none_hides_a_red_log(page):
 def test_back_and_reload_keep_the_work_with_a_large_log(page):
     paste(page, "filler\n" * 1000 + "size=9")
     shows(page, "Select a word or a number")
-    text = block("-", r"n=size=(\d+)", output="It is %(n)s.")
+    text = block("-", r"n=size=(\d+)", output="It is %(n)s. [Down](#down)")
     page.get_by_label("Block").fill(text)
     page.reload()
     shows(page, "It is 9.")
@@ -165,6 +173,9 @@ def test_back_and_reload_keep_the_work_with_a_large_log(page):
     expect(page.get_by_label("Block")).to_have_value(text)
     expect(page).to_have_url(re.compile("#block="))
     assert "filler" not in page.url
+    page.get_by_role("link", name="Down").click()
+    page.reload()
+    shows(page, "It is 9.")
 
 
 def test_a_link_has_no_secret_and_waits_to_be_run(page, context, server):

@@ -10,7 +10,8 @@ from websed.language.source import STANDARD_INPUT
 
 TESTS_SPEC = ("@view tests",)
 TESTS_OUTPUT = (
-    '**%(count(status == "failed"))d failed**, %(count(status == "passed"))d passed',
+    '**%(count(status == "failed"))d failed**,',
+    '%(count(status == "passed"))d passed',
     "",
     '@if count(status == "failed")',
     '@table test, message where status == "failed"',
@@ -30,8 +31,10 @@ class Draft:
         """Raises WrongBlock unless the text is one block."""
         block = only_block(text)
         parts = split_block(block)
-        source = parts.source.text if parts.source else STANDARD_INPUT
         spec = tuple(line.text for line in parts.spec)
+        source = "" if _adds_source(spec) else STANDARD_INPUT
+        if parts.source:
+            source = parts.source.text
         return cls(source, spec, tuple(line.text for line in parts.output), block.name)
 
     @property
@@ -41,7 +44,7 @@ class Draft:
 
     @property
     def reads_pasted_log(self) -> bool:
-        return self.source == STANDARD_INPUT and not any(line.startswith("@source") for line in self.spec)
+        return self.source == STANDARD_INPUT and not _adds_source(self.spec)
 
     def with_source(self, source: str) -> Draft:
         """A file's name must not be taken for a statement or a comment."""
@@ -55,3 +58,7 @@ class Draft:
             opener, closer = "{{{", "}}}"
         name = f":{self.name}" if self.name else ""
         return "\n".join([f"{opener}#!WebSed{name}", self.source, *self.spec, "---", *self.output, closer])
+
+
+def _adds_source(spec: tuple[str, ...]) -> bool:
+    return any(line.startswith("@source") for line in spec)

@@ -33,6 +33,8 @@ def near_misses(error: WebSedError | None, unmatched: Mapping[int, str]) -> Iter
 
 
 def message_html(kind: str, line: int | None, cause: str, mend: str = "") -> str:
-    place = f'<button type="button" data-line="{line}">Line {line}</button> ' if line else ""
-    advice = f"<br><strong>{escape(mend[0].upper() + mend[1:])}</strong>" if mend else ""
+    place = f'<button type="button" data-line="{line}">Line {line}:</button> ' if line else ""
+    cause = cause.removeprefix("the text: ")
+    mend = mend[:1].upper() + mend[1:].replace(", at line ", ", at the log's line ")
+    advice = f"<br><strong>{escape(mend)}</strong>" if mend else ""
     return f'<p class="message {kind}">{place}{escape(cause)}{advice}</p>'

@@ -167,7 +167,7 @@ class _Side(NamedTuple):
         if not self._adjoins_label():
             return self.touching.removeprefix(r"\S*?")
         if self.is_before:
-            return r"(?<!\w)" + _literal(self.words[0]) + _SPACE
+            return r"\b" + _literal(re.sub(r"\A\W+", "", self.words[0])) + _SPACE
         return _SPACE + _last_word(self.words[0])
 
     def whole(self) -> str:

@@ -162,6 +162,10 @@ byId("run").addEventListener("click", () => {
 });
 byId("output").addEventListener("click", ({ target }) => target.dataset.line && goToLine(Number(target.dataset.line)));
 addEventListener("beforeunload", () => keep(currentWork()));
-addEventListener("popstate", restore);
+addEventListener("popstate", () => {
+  const isLinkWithinOutput = location.hash && !keptWork();
+  if (isLinkWithinOutput) keep(currentWork());
+  else restore();
+});
 watchSelection(replaceBlock);
 restore();

@@ -1,6 +1,7 @@
 // From a selection in the log to a field. The log's text is only ever written back as text.
 
 const SHOWN_VALUES = 20;
+const MARGIN_PX = 30;
 let selectedParts = null; // the line, in three parts
 let chosenBlock = null; // the block with the chosen proposal in it
 
@@ -81,6 +82,12 @@ function showOffer({ name, proposals, replacesStarter }) {
   choose(proposals[chosen]);
 }
 
+function keepSelectionInView() {
+  if (!selectionInLog()) return;
+  const below = getSelection().getRangeAt(0).getClientRects()[0].bottom - byId("source").getBoundingClientRect().bottom;
+  byId("source").scrollTop += Math.max(below + MARGIN_PX, 0);
+}
+
 const proposing = new Latest(async (isStale) => {
   const lines = logLines().map((line) => line.textContent).join("\n");
   const texts = { ...selectedParts, lines, block: byId("block").value, name: byId("name").value.trim() };
@@ -90,6 +97,7 @@ const proposing = new Latest(async (isStale) => {
   else showOffer(offer);
   byId("offer").hidden = false;
   byId("how").hidden = true;
+  keepSelectionInView();
   byId("offer").scrollIntoView({ block: "nearest" });
 });
 
@@ -107,15 +115,24 @@ function proposeAgain() {
   proposing.request();
 }
 
+function takeSelection() {
+  const parts = selectionInLog();
+  if (!parts || JSON.stringify(parts) === JSON.stringify(selectedParts)) return;
+  selectedParts = parts;
+  byId("proposals").replaceChildren();
+  choose(null);
+  proposeAgain();
+}
+
 function watchSelection(onAdd) {
-  document.addEventListener("selectionchange", () => {
-    const parts = selectionInLog();
-    if (!parts || JSON.stringify(parts) === JSON.stringify(selectedParts)) return;
-    selectedParts = parts;
-    byId("proposals").replaceChildren();
-    choose(null);
-    proposeAgain();
+  // The offer takes room from the log, which must not move under a mouse that is still selecting.
+  let isDragging = false;
+  byId("source").addEventListener("mousedown", ({ button }) => (isDragging = button === 0));
+  document.addEventListener("mouseup", () => {
+    if (isDragging) takeSelection();
+    isDragging = false;
   });
+  document.addEventListener("selectionchange", () => isDragging || takeSelection());
   document.addEventListener("keydown", (event) => event.key === "Escape" && closeOffer());
   byId("name").addEventListener("input", proposeAgain);
   byId("name").addEventListener("keydown", (event) => event.key === "Enter" && byId("add").click());
