@@ -192,6 +192,13 @@ def test_a_gate_is_bad_news_with_a_history_too(wiki):
     report(wiki, *arguments, "--exit-zero", stdin=GREEN)
 
 
+def test_run_never_renames_runs(wiki):
+    wiki.write({"n/1.log": RED, "n/2.log": GREEN})
+    report(wiki, "n/{run}.log", "--keep", "h.db")
+    for arguments in (["n/{run}.log"], ["h.db"], ["n/{run}.log", "--keep", "h.db"]):
+        assert "--run" in report(wiki, *arguments, "--run", "3", status=2).err
+
+
 def test_files_with_the_same_tests_get_advice(wiki):
     wiki.write({"n/1.log": GREEN, "n/2.log": GREEN})
     assert "{run}" in report(wiki, "n/*.log").err

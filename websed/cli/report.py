@@ -30,7 +30,7 @@ EXAMPLES = """
 exit status: 0 the verdict is passed, 4 it is not; 1, 2 or 3 no report could be made, and each file says so"""
 _HOW_TO_NAME_RUNS = (
     "several files hold the same tests, and are taken as one run; "
-    "if each is a run, put {run} in the source where their names differ, as in 'nightly/{run}.log'"
+    "put {run} or {platform} in the source where their names differ, as in 'nightly/{run}.log'"
 )
 
 

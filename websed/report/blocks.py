@@ -9,6 +9,7 @@ from websed.engine.execute import execute
 from websed.engine.kept import KeptRecords
 from websed.engine.planning import Task, parse, plan_for, task_for, with_sources
 from websed.engine.session import Session
+from websed.engine.shelf import HeldRecords
 from websed.errors import FailedGate, Miss
 from websed.escaping.base import Escaper
 from websed.language.block import BlockParts
@@ -81,8 +82,17 @@ class Report:
             results += _records(with_known_status(own, NO_LINE), (*FIELDS, "platform"))
         return results
 
+    def names_of_runs_read(self) -> set[str]:
+        """Those that the documents bring, whatever a step makes of them."""
+        held = self._held() if self.runs else None
+        return {document.run for document in held.documents} if held else set()
+
+    def _held(self) -> HeldRecords | None:
+        """The tests that the blocks share, once one has run."""
+        return self.session.shelf.tests_for(self._plan_of_records("report:runs"))
+
     def _results(self) -> Iterable[Batch]:
-        if held := self.session.shelf.tests_for(self._plan_of_records("report:runs")):
+        if held := self._held():
             return next(held.each())
         return [self._kept("report:results")[1]]
 

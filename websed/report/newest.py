@@ -29,5 +29,6 @@ class NewestRun:
 
     @property
     def counts(self) -> str:
-        statuses = [status for status in ("failed", "passed", "skipped") if self._record[status]]
-        return ", ".join(f"{self._record[status]:,} {status}" for status in statuses)
+        counts = {word: self._record[word] for word in ("failed", "broken", "passed", "skipped")}
+        counts["failed"] -= counts["broken"]  # as the page does, since a broken record is no test
+        return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)

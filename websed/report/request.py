@@ -25,24 +25,21 @@ class Request(NamedTuple):
 def report_on(request: Request, session: Session) -> Report:
     """With a history, the runs are stored first, and the report is made from that file alone."""
     sources, lines, run, history = request
-    if run is not None:
-        _check_name(run, Report(session, sources, lines).spec("report:results"))
+    if run is not None and not (run.strip() and run.isprintable()):
+        raise WrongBlock(f"--run cannot be {quoted(run)}", "give the run a name, such as its build's number")
     if history is not None:
         from websed.engine.keeping import keep_runs
 
         keep_runs(history, _to_keep(request, session), session, run)
         return Report(session, [history], [line for line in lines if _word(line) in _OF_JUDGING])
-    if run is not None:
-        name = run.replace("\\", "\\\\").replace('"', '\\"')
-        lines = [*lines, Line(NO_LINE, f'@let run = "{name}"')]
-    return Report(session, sources, lines)
+    if run is None:
+        return Report(session, sources, lines)
 
-
-def _check_name(run: str, spec: Spec) -> None:
-    if not run.strip() or not run.isprintable():
-        raise WrongBlock(f"--run cannot be {quoted(run)}", "give the run a name, such as its build's number")
-    if "run" in spec.path_fields:
+    name = run.replace("\\", "\\\\").replace('"', '\\"')
+    report = Report(session, sources, [*lines, Line(NO_LINE, f'@let run = "{name}"')])
+    if any(report.names_of_runs_read()):
         raise WrongBlock("the source names its runs, and --run does too", "leave out --run")
+    return report
 
 
 def _to_keep(request: Request, session: Session) -> Spec:

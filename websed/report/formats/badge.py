@@ -13,7 +13,9 @@ from websed.report.formats.base import NO_REPORT, Format
 # White text on each has a contrast of 4.5 or more.
 _COLOURS = {"good": "#1a7f37", "bad": "#cf222e", "warn": "#9a6700"}
 _GREY = "#4b535d"
-_LETTER_WIDTH = 6.6  # a mean; textLength then fits the text to it, whatever font the reader has
+# Rough widths will do, since textLength fits the text to them, whatever font the reader has.
+_WIDTHS = dict.fromkeys(" ,·-filrt", 3.9) | dict.fromkeys("✓✗⚠", 9.5)
+_USUAL_WIDTH = 6.8
 _PADDING = 7
 _HEIGHT = 20
 
@@ -35,7 +37,7 @@ def _badge(verdict: str, tone: str, detail: str, description: str) -> str:
     parts = []
     left = 0
     for text, colour in (("tests", _GREY), (verdict, _COLOURS[tone]), (detail, _GREY)):
-        length = round(len(text) * _LETTER_WIDTH)
+        length = round(sum(_WIDTHS.get(letter, _USUAL_WIDTH) for letter in text))
         width = length + 2 * _PADDING
         parts.append(f'<rect x="{left}" width="{width}" height="{_HEIGHT}" fill="{colour}"/>')
         parts.append(f'<text x="{left + _PADDING}" y="14" textLength="{length}">{escape(text)}</text>')
