@@ -125,3 +125,11 @@ def test_format_and_shorten():
     assert block.run_text("{}cdefgh\n").output == "{}cdefgh of 2 {}…gh {}cdefgh\n"
     with pytest.raises(websed.Miss, match="one for each"):
         websed.compile('a=(\\S+)\n---\n%(format("{} {}", a))s').run_text("x\n")
+
+
+def test_a_stale_run_is_bad_news_and_no_error_in_every_format(wiki):
+    wiki.write({"a.log": GREEN})
+    os.utime(wiki / "a.log", (time.time() - 200_000,) * 2)
+    files = [argument for ending in ("html", "md", "svg", "xml", "json") for argument in ("-o", f"out.{ending}")]
+    assert wiki.run("report", "a.log", "--fresh", "26h", *files, status=4).err == ""
+    assert '"stale"' in (wiki / "out.json").read_text()

@@ -30,8 +30,6 @@ class Library:
         return self._found[name]
 
     def _find(self, name: str) -> tuple[Sequence[BlockText], bool]:
-        if name in ("report:summary", "report:terminal"):
-            name = name.replace(":", "-")
         page, label = name.rsplit(":", 1) if ":" in name else (name, None)
         is_preset = page in preset_names() and (label is None or len(preset_blocks(page)) > 1)
         if is_preset and not self._has_own(page, label):

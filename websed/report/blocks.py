@@ -40,7 +40,8 @@ class Report:
 
     def spec(self, block: str) -> Spec:
         parts = BlockParts(NO_LINE, None, [*self._lines, Line(NO_LINE, f"@use {block}")], ())
-        return with_sources(parse(parts, self.session), self._sources)
+        spec = with_sources(parse(parts, self.session), self._sources)
+        return spec._replace(is_beside_verdict=True)  # every format gives it
 
     def marked(self, block: str, escaper: Escaper) -> str:
         """The block's output, which the escaper has yet to finish."""

@@ -15,7 +15,7 @@ _LONGEST_REASON = 10_000
 
 class Summary(Format):
     def of_report(self, report: Report) -> str:
-        text = report.text("report:summary", MarkdownEscaper())
+        text = report.text("report-summary", MarkdownEscaper())
         if len(text.encode(errors="replace")) < MOST_BYTES:
             return text
         newest = report.newest

@@ -15,7 +15,7 @@ _CI_COMMAND = re.compile(r"(?m)^([^\S\n]*:)(?=:)|(#)(?=#\w*\[)")
 
 class Terminal(Format):
     def of_report(self, report: Report) -> str:
-        return _inert(report.text("report:terminal", Escaper()))
+        return _inert(report.text("report-terminal", Escaper()))
 
     def of_failure(self, reason: str) -> str:
         return _inert(f"{NO_REPORT}: {reason}\n")
