@@ -18,6 +18,7 @@ SUITES = (
     "memory",
     "presets",
     "results",
+    "history",
     "views",
     "fetching",
     "hosts",

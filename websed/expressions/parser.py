@@ -12,9 +12,9 @@ from websed.expressions.calls import kind_of_call
 from websed.expressions.comparisons import COMPARISONS, Comparison
 from websed.expressions.logic import And, Conditional, Not, Or
 from websed.expressions.operands import Constant, ListOf, Name
+from websed.expressions.quoting import QUOTED_TEXT, unquoted
 from websed.limits import Limits
 
-QUOTED_TEXT = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!\w)"
 _SYMBOL = r"not\s+in\b|(?:and|or|not|in|if|else)\b|[=!<>]=|//|\*\*|\W"
 _TOKEN = rf"\s*+(?:(?P<text>{QUOTED_TEXT})|(?P<number>{_NUMBER})|(?P<symbol>{_SYMBOL})|(?P<name>\w+))"
@@ -32,7 +32,6 @@ _PRECEDENCE = {
 _PREFIXES: dict[str, tuple[type[Expression], int]] = {"not": (Not, 4), "-": (Negative, 8), "+": (Positive, 8)}
 _LOGIC: dict[str, type[Expression]] = {"and": And, "or": Or}
 
-_ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
 _MENDS = {
     "=": "write == to compare",
     "&": "write 'and'",
@@ -69,11 +68,6 @@ def parse_list(text: str, line: int, limits: Limits) -> list[tuple[str | None, E
         items.append((parser.target(), parser.expression()))
     parser.expect(_END)
     return items
-
-
-def unquoted(text: str) -> str:
-    """What a match of QUOTED_TEXT stands for."""
-    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), text[1:-1])
 
 
 def _tokens(text: str) -> list[_Token]:

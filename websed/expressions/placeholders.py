@@ -9,7 +9,7 @@ from typing import NamedTuple
 from websed.errors import Miss, WebSedError, WrongBlock, quoted
 from websed.expressions.base import Expression
 from websed.expressions.operands import Name, NameOrExpression
-from websed.expressions.parser import QUOTED_TEXT, parse_expression
+from websed.expressions.quoting import QUOTED_TEXT
 from websed.limits import Limits
 from websed.records.environment import Environment
 from websed.records.values import Column, Number, texts
@@ -102,6 +102,10 @@ def _after_closing_bracket(text: str, line: int, start: int) -> int:
 
 def name_or_expression(text: str, line: int, limits: Limits) -> Expression:
     """A placeholder that is exactly a field's name is that field, and which names there are is known only later."""
+    if text.isascii() and text.isidentifier():  # most are, and then the parser need not be loaded
+        return Name(text, line)
+    from websed.expressions.parser import parse_expression
+
     if not re.fullmatch(_ODD_NAME, text):
         return parse_expression(text, line, limits)
     try:

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
+from typing import TYPE_CHECKING, cast
 
 from websed.aggregates import AGGREGATES
 from websed.aggregates.base import EVERYTHING, Aggregate
 from websed.errors import WebSedError
 from websed.expressions.base import Expression
-from websed.expressions.calls import AggregateCall
 from websed.records.batch import Batch, spooled
 from websed.records.environment import Environment
 from websed.records.values import Column, Value
+
+if TYPE_CHECKING:
+    from websed.expressions.calls import AggregateCall
 
 
 def aggregates_in(expressions: Iterable[Expression]) -> dict[str, AggregateCall]:
     """By the name of the column in which each looks for its value."""
     nodes = (node for expression in expressions for node in expression.walk())
-    return {node.column: node for node in nodes if isinstance(node, AggregateCall)}
+    calls = (cast("AggregateCall", node) for node in nodes if node.is_aggregate)
+    return {call.column: call for call in calls}
 
 
 class Totals:

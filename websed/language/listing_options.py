@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from websed.errors import WrongBlock, quoted
 from websed.expressions.base import Expression
 from websed.expressions.operands import Name
-from websed.expressions.parser import QUOTED_TEXT, parse_expression, unquoted
+from websed.expressions.quoting import QUOTED_TEXT, unquoted
 from websed.expressions.placeholders import name_or_expression
 from websed.language.sections import Selection
 from websed.limits import Limits
@@ -30,6 +30,8 @@ def split_selection(text: str, what: str, line: int, limits: Limits) -> tuple[st
     where = next(_outside_brackets(_WHERE, text), None)
     if where is None:
         return text, Selection(None, first)
+    from websed.expressions.parser import parse_expression
+
     return text[: where.start()], Selection(parse_expression(text[where.end() :], line, limits), first)
 
 

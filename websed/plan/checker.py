@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.expressions.base import Expression
-from websed.expressions.calls import ExtensionCall, function_names
 from websed.expressions.operands import Name
-from websed.expressions.parser import parse_expression
 from websed.language.model import Spec, Stage
 from websed.language.sections import Each, Placeholder, Sections, Selection, Text, resolved, walk
 from websed.limits import Limits
@@ -18,6 +16,9 @@ from websed.plan.placement import Placement, place_steps
 from websed.records.schema import BUILT_IN_FIELDS, Schema, no_field
 from websed.runs.fields import of_platform
 from websed.steps.base import Step
+
+if TYPE_CHECKING:
+    from websed.expressions.calls import ExtensionCall
 
 # Gives the `module:attribute` of the operator's function of that name.
 FindFunction = Callable[[str], str | None]
@@ -140,6 +141,10 @@ class Checker:
 
     def _check(self, expression: Expression) -> None:
         self._check_names(expression)
+        if isinstance(expression, Name):
+            return
+        from websed.expressions.calls import ExtensionCall
+
         for node in expression.walk():
             node.check(self.schema)
             if isinstance(node, ExtensionCall):
@@ -153,12 +158,16 @@ class Checker:
             self.unverified.append(Unverified(expression, frozenset(self.schema.names), self._stage))
             return
         if not re.fullmatch(r"\w+", unknown[0]):
+            from websed.expressions.parser import parse_expression
+
             parse_expression(unknown[0], expression.line, Limits())  # to say why it is no expression either
         raise no_field(unknown[0], self.schema.names, expression.line)
 
     def _find_extension(self, call: ExtensionCall) -> None:
         target = self._find_function(call.name)
         if not target:
+            from websed.expressions.calls import function_names
+
             mend = suggestion(call.name, function_names(), "functions")
             raise WrongBlock(f"no function {quoted(call.name)}", mend, call.line)
         self.extensions[call.name] = target

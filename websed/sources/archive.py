@@ -6,14 +6,17 @@ import posixpath
 import time
 from _thread import allocate_lock
 from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from websed.errors import SourceError
 from websed.limits import Budget
 from websed.records.values import natural_key
-from websed.sources.archives.contents import Contents, Entry, tidy
 from websed.sources.archives.detection import detect
 from websed.sources.base import Opener, Source
 from websed.sources.document import Document, type_of
+
+if TYPE_CHECKING:
+    from websed.sources.archives.contents import Contents, Entry
 
 _YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
 
@@ -61,6 +64,8 @@ class Member(Source):
         )
 
     def neighbour(self, path: str) -> Member:
+        from websed.sources.archives.contents import tidy
+
         name = tidy(posixpath.join(posixpath.dirname(self.name), path)) if path else self.name
         return Member(self._archive, name)
 

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from websed.errors import WrongBlock, quoted
 from websed.expressions.base import Expression
 from websed.expressions.operands import Name
-from websed.expressions.parser import parse_list
 from websed.limits import Limits
 
 
@@ -34,6 +33,8 @@ def parse_roles(text: str, what: str, line: int, roles: tuple[str, ...]) -> tupl
 
 
 def parse_expressions(text: str, line: int, limits: Limits) -> tuple[Expression, ...]:
+    from websed.expressions.parser import parse_list
+
     items = parse_list(text, line, limits)
     if any(target for target, _ in items):
         raise WrongBlock(f"unexpected '=' in {quoted(text)}", "write == to compare", line)

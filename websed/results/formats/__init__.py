@@ -1,10 +1,14 @@
 """The formats of test results. Each is a file here, and a row in one of these tables."""
 
+from typing import TYPE_CHECKING
+
 from websed.registry import Registry
 from websed.results.base import Format
-from websed.results.json_format import JsonFormat
 from websed.results.log_format import LogFormat
-from websed.results.xml_format import XmlFormat
+
+if TYPE_CHECKING:
+    from websed.results.json_format import JsonFormat
+    from websed.results.xml_format import XmlFormat
 
 # Every one of these is shown each line that holds one of its signs, in this order.
 LOG_FORMATS = Registry[LogFormat](
@@ -34,7 +38,7 @@ LOG_FORMATS = Registry[LogFormat](
     }
 )
 # The first of these that recognises a document reads all of it.
-XML_FORMATS = Registry[XmlFormat](
+XML_FORMATS = Registry["XmlFormat"](
     {
         "junit": "websed.results.formats.junit:Junit",
         "trx": "websed.results.formats.trx:Trx",
@@ -45,7 +49,7 @@ XML_FORMATS = Registry[XmlFormat](
         "ctest-xml": "websed.results.formats.ctest_xml:CtestXml",
     }
 )
-JSON_FORMATS = Registry[JsonFormat](
+JSON_FORMATS = Registry["JsonFormat"](
     {
         "ctrf": "websed.results.formats.ctrf:Ctrf",
         "jenkins": "websed.results.formats.jenkins:Jenkins",

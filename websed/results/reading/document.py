@@ -15,7 +15,6 @@ from websed.results.model import Problem, Run, Table, Test
 from websed.results.reading import batches
 from websed.text.chunks import Chunk
 from websed.text.clean import cleaned
-from websed.text.xml_stream import root_of
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
@@ -119,6 +118,7 @@ class ResultsDocument:
 
     def _file_reader(self, head: str) -> _Reader | None:
         from websed.results.reading.file_readers import JsonReader, XmlReader
+        from websed.text.xml_stream import root_of
 
         if root := root_of(head):
             self._has_root = True
