@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
+
+from websed.tuples import NamedTuple
 
 _NAME = r"[\w.%\[\]-]{1,80}+"
 # A value may hold ; ? or #, unless another parameter starts there.

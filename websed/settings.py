@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from typing import NamedTuple
 
 from websed.limits import MB, Limits
+from websed.tuples import NamedTuple
 
 
 class Credential(NamedTuple):

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from websed.engine.kept import KeptRecords
 from websed.engine.pipeline import Pipeline
 from websed.engine.planning import Task, with_sequels
 from websed.engine.session import Session
@@ -14,8 +13,12 @@ from websed.errors import FailedGate, WebSedError, out_of_memory
 from websed.escaping.base import Escaper
 from websed.output.fill import Filler
 from websed.records.clock import stopped_clock
+from websed.tuples import NamedTuple
 from websed.writers.base import Writer
 from websed.writers.text import TextWriter
+
+if TYPE_CHECKING:
+    from websed.engine.kept import KeptRecords
 
 TakeOutput = Callable[[Iterator[str]], object]
 

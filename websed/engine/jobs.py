@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-from typing import NamedTuple
 
 from websed.engine.session import Session
 from websed.errors import SourceError, WebSedError
@@ -13,6 +12,7 @@ from websed.records.values import Value
 from websed.sources.archive import Member, open_archive
 from websed.sources.base import Source
 from websed.sources.document import Document
+from websed.tuples import NamedTuple
 
 
 class Job(NamedTuple):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from websed.engine.findings import Findings
 from websed.engine.jobs import Job
-from websed.engine.kept import KeptRecords
 from websed.engine.planning import Task, block_budget
 from websed.engine.readings import Readings, Supply
 from websed.engine.session import Session
@@ -21,6 +21,9 @@ from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.runs.fields import text_of
 from websed.sources.base import Scope
+
+if TYPE_CHECKING:
+    from websed.engine.kept import KeptRecords
 
 
 class Pipeline:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
 
 from websed.engine.jobs import Job, open_job
 from websed.engine.library import Library
@@ -23,6 +22,7 @@ from websed.settings import Settings
 from websed.sources import expand
 from websed.sources.base import Scope
 from websed.sources.given import GivenText
+from websed.tuples import NamedTuple
 
 _plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
 _MOST_KEPT = 500

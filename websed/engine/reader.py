@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from websed.engine.diagnostics import Diagnostics, no_evidence
 from websed.engine.lines import DocumentLines
@@ -27,6 +27,7 @@ from websed.records.values import Value
 from websed.sources.document import Document
 from websed.steps.base import StepContext
 from websed.text.chunks import Chunk
+from websed.tuples import NamedTuple
 from websed.views.base import Notes, View, ViewInput
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 from websed.engine.shelf import Shelf
 from websed.errors import SourceError
@@ -13,6 +13,7 @@ from websed.settings import Settings
 from websed.sources.base import PickMembers, Source
 from websed.sources.document import read_descriptor
 from websed.sources.wiki import Folder, Wiki
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.engine.explain import Explainer

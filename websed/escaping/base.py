@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from websed.errors import WebSedError
 from websed.limits import Budget
+from websed.tuples import NamedTuple
 
 
 class TableStyle(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from websed.errors import Miss, WebSedError, WrongBlock, quoted
 from websed.expressions.base import Expression
@@ -13,6 +12,7 @@ from websed.expressions.quoting import QUOTED_TEXT
 from websed.limits import Limits
 from websed.records.environment import Environment
 from websed.records.values import Column, Number, texts
+from websed.tuples import NamedTuple
 
 # What the heading of a column or a key in JSON may look like, though no expression could name it.
 _ODD_NAME = r"[\w @$:/.+-]+"

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from websed.errors import NotFound, SourceError
 from websed.http.urls import Credentials, without_fragment
 from websed.masking import masked
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.patterns.pattern import Pattern

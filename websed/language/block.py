@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from websed.errors import WebSedError, WrongBlock, quoted, suggestion
 from websed.expressions.operands import Name
@@ -28,6 +28,7 @@ from websed.patterns.pattern import Pattern
 from websed.runs.options import RunOptions
 from websed.steps import STEPS
 from websed.steps.arguments import parse_names, parse_roles
+from websed.tuples import NamedTuple
 
 # Gives the blocks that `@use NAME` stands for, and whether their headers must stay with their own source.
 Library = Callable[[str], tuple[Sequence[BlockText], bool]]

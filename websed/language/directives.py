@@ -5,7 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.expressions.operands import Name
@@ -15,6 +15,7 @@ from websed.limits import Limits
 from websed.patterns.pattern import Pattern
 from websed.runs.options import parse_expected, parse_fresh, parse_newest
 from websed.steps.arguments import parse_roles
+from websed.tuples import NamedTuple
 from websed.views import VIEWS
 from websed.views.base import Selector, View
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from websed.errors import WrongBlock, quoted
 from websed.expressions.base import Expression
 from websed.expressions.operands import Name
-from websed.expressions.quoting import QUOTED_TEXT, unquoted
 from websed.expressions.placeholders import name_or_expression
+from websed.expressions.quoting import QUOTED_TEXT, unquoted
 from websed.language.sections import Selection
 from websed.limits import Limits
 from websed.steps.arguments import parse_count

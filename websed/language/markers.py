@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from websed.errors import WrongBlock
 from websed.language.lines import Line, numbered_lines
-from websed.language.secrets import without_secrets
 from websed.text.markup import FENCE
+from websed.tuples import NamedTuple
 
 OPENER = r"(?P<open><<<|\{\{\{)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
 _CLOSERS = {"<<<": ">>>", "{{{": "}}}"}
@@ -187,6 +186,8 @@ class _BlockFinder:
 def _block_lines(body: str, first: int = 1) -> tuple[Line, ...]:
     """A block in another's output is only shown, as when the one above it has lost its closer."""
     if "#!" in body and (divider := re.search(r"(?<![^\r\n])[ \t]*+---[ \t]*+[\r\n]", body)):
+        from websed.language.secrets import without_secrets
+
         body = body[: divider.end()] + without_secrets(body[divider.end() :])
     return numbered_lines(body, first)
 

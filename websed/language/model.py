@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from websed.expressions.operands import Name
 from websed.http.request import Fetching
 from websed.language.lines import Line
@@ -13,6 +11,7 @@ from websed.match.statement import Field, Statement
 from websed.patterns.pattern import Pattern
 from websed.runs.options import RunOptions
 from websed.steps.base import Step
+from websed.tuples import NamedTuple
 from websed.views.base import Selector, View
 
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
 from websed.http.urls import is_url
+from websed.tuples import NamedTuple
 
 _FIELD_START = r"\{([A-Za-z_]\w*+)(?=[:}])"
 # In a URL, braces may be the server's own syntax, as in Jenkins' ?tree=builds{0,5}.

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from websed.expressions.base import Expression
 from websed.expressions.placeholders import Placeholder as Placeholder
 from websed.records.schema import Schema
+from websed.tuples import NamedTuple
 
 Parts = tuple[str | Placeholder, ...]
 

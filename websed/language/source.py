@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
 
 from websed.errors import WrongBlock
 from websed.http.urls import Credentials, is_url, split_credentials, without_fragment, without_query
 from websed.language.path_fields import check_fields, field_names, with_fields_as
+from websed.tuples import NamedTuple
 
 STANDARD_INPUT = "-"
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tbz", ".tar.xz", ".txz")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.language.lines import Line
@@ -12,6 +11,7 @@ from websed.limits import Limits
 from websed.match.statement import Field, Statement
 from websed.patterns.pattern import Pattern
 from websed.steps.arguments import check_new_name, parse_names
+from websed.tuples import NamedTuple
 
 _RECORD_ROLES = ("record_line", "record_start", "record_end")
 _SETTINGS = ("precursor", "end_pattern", "pick", "default", "in", "as")

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
 from websed.expressions.placeholders import name_or_expression
 from websed.language.lines import Line, are_blank
-from websed.language.listing_options import parse_columns, split_selection
 from websed.language.placeholders import parse_text
 from websed.language.sections import Each, EachGroup, Fields, If, Section, Sections, Table, Text
 from websed.limits import Limits
 from websed.steps.arguments import fields, parse_names
+from websed.tuples import NamedTuple
 
 OUTPUT_COMMANDS = ("each", "if", "else", "end", "table")
 _DEEPEST = 30  # Python's own stack must also hold the expressions inside
@@ -95,10 +94,14 @@ class _OutputParser:
         return If(opener.line, condition, then, otherwise or (), is_filter=place.is_repeated)
 
     def _table(self, command: _Command) -> Table:
+        from websed.language.listing_options import parse_columns, split_selection
+
         text, selection = split_selection(command.rest, "@table", command.line, self._limits)
         return Table(command.line, parse_columns(text, command.line, self._limits), selection)
 
     def _each(self, opener: _Command, place: _Place) -> Each:
+        from websed.language.listing_options import split_selection
+
         line = opener.line
         text, selection = split_selection(opener.rest, "@each", line, self._limits)
         keys: tuple[str, ...] = ()

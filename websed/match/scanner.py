@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from websed.limits import Budget
 from websed.match.context import Context
-from websed.match.cutters import Cut, Cutter, LineCutter, RangeCutter
 from websed.match.fields import FieldReader
 from websed.match.search import Observer, Scope, Search, gathered
 from websed.match.search_plan import SearchPlan
@@ -16,6 +16,9 @@ from websed.records.batch import UNLISTED, Batch, check_held
 from websed.records.values import Column, Value
 from websed.text.chunks import Chunk
 from websed.text.prefilter import Prefilter
+
+if TYPE_CHECKING:
+    from websed.match.cutters import Cut, Cutter
 
 
 class Scanner:
@@ -38,6 +41,8 @@ class Scanner:
 
         self._cutter: Cutter | None = None
         if plan.record:
+            from websed.match.cutters import LineCutter, RangeCutter
+
             kind = LineCutter if plan.record[0].role == "record_line" else RangeCutter
             self._cutter = kind(plan.record, self._context, "_line" in plan.record_fields, budget, observer)
         self._gives_records = self._cutter is not None

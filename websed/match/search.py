@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from websed.limits import Budget
 from websed.match import precursors
@@ -15,6 +15,7 @@ from websed.patterns.pattern import Pattern
 from websed.records.batch import check_held
 from websed.records.values import Column
 from websed.text.chunks import CHUNK_START, Excerpt, Range
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.patterns.pattern import Match

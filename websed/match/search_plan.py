@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from websed.match.statement import Statement
+from websed.tuples import NamedTuple
 
 # `.in` statements: a group for each field that is searched.
 Groups = tuple[tuple[Statement, ...], ...]

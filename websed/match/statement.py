@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from websed.patterns.pattern import Pattern
+from websed.tuples import NamedTuple
 
 
 class Field(NamedTuple):

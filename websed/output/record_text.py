@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from itertools import repeat
 from operator import not_
 
-from websed.expressions.logic import chosen
 from websed.language.sections import If, Sections, Text, expressions_in
 from websed.output.rows import Part, interleaved, separate_rows
 from websed.output.whole import Whole
@@ -33,6 +32,8 @@ def _of_branches(section: If, batch: Batch, whole: Whole) -> list[Part]:
         return _parts(section.then, batch, whole)
     if not any(holds):
         return _parts(section.otherwise, batch, whole)
+    from websed.expressions.logic import chosen
+
     where_true = _rows(section.then, batch, holds, whole)
     where_false = _rows(section.otherwise, batch, list(map(not_, holds)), whole)
     return [chosen(holds, where_true, where_false)]

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from websed.errors import Miss
 from websed.expressions.base import Expression
-from websed.expressions.decisions import Undecided, absent_part, decided, why_absent
 from websed.expressions.operands import Name
 from websed.expressions.totals import Totals, aggregates_in
 from websed.language.sections import If, Parts, expressions_in
@@ -63,12 +62,16 @@ class Whole:
         environment = self.filler.environment
         for expression in expressions:
             if expression.values(record, environment)[0] is None:
+                from websed.expressions.decisions import absent_part
+
                 raise Miss(self._why_absent(absent_part(expression, record, environment)), _MEND, expression.line)
 
     def holds(self, section: If, batch: Batch) -> Column:
         """For each record, whether it takes the first branch."""
         if section.is_filter:
             return section.condition.holds(batch, self.filler.environment)
+        from websed.expressions.decisions import Undecided, decided
+
         try:
             return decided(section.condition, batch, self.filler.environment)
         except Undecided as undecided:
@@ -77,6 +80,8 @@ class Whole:
     def _why_absent(self, part: Expression) -> str:
         if isinstance(part, Name):
             return self.block.why_absent(part.text)
+        from websed.expressions.decisions import why_absent
+
         return why_absent(part)
 
 

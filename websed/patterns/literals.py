@@ -5,7 +5,7 @@ A literal here may have a small class of bytes in any place, so that `(?i)ok` an
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from websed.tuples import NamedTuple
 
 LONGEST_LITERAL = 16
 MOST_ALTERNATIVES = 12

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.expressions.base import Expression
@@ -16,6 +16,7 @@ from websed.plan.placement import Placement, place_steps
 from websed.records.schema import BUILT_IN_FIELDS, Schema, no_field
 from websed.runs.fields import of_platform
 from websed.steps.base import Step
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.expressions.calls import ExtensionCall

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from websed.language.model import Stage
 from websed.match.search_plan import Groups, SearchPlan
@@ -12,6 +11,7 @@ from websed.plan.checker import CheckedStep
 from websed.records.schema import BUILT_IN_FIELDS
 from websed.runs.fields import ALWAYS_INHERITED
 from websed.steps.base import Step
+from websed.tuples import NamedTuple
 
 
 class Demand(NamedTuple):

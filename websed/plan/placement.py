@@ -5,10 +5,9 @@ A leading @let or @check that uses only context belongs to the document, since i
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from websed.language.model import Stage
 from websed.steps.base import Step
+from websed.tuples import NamedTuple
 
 
 class Placement(NamedTuple):

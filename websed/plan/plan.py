@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from websed.language.model import Spec, Stage
 from websed.language.sections import Sections, lists_every_field, walk
@@ -13,6 +12,7 @@ from websed.plan.needs import Demand, Needs, needs_of
 from websed.plan.positions import with_positions
 from websed.records.schema import Schema
 from websed.steps.base import DATA_FIELDS, RecordStep, Step
+from websed.tuples import NamedTuple
 
 
 class Use(NamedTuple):

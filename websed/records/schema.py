@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
+from websed.tuples import NamedTuple
 
 BUILT_IN_FIELDS = ("_path", "_url", "_line", "_time")
 

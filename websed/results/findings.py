@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from enum import Enum
-from typing import NamedTuple
 
 from websed.results.model import Problem, Run, Totals
+from websed.tuples import NamedTuple
 
 
 class Fault(Enum):

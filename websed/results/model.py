@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from websed.tuples import NamedTuple
 
 Status = Literal["passed", "failed", "skipped"]
 Kind = Literal["failure", "error", "broken", "flaky"]

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
 from websed.limits import Limits
+from websed.tuples import NamedTuple
 
 
 class Newest(NamedTuple):

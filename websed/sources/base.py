@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from websed.errors import printable
 from websed.http.request import Fetching, Request
@@ -12,6 +12,7 @@ from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.document import Document
 from websed.sources.wiki import Wiki
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.http.client import Client

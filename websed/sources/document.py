@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 from websed.errors import SourceError
 from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
+from websed.tuples import NamedTuple
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 FOLDER_MEND = "to read the files in it, end the name with /*"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import takewhile
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 from websed.errors import FailedGate
 from websed.expressions.base import Expression
@@ -15,6 +15,7 @@ from websed.records.environment import Environment
 from websed.records.schema import Schema
 from websed.runs.documents import DocumentFacts
 from websed.runs.options import RunOptions
+from websed.tuples import NamedTuple
 
 Batches = Iterator[Batch]
 # Among the names that are used, this stands for all that the data brings.

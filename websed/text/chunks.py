@@ -6,10 +6,10 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, repeat
-from typing import NamedTuple
 
 from websed.patterns.pattern import Pattern
 from websed.text.clean import cleaned, count_lines
+from websed.tuples import NamedTuple
 
 Span = tuple[int, int]
 

@@ -9,12 +9,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import lru_cache
 from operator import attrgetter
-from typing import NamedTuple
 
 import stringzilla
 
 from websed.patterns.literals import Alternatives, Literal
 from websed.text.clean import ESCAPE
+from websed.tuples import NamedTuple
 
 # Rough costs for each byte searched, and for each line found, in units of one search over one byte.
 FOLD_COST = 2

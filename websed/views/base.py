@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 from websed.errors import WrongBlock
 from websed.limits import Budget
 from websed.records.batch import Batch
 from websed.text.chunks import Chunk
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.results.findings import Evidence

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from websed.output.fill import Filler
 from websed.output.listings import Listing, listed_names
 from websed.output.running import RunningBlock
 from websed.spool import Spool
+from websed.tuples import NamedTuple
 
 
 class Destination(NamedTuple):

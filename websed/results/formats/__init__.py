@@ -7,8 +7,8 @@ from websed.results.base import Format
 from websed.results.log_format import LogFormat
 
 if TYPE_CHECKING:
-    from websed.results.json_format import JsonFormat
-    from websed.results.xml_format import XmlFormat
+    from websed.results.json_format import JsonFormat as JsonFormat
+    from websed.results.xml_format import XmlFormat as XmlFormat
 
 # Every one of these is shown each line that holds one of its signs, in this order.
 LOG_FORMATS = Registry[LogFormat](

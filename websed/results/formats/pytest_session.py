@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict, deque
-from typing import NamedTuple
 
 from websed.results.formats.python_traceback import exception_line
 from websed.results.model import Kind, Run, Status, Test, Totals
+from websed.tuples import NamedTuple
 
 
 class Mention(NamedTuple):
