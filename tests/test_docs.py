@@ -83,7 +83,7 @@ def test_examples(page, wiki, server, examples):
 
 def test_each_recipe_has_ten_lines_of_spec_or_fewer():
     specs = [text.partition("---\n")[0] for kind, _, text in fences(PROJECT / "docs/cookbook.md") if kind == "websed"]
-    assert (len(specs), max(spec.count("\n") for spec in specs) <= 10) == (11, True)
+    assert (len(specs), max(spec.count("\n") for spec in specs) <= 10) == (12, True)
 
 
 def test_the_table_of_limits_is_true():

@@ -93,13 +93,24 @@ def _settings(top: dict[str, Any], folder: str, defaults: Settings) -> Settings:
         ca_file=beside_file(network["ca_file"]) if "ca_file" in network else None,
         credentials=tuple(map(_credential, top.get("credentials", ()))),
         folders=tuple((name, beside_file(path)) for name, path in top.get("folders", {}).items()),
-        functions=tuple(top.get("functions", {}).items()),
+        functions=_functions(top.get("functions", {})),
         sources=tuple(top.get("sources", {}).items()),
         cache_folder=beside_file(cache["folder"]) if "folder" in cache else None,
         cache_bytes=cache.get("bytes", defaults.cache_bytes),
         cache_seconds=cache.get("seconds", defaults.cache_seconds),
         raw_html=pages.get("raw_html", defaults.raw_html),
     )
+
+
+def _functions(table: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    if not table:
+        return ()
+    from websed.expressions.calls import function_names
+
+    for name in function_names():
+        if name in table:
+            raise WrongBlock(f"functions.{name} has the name of one of WebSed's own", "rename it, here and in blocks")
+    return tuple(table.items())
 
 
 def _url_prefix(prefix: str, key: str) -> str:

@@ -52,6 +52,10 @@ class NotFound(SourceError):
     """A source is not there, or no longer."""
 
 
+class EmptyRun(SourceError):
+    """The folder or archive of a run holds nothing to read."""
+
+
 class LimitExceeded(SourceError):
     """One of the operator's limits was passed."""
 

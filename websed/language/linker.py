@@ -82,7 +82,10 @@ class _Linker:
         view = self._draft.directives.view
         # With @totals, a broken document is a miss.
         tests_view = view if view and view.gives_tests and not self._draft.directives.totals else None
-        if not tests_view and not any(step.judges_runs for step in steps):
+        judge = next((step for step in steps if step.judges_runs), None)
+        if judge and view and view.gives_only_failures:
+            raise WrongBlock(f"@{judge.name} needs the tests that passed too", "write @view tests", view.line)
+        if not tests_view and not judge:
             return steps
         from websed.steps.guarding import guarded
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from websed.errors import Miss, NotFound, quoted
+from websed.errors import EmptyRun, Miss, NotFound, quoted
 from websed.records.batch import UNLISTED
 from websed.records.values import Value
 from websed.results.findings import Counts, Evidence, Fault
@@ -167,6 +167,8 @@ def _gap(document: DocumentFacts, message: str, fault: Fault = Fault.MISSING) ->
 
 def _unread(document: DocumentFacts) -> Gap:
     assert document.error
+    if isinstance(document.error, EmptyRun):
+        return _gap(document, "There are no test results.", Fault.BROKEN)
     what = "It is not as the block expects" if isinstance(document.error, Miss) else "It cannot be read"
     if isinstance(document.error, NotFound):
         what = "It is missing"

@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Sequence
 from functools import partial
 
-from websed.errors import SourceError, quoted
+from websed.errors import EmptyRun, SourceError, quoted
 from websed.language.path_fields import Piece
 from websed.records.values import natural_key
 from websed.sources.base import Scope, Source
@@ -86,7 +86,7 @@ class _DocumentWalk(Walk):
         known = {place.run_folder for place in found} | {place.run_folder for place, _ in self._failures}
         cause = "it holds no results" if self._names_folders else "it holds nothing that the source's name matches"
         mend = "check that the run has finished, or remove it"
-        return [(place, SourceError(cause, mend)) for place in self._run_folders if place.run_folder not in known]
+        return [(place, EmptyRun(cause, mend)) for place in self._run_folders if place.run_folder not in known]
 
     # Archives
 

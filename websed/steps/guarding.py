@@ -36,18 +36,17 @@ def _makes_tests(step: Step) -> bool:
 
 
 def _sparing(step: Step) -> Step:
-    if isinstance(step, Where) and not _NAMES.isdisjoint(step.inputs()):
-        return _ChoiceOfTests(step)
-    return step
+    return _ChoiceOfTests(step) if isinstance(step, Where) else step
 
 
 class _ChoiceOfTests(Step):
-    """A @where on names. A crash has none of those names, and may well have taken those tests with it."""
+    """A @where that keeps the broken records which it cannot judge: a crash may have taken the chosen tests with it."""
 
     def __init__(self, where: Where) -> None:
         super().__init__(where.name, where.line)
         self.reads = where.reads
         self._where = where
+        self._is_by_name = not _NAMES.isdisjoint(where.inputs())
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         emptied: dict[str, DocumentFacts] = {}
@@ -58,10 +57,14 @@ class _ChoiceOfTests(Step):
             left |= {context.documents[number].run for number in document_numbers(kept)}
             yield kept
         for run, document in emptied.items():
-            if run not in left:
+            if self._is_by_name and run not in left:
                 message = "It has none of the tests that the block chooses."
                 yield record_of(Gap(document.as_record(), message, Fault.MISSING, document))
 
     def _kept(self, batch: Batch, environment: Environment) -> Batch:
         truths = self._where.holds(batch, environment)
-        return batch.keep([holds or kind == "broken" for holds, kind in zip(truths, batch.column("kind"))])
+        spared = (kind == "broken" and self._cannot_judge(batch, row) for row, kind in enumerate(batch.column("kind")))
+        return batch.keep([holds or is_spared for holds, is_spared in zip(truths, spared)])
+
+    def _cannot_judge(self, batch: Batch, row: int) -> bool:
+        return self._is_by_name or any(batch.column(name)[row] in (None, "") for name in self._where.inputs())

@@ -70,6 +70,8 @@ class View:
     searches: ClassVar[bool] = False
     # Whether its records are tests. Then what is unreadable or missing is a record too, and does not fail the block.
     gives_tests: ClassVar[bool] = False
+    # Whether it leaves out the tests that passed or were skipped.
+    gives_only_failures: ClassVar[bool] = False
     # If set, statements above the view search the document, and those below it search this field.
     text_field: ClassVar[str | None] = None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from websed.errors import LimitExceeded, SourceError
 from websed.records.batch import Batch
@@ -19,14 +18,13 @@ class TestsView(View):
     is_markup = True
     searches = True
     gives_tests = True
-    _wants_passes: ClassVar[bool] = True
     _format: str | None = None
 
     def parse_argument(self, argument: str) -> None:
         self._format = parse_format(argument, self.line)
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path)
+        document = ResultsDocument(self._format, given.budget, not self.gives_only_failures, given.path)
         try:
             for chunk in given.chunks:
                 yield from document.feed(chunk)
@@ -44,4 +42,4 @@ class FailuresView(TestsView):
     """Far quicker on a verbose log, since the lines of the tests that passed are never looked at."""
 
     text_field = "details"
-    _wants_passes = False
+    gives_only_failures = True
