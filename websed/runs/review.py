@@ -50,7 +50,7 @@ def is_optional(document: DocumentFacts) -> bool:
     return document.is_followed and text_of(document.fields, "optional") == "true"
 
 
-def _has_expired(document: DocumentFacts) -> bool:
+def has_expired(document: DocumentFacts) -> bool:
     return document.is_followed and isinstance(document.error, NotFound)
 
 
@@ -72,7 +72,7 @@ class Reviewer:
         self._samples: dict[str, DocumentFacts] = {}  # a document of each platform
 
     def review(self, documents: Sequence[DocumentFacts], is_newest: bool) -> Review:
-        if not self._has_begun and not is_newest and all(map(_has_expired, documents)):
+        if not self._has_begun and not is_newest and all(map(has_expired, documents)):
             return Review({document.number for document in documents}, set(), [])
         self._has_begun = True
 
@@ -105,14 +105,14 @@ class Reviewer:
         counted = [each for each in kept if each.number not in review.repeats]
 
         review.gaps.extend(_unread(each) for each in kept if each.error and not _evidence(each).fault)
-        if any(each.error or _evidence(each).fault for each in kept):
+        if any(each.is_broken for each in kept):
             return True
         if gap := _bad_outcome(documents, in_run):
             review.gaps.append(gap)
             return True
         counts = _counts(counted)
         if not any(counts):
-            if all(map(is_optional, documents)):
+            if all(is_optional(each) or _evidence(each).coverage for each in documents):
                 return False
             review.gaps.append(_gap(documents[-1], "There are no test results."))
             return True
@@ -129,7 +129,7 @@ class Reviewer:
             return others_have_tests  # an abstract class, or a suite that was filtered out
         if document.within is None and not is_optional(document):
             return False
-        is_blank = evidence.fault is Fault.NO_RESULTS or (is_optional(document) and _has_expired(document))
+        is_blank = evidence.fault is Fault.NO_RESULTS or (is_optional(document) and has_expired(document))
         return is_blank and _place(document) not in self._places_with_results
 
     def _missing(self, documents: Sequence[DocumentFacts], present: set[str]) -> Iterator[Gap]:

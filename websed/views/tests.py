@@ -24,6 +24,12 @@ class TestsView(View):
         self._format = parse_format(argument, self.line)
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
+        if not given.replay:
+            return self._read(given)
+        tests = given.replay(given.notes)
+        return map(_failures_of, tests) if self.gives_only_failures else tests
+
+    def _read(self, given: ViewInput) -> Iterator[Batch]:
         document = ResultsDocument(self._format, given.budget, not self.gives_only_failures, given.path)
         try:
             for chunk in given.chunks:
@@ -36,6 +42,10 @@ class TestsView(View):
         given.notes.explanation += document.explanation()
         given.notes.time = document.findings.time
         given.notes.evidence = document.evidence()
+
+
+def _failures_of(tests: Batch) -> Batch:
+    return tests.keep([status == "failed" for status in tests.column("status")])
 
 
 class FailuresView(TestsView):
