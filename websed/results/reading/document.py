@@ -14,7 +14,6 @@ from websed.results.findings import Counts, Evidence, Fault, Findings
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named, is_console_log
 from websed.results.model import Problem, Run, Table, Test
 from websed.results.reading import batches
-from websed.results.reading.coverage_total import CoverageTotal
 from websed.text.chunks import Chunk
 from websed.text.clean import cleaned
 
@@ -96,7 +95,7 @@ class ResultsDocument:
         )
 
     def _coverage(self) -> tuple[int, int] | None:
-        return self._reader.total if isinstance(self._reader, CoverageTotal) else None
+        return getattr(self._reader, "total", None)  # only a CoverageTotal has one
 
     def explanation(self) -> list[str]:
         lines = [f"{run.format}, from line {run.line}: {run.evidence[:200]}" for run in self.findings.runs]
@@ -117,6 +116,8 @@ class ResultsDocument:
         head = cleaned(data[:_HEAD_BYTES]).decode(errors="replace").lstrip()
         self._is_empty = not head
         if not self._only and (format := coverage_format(head)):
+            from websed.results.reading.coverage_total import CoverageTotal
+
             self._has_root = True
             return CoverageTotal(READERS[format](self._budget))
         if head.startswith(("<", "{")) and (reader := self._file_reader(head)):
