@@ -18,6 +18,7 @@ SUITES = (
     "memory",
     "presets",
     "results",
+    "report",
     "history",
     "views",
     "fetching",

@@ -21,13 +21,17 @@ def _case(number: int, chance: random.Random) -> str:
     return f'<testcase {names} time="{chance.random():.3f}">{result}</testcase>\n'
 
 
+def junit_text(tests: int, seed: int) -> str:
+    chance = random.Random(seed)
+    cases = "".join(_case(number, chance) for number in range(tests))
+    return f'<testsuite name="pytest">\n{cases}</testsuite>\n'
+
+
 def _write_runs(folder: Path, runs: int, tests: int) -> None:
-    chance = random.Random(1)
     for run in range(runs):
         (folder / str(run)).mkdir(parents=True)
-        for platform in _PLATFORMS:
-            cases = "".join(_case(number, chance) for number in range(tests))
-            (folder / str(run) / f"{platform}.xml").write_text(f'<testsuite name="pytest">\n{cases}</testsuite>\n')
+        for number, platform in enumerate(_PLATFORMS):
+            (folder / str(run) / f"{platform}.xml").write_text(junit_text(tests, run * len(_PLATFORMS) + number))
 
 
 def _usage(bench: Bench, runs: int, tests: int) -> Usage:
