@@ -256,3 +256,8 @@ def test_a_problem_names_the_shard_that_is_broken_and_no_other(wiki):
     )
     problems = "\nIt has 100 tests, and had 150 in run 1.\n3/b.xml: The file is empty.\n"
     assert output("{run}/*.xml\n@view tests\n@runs\n---\n%(problem)s") == problems
+
+
+def test_a_shard_that_is_run_again_replaces_only_itself(wiki):
+    wiki.write({"7/1-a.log": RED, "7/1-b.log": RED, "7/2-a.log": GREEN})
+    assert output("{run}/{attempt}-{shard}.log\n@view tests\n@runs\n---\n%(failed)d of %(total)d") == "1 of 2\n"

@@ -34,9 +34,11 @@ def in_runs(jobs: Sequence[Job], newest: int | None, find_times: FindTimes | Non
 
 
 def _last_attempts(jobs: list[Job]) -> list[Job]:
-    attempts = [(text_of(job.inherited, "platform"), natural_key(text_of(job.inherited, "attempt"))) for job in jobs]
-    highest = dict(sorted(attempts))
-    return [job for job, (platform, attempt) in zip(jobs, attempts) if attempt == highest[platform]]
+    """Shard by shard, or to run one again would hide what failed in the others."""
+    parts = [(text_of(job.inherited, "platform"), text_of(job.inherited, "shard")) for job in jobs]
+    attempts = [natural_key(text_of(job.inherited, "attempt")) for job in jobs]
+    highest = dict(sorted(zip(parts, attempts)))
+    return [job for job, part, attempt in zip(jobs, parts, attempts) if attempt == highest[part]]
 
 
 def _by_time(runs: dict[str, list[Job]], newest: int | None, find_times: FindTimes | None) -> list[str]:
