@@ -217,6 +217,18 @@ def test_no_secret_is_shared_even_half_typed(url, text):
     assert "hunter2" not in answer["block"] + answer["log"]
 
 
+def test_a_field_takes_the_place_of_a_view_and_keeps_the_headers(url):
+    text = block("deploy.log", "@header A: b", "@view csv", output="@table")
+    asked = {"action": "propose", "block": text, "before": "took=", "selected": "12", "after": "s", "lines": "took=12s"}
+    [proposal] = requests.post(url + "/try", json=asked).json()["proposals"]
+    output = requests.post(url + "/try", json={"block": proposal["block"]}).json()["output"]
+    assert ("@header A: b" in proposal["block"], output) == (True, "<p>took: 12</p>")
+
+
+def test_a_new_block_on_a_missing_file_says_so(url):
+    assert "no page or file" in requests.post(url + "/try", json={"block": "nope.log"}).json()["output"]
+
+
 def test_on_a_phone_the_output_stays_in_view(page):
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")

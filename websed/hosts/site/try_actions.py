@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from websed.errors import WrongBlock
+from websed.engine.planning import parse
+from websed.errors import WebSedError, WrongBlock
 from websed.hosts.host_page import HostSession
 from websed.hosts.site.try_page.drafts import Draft
 from websed.hosts.site.try_page.fields import offer_field
@@ -14,6 +15,8 @@ from websed.hosts.site.try_page.patterns import Selection
 from websed.hosts.site.try_page.sharing import shared
 from websed.hosts.site.try_page.starters import starter
 from websed.hosts.site.trying import failed_tests, try_block
+from websed.language.block import split_block
+from websed.language.markers import only_block
 from websed.language.source import STANDARD_INPUT
 from websed.settings import Settings
 from websed.sources.wiki import Folder
@@ -36,8 +39,23 @@ def _open(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
 
 def _propose(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
     selection = Selection(asked["before"], asked["selected"], asked["after"])
-    budget = HostSession(settings, wiki).budget.within("block_seconds", "the search")
-    return offer_field(Draft.of(asked["block"]), selection, asked["name"], asked["lines"].split("\n"), budget)
+    session = HostSession(settings, wiki)
+    draft = Draft.of(asked["block"])
+    starts_anew = _has_record_view(asked["block"], session)
+    if starts_anew:
+        draft = draft.cleared()
+    budget = session.budget.within("block_seconds", "the search")
+    offer = offer_field(draft, selection, asked["name"], asked["lines"].split("\n"), budget)
+    return {**offer, "startsAnew": starts_anew}
+
+
+def _has_record_view(block: str, session: HostSession) -> bool:
+    """Such a view leaves no text for a pattern to search."""
+    try:
+        spec = parse(split_block(only_block(block)), session)
+    except WebSedError:
+        return False
+    return spec.stages[-1].directives.record_view is not None
 
 
 def _share(asked: Asked, wiki: Folder, settings: Settings) -> Answer:

@@ -11,7 +11,7 @@ from websed.engine.jobs import Job
 from websed.engine.kept import KeptRecords
 from websed.engine.planning import Task, parse, plan_for, task_for
 from websed.engine.session import Tools
-from websed.errors import WebSedError, WrongBlock
+from websed.errors import SourceError, WebSedError, WrongBlock
 from websed.escaping.for_hosts import HostEscaper
 from websed.escaping.for_html import HtmlEscaper
 from websed.hosts.host_page import HostSession
@@ -86,9 +86,12 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
     # Only a local source is read a second time.
     if draft := _local_draft(text):
         if isinstance(run.error, WrongBlock) and not logs:
-            logs = _Run(Draft(draft.source, _READ_ALL).text(), sample, wiki, settings).shower.logs
-        if not draft.spec and not draft.output and logs:
-            messages = [_HOW_TO_START]
+            reading = _Run(Draft(draft.source, _READ_ALL).text(), sample, wiki, settings)
+            logs = reading.shower.logs
+            if draft.is_starter and isinstance(reading.error, SourceError):
+                messages = [error_html(reading.error, {})]
+            elif draft.is_starter:
+                messages = [_HOW_TO_START]
         if unmatched and not run.error and (failed := failed_tests(draft.source, sample, wiki, settings)):
             cause = f"this pattern matches nothing, and the log has failed tests: {failed:,}"
             messages.append(message_html("warning", min(unmatched), cause, "to find them all, use @view tests"))

@@ -17,6 +17,7 @@ TESTS_OUTPUT = (
     '@table test, message where status == "failed"',
     "@end",
 )
+_FINDS_THE_TEXT = ("@source", "@header", "@post", "@address", "@encoding", "@sub", "@from", "@to")
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,10 @@ class Draft:
     @property
     def reads_pasted_log(self) -> bool:
         return self.source == STANDARD_INPUT and not _adds_source(self.spec)
+
+    def cleared(self) -> Draft:
+        """With only what says which text it reads."""
+        return replace(self, spec=tuple(line for line in self.spec if line.split()[0] in _FINDS_THE_TEXT), output=())
 
     def with_source(self, source: str) -> Draft:
         """A file's name must not be taken for a statement or a comment."""

@@ -27,9 +27,6 @@ def offer_field(draft: Draft, selection: Selection, name: str, lines: Sequence[s
     selection = selection.trimmed()
     if not selection.text or "\n" in "".join(selection):
         raise WrongBlock("a field is a piece of one line", "select a word, a number or the rest of a line")
-    replaces_starter = draft.is_starter and bool(draft.spec)
-    if draft.is_starter:
-        draft = Draft(draft.source, name=draft.name)
     name = name or _free_name(_likely_name(selection), draft)
     if not re.fullmatch(_NAME, name) or _is_taken(name, draft):
         raise WrongBlock("that name cannot be used", "give a new one, of letters, digits and _")
@@ -43,7 +40,7 @@ def offer_field(draft: Draft, selection: Selection, name: str, lines: Sequence[s
         }
         for proposal in propose(selection, lines, budget)
     ]
-    return {"name": name, "proposals": proposals, "replacesStarter": replaces_starter}
+    return {"name": name, "proposals": proposals}
 
 
 def _width(text: str) -> int:
@@ -76,14 +73,13 @@ def _with_field(draft: Draft, name: str, proposal: Proposal, line: str, budget: 
     if record and _is_in_record(record, line, budget):
         return replace(draft, spec=(*draft.spec, field))
 
-    has_records = record or any(each.startswith(("@view", "@use")) for each in draft.spec)
-    if len(proposal.found) > 1 and not has_records:
+    if len(proposal.found) > 1 and not record:
         # With no @else, a log in which the pattern finds nothing is an error, and never good news.
         statement = f"record_line={proposal.shape.pattern(name)}"
         return replace(draft, spec=(*draft.spec, statement), output=_paragraphs(draft.output, ("@table",)))
 
     output = _paragraphs((f"{name}: %({name})s",), draft.output)
-    if has_records:  # with a pick, it is found even below the last record
+    if record:  # with a pick, it is found even below the last record
         return replace(draft, spec=(field, f"{name}.pick=first", *draft.spec), output=output)
     return replace(draft, spec=(*draft.spec, field), output=output)
 

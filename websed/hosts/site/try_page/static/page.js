@@ -4,6 +4,7 @@ const KEEP_PAUSE_MS = 60;
 const TEXTS = ["block", "sample", "where"];
 const RESULTS = ["output", "records", "source", "explanation"];
 const FIRST_WORK = { block: byId("block").defaultValue, sample: byId("sample").defaultValue, where: "", isHeld: false };
+let source = "-"; // the block's
 let isPasted = true; // whether the block reads the pasted log
 
 const say = (text) => (byId("status").textContent = text);
@@ -43,7 +44,7 @@ const sharing = new Latest(async (isStale) => {
   if (isStale()) return;
   if (history.state) putInAddress(shared ?? {}); // a first visit keeps its plain address
   if (!shared) return;
-  isPasted = shared.isPasted;
+  ({ source, isPasted } = shared);
   byId("left-out").textContent = shared.note;
   byId("file").value = shared.source;
   if (byId("file").selectedIndex < 0) byId("file").value = "";
@@ -153,7 +154,7 @@ byId("paste").addEventListener("click", () => {
   byId("sample").focus();
   byId("sample").select();
 });
-byId("restart").addEventListener("click", () => openLog({ block: "", source: byId("file").value }));
+byId("restart").addEventListener("click", () => openLog({ block: "", source }));
 byId("copy").addEventListener("click", copyBlock);
 byId("run").addEventListener("click", () => {
   byId("held").hidden = true;

@@ -68,11 +68,11 @@ function proposalRow(proposal, isChosen) {
   return row;
 }
 
-function showOffer({ name, proposals, replacesStarter }) {
+function showOffer({ name, proposals, startsAnew }) {
   const radios = [...byId("proposals").querySelectorAll("input")];
   const chosen = Math.max(radios.findIndex((radio) => radio.checked), 0); // naming the field keeps the choice
   const notes = [
-    replacesStarter && "The field takes the place of @view tests. Back undoes that.",
+    startsAnew && "A field cannot stand beside this @view, so it starts a new block. Back undoes that.",
     byId("source").querySelector(".gap") && "Only the lines that are shown are counted.",
     !proposals.length && "No pattern fits this selection. Select less.",
   ];
