@@ -191,7 +191,7 @@ def test_in_the_authors_own_html(wiki, output, value, expected):
 def test_mkdocs_shows_values_in_its_title_and_fails_strictly_on_a_failed_block(wiki):
     wiki.write({"sub/Page.md": "# Build {{{#!WebSed log (.+) }}}\n\n## Of {{{#!WebSed log (.+) }}}", "log": "7 <x>"})
     html = hosts.in_mkdocs(wiki, "sub/Page")
-    assert ("<title>Build 7 &lt;x&gt; - Test</title>" in html, 'href="#of-7-x"' in html) == (True, True)
+    assert ("<title>Build 7 &lt;\u2060x&gt; - Test</title>" in html, 'href="#of-7-x"' in html) == (True, True)
     wiki.write({"log": ""})
     assert (
         subprocess.run(

@@ -1,9 +1,8 @@
-"""WebSed as an extension of Python-Markdown, and so of MkDocs."""
+"""WebSed as an extension of Python-Markdown, and so of MkDocs and Zensical."""
 
 from __future__ import annotations
 
-import logging
-from typing import Any, NamedTuple
+from typing import Any
 from xml.etree.ElementTree import Element
 
 from markdown import Markdown
@@ -13,16 +12,20 @@ from markdown.preprocessors import Preprocessor
 from markdown.treeprocessors import Treeprocessor
 
 from websed.hosts import (
+    LINK_PREFIX,
+    TOKEN,
     Folder,
     HiddenText,
-    HostEscaper,
     HostPage,
-    assets_for,
+    Settings,
+    WebSedError,
     has_opener,
     load_settings,
-    restore_values,
+    needs_assets,
+    restored_title,
     without_secrets,
 )
+from wiki_plugin.markdown_sites import Site, site_of
 
 
 class WebSedExtension(Extension):
@@ -38,59 +41,93 @@ class WebSedExtension(Extension):
         blocks = _RunBlocks(md, self.getConfigs())
         # Before tabs are expanded and fences are set aside, so that both work in a block and in its output.
         md.preprocessors.register(blocks, "websed", 31)
+        md.treeprocessors.register(_ShieldLinks(md, blocks), "websed_links", 0.5)  # MkDocs's own step is at 0
         md.treeprocessors.register(_EndOfTree(md, blocks), "websed", -1000)
         md.postprocessors.register(_RestoreValues(md, blocks), "websed", -10)
-
-
-class _Site(NamedTuple):
-    root: str = "."
-    page: str | None = None
-    logger: str = "websed"
 
 
 class _RunBlocks(Preprocessor):
     def __init__(self, md: Markdown, options: dict[str, Any]) -> None:
         super().__init__(md)
-        self.hidden: HiddenText | None = None
-        self.escaper = HostEscaper()
-        self.is_tree_done = False
+        self.page: _Page | None = None  # if it has blocks
         self._options = options
 
     def run(self, lines: list[str]) -> list[str]:
         text = "\n".join(lines)
-        self.is_tree_done = False
+        self.page = None
         if not has_opener(text):
             return without_secrets(text).split("\n")
-        site = self._site()
-        allow = self._options["allow"]
-        if isinstance(allow, str):
-            allow = [allow]
-        settings = load_settings(self._options["config"] or None, allow=allow)
-        page = HostPage(Folder(self._options["root"] or site.root), settings, site.page)
-        filled = page.filled(text)
-        for message in (*filled.errors, *filled.warnings, *filled.notices):
-            logging.getLogger(site.logger).warning("%s: %s", site.page or "WebSed", message)
-        self.escaper = page.escaper
-        self.hidden = page.escaper.hide(filled.text)
-        return self.hidden.text.split("\n")
-
-    def _site(self) -> _Site:
-        """MkDocs tells extensions nothing, but its own link processor knows the site and the page."""
-        if "relpath" not in self.md.treeprocessors:
-            return _Site()
-        links: Any = self.md.treeprocessors["relpath"]
-        return _Site(links.config.docs_dir, links.file.src_uri, "mkdocs.extension.websed")
+        self.page = _Page(site_of(self.md), self._options, text)
+        return self.page.hidden.text.split("\n")
 
 
-class _EndOfTree(Treeprocessor):
-    """Until this runs, postprocessors are given only parts of the page, such as a heading for the contents."""
+class _Page:
+    """A page whose blocks have run, on its way through Markdown."""
 
+    def __init__(self, site: Site, options: dict[str, Any], text: str) -> None:
+        self.site = site
+        self.is_tree_done = False
+        self._wiki = Folder(site.path(options["root"]) if options["root"] else site.docs_folder)
+        settings = self._settings(options)
+        named_folders = [folder for name, folder in settings.folders if f"{name}:" in text]
+        site.watch([self._wiki.root, *named_folders])
+
+        self._host = HostPage(self._wiki, settings, site.page)
+        filled = self._host.filled(text)
+        site.report([*map(str, filled.errors), *filled.warnings, *filled.notices])
+        self.hidden = self._host.escaper.hide(filled.text + site.footnote(self._host.escaper))
+
+    def _settings(self, options: dict[str, Any]) -> Settings:
+        file = self.site.path(options["config"]) if options["config"] else None
+        allow = options["allow"]
+        try:
+            settings = load_settings(file, allow=[allow] if isinstance(allow, str) else allow)
+        except WebSedError as error:
+            self.site.stop(error)
+        self.site.watch([file] if file else [])
+        return settings
+
+    def restored(self, html: str) -> str:
+        if not self.is_tree_done:
+            return restored_title(html, self.hidden)
+        html = self._host.escaper.restored(html, self.hidden, self.site.links(self._host, self._wiki))
+        return html + self.site.assets() if needs_assets(html) else html
+
+
+class _TreeStep(Treeprocessor):
     def __init__(self, md: Markdown, blocks: _RunBlocks) -> None:
         super().__init__(md)
         self._blocks = blocks
 
+
+class _ShieldLinks(_TreeStep):
+    """MkDocs would look for a file that is named like the token. It leaves a link to another site alone."""
+
     def run(self, root: Element) -> None:
-        self._blocks.is_tree_done = True
+        if not self._blocks.page:
+            return
+        for tag, attribute in (("a", "href"), ("img", "src")):
+            for element in root.iter(tag):
+                target = element.get(attribute, "")
+                if TOKEN.search(target):
+                    element.set(attribute, LINK_PREFIX + target)
+
+
+class _EndOfTree(_TreeStep):
+    """Until this runs, postprocessors are given only parts of the page, such as a heading for the contents."""
+
+    def run(self, root: Element) -> None:
+        if page := self._blocks.page:
+            page.is_tree_done = True
+            _restore_contents(getattr(self.md, "toc_tokens", []), page.hidden)
+
+
+def _restore_contents(entries: list[dict[str, Any]], hidden: HiddenText) -> None:
+    """An id or a label that the author gave a heading passes through no postprocessor."""
+    for entry in entries:
+        for key in entry.keys() & {"id", "name", "data-toc-label"}:
+            entry[key] = restored_title(entry[key], hidden)
+        _restore_contents(entry["children"], hidden)
 
 
 class _RestoreValues(Postprocessor):
@@ -99,9 +136,5 @@ class _RestoreValues(Postprocessor):
         self._blocks = blocks
 
     def run(self, text: str) -> str:
-        if self._blocks.hidden is None:
-            return text
-        if not self._blocks.is_tree_done:
-            return restore_values(text, self._blocks.hidden)
-        html = self._blocks.escaper.restored(text, self._blocks.hidden)
-        return html + assets_for(html)
+        page = self._blocks.page
+        return page.restored(text) if page else text

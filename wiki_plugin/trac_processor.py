@@ -13,6 +13,7 @@ from trac.web.api import IRequestFilter
 from trac.web.chrome import ITemplateProvider, add_script, add_stylesheet
 from trac.wiki.macros import WikiMacroBase
 from trac.wiki.model import WikiPage
+from trac.wiki.parser import WikiParser
 
 from websed.hosts import (
     SCRIPT,
@@ -20,17 +21,18 @@ from websed.hosts import (
     STYLE,
     BlockText,
     HostPage,
+    Settings,
     SourceError,
     WebSedError,
     WrongBlock,
     bare_block,
-    find_blocks,
     load_settings,
     masked_block,
     needs_assets,
 )
-from wiki_plugin.trac_shown_blocks import with_shown_blocks_masked
-from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered, with_links
+from wiki_plugin.trac_links import with_links
+from wiki_plugin.trac_saved_blocks import NAMES, saved_blocks, with_shown_blocks_masked
+from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered
 
 PERMISSION = "WEBSED_RUN"
 
@@ -70,7 +72,7 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
         return template, data, metadata
 
     def get_macros(self) -> Iterator[str]:
-        yield from ("WebSed", "websed", "WEBSED", "Websed", "webSed", "WebSED")  # Trac matches the letter case
+        yield from NAMES
 
     def get_macro_description(self, name: str) -> Any:
         return super().get_macro_description(name) if name == "WebSed" else None
@@ -82,14 +84,10 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
         try:
             if args is None:
                 raise WrongBlock("WebSed is a processor, not a macro", "write {{{#!WebSed on a line of its own")
-            view = self._view(formatter)
-            escaper = view.page.escaper
-            text = view.output(bare_block(content or ""))
+            html = self._view(formatter).html(bare_block(content or ""), context)
         except WebSedError as error:
             escaper = TracEscaper()
-            text = escaper.failure(error)
-        hidden = escaper.hide(text)
-        html = escaper.restored(rendered(self.env, context, with_links(hidden)), hidden)
+            html = escaper.rendered(escaper.failure(error), lambda text: rendered(self.env, context, text))
         if needs_assets(html) and hasattr(formatter.req, "chrome"):  # a notification has no page to add them to
             add_stylesheet(formatter.req, f"websed/{STYLE}")
             add_script(formatter.req, f"websed/{SCRIPT}")
@@ -101,9 +99,18 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
         views = vars(request).setdefault("websed_views", {}) if request else {}
         key = (resource.id, resource.version) if resource and resource.realm == "wiki" else None
         if key not in views:
-            views[key] = _View(self.env, formatter.context, self.config_file or None)
+            views[key] = _View(self.env, formatter.context, self._settings())
         view: _View = views[key]
         return view
+
+    def _settings(self) -> Settings:
+        try:
+            return load_settings(self.config_file or None)
+        except WebSedError as error:
+            # The cause names the server's files, which are not for readers.
+            self.log.error("WebSed: %s", error)
+            mend = "an administrator should check config under [websed] in trac.ini; Trac's log has the cause"
+            raise WrongBlock("WebSed's settings cannot be read", mend) from None
 
 
 def _body(block: BlockText) -> tuple[str, ...]:
@@ -114,10 +121,13 @@ def _body(block: BlockText) -> tuple[str, ...]:
 class _View:
     """The blocks of one page or ticket, for one reader."""
 
-    def __init__(self, env: Any, context: Any, config_file: str | None) -> None:
+    def __init__(self, env: Any, context: Any, settings: Settings) -> None:
         resource = context.resource
         name = resource.id if resource and resource.realm == "wiki" else None
-        self.page = HostPage(TracWiki(env, context), load_settings(config_file), name, TracEscaper())
+        wiki = TracWiki(env, context)
+        self._env = env
+        self._page = HostPage(wiki, settings, name, TracEscaper())
+        self._links = self._page.links(wiki.url)
         self._may_run = PERMISSION in context.perm
         self._saved: dict[tuple[str, ...], list[str]] = {}
         request = getattr(context, "req", None)
@@ -127,20 +137,21 @@ class _View:
 
     def _run_saved_blocks(self, text: str) -> None:
         """All at once, side by side: Trac asks for them one at a time, and without the opener's line."""
+        found = saved_blocks(text)
+        for saved, result in zip(found, self._page.results([saved.block for saved in found])):
+            self._saved.setdefault(_body(bare_block(saved.body)), []).append(result.text)
 
-        def is_tracs(block: BlockText) -> bool:
-            return not block.is_inline and text[block.start : block.end].lstrip().startswith("{")
+    def html(self, block: BlockText, context: Any) -> str:
+        escaper = self._page.escaper
+        hidden = escaper.hide(self._output(block))
+        text = with_links(hidden, WikiParser(self._env).link_resolvers, self._page.has_read)
+        return escaper.restored(rendered(self._env, context, text), hidden, self._links)
 
-        blocks = list(filter(is_tracs, find_blocks(text)))
-        for block, result in zip(blocks, self.page.results(blocks)):
-            key = _body(block._replace(lines=block.lines[1:]))
-            self._saved.setdefault(key, []).append(result.text)
-
-    def output(self, block: BlockText) -> str:
+    def _output(self, block: BlockText) -> str:
         if outputs := self._saved.get(_body(block)):
             outputs.append(outputs.pop(0))  # blocks that differ only in the opener's line come in turn
             return outputs[-1]
         if not self._may_run:
             raise SourceError(f"running a block outside a saved wiki page needs the permission {PERMISSION}")
-        [result] = self.page.results([block])
+        [result] = self._page.results([block])
         return result.text

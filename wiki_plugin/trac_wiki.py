@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,17 +10,7 @@ from trac.wiki.api import WikiSystem
 from trac.wiki.formatter import format_to_html
 from trac.wiki.model import WikiPage
 
-from websed.hosts import (
-    LINK_PREFIX,
-    TOKEN,
-    HiddenText,
-    HostEscaper,
-    SourceError,
-    TableStyle,
-    in_natural_order,
-    number,
-    quoted,
-)
+from websed.hosts import HostEscaper, SourceError, TableStyle, in_natural_order, quoted
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
 FILLED_HINT = "websed_filled"
@@ -43,6 +32,11 @@ class TracWiki:
         if len(visible) < len(found):  # a total over the rest could look better than the truth
             raise SourceError(f"you may not view every page that {quoted(name)} matches", "log in, or narrow it")
         return in_natural_order(visible)
+
+    def url(self, page: str) -> str | None:
+        if WikiSystem(self._env).has_page(page) and "WIKI_VIEW" in self._context.perm("wiki", page):
+            return str(self._context.href.wiki(page))
+        return None
 
     def file(self, page: str) -> None:
         return None
@@ -66,14 +60,3 @@ def rendered(env: Any, context: Any, text: str) -> str:
 
 class TracEscaper(HostEscaper):
     table = TableStyle("", ("||= ", " =||= ", " =||\n"), "", ("|| ", " || ", " ||\n"), "")
-
-
-def with_links(hidden: HiddenText) -> str:
-    """Trac takes `[target label]` for a link only if it knows the target's scheme, which a token hides."""
-
-    def marked(found: re.Match[str]) -> str:
-        target = hidden.revealed(found["target"])
-        is_link = re.fullmatch(r"\S*[./]\S*", target) and number(target) is None
-        return LINK_PREFIX + found[0] if is_link else found[0]
-
-    return re.sub(rf"(?<=\[)(?P<target>{TOKEN.pattern}[^\s|\]]*)(?=[ |][^\]\n]+\])", marked, hidden.text)

@@ -10,10 +10,15 @@ from collections.abc import Callable
 
 from websed.escaping.base import MARKDOWN_TABLE
 from websed.escaping.for_html import HtmlEscaper
+from websed.escaping.host_links import NO_LINKS, HostLinks, with_drawn_links, with_targets_changed
 from websed.escaping.html_places import restore_values
 from websed.escaping.marks import interleave, split_marked
 from websed.escaping.page_assets import needs_assets, with_styled_tables
-from websed.escaping.tokens import STEM, HiddenText, hide_values, numbered_tokens
+from websed.escaping.tokens import STEM, HiddenText, hide_values, numbered_tokens, with_tokens_whole
+from websed.records.values import Drawing
+
+# A word joiner is not seen, and no tag starts with one.
+_HARMLESS_WHEN_DECODED = {"&lt;": "&lt;\N{WORD JOINER}", "&quot;": "&rdquo;", "&#x27;": "&rsquo;"}
 
 
 class HostEscaper(HtmlEscaper):
@@ -38,14 +43,35 @@ class HostEscaper(HtmlEscaper):
         text = interleave(literals, [token_of[value] for value in values])
         return HiddenText(text, dict(zip(tokens, self._read(distinct))))
 
-    def restored(self, html: str, hidden: HiddenText) -> str:
+    def restored(self, html: str, hidden: HiddenText, links: HostLinks = NO_LINKS) -> str:
         """The host's HTML with its values. If it `needs_assets`, the host must add the style and the script."""
+        html = with_tokens_whole(html)
         html = with_styled_tables(html, self._has_styled_drawings, holding=STEM)
-        html = restore_values(html, hidden)
+        html = with_targets_changed(html, hidden, links.target)
+        html = restore_values(html, with_drawn_links(hidden, links.file))
         return html + self._shared_html() if needs_assets(html) else html
 
-    def rendered(self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True) -> str:
+    def rendered(
+        self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True, links: HostLinks = NO_LINKS
+    ) -> str:
         """All three steps, for a host that renders in one call."""
         hidden = self.hide(marked, share_tokens)
         html = to_html(hidden.text)
-        return self.restored(html, hidden)
+        return self.restored(html, hidden, links)
+
+    def _html_of(self, drawing: Drawing) -> str:
+        return drawing.html  # its links to files wait for `restored`
+
+
+def restored_title(html: str, hidden: HiddenText) -> str:
+    """For a heading that a theme repeats in the page's title, its menus and its attributes.
+
+    Some themes decode its entities and write the result as it is, so it has to be harmless even then.
+    """
+    html = with_tokens_whole(html)
+    if STEM not in html:
+        return html
+    html = restore_values(html, with_drawn_links(hidden, NO_LINKS.file))
+    for entity, harmless in _HARMLESS_WHEN_DECODED.items():
+        html = html.replace(entity, harmless)
+    return html

@@ -25,6 +25,7 @@ from websed.escaping.page_assets import asset_elements, needs_assets, with_style
 from websed.escaping.rich import RichMarks
 from websed.escaping.sanitising import sanitised, with_sanitised
 from websed.limits import Budget
+from websed.records.drawings.file_links import nowhere, with_file_links
 from websed.records.values import Drawing, Html
 
 _REST_OF_TAG_WITHOUT_VALUES = rf"""(?:[^<>"'{MARK}]|"[^"<>{MARK}]*"|'[^'<>{MARK}]*')*+>"""
@@ -113,7 +114,11 @@ class HtmlEscaper(MarkingEscaper):
         if needs_assets(drawing.html):
             self._has_styled_drawings = True
         self._shared.add(drawing.shared)
-        return self._rich.marked(drawing, drawing.html)
+        return self._rich.marked(drawing, self._html_of(drawing))
+
+    def _html_of(self, drawing: Drawing) -> str:
+        """Where this HTML will stand is not known, so no link to a file is sure to work."""
+        return with_file_links(drawing.html, nowhere)
 
     def _shared_html(self) -> str:
         return "".join(sorted(self._shared))

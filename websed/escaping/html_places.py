@@ -23,12 +23,12 @@ _CODE_ATTRIBUTE = re.compile(r"on.*|style|srcdoc|srcset|ping")
 # A quoted attribute may hold a `>`.
 _REST_OF_TAG = r"""(?:=\s*"[^"]*"|=\s*'[^']*'|[^>])*+>?"""
 # Whatever is left open runs to the end of the text, as it does in a browser.
-_MARKUP = re.compile(
+MARKUP = re.compile(
     r"(?is)(?P<comment><!--.*?(?:-->|\Z))"
     rf"|(?P<start_tag><(?P<raw_name>{RAW_TEXT_TAGS})\b{_REST_OF_TAG})(?P<raw_text>.*?)(?=</(?P=raw_name)|\Z)"
     rf"|(?P<tag></?[a-z]{_REST_OF_TAG})"
 )
-_ATTRIBUTE = re.compile(
+ATTRIBUTE = re.compile(
     r"(?P<name>[^\s/>=]+)"
     r"""(?:\s*=\s*(?:"(?P<double_quoted>[^"]*)"|'(?P<single_quoted>[^']*)'|(?P<bare>[^\s>]*)))?"""
 )
@@ -48,7 +48,7 @@ def restore_values(html: str, hidden: HiddenText) -> str:
     written = []
     position = 0
     pre_depth = 0
-    for found in _MARKUP.finditer(html):
+    for found in MARKUP.finditer(html):
         text = html[position : found.start()]
         if STEM in text:
             text = _in_text(text, hidden, in_pre=pre_depth > 0)
@@ -121,7 +121,7 @@ def _in_tag(tag: str, hidden: HiddenText) -> str:
         return _as_link_or_text(hidden.revealed(tag))
 
     name_end = tag.index(name) + len(name)
-    attributes = _ATTRIBUTE.sub(lambda found: _in_attribute(found, name.lower(), hidden), tag[name_end:])
+    attributes = ATTRIBUTE.sub(lambda found: _in_attribute(found, name.lower(), hidden), tag[name_end:])
     return tag[:name_end] + attributes
 
 
@@ -134,6 +134,11 @@ def _as_link_or_text(tag: str) -> str:
     return escape(tag)
 
 
+def attribute_content(found: re.Match[str]) -> str:
+    as_written = found["double_quoted"] or found["single_quoted"] or found["bare"] or ""
+    return unescape(as_written).replace(LINK_PREFIX, "")
+
+
 def _in_attribute(found: re.Match[str], tag_name: str, hidden: HiddenText) -> str:
     """The attribute with its values, or nothing if it cannot be made safe."""
     if STEM not in found[0]:
@@ -143,8 +148,7 @@ def _in_attribute(found: re.Match[str], tag_name: str, hidden: HiddenText) -> st
         return ""
 
     # It is judged as the browser will read it, and then quoted afresh.
-    as_written = found["double_quoted"] or found["single_quoted"] or found["bare"] or ""
-    with_tokens = unescape(as_written).replace(LINK_PREFIX, "")
+    with_tokens = attribute_content(found)
     content = hidden.revealed(with_tokens)
 
     if _CODE_ATTRIBUTE.fullmatch(name):

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
+from functools import cache
+from html import unescape
 
 from websed.escaping.marks import interleave
 
-# Lower-case letters only: no wiki syntax, highlighter or slug maker cuts or changes such a word.
+# Lower-case letters only: no wiki syntax or slug maker cuts or changes such a word, and few highlighters do.
 _DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 # Random, so that no page holds it by chance. The same all through a process, so that rendered HTML can be reused.
 STEM = "ws" + os.urandom(6).hex().translate(_DIGITS_AS_LETTERS)
 TOKEN = re.compile(f"({STEM}[g-p]+z)")
 # A host that would read a bare token as the name of a page is given this in front of it.
 LINK_PREFIX = f"http://{STEM}.invalid/"
+_SPAN_TAG = r"</?span\b[^<>]*+>"
 
 
 class HiddenText:
@@ -26,10 +30,43 @@ class HiddenText:
     def value(self, token: str) -> str:
         return self._values.get(token, token)
 
+    def with_values(self, change: Callable[[str], str]) -> HiddenText:
+        return HiddenText(self.text, {token: change(value) for token, value in self._values.items()})
+
     def revealed(self, text: str) -> str:
         """A part of the text with its values put back, not escaped."""
         text = text.replace(LINK_PREFIX, "")
         return TOKEN.sub(lambda token: self.value(token[0]), text)
+
+
+def with_tokens_whole(html: str) -> str:
+    """Undoes what a host has done to tokens.
+
+    A highlighter cuts a word that its language lacks into letters, a mail link is spelt in entities, and a label may
+    get a capital or be cut short.
+    """
+    html = _damaged_token().sub(_mended, html)
+    # To a highlighter the token was a mistake, which its value is not.
+    return html.replace(f'<span class="err">{STEM}', f"<span>{STEM}")
+
+
+@cache
+def _damaged_token() -> re.Pattern[str]:
+    def any_of(letters: str) -> str:
+        entities = "|".join(f"&#{ord(letter)};" for letter in letters)
+        return f"(?:[{letters}{letters.upper()}]|{entities})"
+
+    tags = f"(?:{_SPAN_TAG})*+"
+    stem = tags.join(map(any_of, STEM))
+    number = f"(?:{tags}{any_of('ghijklmnop')})*+"
+    return re.compile(f"(?=[wW&])(?!{STEM}(?:[g-p]++z|[.-])){stem}{number}(?P<end>{tags}{any_of('z')})?")
+
+
+def _mended(damaged: re.Match[str]) -> str:
+    letters = unescape(re.sub(_SPAN_TAG, "", damaged[0])).lower()
+    tags = "".join(re.findall(_SPAN_TAG, damaged[0]))
+    # With no end, there is no telling which value it stood for.
+    return (letters if damaged["end"] else "…") + tags
 
 
 def numbered_tokens(count: int) -> list[str]:

@@ -3,19 +3,21 @@
 from websed.config import load_settings
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted
 from websed.escaping.base import TableStyle
-from websed.escaping.for_hosts import HostEscaper
-from websed.escaping.html_places import restore_values
-from websed.escaping.page_assets import SCRIPT, STATIC_FOLDER, STYLE, assets_for, needs_assets
+from websed.escaping.for_hosts import HostEscaper, restored_title
+from websed.escaping.host_links import NO_LINKS, HostLinks
+from websed.escaping.page_assets import SCRIPT, STATIC_FOLDER, STYLE, asset_elements, needs_assets
 from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
-from websed.hosts.host_page import HostPage
+from websed.hosts.host_page import HostPage, name_in
 from websed.language.markers import HOLDS_WIKI_TEXT, BlockText, bare_block, find_blocks, has_opener
 from websed.language.secrets import masked_block, without_secrets
 from websed.records.values import number
+from websed.settings import Settings
 from websed.sources.wiki import Folder, in_natural_order
 
 __all__ = [
     "HOLDS_WIKI_TEXT",
     "LINK_PREFIX",
+    "NO_LINKS",
     "SCRIPT",
     "STATIC_FOLDER",
     "STYLE",
@@ -24,21 +26,24 @@ __all__ = [
     "Folder",
     "HiddenText",
     "HostEscaper",
+    "HostLinks",
     "HostPage",
+    "Settings",
     "SourceError",
     "TableStyle",
     "WebSedError",
     "WrongBlock",
-    "assets_for",
+    "asset_elements",
     "bare_block",
     "find_blocks",
     "has_opener",
     "in_natural_order",
     "load_settings",
     "masked_block",
+    "name_in",
     "needs_assets",
     "number",
     "quoted",
-    "restore_values",
+    "restored_title",
     "without_secrets",
 ]

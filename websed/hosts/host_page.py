@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
+from urllib.parse import unquote
 
 from websed.engine.nested import WikiSession
 from websed.engine.page import Chooser, FilledPage, fill_page, warning_notes
 from websed.engine.scheduler import BlockResult, run_blocks
 from websed.escaping.for_hosts import HostEscaper
+from websed.escaping.host_links import HostLinks
+from websed.http.urls import without_fragment, without_query
 from websed.language.markers import BlockText
 from websed.limits import Budget
+from websed.records.drawings.file_links import Locator
 from websed.settings import Settings
 from websed.sources.wiki import Wiki
 
@@ -35,6 +40,22 @@ class HostPage:
     def files_read(self) -> set[str]:
         return self._session.files_read
 
+    def has_read(self, url: str) -> bool:
+        """Whether it is the `_url` of a file or a page that a block has read."""
+        return name_in(url) in self.paths_read
+
+    def links(self, locate: Locator, other_target: Callable[[str], str] = str) -> HostLinks:
+        """`locate` is given the name of a file or a page, and `other_target` any other relative link of a value's."""
+
+        def to_file(url: str) -> str | None:
+            found = locate(name_in(url))
+            return found and found + url.removeprefix(_path_in(url))
+
+        def to_target(url: str) -> str | None:
+            return to_file(url) if self.has_read(url) else other_target(url)
+
+        return HostLinks(cache(to_file), cache(to_target))
+
     def last_budget(self) -> Budget:
         """For rendering the page once its blocks have run."""
         return self._session.budget.with_grace()
@@ -47,3 +68,12 @@ class HostPage:
         """For a host that finds the blocks itself."""
         results = run_blocks(blocks, self._session, self.escaper)
         return [each._replace(text=each.text + warning_notes(each.warnings, self.escaper)) for each in results]
+
+
+def name_in(url: str) -> str:
+    """The file or page that a relative link names."""
+    return unquote(_path_in(url), errors="surrogateescape")
+
+
+def _path_in(url: str) -> str:
+    return without_query(without_fragment(url))

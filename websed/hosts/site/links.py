@@ -87,7 +87,7 @@ class Links:
                 if is_link or not is_image(name):
                     return None
                 return self._data_url(name, file)
-            is_from_author = escaped_path in self._source or path in self._source
+            is_from_author = escaped_path in self._source or path.lstrip("/") in self._source
             if is_from_author or self._value_may_publish(name):
                 self.files.add(name)
             return self._relative(name) + query_and_fragment

@@ -12,6 +12,7 @@ from websed.engine.page import Chooser, warning_notes
 from websed.errors import FailedGate, WebSedError
 from websed.hosts.host_page import HostPage
 from websed.hosts.site.links import Links
+from websed.hosts.site.log_links import links_to_logs, without_links_to_wiki
 from websed.hosts.site.sanitising import authors_html
 from websed.settings import Settings
 from websed.sources.wiki import Folder
@@ -45,13 +46,16 @@ def render_page(
         source = wiki.text(page)
         filled = host.filled(source, chosen)
         to_html = partial(authors_html, settings=settings, budget=host.last_budget(), extensions=("toc", "footnotes"))
-        html = escaper.rendered(filled.text, to_html, share_tokens=False)
+        logs = links_to_logs(host, wiki, source, alone)
+        html = escaper.rendered(filled.text, to_html, share_tokens=False, links=logs)
     except WebSedError as error:
         message = escaper.written(escaper.failure(error))
         return Rendered(_title(page, ""), message, [error], [], set(), host.files_read)
 
     links = Links(wiki, page, source, host.paths_read, settings, alone)
     body = links.rewritten(html)
+    if alone:
+        body = without_links_to_wiki(body, wiki, page)
     page_warnings = links.warnings
     if not source.isascii() and re.search(_UNDECODED_BYTE, source):
         page_warnings.append("the page is not UTF-8, so some of its letters are lost; save it as UTF-8")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from html import escape
 from textwrap import indent
 
+from websed.records.drawings.file_links import file_link, is_relative, nowhere, with_file_links
 from websed.records.drawings.labels import html_of, markdown_of, web_url
 from websed.records.values import Drawing, Value, shown, texts
 
@@ -27,8 +28,15 @@ def fold(summary: Value, text: Value) -> Value:
 
 def link(text: Value, url: Value) -> Value:
     """Just the text, unless the link is sure to work."""
-    target = web_url(url)
-    if not target or not shown(text):
+    if not shown(text):
         return text
-    start = f'<a href="{escape(target)}">'
-    return Drawing.of(shown(text), f"{start}{html_of(text)}</a>", f"{start}{markdown_of(text)}</a>")
+    label = with_file_links(html_of(text), nowhere)  # links do not nest
+    if target := web_url(url):
+        start = f'<a href="{escape(target)}">'
+        return Drawing.of(shown(text), f"{start}{label}</a>", f"{start}{markdown_of(text)}</a>")
+    if isinstance(url, str) and is_relative(url):
+        linked = Drawing.of(shown(text), file_link(url, label))
+        if isinstance(text, Drawing):
+            linked.markdown, linked.shared = text.markdown, text.shared
+        return linked
+    return text

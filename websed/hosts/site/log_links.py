@@ -1,0 +1,41 @@
+"""Which links to the wiki's own files can work in a rendered page. The others become their text."""
+
+from __future__ import annotations
+
+import posixpath
+from urllib.parse import quote
+
+from websed.escaping.host_links import HostLinks, with_links_changed
+from websed.hosts.host_page import HostPage, name_in
+from websed.hosts.site.handouts import is_image, media_type, published_file
+from websed.records.drawings.file_links import is_relative, nowhere
+from websed.sources.wiki import Folder, is_markdown
+
+
+def links_to_logs(host: HostPage, wiki: Folder, source: str, stands_alone: bool) -> HostLinks:
+    """They start at the wiki's folder. `Links` then makes them relative, and publishes the files."""
+
+    def locate(name: str) -> str | None:
+        is_page = is_markdown(name) and wiki.path(name)
+        is_markup = media_type(name).endswith(("html", "xml"))  # which only the author may publish
+        may_publish = name in source or (not is_markup and (name in host.paths_read or is_image(name)))
+        if is_page or (may_publish and published_file(wiki, name)):
+            return "/" + quote(name, errors="surrogateescape")
+        return None
+
+    return host.links(nowhere if stands_alone else locate)
+
+
+def without_links_to_wiki(html: str, wiki: Folder, page: str) -> str:
+    """For a page that stands alone, and so may be moved or mailed."""
+
+    def unless_in_wiki(url: str) -> str | None:
+        if not is_relative(url.removeprefix("/")):
+            return url
+        for folder in (posixpath.dirname(page), ""):
+            name = posixpath.normpath(posixpath.join(folder, name_in(url))).lstrip("/")
+            if wiki.exact(name) or wiki.is_folder(name):
+                return None
+        return url
+
+    return with_links_changed(html, unless_in_wiki)
