@@ -56,3 +56,13 @@ def test_settings_that_cannot_be_read_show_no_path(tmp_path):
 def test_the_documented_ini_names_no_file_that_is_not_there():
     manual = (Path(__file__).parent.parent / "docs/hosts/trac.md").read_text()
     assert not re.search(r"(?m)^config\b", manual)
+
+
+def test_a_presets_headings_are_tracs(trac):
+    log = "TAP version 13\n1..1\nnot ok 1 - boots\n"
+    report = "{{{#!WebSed\n!Tap\n@use report:failures\n}}}\n" + block("!Tap", "{{{\n## code\n}}}").replace("ran ", "ok ")
+    trac.write({"Tap": log, "Status": report})
+    page = LexborHTMLParser(trac.view("Status")).css_first("#wikipage")
+    assert (page.css_first("h2").text(), len(page.css("h3"))) == ("Failures", 1)
+    assert page.css_first("td a").attributes["href"] == "/wiki/Tap"
+    assert page.css("pre")[-1].text().strip() == "## code"

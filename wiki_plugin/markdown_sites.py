@@ -139,6 +139,10 @@ class Zensical(Site):
         if messages and is_strict:
             self.stop(WebSedError(f"{self.page} has a block with an error or a warning, and the build is strict"))
 
+    def stop(self, error: WebSedError) -> NoReturn:
+        sys.tracebacklimit = 0  # Zensical ends with whatever is raised, and has no error that it shows plainly
+        raise error from None
+
     def footnote(self, escaper: HostEscaper) -> str:
         """Nothing lets an extension keep a page out of Zensical's cache."""
         now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())

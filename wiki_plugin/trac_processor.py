@@ -30,6 +30,7 @@ from websed.hosts import (
     masked_block,
     needs_assets,
 )
+from wiki_plugin.trac_headings import with_trac_headings
 from wiki_plugin.trac_links import with_links
 from wiki_plugin.trac_saved_blocks import NAMES, saved_blocks, with_shown_blocks_masked
 from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered
@@ -145,7 +146,7 @@ class _View:
         escaper = self._page.escaper
         hidden = escaper.hide(self._output(block))
         text = with_links(hidden, WikiParser(self._env).link_resolvers, self._page.has_read)
-        return escaper.restored(rendered(self._env, context, text), hidden, self._links)
+        return escaper.restored(rendered(self._env, context, with_trac_headings(text)), hidden, self._links)
 
     def _output(self, block: BlockText) -> str:
         if outputs := self._saved.get(_body(block)):

@@ -65,6 +65,7 @@ def _damaged_token() -> re.Pattern[str]:
 def _mended(damaged: re.Match[str]) -> str:
     letters = unescape(re.sub(_SPAN_TAG, "", damaged[0])).lower()
     tags = "".join(re.findall(_SPAN_TAG, damaged[0]))
+    tags = re.sub(r"</span><span\b[^<>]*+>", "", tags)  # its letters' own spans would be left empty
     # With no end, there is no telling which value it stood for.
     return (letters if damaged["end"] else "…") + tags
 
