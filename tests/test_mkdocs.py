@@ -120,6 +120,12 @@ def test_no_token_reaches_a_reader(site):
         assert not re.search(r"ws[a-p]{12}", file.read_text()), file
 
 
+def test_the_search_has_no_script_or_style(site):
+    [index] = site.rglob("search*.json")
+    assert "beside" in index.read_text()
+    assert not re.search("LongTable|websed-mark", index.read_text())
+
+
 @pytest.mark.parametrize("language", ["json", "yaml", "c", "diff", "toml", "xml", "console", "brainfuck"])
 def test_a_value_survives_any_highlighter(wiki, language):
     wiki.write({"log": "ran 42"})

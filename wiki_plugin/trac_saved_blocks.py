@@ -100,6 +100,7 @@ def _saved_block(opener: _Line, heading: _Line, lines: list[_Line]) -> SavedBloc
     margin = opener.text[:indent]
     body = "\n".join(line.text.removeprefix(margin) for line in lines)
     without_name = re.sub(r"^:[\w.-]+", "", heading.text)
-    block = bare_block(f"{without_name}\n{body}")
-    numbered = tuple(line._replace(number=line.number + heading.number - 1) for line in block.lines)
+    # With a closer, which is then dropped, the blank lines at the end of its output are kept.
+    block = bare_block(f"{without_name}\n{body}\n{WikiParser.ENDBLOCK}")
+    numbered = tuple(line._replace(number=line.number + heading.number - 1) for line in block.lines[:-1])
     return SavedBlock(opener.start + indent, body, block._replace(line=opener.number, lines=numbered))
