@@ -18,6 +18,8 @@ SUITES = (
     "memory",
     "presets",
     "results",
+    "report",
+    "history",
     "views",
     "fetching",
     "hosts",

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
 from websed.engine.findings import Findings
 from websed.engine.jobs import Job
-from websed.engine.kept import KeptRecords
 from websed.engine.planning import Task, block_budget
 from websed.engine.readings import Readings, Supply
 from websed.engine.session import Session
-from websed.engine.shelf import HeldRecords, Key
+from websed.engine.shelf import HELD_IN_MEMORY_BYTES, HeldRecords, Key
 from websed.engine.stage import StageRun
 from websed.errors import Miss
 from websed.expressions.operands import Name
@@ -22,6 +22,9 @@ from websed.records.values import Value
 from websed.runs.documents import DocumentFacts
 from websed.runs.fields import text_of
 from websed.sources.base import Scope
+
+if TYPE_CHECKING:
+    from websed.engine.kept import KeptRecords
 
 
 class Pipeline:
@@ -89,7 +92,7 @@ class Pipeline:
 
     def _held(self, findings: Findings) -> HeldRecords:
         stage = self._stages[-1]
-        batches = spooled(stage.batches)
+        batches = spooled(stage.batches, HELD_IN_MEMORY_BYTES)
         stage.finish()
         supply = stage.readings
         return HeldRecords(batches, supply.documents, supply.sources, findings, self.plan.stages[0].several)

@@ -12,6 +12,7 @@ from websed.escaping.base import MARKDOWN_TABLE
 from websed.escaping.for_html import HtmlEscaper
 from websed.escaping.host_links import NO_LINKS, HostLinks, with_drawn_links, with_targets_changed
 from websed.escaping.html_places import restore_values
+from websed.escaping.long_tables import rendered_quickly
 from websed.escaping.marks import interleave, split_marked
 from websed.escaping.page_assets import needs_assets, with_styled_tables
 from websed.escaping.tokens import STEM, HiddenText, hide_values, numbered_tokens, with_tokens_whole
@@ -56,7 +57,7 @@ class HostEscaper(HtmlEscaper):
     ) -> str:
         """All three steps, for a host that renders in one call."""
         hidden = self.hide(marked, share_tokens)
-        html = to_html(hidden.text)
+        html = rendered_quickly(hidden.text, to_html)
         return self.restored(html, hidden, links)
 
     def _html_of(self, drawing: Drawing) -> str:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 from websed.errors import WrongBlock
 from websed.limits import Budget
 from websed.records.batch import Batch
 from websed.text.chunks import Chunk
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.results.findings import Evidence
@@ -75,6 +76,8 @@ class View:
     searches: ClassVar[bool] = False
     # Whether its records are tests. Then what is unreadable or missing is a record too, and does not fail the block.
     gives_tests: ClassVar[bool] = False
+    # Whether it leaves out the tests that passed or were skipped.
+    gives_only_failures: ClassVar[bool] = False
     # If set, statements above the view search the document, and those below it search this field.
     text_field: ClassVar[str | None] = None
 

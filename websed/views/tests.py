@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 from websed.errors import LimitExceeded, SourceError
 from websed.records.batch import Batch
@@ -19,7 +18,6 @@ class TestsView(View):
     is_markup = True
     searches = True
     gives_tests = True
-    _wants_passes: ClassVar[bool] = True
     _format: str | None = None
 
     def parse_argument(self, argument: str) -> None:
@@ -29,10 +27,10 @@ class TestsView(View):
         if not given.replay:
             return self._read(given)
         tests = given.replay(given.notes)
-        return tests if self._wants_passes else map(_failures_of, tests)
+        return map(_failures_of, tests) if self.gives_only_failures else tests
 
     def _read(self, given: ViewInput) -> Iterator[Batch]:
-        document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path)
+        document = ResultsDocument(self._format, given.budget, not self.gives_only_failures, given.path)
         try:
             for chunk in given.chunks:
                 yield from document.feed(chunk)
@@ -55,4 +53,4 @@ class FailuresView(TestsView):
     """Far quicker on a verbose log, since the lines of the tests that passed are never looked at."""
 
     text_field = "details"
-    _wants_passes = False
+    gives_only_failures = True
