@@ -60,7 +60,9 @@ def test_the_documented_ini_names_no_file_that_is_not_there():
 
 def test_a_presets_headings_are_tracs(trac):
     log = "TAP version 13\n1..1\nnot ok 1 - boots\n"
-    report = "{{{#!WebSed\n!Tap\n@use report:failures\n}}}\n" + block("!Tap", "{{{\n## code\n}}}").replace("ran ", "ok ")
+    report = "{{{#!WebSed\n!Tap\n@use report:failures\n}}}\n" + block("!Tap", "{{{\n## code\n}}}").replace(
+        "ran ", "ok "
+    )
     trac.write({"Tap": log, "Status": report})
     page = LexborHTMLParser(trac.view("Status")).css_first("#wikipage")
     assert (page.css_first("h2").text(), len(page.css("h3"))) == ("Failures", 1)
