@@ -19,6 +19,8 @@ SUITES = (
     "large",
     "presets",
     "results",
+    "report",
+    "history",
     "views",
     "fetching",
     "hosts",

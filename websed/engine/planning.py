@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from websed.engine.jobs import Job, open_job
 from websed.engine.library import Library
@@ -26,6 +25,7 @@ from websed.settings import Settings
 from websed.sources import expand
 from websed.sources.base import Scope, Source
 from websed.sources.given import GivenText
+from websed.tuples import NamedTuple
 
 _plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
 _MOST_KEPT = 500
@@ -130,6 +130,8 @@ def find_sources(plan: Plan, session: Session) -> Task:
         mend = "start it with a line that names a page, a file or a URL"
         raise WrongBlock("the block has no source", mend, spec.line)
     if held := session.shelf.tests_for(plan):
+        if kept_fields := held.findings.spec.kept_fields:
+            plan = plan_for(spec._replace(kept_fields=kept_fields), session, plan.use, several=True)
         return Task(_for_several(plan, session) if held.several else plan, [])
     scope = _scope(plan, session)
     jobs = [

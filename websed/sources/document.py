@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from websed.errors import SourceError
 from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.views.base import Replay
