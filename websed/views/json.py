@@ -51,7 +51,7 @@ class JsonView(View):
         for result in self._results(given):
             tables: Iterable[_Table]
             if isinstance(result, Spool):
-                tables = map(marshal.loads, result)
+                tables = _joined(map(marshal.loads, result))
             else:
                 tables = _tables(result, given.budget.limits)
             for size, columns in tables:
@@ -64,12 +64,14 @@ class JsonView(View):
         """The records of a long list wait for its end, or a block that takes only the first would miss a cut."""
         spool: Spool[bytes] = Spool()
         names: set[str] = set()
+        count = 0
         for values in slices:
             if self._query:
                 values = query_each(self._query, [values])
-            tables = list(_tables(values, limits))
+            tables = list(_tables(values, limits, count))
             values.clear()  # marshal is far quicker with what nothing else refers to
             for size, columns in tables:
+                count += size
                 names.update(columns)
                 packed = marshal.dumps((size, columns))  # it is faster than pickle, and nests as deeply as JSON
                 spool.append(packed, len(packed))
@@ -118,11 +120,29 @@ def _on_one_line(text: str) -> str:
     return text.replace("\n", " ")
 
 
-def _tables(values: Values, limits: Limits) -> Iterator[_Table]:
+def _tables(values: Values, limits: Limits, rows_before: int = 0) -> Iterator[_Table]:
+    """One ends at each multiple of ROWS_AT_ONCE."""
     objects = _objects(values)
-    for start in range(0, len(objects), ROWS_AT_ONCE):
-        rows = objects[start : start + ROWS_AT_ONCE]
-        yield len(rows), _columns(rows, limits)
+    for start in range(-(rows_before % ROWS_AT_ONCE), len(objects), ROWS_AT_ONCE):
+        if rows := objects[max(start, 0) : start + ROWS_AT_ONCE]:
+            yield len(rows), _columns(rows, limits)
+
+
+def _joined(tables: Iterable[_Table]) -> Iterator[_Table]:
+    """As the whole list would give them, since a block that stops early lists only the fields that it has seen."""
+    size = 0
+    columns: dict[str, Column] = {}
+    for rows, part in tables:
+        for name in columns | part:
+            if name not in columns:
+                columns[name] = [None] * size
+            columns[name] += part.get(name) or [None] * rows
+        size += rows
+        if size == ROWS_AT_ONCE:
+            yield size, columns
+            size, columns = 0, {}
+    if size:
+        yield size, columns
 
 
 def _objects(values: list[Any]) -> list[dict[str, Any]]:
