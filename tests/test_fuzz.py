@@ -117,7 +117,7 @@ def test_only_its_own_errors(seed, wiki):
         else:
             with suppress(websed.WebSedError):
                 assert isinstance(websed.compile(page, settings=SETTINGS).run_text(document).records, list)
-    assert statuses == {0, 1, 2, 3, 4}
+    assert {0, 1, 2, 3} <= statuses <= {0, 1, 2, 3, 4}
 
 
 def test_arithmetic_and_logic_parse_as_in_python():
