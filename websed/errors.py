@@ -11,6 +11,10 @@ class WebSedError(Exception):
     """The base of WebSed's errors. `status` is the command's exit status."""
 
     status = 1
+    # A page leads with these two, as a sentence for its reader.
+    subject = "The source"
+    meaning = "gave no result"
+    url = ""  # of the document, if it could be opened
 
     def __init__(self, cause: str, mend: str = "", line: int | None = None) -> None:
         super().__init__(cause, mend, line)
@@ -23,6 +27,12 @@ class WebSedError(Exception):
         self.line = self.line or line
         return self
 
+    def means(self, meaning: str, subject: str = "") -> WebSedError:
+        """This error, with more to tell a reader than its kind does."""
+        self.meaning = meaning
+        self.subject = subject or self.subject
+        return self
+
     def __str__(self) -> str:
         place = f"line {self.line}: " if self.line else ""
         return place + self.cause + (f"; {self.mend}" if self.mend else "")
@@ -31,29 +41,47 @@ class WebSedError(Exception):
 class Miss(WebSedError):
     """The source does not hold what the block needs, or holds a bad value."""
 
+    meaning = "does not hold the expected results"
+
 
 class EmptyDocument(Miss):
     """A miss whose message already says that the document is empty."""
+
+    meaning = "is empty"
 
 
 class WrongBlock(WebSedError):
     """The block, the call or the settings are wrong, whatever the source holds."""
 
     status = 2
+    subject = "This part of the page"
+    meaning = "has a mistake for its author to mend"
 
 
 class SourceError(WebSedError):
     """A source could not be read."""
 
     status = 3
+    meaning = "could not be read"
 
 
 class NotFound(SourceError):
     """A source is not there, or no longer."""
 
+    meaning = "is missing"
+
 
 class LimitExceeded(SourceError):
     """One of the operator's limits was passed."""
+
+    meaning = "was too slow or too large to read"
+
+
+class NotAnswered(WebSedError):
+    """A source is still being fetched. It is no `SourceError`, which a report would show as a broken run."""
+
+    status = 3
+    meaning = "has not answered yet"
 
 
 class FailedGate(WebSedError):

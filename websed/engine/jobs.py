@@ -6,10 +6,11 @@ import posixpath
 from typing import NamedTuple
 
 from websed.engine.session import Session
-from websed.errors import SourceError, WebSedError
+from websed.errors import SourceError, WebSedError, WrongBlock, printable
 from websed.limits import Budget
 from websed.plan.plan import StagePlan
 from websed.records.values import Value
+from websed.runs.fields import text_of
 from websed.sources.archive import Member, open_archive
 from websed.sources.base import Source
 from websed.sources.document import Document
@@ -30,6 +31,14 @@ class Job(NamedTuple):
 
         return unix_time(self.inherited["_time"])
 
+    def name_in(self, error: WebSedError) -> None:
+        """Tells a page's reader which document the error is about."""
+        if isinstance(error, WrongBlock):
+            return
+        error.subject = self.source.label
+        if run := text_of(self.inherited, "run"):
+            error.subject = f"Run {printable(run)}"
+
 
 def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Document | list[Job]:
     """An archive gives the jobs of its members."""
@@ -47,6 +56,7 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
         if not opened and source.within is None:
             raise SourceError("the archive holds no results" if searches else "the archive holds no files")
     except WebSedError as error:
+        job.name_in(error)
         error.cause = f"{source.label}: {error.cause}"
         raise error.at(job.line) from None
     return [job._replace(source=_found_in(source, member) if searches else member) for member in opened]

@@ -104,10 +104,13 @@ class LiveReading:
             raise error.at(self._job.line) from None
 
     def _label(self, error: WebSedError) -> None:
+        self._job.name_in(error)
+        error.url = self._document.url
         label = self._job.source.label
         if isinstance(error, Miss):
             if not self._reader.bytes_read and not isinstance(error, EmptyDocument):
                 label += " is empty"
+                error.means(EmptyDocument.meaning)
             if self._reader.saw_bad_bytes:
                 error.mend = f"some bytes could not be read as text: {ENCODING_MEND}"
         error.cause = f"{label}: {error.cause}"

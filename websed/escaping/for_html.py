@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from html import escape
 
-from websed.errors import WebSedError
+from websed.errors import NotAnswered, WebSedError
 from websed.escaping.base import TableStyle
-from websed.escaping.html_messages import error_box, notice_box
+from websed.escaping.for_readers import as_plain_text, headline
+from websed.escaping.html_messages import error_box, notice_box, waiting_box
 from websed.escaping.html_places import RAW_TEXT_TAGS, has_spacing, write_html
 from websed.escaping.marking import MarkingEscaper
 from websed.escaping.marks import (
@@ -24,6 +25,7 @@ from websed.escaping.marks import (
 from websed.escaping.page_assets import asset_elements, needs_assets, with_styled_tables, with_table_starts_whole
 from websed.escaping.rich import RichMarks
 from websed.escaping.sanitising import sanitised, with_sanitised
+from websed.escaping.targets import is_web_url
 from websed.limits import Budget
 from websed.records.values import Drawing, Html
 
@@ -48,6 +50,8 @@ class HtmlEscaper(MarkingEscaper):
     )
 
     def __init__(self) -> None:
+        # A host that hands out its files sets this. It is given a `_url`, and gives a link if one would work.
+        self.link_to_file: Callable[[str], str | None] = lambda url: None
         self._rich = RichMarks()
         # These two only ever grow, so blocks may add to them from their threads.
         self._has_styled_drawings = False
@@ -72,7 +76,10 @@ class HtmlEscaper(MarkingEscaper):
         return marked
 
     def failure(self, error: WebSedError) -> str:
-        return self._rich.marked(f"WebSed error: {error}", error_box(error))
+        if isinstance(error, NotAnswered):
+            return self._rich.marked(headline(error), waiting_box(error))
+        link = error.url if is_web_url(error.url) else self.link_to_file(error.url)
+        return self._rich.marked(as_plain_text(error), error_box(error, link))
 
     def remark(self, text: str) -> str:
         return self._rich.marked(text, notice_box(text))

@@ -8,12 +8,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
+from websed.errors import WebSedError
+from websed.escaping.for_readers import as_plain_text
 from websed.escaping.markdown_fence import FencedBlock
 from websed.escaping.markdown_line import write_line
 from websed.escaping.markdown_text import escape_marked_inline, on_one_line, with_own_html
 from websed.escaping.marking import MarkingEscaper
 from websed.escaping.marks import MARK, RICH, interleave, split_marked, template_of
 from websed.escaping.rich import RichMarks
+from websed.escaping.targets import is_web_url
 from websed.records.values import Drawing
 from websed.text.markup import FENCE
 
@@ -37,6 +40,13 @@ class MarkdownEscaper(MarkingEscaper):
                 if isinstance(text, Drawing) and text.markdown:
                     marked[index] = self._rich.marked(text, on_one_line(text.markdown), keep_returns=False)
         return marked
+
+    def failure(self, error: WebSedError) -> str:
+        message = self.remark(as_plain_text(error))
+        if not is_web_url(error.url):
+            return message
+        [target] = self.values([error.url])
+        return f"{message} [See the log]({target})"
 
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
         writer = _Writer(self._rich)

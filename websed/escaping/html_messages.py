@@ -4,21 +4,36 @@ from __future__ import annotations
 
 from html import escape
 
-from websed.errors import WebSedError
+from websed.errors import NotAnswered, WebSedError
+from websed.escaping.for_readers import headline, mend_in_page
 
 _RED = "#d1242f"
 _AMBER = "#bf8700"
+_GREY = "#818b98"
 
 
-def error_box(error: WebSedError) -> str:
-    heading = "WebSed error"
+def error_box(error: WebSedError, link: str | None) -> str:
+    """`link` leads to the document that the error is about."""
+    body = f"<strong>{escape(headline(error))}</strong>"
+    if link:
+        body += f' <a href="{escape(link)}">See the log</a>'
+    body += f'<details><summary style="cursor:pointer">WebSed error</summary>{_for_the_author(error)}</details>'
+    # Anywhere else a <details> would end the paragraph that the box stands in, and a link would end a link.
+    return _box("error", _RED, f'<object role="none">{body}</object>')
+
+
+def _for_the_author(error: WebSedError) -> str:
+    html = escape(error.cause, quote=False)
     if error.line:
-        heading += f", line {error.line}"
-    body = f"<strong>{heading}:</strong> {escape(error.cause, quote=False)}"
-    if error.mend:
-        sentence = error.mend[0].upper() + error.mend[1:]
-        body += f'<br><span class="websed-mend">{escape(sentence)}</span>'
-    return _box("error", _RED, body)
+        html = f"On line {error.line}: {html}"
+    if mend := mend_in_page(error):
+        sentence = mend[0].upper() + mend[1:]
+        html += f'<br><span class="websed-mend">{escape(sentence)}</span>'
+    return html
+
+
+def waiting_box(error: NotAnswered) -> str:
+    return _box("waiting", _GREY, f"<strong>{escape(headline(error))}</strong> There is no result until it does.")
 
 
 def notice_box(text: str) -> str:

@@ -45,4 +45,5 @@ def require_fresh(documents: Sequence[DocumentFacts], fresh: Fresh) -> None:
     newest = newest_of(documents)
     if newest and (fault := staleness(newest.time, fresh.seconds, needs_time=True)):
         mend = "see whether its job still runs, or allow more in @fresh"
-        raise Miss(f"the newest document, {quoted(newest.path, 300)}, {fault}", mend, fresh.line)
+        cause = f"the newest document, {quoted(newest.path, 300)}, {fault}"
+        raise Miss(cause, mend, fresh.line).means(fault, subject="The newest run")

@@ -6,12 +6,14 @@ from collections.abc import Callable, Hashable
 from functools import lru_cache
 
 import markdown
+from markdown.extensions.toc import slugify_unicode
 
 from websed.deadline import in_time
 from websed.errors import SourceError
 from websed.limits import Budget
 
 EXTENSIONS = ("fenced_code", "tables", "sane_lists")
+_OPTIONS = {"markdown.extensions.toc": {"slugify": slugify_unicode}}  # by default, an anchor keeps only ASCII
 _LARGEST_CACHED = 100_000
 
 
@@ -37,6 +39,6 @@ def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: markdown
     # Full module names spare a search of every installed package's entry points.
     extensions = [f"markdown.extensions.{name}" for name in (*EXTENSIONS, *more_extensions)]
     try:
-        return markdown.markdown(text, extensions=[*extensions, *own])
+        return markdown.markdown(text, extensions=[*extensions, *own], extension_configs=_OPTIONS)
     except RecursionError:
         raise SourceError("the page's Markdown nests too deeply", "flatten its lists or quotes") from None

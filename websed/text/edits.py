@@ -93,7 +93,8 @@ class Requirements:
         if self._unmet:
             pattern = self._unmet[0]
             cause = f"@require {quoted(pattern.text)} matched nothing"
-            raise Miss(cause, "the run may have been cut short, or this is another kind of document", pattern.line)
+            mend = "the run may have been cut short, or this is another kind of document"
+            raise Miss(cause, mend, pattern.line).means("did not finish")
 
 
 def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> Iterator[Chunk]:

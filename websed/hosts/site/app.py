@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import os
+import posixpath
 from collections.abc import Callable, Iterable, Sequence
+from time import monotonic
 from typing import Any
-from urllib.parse import quote, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
-from websed.errors import SourceError, WebSedError
-from websed.hosts.site.handouts import is_image, media_type, open_handout, published_file
-from websed.hosts.site.layout import document, page_list, policy_for
-from websed.hosts.site.names import html_name
-from websed.hosts.site.pages import INDEX, render_page
+from websed.errors import WebSedError
+from websed.hosts.site.contents import Contents
+from websed.hosts.site.files import LinkedFiles
+from websed.hosts.site.frame import Body, Frame, Framed, folder_index
+from websed.hosts.site.names import INDEX, SEARCH, html_name, index_of, page_named
 from websed.hosts.site.policy import HEADER
 from websed.hosts.site.replies import HTML, TEXT, Environ, Reply, refusal
+from websed.hosts.site.search import entry_for, results
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
+from websed.hosts.site.views import REFRESH_SECONDS, Views
 from websed.settings import Settings
-from websed.sources.wiki import MARKDOWN_SUFFIXES, Folder, is_markdown
+from websed.sources.wiki import Folder
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _PROXY_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP")
-
-Navigation = list[tuple[str, str]]  # each link's text and target
+_QUICK_WALK_SECONDS = 0.05
+_VIEWING_FOR_EACH_WALK = 20
 
 
 class LiveWiki:
@@ -34,8 +38,10 @@ class LiveWiki:
         if loopback:
             self._local_names = {*LOOPBACK_NAMES, loopback}
         self._other_names = {name.lower() for name in names}
-        # A file that is not an image is served only after a page has linked to it.
-        self._linked_files: set[str] = set()
+        self._views = Views(wiki, settings)
+        self._files = LinkedFiles(wiki, settings)
+        self._known_contents = Contents([])
+        self._contents_expire = 0.0
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
         try:
@@ -62,7 +68,8 @@ class LiveWiki:
             return refusal(status, "Only GET is answered here.")
         if not name or name.endswith("/"):
             name += INDEX
-        return self._page_or_file(name, may_try)
+        [query, *_] = parse_qs(environ.get("QUERY_STRING", "")).get("q", [""])
+        return self._page_or_file(name, query, may_try)
 
     def _answers_to(self, host: str | None) -> bool:
         if not self._local_names:  # it is open to the network, under whatever name
@@ -70,55 +77,51 @@ class LiveWiki:
         # Another site can point a name of its own at this machine, and would then count as the same origin.
         return host in self._local_names or host in self._other_names
 
-    def _page_or_file(self, name: str, may_try: bool) -> Reply:
-        navigation = _navigation(name, may_try)
-        page = self._find_page(name)
-        if page:
-            return self._page(page, navigation)
-        if name == INDEX:
-            return self._default_index(navigation)
+    def _page_or_file(self, name: str, query: str, may_try: bool) -> Reply:
+        contents = self._contents()
+        more_links = f'<a href="/{TRY_PAGE}">Try a block</a>' if may_try else ""
+        frame = Frame(contents, self._settings, more_links)
+        folder = posixpath.dirname(name)
 
-        if is_image(name) or name in self._linked_files:
-            path = published_file(self._wiki, name)
-            if path:
-                return _file_reply(name, path, self._settings)
+        if page := page_named(self._wiki, name.removesuffix(".html")):
+            return self._page(page, frame)
+        if name == SEARCH:
+            entries = [entry_for(self._wiki, page, self._settings) for page in contents.pages]
+            return _html(200, frame.around(name, results(entries, query)))
+        if name == index_of(folder) and contents.has_folder(folder):
+            return _html(200, frame.around(name, folder_index(contents, folder)))
+        if reply := self._files.reply(name, contents.pages):
+            return reply
 
         # Without its slash, a folder's relative links would start one level too high.
-        if self._wiki.path(f"{name}/index.md"):
+        if contents.has_folder(name):
             location = f"./{quote(os.fsencode(os.path.basename(name)))}/"
             return Reply(302, TEXT, b"", [("Location", location)])
-        return self._html(404, "Not found", "<h1>No such page</h1>", _navigation(name, may_try=False))
+        return _html(404, frame.around(name, Body("Not found", "<h1>No such page</h1>")))
 
-    def _find_page(self, name: str) -> str | None:
-        """A page answers to its own name, to its name in a static site, and to its name with no extension."""
-        if is_markdown(name):
-            candidates = [name]
-        else:
-            stem = name.removesuffix(".html")
-            candidates = [stem + suffix for suffix in MARKDOWN_SUFFIXES]
-        for candidate in candidates:
-            if self._wiki.path(candidate):
-                return os.path.normpath(candidate)
-        return None
+    def _contents(self) -> Contents:
+        """Every page shows them, so a wiki with many logs to walk through is not walked for every view."""
+        started = monotonic()
+        if started >= self._contents_expire:
+            self._known_contents = Contents.of(self._wiki)
+            took = monotonic() - started
+            if took > _QUICK_WALK_SECONDS:
+                self._contents_expire = started + took * _VIEWING_FOR_EACH_WALK
+        return self._known_contents
 
-    def _page(self, page: str, navigation: Navigation) -> Reply:
-        rendered = render_page(self._wiki, page, self._settings)
-        self._linked_files |= rendered.files
-        body = rendered.body
-        if html_name(page) == INDEX:
-            others = [other for other in self._wiki.pages() if other != page]
-            body += page_list(others, {}, "h2")
-        return self._html(200, rendered.title, body, navigation)
+    def _page(self, page: str, frame: Frame) -> Reply:
+        rendered, is_waiting = self._views.view(page)
+        self._files.note(rendered.files)
+        framed = frame.around(html_name(page), Body(rendered.title, rendered.body))
+        if is_waiting:
+            return _html(200, framed, ("Refresh", str(REFRESH_SECONDS)))
+        return _html(200, framed)
 
-    def _default_index(self, navigation: Navigation) -> Reply:
-        pages = list(self._wiki.pages())
-        body = page_list(pages, {}, "h1") or "<p>There is no Markdown page here.</p>"
-        return self._html(200, "Pages", body, navigation)
 
-    def _html(self, status: int, title: str, body: str, navigation: Navigation) -> Reply:
-        policy = policy_for(body, self._settings)
-        headers = [(HEADER, policy)] if policy else []
-        return Reply(status, HTML, document(title, body, policy, navigation), headers)
+def _html(status: int, framed: Framed, *headers: tuple[str, str]) -> Reply:
+    if framed.policy:
+        headers += ((HEADER, framed.policy),)
+    return Reply(status, HTML, framed.html, headers)
 
 
 def _is_proxied(environ: Environ) -> bool:
@@ -138,23 +141,3 @@ def _requested_name(environ: Environ) -> str:
     # WSGI gives the bytes of the path as Latin-1, whatever they are.
     path = environ.get("PATH_INFO", "").encode("latin-1")
     return os.fsdecode(path).lstrip("/")
-
-
-def _navigation(name: str, may_try: bool) -> Navigation:
-    links = [("Index", "../" * name.count("/") or "./")]  # a proxy may put the wiki below any path
-    if may_try:
-        links.append(("Try a block", f"/{TRY_PAGE}"))
-    return links
-
-
-def _file_reply(name: str, path: str, settings: Settings) -> Reply:
-    try:
-        content = open_handout(path, settings)
-    except SourceError as error:
-        return refusal(403, f"This file is not handed out: {error}.")
-    content_type = media_type(name)
-    if content_type.startswith("text/plain") or name.endswith(".log"):
-        content_type = TEXT
-    # In a sandbox, a file that holds a script has no share in the wiki's origin.
-    headers = [(HEADER, "sandbox")]
-    return Reply(200, content_type, content, headers)

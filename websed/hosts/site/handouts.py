@@ -17,13 +17,24 @@ from websed.sources.screening import screened
 from websed.sources.wiki import Folder, is_markdown
 from websed.text.unpack import PIECE_BYTES, unpacked
 
+UNKNOWN_TYPE = "application/octet-stream"
+_IMAGES_OF_BROWSERS = "apng avif bmp gif jpeg jxl png svg+xml tiff vnd.microsoft.icon webp x-icon x-ms-bmp".split()
+
 
 def media_type(name: str) -> str:
-    return mimetypes.guess_type(name)[0] or "application/octet-stream"
+    guess = mimetypes.guess_type(name)[0] or UNKNOWN_TYPE
+    # A system's table has many more, and takes a .tap log for one.
+    if guess.startswith("image/") and guess.removeprefix("image/") not in _IMAGES_OF_BROWSERS:
+        return UNKNOWN_TYPE
+    return guess
 
 
 def is_image(name: str) -> bool:
     return media_type(name).startswith("image/")
+
+
+def may_run_script(name: str) -> bool:
+    return media_type(name).endswith(("html", "xml"))
 
 
 def published_file(wiki: Folder, name: str) -> str | None:

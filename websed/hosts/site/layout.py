@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from html import escape
 from importlib.resources import files
-from urllib.parse import quote
 
 from websed.escaping.page_assets import assets_for, scripts_for
-from websed.hosts.site.names import html_name
 from websed.hosts.site.policy import HEADER, page_policy
 from websed.settings import Settings
 
@@ -25,8 +23,8 @@ def policy_for(body: str, settings: Settings) -> str:
     return page_policy(settings, scripts_for(body))
 
 
-def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str, str]] = ()) -> bytes:
-    """`body` is HTML. `navigation` has the label and the target of each link above it."""
+def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str, str]] = (), menus: str = "") -> bytes:
+    """`body` and a site's `menus` are HTML. `navigation` has the label and the target of each link above them."""
     html = f"""<!doctype html>
 <html>
 <head>
@@ -37,7 +35,7 @@ def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str,
 {asset("style.css")}</style>
 {assets_for(body)}</head>
 <body>
-{_navigation_bar(navigation)}
+{_navigation_bar(navigation)}{menus}
 <main>
 {body}
 </main>
@@ -67,25 +65,3 @@ def _time_now() -> str:
     for_machines = time.strftime("%Y-%m-%dT%H:%M:%SZ", now)
     for_people = time.strftime("%Y-%m-%d %H:%M UTC", now)
     return f'<time datetime="{for_machines}">{for_people}</time>'
-
-
-def page_list(pages: Sequence[str], failures: Mapping[str, int], heading: str) -> str:
-    """`failures` has the number of failed blocks by page. `heading` is the tag of the list's title."""
-    if not pages:
-        return ""
-    lines = [f"<{heading}>Pages</{heading}>", "<ul>"]
-    for page in pages:
-        target = quote(html_name(page), errors="surrogateescape")
-        stem = page.rpartition(".")[0]
-        label = escape(stem.replace("_", " "))
-        note = _failure_note(failures.get(page, 0))
-        lines.append(f'<li><a href="{target}">{label}</a>{note}</li>')
-    lines.append("</ul>")
-    return "\n".join(lines)
-
-
-def _failure_note(count: int) -> str:
-    if not count:
-        return ""
-    noun = "block" if count == 1 else "blocks"
-    return f' <span class="failed">{count} failed {noun}</span>'

@@ -6,16 +6,18 @@ import base64
 import posixpath
 import re
 from collections.abc import Collection
+from functools import cached_property
 from html import escape, unescape
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from websed.errors import SourceError
+from websed.hosts.site.contents import Contents
 from websed.hosts.site.copies import copy_for_site
-from websed.hosts.site.handouts import is_image, media_type, published_file
-from websed.hosts.site.names import html_name
+from websed.hosts.site.handouts import is_image, may_run_script, media_type, published_file
+from websed.hosts.site.names import html_name, index_of, page_named, relative_link
 from websed.http.urls import without_fragment, without_query
 from websed.settings import Settings
-from websed.sources.wiki import Folder, is_markdown
+from websed.sources.wiki import Folder
 
 # Tags and attributes are taken whole. To rewrite what only looks like one, inside a value, would end its quotes.
 _TAG = re.compile(r"""<(?P<name>[a-zA-Z][^\s/<>]*+)(?:=\s*"[^"]*+"|=\s*'[^']*+'|[^<>])*+>""")
@@ -77,7 +79,7 @@ class Links:
             if is_link and not self._stands_alone:
                 page = self._page_named(name)
                 if page:
-                    return self._relative(html_name(page)) + query_and_fragment
+                    return self._relative(page) + query_and_fragment
 
             file = published_file(self._wiki, name)
             if not file:
@@ -102,17 +104,30 @@ class Links:
         return f"data:{media_type(name)};base64,{base64.b64encode(content).decode()}"
 
     def _page_named(self, name: str) -> str | None:
-        for candidate in (name, name + ".md"):
-            if is_markdown(candidate) and self._wiki.path(candidate):
-                return candidate
+        """Its name in the site. A folder of pages has an index there, whether or not it has one in the wiki."""
+        if page := page_named(self._wiki, name):
+            return html_name(page)
+        if self._wiki.is_folder(name) and self._contents.has_folder("" if name == "." else name):
+            return index_of(name)
         return None
+
+    @cached_property
+    def _contents(self) -> Contents:
+        return Contents.of(self._wiki)
 
     def _value_may_publish(self, name: str) -> bool:
         """A scraped value must not be able to publish any file it likes, nor one that can run a script."""
-        if media_type(name).endswith(("html", "xml")):
+        if may_run_script(name):
             return False
         return is_image(name) or name in self._files_read
 
     def _relative(self, name: str) -> str:
-        path = posixpath.relpath(name, self._folder or ".")
-        return quote(path, errors="surrogateescape")
+        return relative_link(name, self._folder)
+
+
+def link_to_log(wiki: Folder, url: str) -> str | None:
+    """For an error's message. `Links` makes it relative, and publishes the file."""
+    name = unquote(url, errors="surrogateescape")
+    if published_file(wiki, name) and not may_run_script(name):
+        return f"/{url}"
+    return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections.abc import Sequence
 from functools import partial
@@ -11,13 +10,13 @@ from typing import NamedTuple
 from websed.engine.page import Chooser, warning_notes
 from websed.errors import FailedGate, WebSedError
 from websed.hosts.host_page import HostPage
-from websed.hosts.site.links import Links
+from websed.hosts.site.links import Links, link_to_log
+from websed.hosts.site.names import label_of
 from websed.hosts.site.sanitising import authors_html
 from websed.settings import Settings
 from websed.sources.wiki import Folder
 from websed.text.markup import shown_text
 
-INDEX = "index.html"
 _UNDECODED_BYTE = "[\udc80-\udcff]"
 
 
@@ -31,16 +30,20 @@ class Rendered(NamedTuple):
     failed_gates: Sequence[FailedGate] = ()
 
 
-def way_to_top(page: str) -> str:
-    return "../" * page.count("/")
-
-
 def render_page(
     wiki: Folder, page: str, settings: Settings, chosen: Chooser | None = None, alone: bool = False
 ) -> Rendered:
     """A page that stands `alone` carries its images in it."""
     host = HostPage(wiki, settings, page)
+    return render_in(host, wiki, page, settings, chosen, alone)
+
+
+def render_in(
+    host: HostPage, wiki: Folder, page: str, settings: Settings, chosen: Chooser | None = None, alone: bool = False
+) -> Rendered:
     escaper = host.escaper
+    if not alone:
+        escaper.link_to_file = partial(link_to_log, wiki)
     try:
         source = wiki.text(page)
         filled = host.filled(source, chosen)
@@ -48,7 +51,7 @@ def render_page(
         html = escaper.rendered(filled.text, to_html, share_tokens=False)
     except WebSedError as error:
         message = escaper.written(escaper.failure(error))
-        return Rendered(_title(page, ""), message, [error], [], set(), host.files_read)
+        return Rendered(title_of(page, ""), message, [error], [], set(), host.files_read)
 
     links = Links(wiki, page, source, host.paths_read, settings, alone)
     body = links.rewritten(html)
@@ -56,7 +59,7 @@ def render_page(
     if not source.isascii() and re.search(_UNDECODED_BYTE, source):
         page_warnings.append("the page is not UTF-8, so some of its letters are lost; save it as UTF-8")
     return Rendered(
-        title=_title(page, html),
+        title=title_of(page, html),
         body=body + escaper.written(warning_notes(page_warnings, escaper)),
         errors=filled.errors,
         warnings=filled.warnings + filled.notices + page_warnings,
@@ -66,11 +69,10 @@ def render_page(
     )
 
 
-def _title(page: str, html: str) -> str:
+def title_of(page: str, html: str) -> str:
     """Its first heading, or else its name."""
     if heading := re.search(r"(?s)<h1\b[^>]*>(.{1,5000}?)</h1>", html):
         without_drawings = re.sub(r"(?s)<svg.*?</svg>", "", heading[1])
         if title := shown_text(without_drawings):
             return title
-    name, _ = posixpath.splitext(posixpath.basename(page))
-    return name.replace("_", " ")
+    return label_of(page)

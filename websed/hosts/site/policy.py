@@ -14,7 +14,6 @@ _RULES = (
     "img-src * data: file:",
     "style-src 'unsafe-inline'",
     "base-uri 'none'",
-    "form-action 'none'",
 )
 # The try page loads its script and sends blocks, and shows nothing from elsewhere.
 TRY_POLICY = (
@@ -23,11 +22,12 @@ TRY_POLICY = (
 )
 
 
-def page_policy(settings: Settings, own_scripts: Sequence[str] = ()) -> str:
+def page_policy(settings: Settings, own_scripts: Sequence[str] = (), has_search: bool = False) -> str:
     """`own_scripts` has the exact text of each <script> that may run. There is no policy where raw HTML is allowed."""
     if settings.raw_html:
         return ""
-    rules = list(_RULES)
+    form_targets = "'self' file:" if has_search else "'none'"
+    rules = [*_RULES, f"form-action {form_targets}"]
     if own_scripts:
         rules.append("script-src " + " ".join(map(_hash_source, own_scripts)))
     return "; ".join(rules)
