@@ -103,10 +103,12 @@ class Spec(NamedTuple):
     reading: tuple[str, ...]  # the lines that decide what its @runs or @history is given, and then that line
     sequels: tuple[Spec, ...] = ()  # if it uses a whole page of blocks, it is the first of them, and these follow
     is_beside_verdict: bool = False  # whether what stands next to its output says if the run is stale
+    kept_fields: tuple[str, ...] = ()  # the path fields of the documents in the histories among its sources
 
     @property
     def path_fields(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(name for source in self.sources for name in source.fields))
+        named = (name for source in self.sources for name in source.fields)
+        return tuple(dict.fromkeys([*named, *self.kept_fields]))
 
     @property
     def shows_staleness(self) -> bool:
