@@ -39,15 +39,16 @@ def test_a_site_has_its_pages_and_only_the_files_that_they_use(pages):
     site = pages.path.parent / "site"
     files = {str(file.relative_to(site)): file.read_bytes() for file in site.rglob("*") if file.is_file()}
     del files[".websed-site"]
-    assert set(files) == {"index.html", "Home.html", "Bad.html", "sub/Two b.html", "pic.png", "logs/a.log"}
-    assert re.findall(r'href="(.*?)"', files["Home.html"].decode()) == [
-        "index.html",
+    assert set(files) == {"index.html", "Home.html", "Bad.html", "sub/Two b.html", "pic.png", "logs/a.log"} | {
+        "sub/index.html",
+        "websed-search.html",
+    }
+    assert re.findall(r'href="(.*?)"', files["Home.html"].decode().partition("<main>")[2]) == [
         "sub/Two%20b.html#x",
         "Bad.html",
         "x.websed",
     ]
-    assert re.findall(r'href="(.*?)"', files["sub/Two b.html"].decode())[:3] == [
-        "../index.html",
+    assert re.findall(r'href="(.*?)"', files["sub/Two b.html"].decode().partition("<main>")[2])[:2] == [
         "../Home.html",
         "../logs/a.log",
     ]

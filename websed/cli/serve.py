@@ -12,12 +12,13 @@ from websed.cli.console import report
 from websed.cli.options import at_least, new_parser, settings_of, wiki_at
 from websed.errors import WrongBlock
 from websed.hosts.site.app import LiveWiki
+from websed.hosts.site.views import MOST_WAITING
 from websed.threads import fit_address_limit
 
 EXAMPLES = """
   websed serve wiki
   websed serve wiki --host 0.0.0.0 --port 8080 --config /etc/websed.toml"""
-THREADS = 16  # most of them wait for sources
+THREADS = MOST_WAITING + 16
 LARGEST_REQUEST = 10_000_000
 
 

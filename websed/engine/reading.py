@@ -113,6 +113,8 @@ class LiveReading:
                 error.means(EmptyDocument.meaning)
             if self._reader.saw_bad_bytes:
                 error.mend = f"some bytes could not be read as text: {ENCODING_MEND}"
+        if notice := self._document.notice():  # or an old copy's fault would pass for today's
+            error.means(f"{error.meaning} ({notice})")
         error.cause = f"{label}: {error.cause}"
 
     def close(self) -> None:

@@ -4,27 +4,22 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from websed.engine.block_result import BlockResult
 from websed.engine.execute import execute
 from websed.engine.planning import Task, find_sources, plan_in_page, with_archive_opened
 from websed.engine.session import Session
-from websed.errors import FailedGate, WebSedError
+from websed.errors import NotAnswered, WebSedError
 from websed.escaping.base import Escaper
 from websed.http.request import Request
+from websed.http.urls import is_url
 from websed.language.markers import BlockText
+from websed.plan.plan import Plan
 
 THREADS = 50
+LISTINGS = 8  # at a time, each with threads of its own
 # A page may hold this many times the compiled patterns, and the output, that one block may.
 BLOCKS_WORTH = 5
-
-
-class BlockResult(NamedTuple):
-    text: str  # its output, or its message
-    error: WebSedError | None = None
-    warnings: Sequence[str] = ()
-    notices: Sequence[str] = ()
-    failed_gates: Sequence[FailedGate] = ()
 
 
 def run_blocks(
@@ -43,6 +38,7 @@ class _Scheduler:
         self._limits = session.settings.limits
         self._escaper = escaper
         self._fail_fast = fail_fast
+        self._plans: dict[int, Plan] = {}
         self._tasks: dict[int, Task] = {}
         self._results: dict[int, BlockResult] = {}
         self._has_failed = False
@@ -50,43 +46,84 @@ class _Scheduler:
         self._output_size = 0
 
     def results(self) -> list[BlockResult]:
-        for index in range(len(self._blocks)):
+        by_listing: dict[str, list[int]] = {}
+        for index, block in enumerate(self._blocks):
+            if result := self._session.remote_results.get(block):
+                self._results[index] = result
+                continue
             try:
-                self._tasks[index] = self._prepare(index)
+                self._plans[index] = self._plan(index)
             except WebSedError as error:
                 self._results[index] = self._failure(index, error)
-        if sum(bool(task.plan.spec.reading) for task in self._tasks.values()) > 1:
+            else:
+                by_listing.setdefault(_listed_url(self._plans[index]), []).append(index)
+        if sum(bool(plan.spec.reading) for plan in self._plans.values()) > 1:
             self._session.share_records()
-        waiting = self._waiting_for_the_network()
-        if len(waiting) > 1:
-            self._run_side_by_side(waiting)
+
+        unlisted = by_listing.pop("", [])
+        if by_listing:
+            self._run_beside_listings(unlisted, list(by_listing.values()))
         else:
-            self._results |= {index: self._run(index) for index in self._tasks}
+            self._run_group(unlisted)
         return [self._results[index] for index in range(len(self._blocks))]
 
-    def _prepare(self, index: int) -> Task:
+    def _plan(self, index: int) -> Plan:
         self._session.budget.check()
         self._limits.check("blocks", index + 1, "the page has too many blocks")
         if self._pattern_size > BLOCKS_WORTH * self._limits.pattern_size:
             raise self._limits.too_big("pattern_size", "the page's patterns are too large when compiled")
         plan = plan_in_page(self._blocks[index], self._session)
         self._pattern_size += plan.spec.pattern_size
-        return find_sources(plan, self._session)
+        return plan
 
-    def _waiting_for_the_network(self) -> list[int]:
+    def _run_beside_listings(self, unlisted: list[int], groups: list[list[int]]) -> None:
+        """A server that is slow to list a folder holds up only the blocks that name that folder."""
+        from websed.threads import thread_pool
+
+        self._session.http  # noqa: B018  (made now, or each thread might make its own)
+        with thread_pool(LISTINGS) as executor:
+            futures = [executor.submit(self._run_group, group) for group in groups]
+            self._run_group(unlisted)
+            for future in futures:
+                future.result()
+
+    def _run_group(self, group: list[int]) -> None:
+        for index in group:
+            try:
+                self._session.budget.check()
+                self._tasks[index] = find_sources(self._plans[index], self._session)
+            except WebSedError as error:
+                self._keep(index, self._failure(index, error), is_remote=bool(_listed_url(self._plans[index])))
+        tasks = {index: self._tasks[index] for index in group if index in self._tasks}
+        waiting = self._waiting_for_the_network(tasks)
+        if len(tasks) == 1:
+            waiting = []
+
+        in_turn = sorted(tasks.keys() - waiting)
+        if not self._fail_fast:
+            # A page or a table that a block reads may itself wait, and use up the time of those behind it.
+            in_turn.sort(key=lambda index: not _reads_only_files(tasks[index]))
+        if waiting:
+            self._run_side_by_side(waiting, in_turn)
+        else:
+            self._run_in_turn(in_turn)
+
+    def _waiting_for_the_network(self, tasks: dict[int, Task]) -> list[int]:
         """It also tells the client what to expect, so that blocks share their downloads."""
-        requests = [request for task in self._tasks.values() for request in task.requests]
-        follows_links = {index for index, task in self._tasks.items() if len(task.plan.stages) > 1}
+        requests = [request for task in tasks.values() for request in task.requests]
+        follows_links = {index for index, task in tasks.items() if len(task.plan.stages) > 1}
         stored: set[Request] = set()
         if requests or follows_links:
             stored = self._session.http.expect(requests)
         return [
-            index
-            for index, task in self._tasks.items()
-            if index in follows_links or not stored.issuperset(task.requests)
+            index for index, task in tasks.items() if index in follows_links or not stored.issuperset(task.requests)
         ]
 
-    def _run_side_by_side(self, waiting: list[int]) -> None:
+    def _run_in_turn(self, indexes: list[int]) -> None:
+        for index in indexes:
+            self._run(index)
+
+    def _run_side_by_side(self, waiting: list[int], in_turn: list[int]) -> None:
         from websed.threads import thread_pool
 
         # The first block of each source starts before the second of any, so that all the downloads start at once.
@@ -97,18 +134,23 @@ class _Scheduler:
             readers[requests] += 1
             rank[index] = readers[requests]
         with thread_pool(THREADS) as executor:
-            futures = {index: executor.submit(self._run, index) for index in sorted(waiting, key=rank.__getitem__)}
-            self._results |= {index: self._run(index) for index in self._tasks if index not in futures}
-            self._results |= {index: future.result() for index, future in futures.items()}
+            futures = [executor.submit(self._run, index) for index in sorted(waiting, key=rank.__getitem__)]
+            self._run_in_turn(in_turn)
+            for future in futures:
+                future.result()
 
-    def _run(self, index: int) -> BlockResult:
+    def _run(self, index: int) -> None:
         try:
-            if self._has_failed and self._fail_fast:
-                return BlockResult("")
-            return self._result(index)
+            result = BlockResult("") if self._has_failed and self._fail_fast else self._result(index)
+            self._keep(index, result, is_remote=not _reads_only_files(self._tasks[index]))
         finally:
             if requests := self._tasks[index].requests:
                 self._session.http.stop_expecting(requests)
+
+    def _keep(self, index: int, result: BlockResult, is_remote: bool) -> None:
+        self._results[index] = result
+        if is_remote:
+            self._session.remote_results[self._blocks[index]] = result
 
     def _result(self, index: int) -> BlockResult:
         pieces: list[str] = []
@@ -123,6 +165,8 @@ class _Scheduler:
             if self._output_size > BLOCKS_WORTH * self._limits.output_bytes:
                 error = self._limits.passed("output_bytes", "the page's output is too large")
         if error:
+            if outcome.notices and not isinstance(error, NotAnswered):
+                error.means(f"{error.meaning} ({'; '.join(outcome.notices)})")
             return self._failure(index, error)._replace(warnings=outcome.warnings)
 
         text = "".join(pieces)
@@ -134,3 +178,21 @@ class _Scheduler:
     def _failure(self, index: int, error: WebSedError) -> BlockResult:
         self._has_failed = True
         return BlockResult(self._escaper.failure(error.at(self._blocks[index].line)) + "\n", error)
+
+
+def _listed_url(plan: Plan) -> str:
+    """The folder on the web that must be listed to find the block's documents. Empty if there is none."""
+    for name in plan.spec.sources:
+        if is_url(name.text) and name.fields:
+            return name.text.partition("{")[0]
+    return ""
+
+
+def _reads_only_files(task: Task) -> bool:
+    spec = task.plan.spec
+    steps = [step for each in (spec, *spec.sequels) for stage in each.stages for step in stage.steps]
+    if len(spec.stages) > 1 or any(step.reads_a_source for step in steps):
+        return False
+    if any(is_url(name.text) for name in spec.sources):
+        return False
+    return all(job.source.file for job in task.jobs)

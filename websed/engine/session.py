@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from websed.engine.block_result import BlockResult
 from websed.engine.shelf import Shelf
 from websed.errors import SourceError
+from websed.language.markers import BlockText
 from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.base import PickMembers, Source
@@ -58,6 +60,8 @@ class Session:
         self._pages: tuple[str, ...] = (page,) if page else ()  # those being rendered, outermost first
         self._shared = _Shared()
         self.shelf = Shelf()
+        # Of the blocks that may have waited for the web. One that is here is not run again.
+        self.remote_results: dict[BlockText, BlockResult] = {}
 
     @property
     def http(self) -> Client:
@@ -67,6 +71,16 @@ class Session:
 
             self._shared.http = Client(self.settings)
         return self._shared.http
+
+    @property
+    def has_used_the_web(self) -> bool:
+        return self._shared.http is not None
+
+    def carry_on_from(self, other: Session, http: Client) -> None:
+        """Takes what a session of the same page has got from the web so far, and gets the rest from `http`."""
+        self.remote_results = other.remote_results.copy()
+        self._shared.paths_read |= other.paths_read
+        self._shared.http = http
 
     @property
     def paths_read(self) -> set[str]:

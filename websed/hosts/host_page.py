@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 
+from websed.engine.block_result import BlockResult
 from websed.engine.nested import WikiSession
 from websed.engine.page import Chooser, FilledPage, fill_page, warning_notes
-from websed.engine.scheduler import BlockResult, run_blocks
+from websed.engine.scheduler import run_blocks
 from websed.escaping.for_hosts import HostEscaper
 from websed.language.markers import BlockText
 from websed.limits import Budget
@@ -26,6 +28,21 @@ class HostPage:
     def __init__(self, wiki: Wiki, settings: Settings, name: str | None, escaper: HostEscaper | None = None) -> None:
         self.escaper = escaper or HostEscaper()
         self._session = HostSession(settings, wiki, page=name)
+        self._name = name
+        self._started = time.time()
+
+    def so_far(self) -> HostPage:
+        """Another view, which never waits for the web. It has this one's results so far, and else stored copies."""
+        from websed.http.stored_client import StoredClient
+
+        session = self._session
+        page = HostPage(session.wiki, session.settings, self._name, self.escaper)
+        page._session.carry_on_from(session, StoredClient(session.settings, self._started))
+        return page
+
+    @property
+    def has_used_the_web(self) -> bool:
+        return self._session.has_used_the_web
 
     @property
     def paths_read(self) -> set[str]:

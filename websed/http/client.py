@@ -89,9 +89,12 @@ class Client:
         """Needs the lock."""
         download = self._joinable.get(request) or self._finished.get(request)
         if download is None:
-            download = Download(request, self._settings)
+            download = self._new_download(request)
         self._joinable[request] = download
         return download
+
+    def _new_download(self, request: Request) -> Download:
+        return Download(request, self._settings)
 
     def _body(self, request: Request, download: Download, head: Head, budget: Budget) -> Iterator[bytes]:
         pieces = decompressed(download.response.pieces(budget), head, budget)

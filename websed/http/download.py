@@ -13,7 +13,7 @@ from itertools import chain
 from math import inf
 from typing import TYPE_CHECKING
 
-from websed.errors import SourceError, WebSedError
+from websed.errors import NotAnswered, SourceError, WebSedError
 from websed.http.buffer import SharedBuffer
 from websed.http.cache import Copy, Entry
 from websed.http.codings import check_whole
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from websed.http.sender import Sender
 
 _TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+_NO_ANSWER_YET = "the server has not answered yet"
 _SHORTEST_TIMEOUT = 0.01
 _SHARE_FOR_THE_COPY = 0.2  # of a reader's time, which a slow body may not use up
 
@@ -95,6 +96,18 @@ class Download:
                 self.notice = _stale_notice(stored, "the server has a newer one")
             self._answer_with(stored, f"from the cache, {age_text(stored.age)} old")
         return self.response.has_ended
+
+    def answer_meanwhile(self, asked: float) -> None:
+        """Ends without a fetch, since another download has been asking the server from the Unix time `asked`."""
+        if self.try_cache():
+            return
+        stored = self._stored
+        if not stored:
+            self.response.end(NotAnswered(_NO_ANSWER_YET))
+            return
+        if stored.is_outdated or stored.checked < asked:
+            self.notice = _stale_notice(stored, _NO_ANSWER_YET)
+        self._answer_with(stored, "from the cache, meanwhile")
 
     def _is_fresh(self, stored: Copy) -> bool:
         if stored.is_outdated or stored.checked < self._request.not_before:

@@ -86,6 +86,8 @@ class Step:
     finds_gaps: ClassVar[bool] = False
     # If true, it says in its records that the newest run is too old, and @fresh does not fail the block.
     shows_staleness: ClassVar[bool] = False
+    # If true, it reads a source of its own, which may be on the web.
+    reads_a_source: ClassVar[bool] = False
     # If false, its name may stand alone on its line.
     needs_argument: ClassVar[bool] = True
 

@@ -17,6 +17,7 @@ from websed.steps.wildcards import KeyIndex
 class Lookup(Step):
     has_open_fields = True
 
+    reads_a_source = True
     _given: Schema
 
     def parse(self, text: str, limits: Limits) -> None:

@@ -18,7 +18,21 @@ from websed.sources.wiki import Folder, is_markdown
 from websed.text.unpack import PIECE_BYTES, unpacked
 
 UNKNOWN_TYPE = "application/octet-stream"
-_IMAGES_OF_BROWSERS = "apng avif bmp gif jpeg jxl png svg+xml tiff vnd.microsoft.icon webp x-icon x-ms-bmp".split()
+_IMAGES_OF_BROWSERS = [
+    "apng",
+    "avif",
+    "bmp",
+    "gif",
+    "jpeg",
+    "jxl",
+    "png",
+    "svg+xml",
+    "tiff",
+    "vnd.microsoft.icon",
+    "webp",
+    "x-icon",
+    "x-ms-bmp",
+]
 
 
 def media_type(name: str) -> str:

@@ -1,0 +1,105 @@
+"""Views of live pages, which do not wait long for the web.
+
+A page is run in a thread of its own, and its views share that run. A view that tires of waiting takes the results
+that the run has so far. For the rest it uses stored copies, and the reader's browser comes back for more.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from concurrent.futures import Future, wait
+from math import inf
+from typing import NamedTuple
+
+from websed.errors import SourceError
+from websed.hosts.host_page import HostPage
+from websed.hosts.site.pages import Rendered, render_in
+from websed.settings import Settings
+from websed.sources.wiki import Folder
+
+PATIENCE_SECONDS = 3
+REFRESH_SECONDS = 3
+MOST_WAITING = 48  # views; the server needs more threads than this
+_KEPT_SECONDS = 2 * REFRESH_SECONDS + 2  # so that every reader who was told to come back finds the result
+_POLL_SECONDS = 0.1
+
+
+class View(NamedTuple):
+    rendered: Rendered
+    is_waiting: bool
+
+
+class _Run:
+    def __init__(self, wiki: Folder, page: str, settings: Settings) -> None:
+        self.host = HostPage(wiki, settings, page)
+        self.outcome: Future[Rendered] = Future()
+        self.was_late = False
+        self._due = time.monotonic() + PATIENCE_SECONDS
+        self._ended = inf
+        threading.Thread(target=self._render, args=(wiki, page, settings), daemon=True).start()
+
+    def _render(self, wiki: Folder, page: str, settings: Settings) -> None:
+        try:
+            self.outcome.set_result(render_in(self.host, wiki, page, settings))
+        except Exception as error:  # it is the views' to report
+            self.outcome.set_exception(error)
+        self._ended = time.monotonic()
+
+    @property
+    def is_over(self) -> bool:
+        if self.was_late:
+            return time.monotonic() > self._ended + _KEPT_SECONDS
+        return self.outcome.done()
+
+    def wait_until_due(self) -> None:
+        wait([self.outcome], max(self._due - time.monotonic(), 0))
+
+    def wait_while_local(self) -> None:
+        """Nothing can stand in for work on local files."""
+        while not self.outcome.done() and not self.host.has_used_the_web:
+            wait([self.outcome], _POLL_SECONDS)
+
+
+class Views:
+    def __init__(self, wiki: Folder, settings: Settings) -> None:
+        self._wiki = wiki
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._runs: dict[tuple[str, str], _Run] = {}  # by the page's name and text
+        self._waiting = threading.Semaphore(MOST_WAITING)
+
+    def view(self, page: str) -> View:
+        run, is_own = self._run_of(page)
+        if self._waiting.acquire(blocking=False):
+            run.wait_until_due()
+            self._waiting.release()
+        run.wait_while_local()
+
+        is_waiting = not run.outcome.done()
+        if is_waiting:
+            run.was_late = True
+        else:
+            rendered = run.outcome.result()
+            if is_own:
+                return View(rendered, False)
+        # Local files may have changed since the run read them, so their blocks are run again.
+        return View(render_in(run.host.so_far(), self._wiki, page, self._settings), is_waiting)
+
+    def _run_of(self, page: str) -> tuple[_Run, bool]:
+        """With whether this view started it."""
+        try:
+            key = page, self._wiki.text(page)
+        except SourceError:  # the run will say why
+            key = page, ""
+        with self._lock:
+            self._runs = {each: run for each, run in self._runs.items() if not run.is_over}
+            is_new = key not in self._runs
+            if is_new:
+                self._runs[key] = _Run(self._wiki, page, self._settings)
+            return self._runs[key], is_new
+
+
+def render_without_waiting(wiki: Folder, page: str, settings: Settings) -> Rendered:
+    """From local files and stored copies."""
+    return render_in(HostPage(wiki, settings, page).so_far(), wiki, page, settings)
