@@ -164,7 +164,7 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
         "/quick": lambda handler: handler.reply("ran 7\n", Cache_Control="no-store"),
         "/stored": lambda handler: handler.reply("ran 1\n", Cache_Control="no-cache"),
     }
-    history = block(f"{server.url}/a.xml\n{server.url}/b.xml", "@view tests", output="@table")
+    history = block(f"{server.url}/a.xml", f"@source {server.url}/b.xml", "@view tests", output="@table")
     wiki.write(
         {
             "Earlier.md": count(f"{server.url}/stored"),

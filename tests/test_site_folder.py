@@ -6,11 +6,12 @@ import json
 import pytest
 
 from tests.conftest import block
+from websed.hosts.site.names import SEARCH
 from websed.hosts.site.site_folder import RECORD, SiteFolder
 
 
 def names(folder):
-    return {str(file.relative_to(folder)) for file in folder.rglob("*")} - {RECORD}
+    return {str(file.relative_to(folder)) for file in folder.rglob("*")} - {RECORD, SEARCH}
 
 
 def test_only_what_a_build_wrote_is_removed(wiki):

@@ -69,7 +69,9 @@ class _WebTree(Tree[Source]):
         try:
             found = self._listed(folder)
         except WebSedError as error:
-            raise type(error)(f"cannot list {quoted(self.shown(folder), 300)}: {error.cause}", error.mend) from None
+            shown = quoted(self.shown(folder), 300)
+            failure = type(error)(f"cannot list {shown}: {error.cause}", error.mend)
+            raise failure.means(error.meaning, subject=f"The folder {shown}") from None
         for entry, spelling in found.items():
             self._urls[posixpath.join(folder, entry.name)] = self._folder_url(folder) + spelling.removesuffix("/")
         return list(found)

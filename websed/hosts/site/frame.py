@@ -19,6 +19,7 @@ class Body(NamedTuple):
     title: str
     html: str
     script: str = ""
+    lists_folder: bool = False
 
 
 class Framed(NamedTuple):
@@ -40,8 +41,8 @@ class Frame:
         html = body.html
         folder = posixpath.dirname(name)
         is_index = name == index_of(folder) and self._contents.has_folder(folder)
-        if is_index and menus.is_cut_short(folder) and not html.endswith(listing := menus.listing(folder)):
-            html += f"<h2>Pages</h2>{listing}"
+        if is_index and not body.lists_folder and menus.is_cut_short(folder):
+            html += f"<h2>Pages</h2>{menus.listing(folder)}"
 
         scripts = scripts_for(html)
         if body.script:
@@ -58,4 +59,4 @@ def folder_index(contents: Contents, folder: str) -> Body:
     if not contents.pages:
         return Body(title, "<p>There is no Markdown page here.</p>")
     listing = Menus(contents, index_of(folder)).listing(folder)
-    return Body(title, f"<h1>{escape(title)}</h1>{listing}")
+    return Body(title, f"<h1>{escape(title)}</h1>{listing}", lists_folder=True)

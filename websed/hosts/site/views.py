@@ -71,7 +71,7 @@ class Views:
 
     def view(self, page: str) -> View:
         run, is_own = self._run_of(page)
-        if self._waiting.acquire(blocking=False):
+        if self._waiting.acquire(blocking=False):  # or else the server would have no thread for other pages
             run.wait_until_due()
             self._waiting.release()
         run.wait_while_local()
