@@ -106,7 +106,8 @@ def test_no_script_from_an_author_or_a_linked_file(wiki, page):
     assert "'a.xml' is left out" in wiki.run("render", ".", "-o", "../site").err
     site = wiki.path.parent / "site"
     active = (
-        "script, form, iframe, base, [onclick], [onerror], [onload], [href^=javascript], [href^=data], [content^='0']"
+        "script, form:not(body > .site-header > form), iframe, base, [onclick], [onerror], [onload], "
+        "[href^=javascript], [href^=data], [content^='0']"
     )
     for name in ("a.html", "a.svg", "P.html"):
         page.goto((site / name).as_uri())

@@ -179,7 +179,7 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
         server.routes["/stored"] = held.route
         views = [pool.submit(requests.get, f"{url}/{name}") for name in ["Mixed", *["Slow"] * 20]]
         local = requests.get(f"{url}/Local")
-        assert ("RAN 5" in local.text, "Refresh" in local.headers) == (True, False)
+        assert ("RAN 5" in local.text, "refresh" in local.text) == (True, False)
 
         mixed, *slow = [main_of(view.result()) for view in views]
         assert len(mixed.css(".websed-waiting")) == 2, mixed.text()
@@ -193,8 +193,11 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
         page.goto(f"{url}/Slow#top")
         expect(page.locator("main")).to_contain_text("RAN 6")
         picture(page, "waiting")
-        held.set()
-        expect(page.locator("main")).to_have_text("Top RAN 2 RAN 2 RAN 6", timeout=30_000)
+        with browser.new_page(java_script_enabled=False) as without_script:
+            without_script.goto(f"{url}/Slow#top")
+            held.set()
+            for each in (page, without_script):
+                expect(each.locator("main")).to_have_text("Top RAN 2 RAN 2 RAN 6", timeout=30_000)
         assert (server.paths.count("/new"), server.paths.count("/stored")) == (1, 2)
 
 

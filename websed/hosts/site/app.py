@@ -15,10 +15,11 @@ from websed.hosts.site.files import LinkedFiles
 from websed.hosts.site.frame import Body, Frame, Framed, folder_index
 from websed.hosts.site.names import INDEX, SEARCH, html_name, index_of, page_named
 from websed.hosts.site.policy import HEADER
+from websed.hosts.site.reloading import reloading
 from websed.hosts.site.replies import HTML, TEXT, Environ, Reply, refusal
 from websed.hosts.site.search import entry_for, results
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
-from websed.hosts.site.views import REFRESH_SECONDS, Views
+from websed.hosts.site.views import Views
 from websed.settings import Settings
 from websed.sources.wiki import Folder
 
@@ -112,15 +113,15 @@ class LiveWiki:
     def _page(self, page: str, frame: Frame) -> Reply:
         rendered, is_waiting = self._views.view(page)
         self._files.note(rendered.files)
-        framed = frame.around(html_name(page), Body(rendered.title, rendered.body))
+        name = html_name(page)
+        body = Body(rendered.title, rendered.body)
         if is_waiting:
-            return _html(200, framed, ("Refresh", str(REFRESH_SECONDS)))
-        return _html(200, framed)
+            body = reloading(body, name)
+        return _html(200, frame.around(name, body))
 
 
-def _html(status: int, framed: Framed, *headers: tuple[str, str]) -> Reply:
-    if framed.policy:
-        headers += ((HEADER, framed.policy),)
+def _html(status: int, framed: Framed) -> Reply:
+    headers = [(HEADER, framed.policy)] if framed.policy else []
     return Reply(status, HTML, framed.html, headers)
 
 
