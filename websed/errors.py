@@ -71,6 +71,10 @@ class NotFound(SourceError):
     meaning = "is missing"
 
 
+class EmptyRun(SourceError):
+    """The folder or archive of a run holds nothing to read."""
+
+
 class LimitExceeded(SourceError):
     """One of the operator's limits was passed."""
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import posixpath
-from typing import NamedTuple
 
 from websed.engine.session import Session
 from websed.errors import SourceError, WebSedError, WrongBlock, printable
@@ -14,6 +13,7 @@ from websed.runs.fields import text_of
 from websed.sources.archive import Member, open_archive
 from websed.sources.base import Source
 from websed.sources.document import Document
+from websed.tuples import NamedTuple
 
 
 class Job(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from websed.engine.jobs import Job, open_job
 from websed.engine.library import Library
@@ -26,6 +25,7 @@ from websed.settings import Settings
 from websed.sources import expand
 from websed.sources.base import Scope, Source
 from websed.sources.given import GivenText
+from websed.tuples import NamedTuple
 
 _plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
 _MOST_KEPT = 500
