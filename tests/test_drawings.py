@@ -108,8 +108,9 @@ def test_a_page_gets_the_style_and_script_once_and_only_if_it_needs_them(wiki, h
     marked = block("log", "s=(ok)", output="## %(mark(s))s")
     wiki.write({"log": "ok", "Drawn.md": marked + marked, "Plain.md": block("log", "s=(ok)", output="%(s)s")})
     html = host(wiki, "Drawn")
-    assert (html.count(".websed-mark {"), html.count("class LongTable")) == (1, 1)
-    assert "websed-mark" not in host(wiki, "Plain")
+    style, script = ("websed.css", "websed.js") if host is in_mkdocs else (".websed-mark {", "class LongTable")
+    assert (html.count(style), html.count(script)) == (1, 1)
+    assert style not in host(wiki, "Plain")
 
 
 def test_what_only_looks_like_a_table_stays_in_its_attribute():

@@ -27,6 +27,7 @@ from websed.escaping.rich import RichMarks
 from websed.escaping.sanitising import sanitised, with_sanitised
 from websed.escaping.targets import is_web_url
 from websed.limits import Budget
+from websed.records.drawings.file_links import nowhere, with_file_links
 from websed.records.values import Drawing, Html
 
 _REST_OF_TAG_WITHOUT_VALUES = rf"""(?:[^<>"'{MARK}]|"[^"<>{MARK}]*"|'[^'<>{MARK}]*')*+>"""
@@ -120,7 +121,11 @@ class HtmlEscaper(MarkingEscaper):
         if needs_assets(drawing.html):
             self._has_styled_drawings = True
         self._shared.add(drawing.shared)
-        return self._rich.marked(drawing, drawing.html)
+        return self._rich.marked(drawing, self._html_of(drawing))
+
+    def _html_of(self, drawing: Drawing) -> str:
+        """Where this HTML will stand is not known, so no link to a file is sure to work."""
+        return with_file_links(drawing.html, nowhere)
 
     def _shared_html(self) -> str:
         return "".join(sorted(self._shared))
