@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 
 from websed.errors import NotAnswered, WebSedError
@@ -25,7 +25,6 @@ from websed.escaping.marks import (
 from websed.escaping.page_assets import asset_elements, needs_assets, with_styled_tables, with_table_starts_whole
 from websed.escaping.rich import RichMarks
 from websed.escaping.sanitising import sanitised, with_sanitised
-from websed.escaping.targets import is_web_url
 from websed.limits import Budget
 from websed.records.drawings.file_links import nowhere, with_file_links
 from websed.records.values import Drawing, Html
@@ -51,8 +50,6 @@ class HtmlEscaper(MarkingEscaper):
     )
 
     def __init__(self) -> None:
-        # A host that hands out its files sets this. It is given a `_url`, and gives a link if one would work.
-        self.link_to_file: Callable[[str], str | None] = lambda url: None
         self._rich = RichMarks()
         # These two only ever grow, so blocks may add to them from their threads.
         self._has_styled_drawings = False
@@ -79,8 +76,7 @@ class HtmlEscaper(MarkingEscaper):
     def failure(self, error: WebSedError) -> str:
         if isinstance(error, NotAnswered):
             return self._rich.marked(headline(error), waiting_box(error))
-        link = error.url if is_web_url(error.url) else self.link_to_file(error.url)
-        return self._rich.marked(as_plain_text(error), error_box(error, link))
+        return self._rich.marked(as_plain_text(error), error_box(error))
 
     def remark(self, text: str) -> str:
         return self._rich.marked(text, notice_box(text))

@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 from html import escape
+from urllib.parse import unquote
 
-from websed.errors import NotAnswered, WebSedError
+from websed.errors import NotAnswered, WebSedError, printable
 from websed.escaping.for_readers import headline, mend_in_page
+from websed.escaping.targets import is_web_url
+from websed.records.drawings.file_links import file_link, is_relative
 
 _RED = "#d1242f"
 _AMBER = "#bf8700"
 _GREY = "#818b98"
 
 
-def error_box(error: WebSedError, link: str | None) -> str:
-    """`link` leads to the document that the error is about."""
-    body = f"<strong>{escape(headline(error))}</strong>"
-    if link:
-        body += f' <a href="{escape(link)}">See the log</a>'
+def error_box(error: WebSedError) -> str:
+    body = f"<strong>{escape(headline(error))}</strong>{_link_to_log(error.url)}"
     body += f'<details><summary style="cursor:pointer">WebSed error</summary>{_for_the_author(error)}</details>'
     # Anywhere else a <details> would end the paragraph that the box stands in, and a link would end a link.
     return _box("error", _RED, f'<object role="none">{body}</object>')
+
+
+def _link_to_log(url: str) -> str:
+    if is_web_url(url):
+        return f' <a href="{escape(url)}">See the log</a>'
+    if is_relative(url):  # where the host cannot link to it, its name is left
+        return f" See {file_link(url, escape(printable(unquote(url), 300)))}"
+    return ""
 
 
 def _for_the_author(error: WebSedError) -> str:

@@ -123,11 +123,3 @@ class Links:
 
     def _relative(self, name: str) -> str:
         return relative_link(name, self._folder)
-
-
-def link_to_log(wiki: Folder, url: str) -> str | None:
-    """For an error's message. `Links` makes it relative, and publishes the file."""
-    name = unquote(url, errors="surrogateescape")
-    if published_file(wiki, name) and not may_run_script(name):
-        return f"/{url}"
-    return None

@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from websed.escaping.host_links import HostLinks, with_links_changed
 from websed.hosts.host_page import HostPage, name_in
-from websed.hosts.site.handouts import is_image, media_type, published_file
+from websed.hosts.site.handouts import is_image, may_run_script, published_file
 from websed.records.drawings.file_links import is_relative, nowhere
 from websed.sources.wiki import Folder, is_markdown
 
@@ -17,7 +17,7 @@ def links_to_logs(host: HostPage, wiki: Folder, source: str, stands_alone: bool)
 
     def locate(name: str) -> str | None:
         is_page = is_markdown(name) and wiki.path(name)
-        is_markup = media_type(name).endswith(("html", "xml"))  # which only the author may publish
+        is_markup = may_run_script(name)  # which only the author may publish
         may_publish = name in source or (not is_markup and (name in host.paths_read or is_image(name)))
         if is_page or (may_publish and published_file(wiki, name)):
             return "/" + quote(name, errors="surrogateescape")

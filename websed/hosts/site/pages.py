@@ -10,7 +10,7 @@ from typing import NamedTuple
 from websed.engine.page import Chooser, warning_notes
 from websed.errors import FailedGate, WebSedError
 from websed.hosts.host_page import HostPage
-from websed.hosts.site.links import Links, link_to_log
+from websed.hosts.site.links import Links
 from websed.hosts.site.log_links import links_to_logs, without_links_to_wiki
 from websed.hosts.site.names import label_of
 from websed.hosts.site.sanitising import authors_html
@@ -43,8 +43,6 @@ def render_in(
     host: HostPage, wiki: Folder, page: str, settings: Settings, chosen: Chooser | None = None, alone: bool = False
 ) -> Rendered:
     escaper = host.escaper
-    if not alone:
-        escaper.link_to_file = partial(link_to_log, wiki)
     try:
         source = wiki.text(page)
         filled = host.filled(source, chosen)
