@@ -118,18 +118,7 @@ def test_an_error_leads_with_its_meaning_and_links_the_log(wiki, browser):
     with serving(wiki.path) as url, browser.new_page() as page:
         page.goto(f"{url}/sub/Page")
         box = page.locator("main p .websed-error")
-        assert box.inner_text().split() == [
-            "Run",
-            "13",
-            "did",
-            "not",
-            "finish.",
-            "See",
-            "the",
-            "log",
-            "WebSed",
-            "error",
-        ]
+        assert " ".join(box.inner_text().split()) == "Run 13 did not finish. See runs/13.log WebSed error"
         expect(page.locator("main p")).to_contain_text("after.")
         box.get_by_text("WebSed error").click()
         assert "On line 4: runs/13.log: @require '^Finished' matched nothing" in box.inner_text()
@@ -146,7 +135,7 @@ def test_only_the_command_advises_its_options(wiki):
         assert option in rendered.err
         assert all(option not in shown for shown in (rendered.out, in_markdown(wiki, "Page"), as_markdown.out))
     assert "a.log does not hold the expected results. WebSed error" in as_markdown.out
-    assert "See the log" not in rendered.out  # a report that stands alone has no file beside it
+    assert "<a " not in rendered.out  # a report that stands alone has no file beside it
 
 
 @pytest.fixture
