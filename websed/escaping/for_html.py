@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterable, Iterator
 from html import escape
 
-from websed.errors import WebSedError
+from websed.errors import NotAnswered, WebSedError
 from websed.escaping.base import TableStyle
-from websed.escaping.html_messages import error_box, notice_box
+from websed.escaping.for_readers import as_plain_text, headline
+from websed.escaping.html_messages import error_box, notice_box, waiting_box
 from websed.escaping.html_places import RAW_TEXT_TAGS, has_spacing, write_html
 from websed.escaping.marking import MarkingEscaper
 from websed.escaping.marks import (
@@ -73,7 +74,9 @@ class HtmlEscaper(MarkingEscaper):
         return marked
 
     def failure(self, error: WebSedError) -> str:
-        return self._rich.marked(f"WebSed error: {error}", error_box(error))
+        if isinstance(error, NotAnswered):
+            return self._rich.marked(headline(error), waiting_box(error))
+        return self._rich.marked(as_plain_text(error), error_box(error))
 
     def remark(self, text: str) -> str:
         return self._rich.marked(text, notice_box(text))
