@@ -70,7 +70,11 @@ def _write_through_spool(draft: str, pieces: Iterable[bytes], like: str) -> None
 def _write(file: BinaryIO, pieces: Iterable[bytes], like: str) -> None:
     if hasattr(os, "fchmod"):
         with suppress(FileNotFoundError):
-            os.fchmod(file.fileno(), stat.S_IMODE(os.stat(like).st_mode))
+            old = os.stat(like)
+            with suppress(OSError):  # only root may give a file away
+                os.fchown(file.fileno(), -1, old.st_gid)
+                os.fchown(file.fileno(), old.st_uid, -1)
+            os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
     file.writelines(pieces)
 
 

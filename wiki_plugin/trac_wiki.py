@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -22,6 +23,7 @@ from websed.hosts import (
     number,
     quoted,
 )
+from wiki_plugin.trac_lines import with_lines_apart
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
 FILLED_HINT = "websed_filled"
@@ -66,6 +68,9 @@ def rendered(env: Any, context: Any, text: str) -> str:
 
 class TracEscaper(HostEscaper):
     table = TableStyle("", ("||= ", " =||= ", " =||\n"), "", ("|| ", " || ", " ||\n"), "")
+
+    def with_lines_apart(self, pieces: Iterable[str]) -> Iterable[str]:
+        return [with_lines_apart("".join(pieces))]
 
 
 def with_links(hidden: HiddenText) -> str:

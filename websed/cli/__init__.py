@@ -11,7 +11,7 @@ from typing import NoReturn
 from websed.cli.console import report
 from websed.errors import SourceError, WebSedError, out_of_memory
 
-SUBCOMMANDS = ("render", "serve", "use", "crawl")
+SUBCOMMANDS = ("render", "update", "serve", "use", "crawl")
 _SIGINT, _SIGPIPE = 2, 13
 
 

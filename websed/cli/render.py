@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from websed.cli.console import progress, report, warn
 from websed.cli.options import new_parser, settings_of, wiki_at
+from websed.cli.pages import wiki_and_page
 from websed.cli.write import write
 from websed.errors import SourceError, WebSedError, WrongBlock, exit_status, quoted, suggestion
 from websed.files import refuse_to_replace
@@ -44,28 +45,6 @@ def main(arguments: list[str]) -> int:
     return exit_status(reported)
 
 
-class _AlsoBeside(Folder):
-    """The current folder, and for a name that is not there, the folder of the page that is rendered."""
-
-    def __init__(self, page_folder: str) -> None:
-        super().__init__()
-        self.starts.append(page_folder)
-
-
-def _wiki_and_page(target: str, root: str | None) -> tuple[Folder, str]:
-    wiki = wiki_at(root or ".")
-    file = next((each for each in (target, target + ".md") if os.path.isfile(each)), None)
-    if file is None:
-        return wiki, wiki.find(target)[0]
-    page = os.path.relpath(os.path.realpath(file), wiki.root)
-    if wiki.path(page):
-        return wiki if root else _AlsoBeside(os.path.dirname(page)), page
-    if root:
-        raise WrongBlock(f"{quoted(target, 300)} is not a page of the wiki in {root}", "check --root")
-    folder, page = os.path.split(os.path.realpath(file))
-    return Folder(folder), page
-
-
 def _chooser(options: Namespace, wiki: Folder, pages: Sequence[str]) -> Callable[[BlockText], bool]:
     if asked := [*options.only, *options.skip]:
         names = dict.fromkeys(block.name for page in pages for block in find_blocks(wiki.text(page)) if block.name)
@@ -77,7 +56,7 @@ def _chooser(options: Namespace, wiki: Folder, pages: Sequence[str]) -> Callable
 
 
 def _report(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
-    wiki, page = _wiki_and_page(options.target, options.root)
+    wiki, page = wiki_and_page(options.target, options.root)
     output = options.output
     if output and os.path.isdir(output):
         output = os.path.join(output, html_name(os.path.basename(page)))

@@ -31,7 +31,7 @@ from websed.writers.base import Destination, Writer
 USAGE = """websed [options] < PAGE
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]
        websed -f BLOCK [options] [SOURCE ...]
-       websed {render,serve,use,crawl} --help"""
+       websed {render,update,serve,use,crawl} --help"""
 EXAMPLES = r"""
   websed -e 'passed=(\d+) passed' -t '%(passed)s tests pass' build.log
   websed -e '@use pytest' 'nightly/*.log'

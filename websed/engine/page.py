@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from websed.engine.placing import in_place
 from websed.engine.scheduler import run_blocks
 from websed.engine.session import Session
 from websed.errors import FailedGate, WebSedError
@@ -51,18 +52,19 @@ def fill_page(
         result = result_at.get(block.start)
         output = result.text if result else escaper.remark(f"The block {block.name} was skipped.") + "\n"
         written = text[block.start : block.end]
-        if block.error:  # where it ends is not known, so none of the page's text is dropped
-            parts.append(_laid_out(output, block, written))
+        if block.error and not block.last_output:  # where it ends is not known, so none of the page is dropped
+            parts.append(in_place(output, block, written + "\n", escaper))
             following = without_secrets(text[block.start : next_start])
         else:
-            parts.append(_in_place(output, block, written))
+            parts.append(in_place(output, block, written, escaper))
             following = without_secrets(text[block.end : next_start])
 
         if result and shows_warnings:
             unshown += result.warnings
         # Warnings wait for the paragraph's end, where they cannot break a table, a link or a heading.
         if unshown and (end := _paragraph_end(following, written, next_start == len(text))) is not None:
-            following = following[:end] + warning_notes(unshown, escaper, block.indent) + following[end:]
+            indent = "" if block.is_inline else block.indent
+            following = following[:end] + warning_notes(unshown, escaper, indent) + following[end:]
             unshown = []
         parts.append(following)
     return FilledPage(
@@ -90,19 +92,3 @@ def _paragraph_end(following: str, written: str, is_last: bool) -> int | None:
     if blank_line := re.search(r"\r?\n[ \t\r]*\n", following):
         return blank_line.start()
     return len(following) if is_last else None
-
-
-def _in_place(output: str, block: BlockText, written: str) -> str:
-    if block.is_inline or not written.endswith(("\n", "\r")):
-        output = output.removesuffix("\n")
-    return _laid_out(output, block, written)
-
-
-def _laid_out(output: str, block: BlockText, written: str) -> str:
-    """With the block's indent and the page's line ends."""
-    if block.indent:
-        output = re.sub(r"(?m)^(?=.)", block.indent, output)
-    line_end = re.search(r"\r?\n|\r(?!\r)", written)
-    if line_end and line_end[0] != "\n":
-        output = output.replace("\n", line_end[0])
-    return output

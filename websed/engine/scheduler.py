@@ -128,7 +128,10 @@ class _Scheduler:
         text = "".join(pieces)
         for notice in outcome.notices:
             remark = self._escaper.remark(notice)
-            text = f"{text.rstrip()} {remark}\n" if self._blocks[index].is_inline else f"{remark}\n\n{text}"
+            if self._blocks[index].is_inline:
+                text = f"{text.rstrip(self._escaper.line_seam).rstrip()} {remark}\n"
+            else:
+                text = f"{remark}\n\n{text}"
         return BlockResult(text, None, outcome.warnings, outcome.notices, outcome.failed_gates)
 
     def _failure(self, index: int, error: WebSedError) -> BlockResult:

@@ -37,6 +37,9 @@ class Escaper:
     """
 
     table = MARKDOWN_TABLE
+    # For markup that joins lines: what a listing marks its seams with. See marks.py.
+    line_seam = ""
+    table_seam = ""
 
     def prepared(self, texts: list[str], budget: Budget) -> list[str]:
         """Does ahead of `values` or `cells` any work that must be held to the block's deadline."""
@@ -61,6 +64,10 @@ class Escaper:
         """A notice from WebSed. It may quote a source, so it counts as a value."""
         [remark] = self.values([f"[{text}]"])
         return remark
+
+    def within_one_line(self, output: str) -> str:
+        """The output of a block that stands in a table's cell."""
+        return output
 
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
         """The final text, from pieces that each end a line."""

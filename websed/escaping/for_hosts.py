@@ -11,12 +11,13 @@ from collections.abc import Callable
 from websed.escaping.base import MARKDOWN_TABLE
 from websed.escaping.for_html import HtmlEscaper
 from websed.escaping.html_places import restore_values
-from websed.escaping.marks import interleave, split_marked
+from websed.escaping.marking import WikiTextEscaper
+from websed.escaping.marks import LINE, TABLE, interleave, split_marked
 from websed.escaping.page_assets import needs_assets, with_styled_tables
 from websed.escaping.tokens import STEM, HiddenText, hide_values, numbered_tokens
 
 
-class HostEscaper(HtmlEscaper):
+class HostEscaper(HtmlEscaper, WikiTextEscaper):
     table = MARKDOWN_TABLE
     # No line of the host's markup can end at one, since the host does not see it.
     keeps_returns = True
@@ -27,6 +28,8 @@ class HostEscaper(HtmlEscaper):
         With shared tokens the host can tell that two values are equal, as it must to pair a footnote with its
         reference. Without, a page is the same text whatever its values, so its HTML can be reused.
         """
+        if LINE in marked or TABLE in marked:
+            marked = "".join(self.with_lines_apart([marked]))
         literals, values = split_marked(marked)
         if not share_tokens:
             return hide_values(literals, self._read(values))

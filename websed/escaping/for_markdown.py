@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from websed.escaping.markdown_fence import FencedBlock
+from websed.escaping.markdown_layout import HTML_BLOCK_START
 from websed.escaping.markdown_line import write_line
 from websed.escaping.markdown_text import escape_marked_inline, on_one_line, with_own_html
-from websed.escaping.marking import MarkingEscaper
+from websed.escaping.marking import WikiTextEscaper
 from websed.escaping.marks import MARK, RICH, interleave, split_marked, template_of
 from websed.escaping.rich import RichMarks
 from websed.records.values import Drawing
@@ -22,11 +23,10 @@ _SIGNS_OF_SPECIAL_PLACES = ("`", "~~~", "<", "](", "]:")
 
 # These are compiled on first use, by `re`'s own cache, since most output never needs them.
 _LINE = r"[^\n]*\n|[^\n]+"
-_HTML_BLOCK_START = r"(?i) {0,3}</?(?:pre|div|details|summary|table|t[rdh]|p|[uo]l|h\d)\b"
 _PRE_END = r"(?i)</pre>"
 
 
-class MarkdownEscaper(MarkingEscaper):
+class MarkdownEscaper(WikiTextEscaper):
     def __init__(self) -> None:
         self._rich = RichMarks()
 
@@ -40,7 +40,7 @@ class MarkdownEscaper(MarkingEscaper):
 
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
         writer = _Writer(self._rich)
-        for piece in pieces:
+        for piece in self.with_lines_apart(pieces):
             yield writer.write(piece)
         yield writer.flush()
 
@@ -95,7 +95,7 @@ class _Writer:
             self._fenced = FencedBlock(line, opener["fence"])
             return ""
 
-        if not self._in_html and re.match(_HTML_BLOCK_START, line):
+        if not self._in_html and re.match(HTML_BLOCK_START, line):
             self._in_html = True
             self._in_pre = "<pre" in line.lower()
         if values:
@@ -108,4 +108,4 @@ class _Writer:
         """A <pre> runs to its end tag, and any other block of HTML to a blank line."""
         if self._in_pre:
             return re.search(_PRE_END, template) is not None
-        return not template.strip()
+        return not template.replace(">", "").strip()  # in a quote too

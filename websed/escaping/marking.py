@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from websed.escaping.base import Escaper
-from websed.escaping.marks import mark_column
+from websed.escaping.marks import LINE, TABLE, mark_column
 
 
 class MarkingEscaper(Escaper):
@@ -17,3 +19,21 @@ class MarkingEscaper(Escaper):
 
     def cells(self, texts: list[str]) -> list[str]:
         return self.values(texts)
+
+
+class WikiTextEscaper(MarkingEscaper):
+    """For an author's text that a wiki renders, running its lines together. That is Markdown, unless overridden."""
+
+    line_seam = LINE
+    table_seam = TABLE
+
+    def within_one_line(self, output: str) -> str:
+        from websed.escaping.markdown_layout import within_one_line
+
+        return within_one_line(output)
+
+    def with_lines_apart(self, pieces: Iterable[str]) -> Iterable[str]:
+        """Turns the seams into markup. It comes before anything else reads the marked text."""
+        from websed.escaping.markdown_layout import with_lines_apart
+
+        return with_lines_apart(pieces)

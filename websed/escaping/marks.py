@@ -16,9 +16,12 @@ MARK = "\udbd0"  # before and after a value
 BREAK = "\udbd1"  # a line feed in a value, which must not get the block's indent or the page's line ends
 NEXT = "\udbd2"  # between the values of a joined column
 RICH = "\udbd3"  # in a value that brings HTML of its own; see rich.py
+# Seams: where a terminal starts a new line, and a wiki would not. They stand in the author's text.
+LINE = "\udbd4"  # before each record of a listing, and after the last
+TABLE = "\udbd5"  # before @table
 
 MARKED_VALUE = f"{MARK}[^{MARK}]*{MARK}"
-_ANY_MARK = re.compile(f"[{MARK}{BREAK}{NEXT}{RICH}]")
+_ANY_MARK = re.compile(f"[{MARK}{BREAK}{NEXT}{RICH}{LINE}{TABLE}]")
 
 
 def without_marks(text: str) -> str:
@@ -26,11 +29,15 @@ def without_marks(text: str) -> str:
     return _ANY_MARK.sub("\ufffd", text)
 
 
+def without_seams(text: str) -> str:
+    return text.replace(LINE, "").replace(TABLE, "")
+
+
 def join_column(texts: list[str], keep_returns: bool = False) -> str:
     """The values with NEXT between them, and BREAK for their line breaks."""
     column = NEXT.join(texts)
     holds_next = column.count(NEXT) >= len(texts)
-    if holds_next or MARK in column or BREAK in column or RICH in column:
+    if holds_next or any(mark in column for mark in (MARK, BREAK, RICH, LINE, TABLE)):
         column = NEXT.join(map(without_marks, texts))
     if not keep_returns and "\r" in column:
         column = column.replace("\r\n", "\n").replace("\r", "\n")

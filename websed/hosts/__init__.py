@@ -5,6 +5,7 @@ from websed.errors import SourceError, WebSedError, WrongBlock, quoted
 from websed.escaping.base import TableStyle
 from websed.escaping.for_hosts import HostEscaper
 from websed.escaping.html_places import restore_values
+from websed.escaping.marks import LINE, TABLE, without_seams
 from websed.escaping.page_assets import SCRIPT, STATIC_FOLDER, STYLE, assets_for, needs_assets
 from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
 from websed.hosts.host_page import HostPage
@@ -15,10 +16,12 @@ from websed.sources.wiki import Folder, in_natural_order
 
 __all__ = [
     "HOLDS_WIKI_TEXT",
+    "LINE",
     "LINK_PREFIX",
     "SCRIPT",
     "STATIC_FOLDER",
     "STYLE",
+    "TABLE",
     "TOKEN",
     "BlockText",
     "Folder",
@@ -40,5 +43,6 @@ __all__ = [
     "number",
     "quoted",
     "restore_values",
+    "without_seams",
     "without_secrets",
 ]

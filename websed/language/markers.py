@@ -7,12 +7,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from websed.errors import WrongBlock
+from websed.language.end_marks import ANY_MARK, end_mark_below, end_mark_within, fence_closer
 from websed.language.lines import Line, numbered_lines
+from websed.language.margins import MARGIN, continued, same_quotes, without_margin
 from websed.language.secrets import without_secrets
 from websed.text.markup import FENCE
 
-OPENER = r"(?P<open><<<|\{\{\{)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
-_CLOSERS = {"<<<": ">>>", "{{{": "}}}"}
+OPENER = r"(?P<open><<<|\{\{\{|<!--)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
+_CLOSERS = {"<<<": ">>>", "{{{": "}}}", "<!--": "-->"}
 HOLDS_WIKI_TEXT = r"#!(?:div|span|table|tr|td|th|rtl)\b"  # Trac's processors whose body is not just shown
 # An opener, or the start of something in which an opener is only shown. An escaped backtick starts nothing.
 _MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)(?!{HOLDS_WIKI_TEXT})|\\`|(?P<span>`++)"
@@ -28,9 +30,15 @@ class BlockText(NamedTuple):
     start: int = 0
     end: int = 0
     name: str | None = None
-    indent: str = ""
+    indent: str = ""  # the margin that keeps a line of its output in the same item or quote
     is_inline: bool = False
     error: WrongBlock | None = None
+    # If it starts within its line: what brings the first line of its output level with the others.
+    padding: str | None = None
+    follows_text: bool = False  # other than a margin, in its line
+    is_in_cell: bool = False  # or in a heading
+    is_comment: bool = False
+    last_output: tuple[int, int] | None = None  # of a comment. The end mark, if it has one, runs from there to `end`
 
 
 def has_opener(text: str) -> bool:
@@ -71,6 +79,10 @@ class _BlockFinder:
         self._line = 1  # at `_counted_to`
         self._paragraph_end = -1
         self._line_end = -1
+        self._has_read_a_margin = False
+        self._margin = ""  # of the line of the latest block
+        self._margin_end = 0
+        self._is_row = False  # whether that line is a table's row or a heading
         self._unclosed: set[str] = set()  # what has no closer in the rest of the page
 
     def blocks(self) -> Iterator[BlockText]:
@@ -96,8 +108,7 @@ class _BlockFinder:
         return self._line_end
 
     def _after_fence(self, mark: re.Match[str]) -> int:
-        fence = mark["fence"]
-        closer = re.compile(rf"(?m)^[ \t>]*+{fence}{fence[0]}*+[ \t\r]*$").search(self._text, mark.end())
+        closer = fence_closer(mark["fence"]).search(self._text, mark.end())
         if not closer:
             return len(self._text)
         return closer.end()
@@ -124,10 +135,30 @@ class _BlockFinder:
         return mark.end()
 
     def _block(self, opener: re.Match[str]) -> BlockText:
-        self._line += self._text.count("\n", self._counted_to, opener.start())
+        line_feeds = self._text.count("\n", self._counted_to, opener.start())
+        if line_feeds or not self._has_read_a_margin:
+            self._read_margin(opener.start())
+        self._line += line_feeds
         self._counted_to = opener.start()
-        block = BlockText(self._line, (), opener.start(), opener.end(), opener["name"])
-        return self._on_one_line(block, opener) or self._on_many_lines(block, opener)
+
+        indent = continued(self._margin)
+        follows_text = opener.start() != self._margin_end
+        padding = "" if follows_text else " " * (len(indent) - len(self._margin))
+        block = BlockText(self._line, (), opener.start(), opener.end(), opener["name"], indent, padding=padding)
+        block = block._replace(follows_text=follows_text, is_comment=opener["open"] == "<!--")
+        block = self._on_one_line(block, opener) or self._on_many_lines(block, opener)
+        if block.is_comment and block.lines:
+            return self._with_last_output(block)
+        return block
+
+    def _read_margin(self, position: int) -> None:
+        start = self._text.rfind("\n", 0, position) + 1
+        margin = re.compile(MARGIN).match(self._text, start, position)
+        assert margin  # it may be empty
+        self._has_read_a_margin = True
+        self._margin, self._margin_end = margin[0], margin.end()
+        before = self._text[margin.end() : position]
+        self._is_row = "|" in before or re.match(r"#{1,6}[ \t]", before) is not None
 
     def _on_one_line(self, block: BlockText, opener: re.Match[str]) -> BlockText | None:
         end = self._end_of_line(opener.end())
@@ -137,6 +168,8 @@ class _BlockFinder:
         closer = _CLOSERS[opener["open"]]
         if closer not in rest:
             return None
+        if block.is_comment:  # it ends at its first closer, as it does in a browser
+            rest = rest[: rest.index(closer) + len(closer)]
 
         # The statement may hold a closer, so one counts only after the divider, if there is one.
         divider = re.search(rf"\s---(?=\s|{closer})", rest)
@@ -148,40 +181,71 @@ class _BlockFinder:
             inner_end = _closer_in(rest, closer, 0)
             texts = rest[:inner_end].split(None, 1)
         lines = tuple(Line(block.line, text) for text in texts)
-        return block._replace(lines=lines, end=opener.end() + inner_end + len(closer), is_inline=True)
+        block_end = opener.end() + inner_end + len(closer)
+        self._is_row = self._is_row or "|" in self._text[block_end:end]
+        return block._replace(lines=lines, end=block_end, is_inline=True, is_in_cell=self._is_row)
 
     def _on_many_lines(self, block: BlockText, opener: re.Match[str]) -> BlockText:
         closer = _CLOSERS[opener["open"]]
-        start = self._text.rfind("\n", 0, opener.start()) + 1
-        indent = self._text[start : opener.start()]
-        if indent.strip():
+        if block.follows_text:
             mend = f"end it with {closer} on this line, or start it on a line of its own"
             return _never_closed(block, self._end_of_line(opener.end()), mend)
 
-        block = block._replace(start=start, indent=indent)
+        is_only_indented = not self._margin.strip()
+        if is_only_indented:
+            block = block._replace(start=opener.start() - len(self._margin), padding=None)
         closed = self._closing_line(opener)
         if not closed:
             blank = re.compile(r"\n[ \t\r]*\n").search(self._text, opener.end())
             end = blank.start() if blank else len(self._text)
             return _never_closed(block, end, f"end it with {closer} alone on a line")
-        first, *rest = _block_lines(self._text[opener.end() : closed.start()], block.line)
-        rest = [Line(number, _dedented(text, indent)) for number, text in rest]
-        return block._replace(lines=(first, *rest), end=closed.end())
+        # How far the lines of an item are indented is the author's choice, which the closer shows.
+        margin = self._margin if is_only_indented else closed["margin"]
+        first, *rest = numbered_lines(self._text[opener.end() : closed.start()])
+        body = [first.text, *(without_margin(line.text, margin) for line in rest)]
+        return block._replace(lines=_block_lines("\n".join(body) + "\n", block.line), end=closed.end())
+
+    def _with_last_output(self, block: BlockText) -> BlockText:
+        line_end = re.compile(r"[ \t\r]*+(?:\n|\Z)").match(self._text, block.end)
+        # Markdown is not read in a line that starts with a comment, so the output stands below it.
+        if block.is_inline and line_end and not block.follows_text:
+            block = block._replace(end=line_end.end(), is_inline=False)
+        if block.is_inline:
+            mark = end_mark_within(self._text, block.end, self._end_of_line(block.end))
+        else:
+            mark = end_mark_below(self._text, block.end, block.indent)
+        start, end = mark.span() if mark else (block.end, block.end)
+        return block._replace(end=end, last_output=(block.end, start), error=_early_closer(block))
 
     def _closing_line(self, opener: re.Match[str]) -> re.Match[str] | None:
         closer = _CLOSERS[opener["open"]]
-        if closer in self._unclosed:
+        margin = same_quotes(self._margin)
+        if margin + closer in self._unclosed:
             return None
         marks = re.escape(closer) + r"[ \t\xa0\r]*"
         if opener["open"] == "{{{":  # in Trac's form, the output may hold plain blocks of its own
             marks += r"|(?P<nested>\{\{\{(?![^\n]*\}\}\})[^\n]*)"
+        end = len(self._text)
+        # Another comment's closer is not this one's, and all between the two would be taken for the block.
+        if opener["open"] == "<!--" and (other := re.compile(ANY_MARK).search(self._text, opener.end())):
+            end = other.start()
         depth = 1
-        for mark in re.compile(rf"(?m)^[ \t\xa0]*+(?:{marks})$\n?").finditer(self._text, opener.end()):
-            depth += 1 if mark.lastgroup else -1
+        for mark in re.compile(rf"(?m)^(?P<margin>{margin})(?:{marks})$\n?").finditer(self._text, opener.end(), end):
+            depth += 1 if mark.lastgroup == "nested" else -1
             if not depth:
                 return mark
-        self._unclosed.add(closer)
+        if end == len(self._text):
+            self._unclosed.add(margin + closer)
         return None
+
+
+def _early_closer(block: BlockText) -> WrongBlock | None:
+    """A wiki that runs no plugin would show the rest of the block."""
+    for line in block.lines:
+        if re.search("--!?>", line.text):
+            mend = "write --[>] in a pattern, and --&gt; in the output"
+            return WrongBlock("this line would end the comment that holds the block", mend, line.number)
+    return None
 
 
 def _block_lines(body: str, first: int = 1) -> tuple[Line, ...]:
@@ -201,9 +265,3 @@ def _closer_in(text: str, closer: str, start: int) -> int:
 
 def _never_closed(block: BlockText, end: int, mend: str) -> BlockText:
     return block._replace(end=end, error=WrongBlock("this block is never closed", mend, block.line))
-
-
-def _dedented(text: str, indent: str) -> str:
-    if text.startswith(indent):
-        return text[len(indent) :]
-    return text.lstrip(" \t")

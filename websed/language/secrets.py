@@ -12,9 +12,9 @@ from websed.masking import masked
 
 # Wider than what runs: Trac lets the name stand on the next line, and a mistyped opener hides nothing.
 # One that a backtick follows is only mentioned.
-_OPENER = r"(?:<<<|\{\{\{|&lt;|\A)[\s>]{0,40}#!(?i:websed)(?::[\w.-]++)?+(?![\w`])"
+_OPENER = r"(?:<<<|\{\{\{|(?P<comment>!--)|&lt;|\A)[\s>]{0,40}#!(?i:websed)(?::[\w.-]++)?+(?![\w`])"
 _CLOSER = r">>>|\}\}\}"
-_CLOSING_LINE = rf"[\r\n][ \t\xa0>]*(?:{_CLOSER})[ \t\xa0]*+(?![^\r\n])"
+_COMMENT_CLOSER = "-->"
 _LINE = r"[^\r\n]+"
 # What a quote, a list or a patch puts before a line.
 _MARGIN = r"[\s>|*+\ufeff-]*+"
@@ -46,7 +46,7 @@ def _with_blocks_masked(text: str, is_kept: Callable[[int], bool] | None) -> str
     for opener, end in zip(openers, starts[1:]):
         rest = text[opener.end() : end]
         if not is_kept or not is_kept(opener.start()):
-            rest = _after_opener(rest)
+            rest = _after_opener(rest, _COMMENT_CLOSER if opener["comment"] else _CLOSER)
         parts += [opener[0], rest]
     return "".join(parts)
 
@@ -70,12 +70,12 @@ def is_bare_block(head: str) -> bool:
     return bool(starts_as_block) and any(re.match(_SECRET_DIRECTIVE, line) for line in lines)
 
 
-def _after_opener(text: str) -> str:
+def _after_opener(text: str, closer: str) -> str:
     """`text` runs up to the next opener."""
     first_line = re.split(r"[\r\n]", text, maxsplit=1)[0]
-    if closers := list(re.finditer(_CLOSER, first_line)):
+    if closers := list(re.finditer(closer, first_line)):
         end = closers[-1].start()
-    elif closing_line := re.search(_CLOSING_LINE, text):
+    elif closing_line := re.search(rf"[\r\n][ \t\xa0>]*(?:{closer})[ \t\xa0]*+(?![^\r\n])", text):
         end = closing_line.start()
     else:
         return _never_closed(text)

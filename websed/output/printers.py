@@ -39,7 +39,8 @@ class Printer:
     def text(self, rows: Iterable[str]) -> Iterable[str]:
         """The listing, around those of its rows that are not yet written. It raises now, if at all."""
         self._whole.require_records()
-        return rows
+        seam = self._whole.filler.escaper.line_seam
+        return chain(rows, [seam]) if seam and self._selector.count else rows
 
 
 def printer_for(section: Section, names: Sequence[str], whole: Whole) -> Printer:
@@ -81,7 +82,10 @@ class _TablePrinter(Printer):
         return self._listing.rows(batch.plus(cells))
 
     def text(self, rows: Iterable[str]) -> Iterable[str]:
-        return chain([self._listing.opening()], super().text(rows), [self._listing.closing()])
+        self._whole.require_records()
+        escaper = self._whole.filler.escaper
+        opening = escaper.table_seam + self._listing.opening()
+        return chain([opening], rows, [self._listing.closing() + escaper.line_seam])
 
 
 class _FieldsPrinter(Printer):
@@ -93,7 +97,9 @@ class _FieldsPrinter(Printer):
         self._line = section.line
 
     def _selected_rows(self, batch: Batch) -> str:
-        return self._listing.rows(batch)
+        rows = self._listing.rows(batch)
+        seam = self._whole.filler.escaper.line_seam
+        return seam + rows.replace("\n", "\n" + seam, batch.size - 1) if seam else rows
 
     def text(self, rows: Iterable[str]) -> Iterable[str]:
         rows = super().text(rows)

@@ -8,13 +8,13 @@ from operator import not_
 
 from websed.expressions.logic import chosen
 from websed.language.sections import If, Sections, Text, expressions_in
-from websed.output.rows import Part, interleaved, separate_rows
+from websed.output.rows import Part, after_seam, interleaved, separate_rows
 from websed.output.whole import Whole
 from websed.records.batch import Batch
 
 
 def record_text(body: Sections, batch: Batch, whole: Whole) -> str:
-    return interleaved(batch.size, _parts(body, batch, whole))
+    return interleaved(batch.size, after_seam(_parts(body, batch, whole), whole.filler.escaper.line_seam))
 
 
 def _parts(body: Sections, batch: Batch, whole: Whole) -> list[Part]:

@@ -18,6 +18,11 @@ def interleaved(size: int, parts: Sequence[Part]) -> str:
     return "".join(cells)
 
 
+def after_seam(parts: list[Part], seam: str) -> list[Part]:
+    """Most escapers have no seam, and an empty part would still cost time for each row."""
+    return [seam, *parts] if seam else parts
+
+
 def row_parts(style: tuple[str, str, str], columns: Sequence[Sequence[str]]) -> list[Part]:
     """`style` is what stands before the cells, between two, and after them."""
     start, between, end = style

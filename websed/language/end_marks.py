@@ -1,0 +1,56 @@
+"""The last output of a block in a comment, which runs from the comment to an end mark."""
+
+from __future__ import annotations
+
+import re
+
+from websed.language.margins import same_quotes
+from websed.text.markup import FENCE
+
+END_MARK = "<!--/WebSed-->"
+_END_MARK = r"<!--[ \t]*+/(?i:websed)[ \t]*+-->"
+# Wider than an opener: the end mark below a mistyped one is not ours, nor is the text on the way to it.
+_SIGN_OF_OPENER = r"#!(?i:websed)"
+ANY_MARK = f"{_SIGN_OF_OPENER}|{_END_MARK}"
+
+
+def end_mark_within(text: str, start: int, end: int) -> re.Match[str] | None:
+    """For a block that shares its line with other text."""
+    found = re.compile(f"(?P<mark>{_END_MARK})|{_SIGN_OF_OPENER}").search(text, start, end)
+    return found if found and found["mark"] else None
+
+
+def end_mark_below(text: str, start: int, margin: str) -> re.Match[str] | None:
+    """It ends its line. One in a fence is only shown."""
+    opener = re.compile(_SIGN_OF_OPENER).search(text, start)
+    end = opener.start() if opener else len(text)
+    marks = re.compile(rf"(?m)^{FENCE}|(?P<mark>(?:^{same_quotes(margin)})?{_END_MARK}[ \t\r]*+$\n?)")
+    while found := marks.search(text, start, end):
+        if found["mark"]:
+            return found
+        closer = fence_closer(found["fence"]).search(text, found.end(), end)
+        if not closer:
+            break
+        start = closer.end()
+    return None
+
+
+def fence_closer(fence: str) -> re.Pattern[str]:
+    return re.compile(rf"(?m)^[ \t>]*+{fence}{fence[0]}*+[ \t\r]*$")
+
+
+def without_forged_marks(output: str) -> str:
+    """Nothing is escaped in code, so a value there could read as an end mark or an opener."""
+    output = re.sub(f"(?={_END_MARK})<!", r"<\\!", output)
+    return re.sub(f"(?={_SIGN_OF_OPENER})#", r"#\\", output)
+
+
+def with_fence_closed(output: str) -> str:
+    """A fence that the author left open would hide the end mark."""
+    position = 0
+    while opener := re.compile(f"(?m)^{FENCE}").search(output, position):
+        closer = fence_closer(opener["fence"]).search(output, opener.end())
+        if not closer:
+            return f"{output}{opener['fence']}\n"
+        position = closer.end()
+    return output
