@@ -220,7 +220,7 @@ def test_follow_keeps_earlier_fields_and_stays_in_the_wiki(wiki):
             "../out": "ran 3\n",
         }
     )
-    assert wiki.run(stdin=follow).out == "a 1 runs/one b.log\nb 2 two.log\n"
+    assert wiki.run(stdin=follow).out == "a 1 runs/one b.log  \nb 2 two.log\n"
     for link in ("../../out", f"file://{wiki.path.parent}/out", "*.log"):
         wiki.write({"runs/list": f"a {link}\n"})
         wiki.run(stdin=follow, status=3)

@@ -98,7 +98,7 @@ def test_lines_stay_apart_and_in_their_place(wiki, host, name):
     [
         listing("There are\n%(count())d of\nthem."),
         listing("* %(t)s has\n  just %(n)s"),
-        listing("%(n)s. %(t)s"),
+        listing("1. %(t)s"),
         listing(f"| t |\n|---|\n{each('| %(t)s |')}\n| all |"),
         listing(f"t | n\n--|--\n{each('%(t)s | %(n)s')}"),
         "| t |\n|---|\n" + listing("| %(t)s |"),

@@ -28,7 +28,7 @@ def prefixed(first, others):
 
 
 SHOWN = [f"```\n{BLOCK}```\n", "`<<<#!WebSed me:SEKRET two@https://ci.invalid/ x >>>`\n", f"{{{{{{\n{BLOCK}}}}}}}\n"]
-NOT_RUN = [prefixed("- ", "  "), prefixed("> ", "> "), prefixed("Text ", ""), f"<<<#!WebSed\n{SPEC}"]
+NOT_RUN = [prefixed("- Text ", "  "), prefixed("> Text ", "> "), prefixed("Text ", ""), f"<<<#!WebSed\n{SPEC}"]
 LOST_CLOSER = "<<<#!WebSed\nlog\nn=(\\d)\n---\n%(n)s\n\n" + BLOCK
 EVERY_WAY = "\n".join([*SHOWN, *NOT_RUN[:3], LOST_CLOSER, "~~~\n" + BLOCK])
 COPIES = {

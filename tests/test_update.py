@@ -141,7 +141,7 @@ def test_secrets_stay_in_the_block_and_the_page_is_not_trusted(wiki, server):
     assert text.startswith(secret)
     assert "X-Token" in text.removeprefix(secret)
     assert "hunter2" not in text.removeprefix(secret) + done.err
-    assert not server.requests
+    assert not server.seen
     assert "hunter2" not in websed.process_page(f"```\n{secret}```\n").text
 
 

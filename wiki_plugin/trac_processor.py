@@ -29,6 +29,7 @@ from websed.hosts import (
     masked_block,
     needs_assets,
 )
+from wiki_plugin.trac_comments import with_comments_as_processors
 from wiki_plugin.trac_shown_blocks import with_shown_blocks_masked
 from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered, with_links
 
@@ -66,7 +67,7 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
 
     def post_process_request(self, req: Any, template: str | None, data: Any, metadata: Any) -> tuple[Any, Any, Any]:
         if template == "wiki_view.html" and data.get("text"):
-            data["text"] = with_shown_blocks_masked(data["text"])
+            data["text"] = with_shown_blocks_masked(with_comments_as_processors(data["text"]))
         return template, data, metadata
 
     def get_macros(self) -> Iterator[str]:
@@ -123,7 +124,7 @@ class _View:
         request = getattr(context, "req", None)
         if name and request and request.method in ("GET", "HEAD") and "WIKI_VIEW" in context.perm:
             # A preview can claim to be any page, so what counts as saved is read from the database.
-            self._run_saved_blocks(WikiPage(env, name, resource.version).text)
+            self._run_saved_blocks(with_comments_as_processors(WikiPage(env, name, resource.version).text))
 
     def _run_saved_blocks(self, text: str) -> None:
         """All at once, side by side: Trac asks for them one at a time, and without the opener's line."""

@@ -20,7 +20,7 @@ _CODE_INDENT = 4
 
 _Kind = Literal["blank", "fence", "html", "rule", "heading", "other", "item", "text", "row", "code"]
 _TABLE_RULE = r"(?=.*\|)[ \t|:]*+-[ \t|:-]*+$"
-# Tried in turn on what follows a line's margin. A value may be the number of an item.
+# Tried in turn on what follows a line's margin.
 _KINDS: dict[_Kind, str] = {
     "blank": r"$",
     "fence": FENCE,
