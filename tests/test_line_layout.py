@@ -1,5 +1,6 @@
 """Output keeps its lines, and its place in the page, in Python-Markdown, CommonMark and Trac."""
 
+import random
 import re
 
 import markdown
@@ -10,6 +11,9 @@ import websed
 from tests.conftest import block
 from tests.hosts import in_render
 from tests.test_browser import page, pytestmark  # noqa: F401
+from websed.escaping.markdown_layout import with_lines_apart
+from websed.escaping.marks import LINE
+from websed.escaping.marks import TABLE as TABLE_SEAM
 
 # ruff: noqa: F811
 
@@ -50,6 +54,8 @@ def compact(html):
 CASES = {
     "records": (listing("%(t)s: %(n)s"), "<p>a: 1<br>b: 2</p>"),
     "fields": (listing(""), "<p>t=a n=1<br>t=b n=2</p>"),
+    "groups": (listing("@each by t\n%(t)s: %(count())d\n@end"), "<p>a: 1<br>b: 1</p>"),
+    "a table after words": ("Two: " + one_line("@table t"), f"<p>Two:</p>{TABLE}"),
     "between text": (listing(f"Two:\n{each('%(t)s')}\nDone"), "<p>Two:<br>a<br>b<br>Done</p>"),
     "between the page's text": (f"Two:\n{listing('%(t)s')}Done", "<p>Two:<br>a<br>b<br>Done</p>"),
     "a list below text": (
@@ -103,6 +109,7 @@ def test_lines_stay_apart_and_in_their_place(wiki, host, name):
         listing(f"t | n\n--|--\n{each('%(t)s | %(n)s')}"),
         "| t |\n|---|\n" + listing("| %(t)s |"),
         "| t |\n|---|\n" + one_line("| %(t)s |"),
+        f"| t | n |\n|-|-|\n| {one_line('%(t)s | %(n)s')} |",
         "* first\n" + listing("* %(t)s") + "* last",
         listing(f"```\n{each('%(t)s')}\n```"),
         listing(f"<pre>\n\n{each('%(t)s')}\n</pre>"),
@@ -119,6 +126,27 @@ def test_an_authors_own_layout_is_not_touched(wiki, text):
     wiki.write({"log": LOG})
     filled = websed.process_page(text)
     assert (filled.errors, filled.text) == ([], websed.process_page(text, escape="none").text)
+
+
+def test_a_table_in_a_cell_keeps_to_it(wiki):
+    wiki.write({"log": LOG})
+    filled = websed.process_page(f"| {one_line('@table t, n')} | z |")
+    assert filled.text == "| t &#124; n<br>a &#124; 1<br>b &#124; 2 | z |"
+
+
+def test_breaks_keep_the_pages_line_ends(wiki):
+    wiki.write({"log": LOG})
+    text = listing(f"{each('%(t)s')}\n{each('* %(t)s')}").replace("\n", "\r\n")
+    assert websed.process_page(text).text == "a  \r\nb\r\n\r\n* a\r\n* b\r\n"
+
+
+def test_the_layout_is_the_same_wherever_the_pieces_end():
+    lines = ["", "x", "* x", "  * x", "> x", "| x |", "|-|", "```", "    x", "# x", "<div>"]
+    chance = random.Random(15)
+    for _ in range(300):
+        distinct = [chance.choice(["", LINE, TABLE_SEAM]) + chance.choice(lines) + "\n" for _ in range(6)]
+        pieces = [line for line in distinct for _ in range(chance.randint(1, 4))]
+        assert "".join(with_lines_apart(pieces)) == "".join(with_lines_apart(["".join(pieces)]))
 
 
 def test_the_lines_as_they_are_seen(wiki, page, trac):

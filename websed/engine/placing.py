@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from websed.escaping.base import Escaper
+from websed.escaping.markdown_layout import is_prose, is_rows
 from websed.escaping.marks import LINE, TABLE
 from websed.language.margins import with_margin
 from websed.language.markers import BlockText
@@ -12,11 +13,12 @@ from websed.language.markers import BlockText
 
 def in_place(output: str, block: BlockText, written: str, escaper: Escaper) -> str:
     """`written` is the text of the page that the output replaces."""
-    if block.is_in_cell:
+    if block.is_in_cell and not is_rows(output):
         output = escaper.within_one_line(output)
     output = _without_needless_seams(output)
     if block.follows_text:
-        output = output.lstrip(LINE + TABLE)
+        # A table cannot start within a sentence.
+        output = "\n" + output if output.startswith(TABLE) else output.lstrip(LINE)
     text = output.rstrip(LINE)
     last_seam = output[len(text) :]
     ends_line = written.endswith(("\n", "\r"))
@@ -35,8 +37,6 @@ def _without_needless_seams(output: str) -> str:
     """A single record may be part of the page's own sentence."""
     if LINE not in output:
         return output
-    from websed.escaping.markdown_layout import is_prose
-
     inner = output.strip(LINE)
     return inner if LINE not in inner and is_prose(inner.partition("\n")[0]) else output
 

@@ -8,9 +8,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
+from operator import add
 from typing import Literal, NamedTuple
 
-from websed.escaping.marks import LINE, MARK, MARKED_VALUE, TABLE, without_seams
+from websed.escaping.marks import LINE, MARK, TABLE, split_marked, template_of, without_seams
 from websed.language.margins import MARGIN
 from websed.text.markup import FENCE
 
@@ -44,21 +46,33 @@ class _Line(NamedTuple):
 def with_lines_apart(pieces: Iterable[str]) -> Iterator[str]:
     """Marked text, less the marks of its seams. A line is held back until the next one is known."""
     layout = _Layout()
-    held = ""
+    held: list[str] = []
     unfinished = ""
     for piece in pieces:
-        *lines, unfinished = (unfinished + piece).split("\n")
-        written = []
-        for line in lines:
-            written.append(layout.ended(held, line))
-            held = without_seams(line) + "\n"
-        yield "".join(written)
-    yield layout.ended(held, unfinished) + without_seams(unfinished)
+        text, line_feed, unfinished = (unfinished + piece).rpartition("\n")
+        if line_feed:
+            lines = held + without_seams(text).split("\n")
+            endings = layout.endings(_template(text).split("\n"))
+            held = [lines.pop()]
+            yield _joined(lines, endings[len(endings) - len(lines) :])
+    last_ending = layout.endings([_template(unfinished)])
+    yield _joined(held, last_ending[: len(held)]) + without_seams(unfinished)
+
+
+def _joined(lines: list[str], endings: list[str]) -> str:
+    text = "".join(map(add, lines, endings))
+    return text.replace(f"\r{_HARD_BREAK}\n", f"{_HARD_BREAK}\r\n")
 
 
 def is_prose(line: str) -> bool:
     parsed = _parsed(_template(line))
     return parsed.kind == "text" and not parsed.text.startswith("|")
+
+
+def is_rows(output: str) -> bool:
+    """Whether the author has typed a bar in each line, to add cells to a table that the page has begun."""
+    lines = _template(without_seams(output)).strip("\n").split("\n")
+    return all("|" in line and _parsed(line).kind != "rule" for line in lines)
 
 
 def within_one_line(output: str) -> str:
@@ -81,8 +95,8 @@ def _without_bars(line: str) -> str:
     return MARK.join(parts)
 
 
-def _template(line: str) -> str:
-    return re.sub(MARKED_VALUE, MARK, line)
+def _template(marked: str) -> str:
+    return template_of(split_marked(marked)[0])
 
 
 @lru_cache(maxsize=256)  # every record of a block gives the same template
@@ -105,25 +119,33 @@ class _Layout:
         self._item_indent: int | None = None  # of the latest item since the last blank line
         self._in_list = False
 
-    def ended(self, held: str, line: str) -> str:
-        """`held`, with whatever must stand between it and the line that follows."""
-        above, item_indent = self._above, self._item_indent
-        below = self._above = self._read(_parsed(_template(line)))
-        between = ""
-        if (LINE in line or TABLE in line) and not {above.kind, below.kind} & {"blank", "code"}:
-            between = _between(above, below, TABLE in line, item_indent)
-        if between == "blank":
-            self._item_indent = below.indent if below.kind == "item" else None
-        else:
-            self._follow_items(below)
-        if not between:
-            return held
+    def endings(self, templates: list[str]) -> list[str]:
+        """For each line, what must end the line above it."""
+        endings: list[str] = []
+        for template, run in groupby(templates):
+            left = len(list(run))
+            while left:
+                state = dict(vars(self))
+                ending = self._ending_above(template)
+                # Once a record leaves the state as it was, so will all that are like it.
+                alike = left if vars(self) == state else 1
+                endings += [ending] * alike
+                left -= alike
+        return endings
 
-        text = held.rstrip("\r\n")
-        line_end = held[len(text) :]
-        if between == "break":
-            return text.rstrip(" ") + _HARD_BREAK + line_end
-        return held + min(above.quotes, below.quotes, key=len) + line_end
+    def _ending_above(self, template: str) -> str:
+        above = self._above
+        below = self._above = self._read(_parsed(template))
+        between = ""
+        if (LINE in template or TABLE in template) and not {above.kind, below.kind} & {"blank", "code"}:
+            between = _between(above, below, TABLE in template, self._item_indent)
+        if between == "blank":
+            self._item_indent = None
+        self._follow_items(below)
+
+        if between == "blank":
+            return "\n" + min(above.quotes, below.quotes, key=len) + ("\r\n" if template.endswith("\r") else "\n")
+        return _HARD_BREAK + "\n" if between == "break" else "\n"
 
     def _read(self, line: _Line) -> _Line:
         """The line, with the kind that it has where it stands."""

@@ -59,11 +59,14 @@ def _rows(printer: Printer, whole: Whole) -> Iterator[str]:
 
 
 def _each_group(section: EachGroup, names: Sequence[str], whole: Whole) -> Iterator[str]:
+    seam = whole.filler.escaper.line_seam
     has_groups = False
     for group in islice(_groups(section, whole), section.selection.first):
         has_groups = True
+        yield seam
         yield from composed(section.body, names, group)
     if has_groups:
+        yield seam
         return
     if section.otherwise is None:
         whole.require_records()
