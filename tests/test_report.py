@@ -22,7 +22,7 @@ def test_the_whole_is_its_blocks_in_turn():
     parts = [report(*lines, use=f"report:{name}", root=FIXTURES / "wiki").strip() for name in SECTIONS]
     whole = report(*lines, root=FIXTURES / "wiki")
     assert whole == "\n\n".join(filter(None, parts)) + "\n"
-    assert "| 8 | BUG-212, power team |" in whole
+    assert "| since run 8 | BUG-212, power team |" in whole
 
 
 @pytest.mark.parametrize(
@@ -125,3 +125,11 @@ def test_format_and_shorten():
     assert block.run_text("{}cdefgh\n").output == "{}cdefgh of 2 {}…gh {}cdefgh\n"
     with pytest.raises(websed.Miss, match="one for each"):
         websed.compile('a=(\\S+)\n---\n%(format("{} {}", a))s').run_text("x\n")
+
+
+def test_a_stale_run_is_bad_news_and_no_error_in_every_format(wiki):
+    wiki.write({"a.log": GREEN})
+    os.utime(wiki / "a.log", (time.time() - 200_000,) * 2)
+    files = [argument for ending in ("html", "md", "svg", "xml", "json") for argument in ("-o", f"out.{ending}")]
+    assert wiki.run("report", "a.log", "--fresh", "26h", *files, status=4).err == ""
+    assert '"stale"' in (wiki / "out.json").read_text()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from websed.engine.placing import with_line_ends
 from websed.engine.scheduler import BlockResult, run_blocks
@@ -14,6 +13,7 @@ from websed.escaping.markdown_layout import HTML_BLOCK_START
 from websed.language.end_marks import END_MARK, with_fence_closed, without_forged_marks
 from websed.language.margins import MARGIN, with_margin
 from websed.language.markers import BlockText, find_blocks
+from websed.tuples import NamedTuple
 
 _UNDECODED_BYTE = "[\udc80-\udcff]"
 

@@ -10,11 +10,12 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 from operator import add
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from websed.escaping.marks import LINE, MARK, TABLE, split_marked, template_of, without_seams
 from websed.language.margins import MARGIN
 from websed.text.markup import FENCE
+from websed.tuples import NamedTuple
 
 HTML_BLOCK_START = rf"{MARGIN}</?(?i:pre|div|details|summary|table|t[rdh]|p|[uo]l|h\d)\b"
 _HARD_BREAK = "  "  # the one form that every renderer takes, and it does not show in plain text

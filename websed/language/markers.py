@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from websed.errors import WrongBlock
 from websed.language.end_marks import ANY_MARK, end_mark_below, end_mark_within, fence_closer
 from websed.language.lines import Line, numbered_lines
 from websed.language.margins import MARGIN, continued, same_quotes, without_margin
-from websed.language.secrets import without_secrets
 from websed.text.markup import FENCE
+from websed.tuples import NamedTuple
 
 OPENER = r"(?P<open><<<|\{\{\{|<!--)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
 _CLOSERS = {"<<<": ">>>", "{{{": "}}}", "<!--": "-->"}
@@ -251,6 +250,8 @@ def _early_closer(block: BlockText) -> WrongBlock | None:
 def _block_lines(body: str, first: int = 1) -> tuple[Line, ...]:
     """A block in another's output is only shown, as when the one above it has lost its closer."""
     if "#!" in body and (divider := re.search(r"(?<![^\r\n])[ \t]*+---[ \t]*+[\r\n]", body)):
+        from websed.language.secrets import without_secrets
+
         body = body[: divider.end()] + without_secrets(body[divider.end() :])
     return numbered_lines(body, first)
 

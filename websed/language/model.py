@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from websed.expressions.operands import Name
 from websed.http.request import Fetching
 from websed.language.lines import Line
@@ -13,6 +11,7 @@ from websed.match.statement import Field, Statement
 from websed.patterns.pattern import Pattern
 from websed.runs.options import RunOptions
 from websed.steps.base import Step
+from websed.tuples import NamedTuple
 from websed.views.base import Selector, View
 
 
@@ -76,6 +75,12 @@ class Stage(NamedTuple):
     def finds_gaps(self) -> bool:
         """Whether what is unreadable or missing becomes a broken record."""
         return any(step.finds_gaps for step in self.steps)
+
+    @property
+    def only_views_tests(self) -> bool:
+        """Whether nothing but @view tests looks at its documents' text."""
+        view = self.directives.view
+        return bool(view and view.gives_tests and not self.context and self.directives == Directives(view=view))
 
     @property
     def statements(self) -> list[Statement]:

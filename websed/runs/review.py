@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from websed.errors import Miss, NotFound, quoted
+from websed.errors import EmptyRun, Miss, NotFound, quoted
 from websed.records.batch import UNLISTED
 from websed.records.values import Value
 from websed.results.findings import Counts, Evidence, Fault
@@ -105,7 +105,7 @@ class Reviewer:
         counted = [each for each in kept if each.number not in review.repeats]
 
         review.gaps.extend(_unread(each) for each in kept if each.error and not _evidence(each).fault)
-        if any(each.error or _evidence(each).fault for each in kept):
+        if any(each.is_broken for each in kept):
             return True
         if gap := _bad_outcome(documents, in_run):
             review.gaps.append(gap)
@@ -167,6 +167,8 @@ def _gap(document: DocumentFacts, message: str, fault: Fault = Fault.MISSING) ->
 
 def _unread(document: DocumentFacts) -> Gap:
     assert document.error
+    if isinstance(document.error, EmptyRun):
+        return _gap(document, "There are no test results.", Fault.BROKEN)
     what = "It is not as the block expects" if isinstance(document.error, Miss) else "It cannot be read"
     if isinstance(document.error, NotFound):
         what = "It is missing"

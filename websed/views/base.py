@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 from websed.errors import WrongBlock
 from websed.limits import Budget
 from websed.records.batch import Batch
 from websed.text.chunks import Chunk
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.results.findings import Evidence
@@ -28,6 +29,7 @@ class Notes:
         self.explanation: list[str] = []  # for --explain
         self.time: str | None = None  # when the document says that it was made
         self.evidence: Evidence | None = None
+        self.had_read_error = False
 
 
 # Gives the tests that were stored for a document, and fills in its notes.
@@ -74,11 +76,14 @@ class View:
     searches: ClassVar[bool] = False
     # Whether its records are tests. Then what is unreadable or missing is a record too, and does not fail the block.
     gives_tests: ClassVar[bool] = False
+    # Whether it leaves out the tests that passed or were skipped.
+    gives_only_failures: ClassVar[bool] = False
     # If set, statements above the view search the document, and those below it search this field.
     text_field: ClassVar[str | None] = None
 
     def __init__(self, name: str, argument: str, line: int) -> None:
         self.name = name
+        self.argument = argument
         self.line = line
         if argument:
             self.parse_argument(argument)
