@@ -11,7 +11,7 @@ from typing import NoReturn
 from websed.cli import console
 from websed.errors import SourceError, WebSedError, out_of_memory
 
-SUBCOMMANDS = ("report", "render", "serve", "use", "crawl")
+SUBCOMMANDS = ("report", "render", "update", "serve", "use", "crawl")
 _SIGINT, _SIGPIPE = 2, 13
 
 

@@ -32,7 +32,7 @@ USAGE = """websed [options] < PAGE
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]
        websed -f BLOCK [options] [SOURCE ...]
        websed report [options] SOURCE ...
-       websed {render,serve,use,crawl} --help"""
+       websed {render,update,serve,use,crawl} --help"""
 EXAMPLES = r"""
   websed report 'nightly/{run}/{board}.log' -o status.html
   websed -e 'passed=(\d+) passed' -t '%(passed)s tests pass' build.log
