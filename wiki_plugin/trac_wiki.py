@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -11,6 +12,7 @@ from trac.wiki.formatter import format_to_html
 from trac.wiki.model import WikiPage
 
 from websed.hosts import HostEscaper, SourceError, TableStyle, in_natural_order, quoted
+from wiki_plugin.trac_lines import with_lines_apart
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
 FILLED_HINT = "websed_filled"
@@ -60,3 +62,6 @@ def rendered(env: Any, context: Any, text: str) -> str:
 
 class TracEscaper(HostEscaper):
     table = TableStyle("", ("||= ", " =||= ", " =||\n"), "", ("|| ", " || ", " ||\n"), "")
+
+    def with_lines_apart(self, pieces: Iterable[str]) -> Iterable[str]:
+        return [with_lines_apart("".join(pieces))]

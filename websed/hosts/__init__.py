@@ -5,6 +5,7 @@ from websed.errors import SourceError, WebSedError, WrongBlock, quoted
 from websed.escaping.base import TableStyle
 from websed.escaping.for_hosts import HostEscaper, restored_title
 from websed.escaping.host_links import NO_LINKS, HostLinks
+from websed.escaping.marks import LINE, TABLE, without_seams
 from websed.escaping.page_assets import SCRIPT, STATIC_FOLDER, STYLE, asset_elements, needs_assets
 from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
 from websed.hosts.host_page import HostPage, name_in
@@ -16,11 +17,13 @@ from websed.sources.wiki import Folder, in_natural_order
 
 __all__ = [
     "HOLDS_WIKI_TEXT",
+    "LINE",
     "LINK_PREFIX",
     "NO_LINKS",
     "SCRIPT",
     "STATIC_FOLDER",
     "STYLE",
+    "TABLE",
     "TOKEN",
     "BlockText",
     "Folder",
@@ -45,5 +48,6 @@ __all__ = [
     "number",
     "quoted",
     "restored_title",
+    "without_seams",
     "without_secrets",
 ]
