@@ -112,8 +112,19 @@ def test_a_large_folder_is_whole_only_in_its_index(wiki):
         assert len(main_of(requests.get(url)).css("a")) == 105
 
 
+def test_an_error_publishes_no_log_that_the_page_does_not_link(wiki):
+    wiki.write({"index.md": block("build.log", r"n=ran (\d+)", output="%(n)s"), "build.log": "token 123\n"})
+    wiki.run("render", ".", "-o", "../site", status=1)
+    assert ("build.log" in (wiki / "../site/index.html").read_text(), (wiki / "../site/build.log").exists()) == (
+        True,
+        False,
+    )
+    with serving(wiki.path) as url:
+        assert [requests.get(url + path).status_code for path in ("/", "/build.log")] == [200, 404]
+
+
 def test_an_error_leads_with_its_meaning_and_links_the_log(wiki, browser):
-    failing = block("runs/{run}.log", "@require ^Finished", r"n=ran (\d+)", output="%(n)s")
+    failing = block("runs/{run}.log", "@require ^Finished", r"n=ran (\d+)", output="[%(n)s](%(_url)s)")
     wiki.write({"sub/Page.md": f"Before\n{failing}after.", "runs/13.log": "ran 5\n"})
     with serving(wiki.path) as url, browser.new_page() as page:
         page.goto(f"{url}/sub/Page")

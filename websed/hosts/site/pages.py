@@ -47,7 +47,7 @@ def render_in(
         source = wiki.text(page)
         filled = host.filled(source, chosen)
         to_html = partial(authors_html, settings=settings, budget=host.last_budget(), extensions=("toc", "footnotes"))
-        logs = links_to_logs(host, wiki, source, alone)
+        logs = links_to_logs(host, wiki, source, filled.errors, alone)
         html = escaper.rendered(filled.text, to_html, share_tokens=False, links=logs)
     except WebSedError as error:
         message = escaper.written(escaper.failure(error))
