@@ -241,7 +241,7 @@ def test_the_examples_of_the_manual(github, wiki):
     github.add("failure", {"test": ("failure", RED), "lint": TIDY})
     pages = [text for kind, _, text in fences(PROJECT / "docs/ci-servers.md") if kind == "text"]
     outputs = [wiki.run(stdin=page.replace("https://github.com", github.server.url)).out for page in pages]
-    assert outputs == ["1 passed\n2 failed\n"] * 2
+    assert outputs == ["1 passed  \n2 failed\n"] * 2
 
 
 def test_with_no_runs_or_no_jobs_no_field_is_called_unknown(github, read, verdicts):

@@ -257,7 +257,7 @@ def test_follow_goes_side_by_side_and_keeps_credentials_on_their_origin(wiki, ne
         r"n=ran (\d)",
         output="%(n)s %(_url)s",
     )
-    assert wiki.run(stdin=page).out == f"1 {site.url}/runs/1\n2 {site.url}/2\n3 {other.url}/3\n"
+    assert wiki.run(stdin=page).out == f"1 {site.url}/runs/1  \n2 {site.url}/2  \n3 {other.url}/3\n"
     assert all(each.headers["Authorization"] and each.headers["X-Key"] for each in site.seen)
     assert (other.seen[0].headers["Authorization"], other.seen[0].headers["X-Key"]) == (None, None)
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
+from websed.engine.block_result import BlockResult
 from websed.engine.placing import with_line_ends
-from websed.engine.scheduler import BlockResult, run_blocks
+from websed.engine.scheduler import run_blocks
 from websed.engine.session import Session
 from websed.escaping.for_markdown import MarkdownEscaper
 from websed.escaping.markdown_layout import HTML_BLOCK_START

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from websed.errors import Miss, NotFound, SourceError
+from websed.errors import EmptyRun, Miss, NotFound, SourceError
 from websed.results.findings import Counts, Evidence, Fault
 
 # A test's `test`, `suite`, `name` and `format`.
@@ -15,7 +15,7 @@ Note = tuple[int, str | None, str | None, str | None]
 NOTE_FIELDS = ("kind", "message", "details")
 
 # The narrowest class comes first.
-ERRORS = {"missing": NotFound, "unreadable": SourceError, "miss": Miss}
+ERRORS = {"missing": NotFound, "empty": EmptyRun, "unreadable": SourceError, "miss": Miss}
 
 
 class Heading(NamedTuple):
@@ -54,7 +54,7 @@ class Heading(NamedTuple):
     def is_absent(self) -> bool:
         """Whether it is no more than what a deleted log leaves behind: a dead link, or a folder's other files."""
         is_side_file = self.within is not None and self.fault == Fault.NO_RESULTS.value
-        return is_side_file or self.error_kind in ("missing", "unreadable")
+        return is_side_file or self.error_kind in ("missing", "empty", "unreadable")
 
 
 class Part(NamedTuple):
