@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from websed.errors import FailedGate, WebSedError
+from websed.tuples import NamedTuple
 
 
 class BlockResult(NamedTuple):
