@@ -49,7 +49,7 @@ FEATURES = {
     "`@last`": Feature([EVERY, "@last 10"]),
     "`@unique`": Feature([EVERY, "@unique file"]),
     "`@group`": Feature([EVERY, "@group file, n=count(), t=sum(time)"]),
-    "`@pivot`, `@table`": Feature([EVERY, "@pivot file, result, time"], "@table"),
+    "`@pivot`, `@table`": Feature([EVERY, "@unique file, result", "@pivot file, result, time"], "@table"),
     "`@compare`": Feature(["@source {log}", SOME, "@compare test"], COUNT),
     "`@follow`": Feature(["link=^(tests)", '@let next = "{log}"', "@follow next", SUMMARY]),
     "`seconds()`": Feature([r"record_line= (?P<time>[\d.]+s) \["], "%(sum(seconds(time)))d"),

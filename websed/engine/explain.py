@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from websed.errors import WrongBlock, printable, quoted
 from websed.language.model import Stage
@@ -13,6 +13,7 @@ from websed.match.statement import Statement
 from websed.patterns.pattern import Pattern
 from websed.text.chunks import Chunk, Excerpt
 from websed.text.prefilter import Prefilter
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.patterns.pattern import Match

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from websed.engine.jobs import Job
 from websed.engine.stage import StageRun
@@ -18,6 +17,7 @@ from websed.runs.fields import text_of
 from websed.sources.base import Scope, Source
 from websed.sources.following import follow
 from websed.sources.missing import Missing
+from websed.tuples import NamedTuple
 
 # These are of the document with the link, and each target has its own. A `_time` that a block or the data gave stays.
 _NOT_INHERITED = frozenset({"_path", "_url", "_line", *(UNLISTED + name for name in BUILT_IN_FIELDS)})

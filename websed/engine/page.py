@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from websed.engine.placing import in_place
 from websed.engine.scheduler import run_blocks
@@ -15,6 +14,7 @@ from websed.escaping.marking import MarkingEscaper
 from websed.escaping.marks import without_marks
 from websed.language.markers import BlockText, find_blocks
 from websed.language.secrets import without_secrets
+from websed.tuples import NamedTuple
 
 Chooser = Callable[[BlockText], bool]
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from html import escape
-from typing import NamedTuple
 
 from websed.escaping.html_places import ATTRIBUTE, MARKUP, attribute_content
 from websed.escaping.rich import RichValue
 from websed.escaping.tokens import TOKEN, HiddenText
 from websed.records.drawings.file_links import Locator, has_file_link, is_relative, nowhere, with_file_links
+from websed.tuples import NamedTuple
 
 _REFERENCES = {"a": "href", "img": "src"}
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import quote
 
 from websed.escaping.markdown_text import escape_marked_inline, escape_with_entities, with_own_html
 from websed.escaping.marks import BREAK, MARK, fill_template, with_line_feeds
 from websed.escaping.targets import is_safe_target, is_web_url
+from websed.tuples import NamedTuple
 
 _Place = Literal["text", "code", "target", "title", "autolink", "tag"]
 

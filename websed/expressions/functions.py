@@ -5,13 +5,13 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from websed.errors import Miss, quoted
 from websed.expressions.wording import filled, percent, plural, shortened, thousands
 from websed.records.clock import iso_time
 from websed.records.environment import Environment
 from websed.records.values import NUMBER_TYPES, Column, Number, Value, shown, texts
+from websed.tuples import NamedTuple
 
 _MOST_PLACES = 200  # rounding to more would build an enormous power of ten
 

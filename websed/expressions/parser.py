@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
 from websed.expressions.arithmetic import Arithmetic, Negative, Positive
@@ -14,6 +13,7 @@ from websed.expressions.logic import And, Conditional, Not, Or
 from websed.expressions.operands import Constant, ListOf, Name
 from websed.expressions.quoting import QUOTED_TEXT, unquoted
 from websed.limits import Limits
+from websed.tuples import NamedTuple
 
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?!\w)"
 _SYMBOL = r"not\s+in\b|(?:and|or|not|in|if|else)\b|[=!<>]=|//|\*\*|\W"

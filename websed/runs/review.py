@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 from websed.errors import EmptyRun, Miss, NotFound, quoted
 from websed.records.batch import UNLISTED
@@ -12,6 +11,7 @@ from websed.results.findings import Counts, Evidence, Fault
 from websed.runs.documents import DocumentFacts
 from websed.runs.fields import ALWAYS_INHERITED, text_of
 from websed.runs.options import Expected
+from websed.tuples import NamedTuple
 
 _GOOD_OUTCOMES = ("", "success", "successful", "succeeded", "passed", "ok")
 _LEAST_DROP = 20  # tests; a small suite loses a tenth too easily

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from enum import Enum
 from itertools import pairwise
-from typing import NamedTuple
+
+from websed.tuples import NamedTuple
 
 # A result is one byte. The worse is the larger.
 NONE, SKIPPED, PASSED, FAILED = range(4)

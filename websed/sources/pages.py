@@ -7,7 +7,6 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from websed.errors import SourceError, quoted
 from websed.language.path_fields import field_names, split_fields, with_fields_as
@@ -20,6 +19,7 @@ from websed.sources.file import FileSource
 from websed.sources.screening import screened
 from websed.sources.walking.tree import ConfinedTree, ListedTree
 from websed.sources.wiki import Folder, Wiki, is_outside
+from websed.tuples import NamedTuple
 
 
 class WikiPlace(NamedTuple):

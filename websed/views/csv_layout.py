@@ -8,9 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from websed.errors import Miss
+from websed.tuples import NamedTuple
 from websed.views.csv_titles import count_values, find_titles
 from websed.views.tsv import TsvReader, usual_width
 

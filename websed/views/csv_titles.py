@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from websed.records.values import number
+from websed.tuples import NamedTuple
 
 Row = list[str]
 _NEVER_HEADINGS = r"sep=|```"

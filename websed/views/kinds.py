@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 
 from websed.errors import EmptyDocument, Miss
+from websed.tuples import NamedTuple
 
 # This much of a document's start is enough to tell its kind.
 HEAD_SIZE = 2000

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import zip_longest
-from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -15,6 +14,7 @@ from websed.records.batch import Batch, check_columns
 from websed.records.values import Html, Value
 from websed.text.chunks import Chunk
 from websed.text.edits import whole_text
+from websed.tuples import NamedTuple
 from websed.views.base import Selector, View, ViewInput
 from websed.views.dom import hidden_elements, parse_page, remove_hidden, selected, without
 from websed.views.grid import batch_of, field_names

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import pairwise
-from typing import NamedTuple
 
 from websed.records.drawings.axes import BOTTOM, HEIGHT, Scale, across, labels_below
 from websed.records.drawings.labels import short_number
 from websed.records.drawings.looks import look_of
 from websed.records.drawings.small import spark_levels
 from websed.records.values import Column, Drawing, Number
+from websed.tuples import NamedTuple
 
 _LEAST_BAR = 4  # pixels, so that one failure among thousands shows
 _MOST_COUNTED_BARS = 40  # more leave no room for a number above each

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from functools import cached_property
-from typing import NamedTuple
 
 from websed.results.formats.telling_line import telling_line
 from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, on
 from websed.results.model import Run, Status, Test, Totals
+from websed.tuples import NamedTuple
 
 _STATUSES: dict[str, Status] = {
     "PASS": "passed", "SKIP": "skipped", "XFAIL": "skipped", "FAIL": "failed", "XPASS": "failed", "ERROR": "failed",

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
 
 from websed.limits import Budget
 from websed.results.findings import Findings
 from websed.results.formats.libtest import Binary
 from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, on
 from websed.results.model import Problem, Totals
+from websed.tuples import NamedTuple
 
 #      Running unittests src/lib.rs (target/debug/deps/shop-ec084cd823696bdf)
 # Older versions give only the binary, and --verbose gives its command line.

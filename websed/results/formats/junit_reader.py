@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from websed.errors import quoted
 from websed.limits import Budget
 from websed.results.model import BROKEN_TYPE, Totals
 from websed.results.xml_values import LONGEST_SCOPE, count, qualified
 from websed.text.xml_stream import XmlStream
+from websed.tuples import NamedTuple
 
 _SUITE_TAGS = ("testsuite", "testsuites")
 # The elements that say why a test did not pass.

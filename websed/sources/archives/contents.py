@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import posixpath
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from websed.errors import LimitExceeded, SourceError
 from websed.limits import MB, Budget, Limits
+from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.sources.archives.shelf import Extent

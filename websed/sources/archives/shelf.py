@@ -12,12 +12,12 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from tempfile import SpooledTemporaryFile
-from typing import NamedTuple
 
 from websed.errors import LimitExceeded
 from websed.limits import MB
 from websed.spool import MEMORY_BYTES
 from websed.text.unpack import PIECE_BYTES
+from websed.tuples import NamedTuple
 
 _FULL_BYTES = 256 * MB
 

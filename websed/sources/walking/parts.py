@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from fnmatch import translate
-from typing import NamedTuple
 
 from websed.errors import SourceError, printable, quoted
 from websed.language.path_fields import PathField, Piece
 from websed.language.source import is_archive_name, is_glob
 from websed.limits import Budget
 from websed.patterns.pattern import Pattern
+from websed.tuples import NamedTuple
 
 Fields = tuple[tuple[str, str], ...]  # each name with its value
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from websed.errors import SourceError, quoted
+from websed.tuples import NamedTuple
 
 Item = TypeVar("Item")
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from websed.errors import LimitExceeded, SourceError
 from websed.limits import Budget, Limits
 from websed.records.values import natural_key
 from websed.sources.walking.parts import Fields, Part, parts_of, splits_in_two_ways
 from websed.sources.walking.tree import Entry, Item, Tree
+from websed.tuples import NamedTuple
 
 Result = TypeVar("Result")
 _REQUESTS_AT_ONCE = 8
