@@ -261,3 +261,8 @@ def test_a_problem_names_the_shard_that_is_broken_and_no_other(wiki):
 def test_a_shard_that_is_run_again_replaces_only_itself(wiki):
     wiki.write({"7/1-a.log": RED, "7/1-b.log": RED, "7/2-a.log": GREEN})
     assert output("{run}/{attempt}-{shard}.log\n@view tests\n@runs\n---\n%(failed)d of %(total)d") == "1 of 2\n"
+
+
+def test_expect_on_a_source_with_no_path_field_says_how_to_add_one():
+    with pytest.raises(websed.WrongBlock, match="put {board} in the source"):
+        websed.compile("*.log\n@expect board = a\n@view tests")

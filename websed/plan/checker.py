@@ -107,8 +107,12 @@ class Checker:
         for field, _, line in spec.runs.expected:
             if not any(stage.finds_gaps for stage in spec.stages):
                 raise WrongBlock("@expect needs test results", "add @view tests, @runs or @history", line)
-            if len(spec.stages) == 1:  # else the data may bring it
-                self._check(Name(field, line))
+            if len(spec.stages) > 1:  # the data may bring it
+                continue
+            if not self.schema.names:
+                mend = f"put {{{field}}} in the source's name, where the names of its values stand"
+                raise WrongBlock(f"no field {quoted(field)} for @expect", mend, line)
+            self._check(Name(field, line))
 
     def check_hidden(self, names: Iterable[Name]) -> None:
         if self._was_ever_open and not self.schema.is_open:
