@@ -49,7 +49,10 @@ def test_a_closed_pipe_is_quiet(wiki):
 
 def test_ctrl_c_is_quiet_and_leaves_the_old_file(wiki):
     wiki.write({"out.txt": "old"})
-    with wiki.start(*LINES, "-o", "out.txt") as process:
+    # A shell has its background jobs ignore it.
+    with wiki.start(
+        *LINES, "-o", "out.txt", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
         process.stdin.write(b"some words\n" * 100_000)  # returns only once the command is reading
         process.stdin.flush()
         process.send_signal(signal.SIGINT)
