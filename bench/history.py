@@ -37,7 +37,11 @@ def _write_runs(folder: Path, runs: int, tests: int) -> None:
 def _usage(bench: Bench, runs: int, tests: int) -> Usage:
     folder = bench.scratch / "nightly"
     _write_runs(folder, runs, tests)
-    command = websed(["@view tests", "@history"], _OUTPUT, "--jobs", "1", "nightly/{run}/{board}.xml")
+    settings = bench.scratch / "no-cache.toml"
+    settings.write_text("[cache]\nbytes = 0\n")
+    command = websed(
+        ["@view tests", "@history"], _OUTPUT, "--jobs", "1", "--config", settings, "nightly/{run}/{board}.xml"
+    )
     usage = min(bench.usage(command) for _ in range(bench.runs))
     shutil.rmtree(folder)
     return usage
