@@ -264,5 +264,5 @@ def test_a_shard_that_is_run_again_replaces_only_itself(wiki):
 
 
 def test_expect_on_a_source_with_no_path_field_says_how_to_add_one():
-    with pytest.raises(websed.WrongBlock, match="put {board} in the source"):
+    with pytest.raises(websed.WrongBlock, match=r"put \{board\} in the source"):
         websed.compile("*.log\n@expect board = a\n@view tests")
