@@ -9,8 +9,8 @@ from html import escape
 from websed.escaping.marking import MarkingEscaper
 from websed.escaping.marks import MARK, fill_template, split_marked, template_of, with_line_feeds
 from websed.escaping.targets import as_code, is_safe_target
+from websed.text.markup import without_forbidden
 
-_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # In an attribute, a parser would read each of these as a space.
 _SPACES = str.maketrans({"\n": "&#10;", "\r": "&#13;", "\t": "&#9;"})
 _PLACE = re.compile(
@@ -40,10 +40,6 @@ class XmlEscaper(MarkingEscaper):
                 write = _WRITERS[str(place.lastgroup)]
                 written += [write(next(values)) for _ in range(place[0].count(MARK))]
         yield fill_template(template, written)
-
-
-def without_forbidden(text: str) -> str:
-    return _FORBIDDEN.sub("\ufffd", text)
 
 
 def _in_tag(tag: str, values: Iterator[str]) -> Iterator[str]:

@@ -57,3 +57,8 @@ def _replacement(markup: re.Match[str]) -> str:
     if markup["cdata"]:
         return markup["cdata"].replace("&", "&amp;")  # it has no entities, and must survive their decoding
     return ""
+
+
+def without_forbidden(text: str) -> str:
+    """What XML has no way to write becomes U+FFFD."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)

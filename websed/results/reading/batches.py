@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from operator import attrgetter
 
@@ -11,6 +10,7 @@ from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_held
 from websed.records.values import Column
 from websed.results.findings import Fault
 from websed.results.model import BROKEN, UNNAMED, Problem, Run, Table, Test
+from websed.text.markup import without_forbidden
 
 FIELDS = ("test", "suite", "name", "status", "kind", "duration", "message", "details", "format")
 WORDS = {"status": ("passed", "failed", "skipped"), "kind": ("failure", "error", "broken", "flaky")}
@@ -18,7 +18,6 @@ LINE = UNLISTED + "_line"
 FAULT = UNLISTED + "fault of document"  # of a broken record: its `Fault`
 
 _TEXTS = ("test", "suite", "name", "message", "details")
-_FORBIDDEN_IN_XML = "[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
 _LONGEST_MESSAGE = 1000
 
 
@@ -76,9 +75,9 @@ def _complete(test: Test) -> None:
 
 def _without_forbidden(column: Column) -> Column:
     text = "".join(filter(None, column))
-    if text.isprintable() or not re.search(_FORBIDDEN_IN_XML, text):
+    if text.isprintable() or without_forbidden(text) == text:
         return column
-    return [value and re.sub(_FORBIDDEN_IN_XML, "\ufffd", value) for value in column]
+    return [value and without_forbidden(value) for value in column]
 
 
 def of_run(run: Run, tests: list[Test] | Table, wants_passes: bool, limits: Limits) -> Iterator[Batch]:
