@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import filterfalse
+from statistics import median
 
 from websed.records.batch import UNLISTED, Batch, check_held
 from websed.records.clock import iso_time
@@ -144,8 +145,5 @@ def _overwrite(records: Batch, row: int, values: dict[str, Value]) -> None:
 
 
 def _median(seconds: Sequence[float]) -> float | None:
-    known = sorted(filterfalse(math.isnan, seconds))
-    if not known:
-        return None
-    middle = len(known) // 2
-    return (known[middle] + known[~middle]) / 2
+    known = list(filterfalse(math.isnan, seconds))
+    return median(known) if known else None
