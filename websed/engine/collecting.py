@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import dropwhile, groupby
+from itertools import dropwhile
 
 from websed.errors import Miss, WrongBlock, quoted
 from websed.history.model import ERRORS, Heading, KeptDocument, Name, Part
@@ -20,7 +20,7 @@ from websed.records.clock import now
 from websed.records.environment import Environment
 from websed.records.schema import Schema
 from websed.results.findings import Counts, Evidence
-from websed.runs.documents import DocumentFacts
+from websed.runs.documents import DocumentFacts, by_run
 from websed.runs.fields import text_of
 from websed.runs.records import first_text, split_by, with_known_status
 from websed.runs.review import has_expired
@@ -114,7 +114,7 @@ class Collector(Writer):
 
 def _without_expired_runs(documents: Sequence[DocumentFacts]) -> list[DocumentFacts]:
     """Those at the old end, which no report shows."""
-    runs = [list(run) for _, run in groupby(documents, key=lambda document: document.run)]
+    runs = list(by_run(documents))
     kept = [*dropwhile(lambda run: all(map(has_expired, run)), runs[:-1]), *runs[-1:]]
     return [document for run in kept for document in run]
 

@@ -21,9 +21,9 @@ from websed.match.search_plan import Groups, SearchPlan
 from websed.match.slips import Slips
 from websed.plan.plan import StagePlan
 from websed.records.batch import UNLISTED, Batch, failure_column, spooled, until_bad_record
-from websed.records.clock import iso_time
 from websed.records.environment import Environment
 from websed.records.values import Value
+from websed.runs.documents import with_built_in_fields
 from websed.sources.document import Document
 from websed.steps.base import StepContext
 from websed.text.chunks import Chunk
@@ -237,8 +237,7 @@ class DocumentReader:
 
     def _constants(self) -> dict[str, Value]:
         document = self._document
-        built_in = {"_path": document.path, "_url": document.url, "_time": iso_time(self.stamp().time)}
-        return self._inherited | {UNLISTED + name: value for name, value in built_in.items()}
+        return with_built_in_fields(self._inherited, document.path, document.url, self.stamp().time)
 
     def _totals(self) -> dict[str, Value]:
         return self._tally.values() if self._tally else {}

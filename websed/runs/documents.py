@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from websed.errors import WebSedError
@@ -40,8 +41,17 @@ class DocumentFacts:
 
     def as_record(self) -> dict[str, Value]:
         """The fields that each of its records has."""
-        built_in = {"_path": self.path, "_url": self.url, "_time": iso_time(self.time)}
-        return {**self.fields, **{UNLISTED + name: value for name, value in built_in.items()}}
+        return with_built_in_fields(self.fields, self.path, self.url, self.time)
+
+
+def with_built_in_fields(fields: Fields, path: str, url: str | None, time: float | None) -> dict[str, Value]:
+    built_in = {"_path": path, "_url": url, "_time": iso_time(time)}
+    return {**fields, **{UNLISTED + name: value for name, value in built_in.items()}}
+
+
+def by_run(documents: Iterable[DocumentFacts]) -> Iterator[list[DocumentFacts]]:
+    """Those of each run in turn, since they are read run by run."""
+    return (list(run) for _, run in groupby(documents, key=lambda document: document.run))
 
 
 def newest_of(documents: Iterable[DocumentFacts]) -> DocumentFacts | None:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import groupby, takewhile
+from itertools import takewhile
 
 from websed.errors import Miss
 from websed.records.batch import Batch
@@ -14,7 +13,7 @@ from websed.results.findings import Counts, Evidence, Fault
 from websed.results.formats import is_console_log
 from websed.results.model import Problem
 from websed.results.reading.batches import FAULT, of_problem
-from websed.runs.documents import DocumentFacts
+from websed.runs.documents import DocumentFacts, by_run
 from websed.runs.records import status_of
 from websed.runs.review import Gap, Reviewer, is_optional
 from websed.spool import Spool
@@ -76,7 +75,7 @@ class _OpenRuns:
         """Reviews the runs before that document's, or all."""
         if current and current.run == self._documents[self._closed].run:
             return
-        runs = _in_runs(self._documents[self._closed :])
+        runs = by_run(self._documents[self._closed :])
         for run in takewhile(lambda run: not current or run[0].run != current.run, runs):
             self._closed += len(run)
             review = self._reviewer.review(run, is_newest=self._closed == len(self._documents))
@@ -87,10 +86,6 @@ class _OpenRuns:
                 if number not in review.passed_over and not is_repeat:
                     yield batch
             yield from map(record_of, review.gaps)
-
-
-def _in_runs(documents: Sequence[DocumentFacts]) -> Iterator[list[DocumentFacts]]:
-    return (list(run) for _, run in groupby(documents, key=lambda document: document.run))
 
 
 class GapsInOwnRecords(Gaps):
@@ -113,5 +108,5 @@ class GapsInOwnRecords(Gaps):
             if not document.has_records and not document.error:
                 document.error = Miss("no test was found in it")
         reviewer = Reviewer(context.run_options.expected)
-        for run in _in_runs(context.documents):
+        for run in by_run(context.documents):
             yield from map(record_of, reviewer.review(run, is_newest=run[-1] is context.documents[-1]).gaps)
