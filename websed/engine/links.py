@@ -76,7 +76,7 @@ def _targets(value: Value, field: Name, holders: Sequence[_Holder], scope: Scope
 
 def _dead_ends(records: Batch, field: Name, earlier: StageRun, scope: Scope) -> Iterator[Job]:
     """A build whose list of logs is unreadable or empty would vanish from the result."""
-    with_links = {number for origin in set(records.origins) for number in origin}
+    with_links = records.document_numbers()
     for source, document in zip(earlier.readings.sources, earlier.readings.documents):
         if scope.reports_gaps and document.run:
             if document.error or document.number not in with_links:

@@ -41,6 +41,10 @@ class Batch:
             return [()] * self.size
         return self._origins
 
+    def document_numbers(self) -> set[int]:
+        """Of all the documents that its records came from."""
+        return {number for origin in set(self.origins) for number in origin}
+
     def find(self, name: str) -> Column | None:
         column = self.columns.get(name)
         if column is None:

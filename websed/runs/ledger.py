@@ -14,7 +14,6 @@ from websed.records.values import Column, Value, texts
 from websed.results.findings import Fault
 from websed.results.model import BROKEN, UNNAMED
 from websed.results.reading.batches import FAULT
-from websed.runs.records import document_numbers
 from websed.runs.streaks import STATUS_WORDS, Silence
 
 _RESULT_OF = {word: result for result, word in enumerate(STATUS_WORDS)}
@@ -56,7 +55,7 @@ class Ledger:
     def add(self, place: int, records: Batch) -> None:
         """Any `duration` is a number by now."""
         entry = self.entries.get(place) or self.entries.setdefault(place, Entry(records.column("run")[0]))
-        numbers = document_numbers(records)
+        numbers = records.document_numbers()
         is_new_document = entry.documents.isdisjoint(numbers)
         entry.documents |= numbers
         entry.decided += records.size - records.column("status").count("skipped")

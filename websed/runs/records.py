@@ -92,7 +92,3 @@ class RunOrder:
 
     def _place(self, name: str) -> int:
         return self._places.setdefault(name, len(self._places))
-
-
-def document_numbers(batch: Batch) -> set[int]:
-    return {number for origin in set(batch.origins) for number in origin}

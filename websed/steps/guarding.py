@@ -8,7 +8,6 @@ from websed.records.batch import Batch
 from websed.records.environment import Environment
 from websed.results.findings import Fault
 from websed.runs.documents import DocumentFacts
-from websed.runs.records import document_numbers
 from websed.runs.review import Gap
 from websed.steps.base import Batches, Step, StepContext
 from websed.steps.gaps import GapsInOwnRecords, GapsInTests, record_of
@@ -53,8 +52,8 @@ class _ChoiceOfTests(Step):
         left: set[str] = set()
         for batch in self._where.with_totals(batches, context.environment):
             kept = self._kept(batch, context.environment)
-            emptied |= {context.documents[number].run: context.documents[number] for number in document_numbers(batch)}
-            left |= {context.documents[number].run for number in document_numbers(kept)}
+            emptied |= {context.documents[number].run: context.documents[number] for number in batch.document_numbers()}
+            left |= {context.documents[number].run for number in kept.document_numbers()}
             yield kept
         for run, document in emptied.items():
             if self._is_by_name and run not in left:

@@ -14,7 +14,7 @@ from websed.records.schema import Schema
 from websed.records.values import Value, natural_key, shown
 from websed.runs.documents import DocumentFacts, newest_of
 from websed.runs.freshness import allowed_age, staleness
-from websed.runs.records import RunOrder, document_numbers, first_text
+from websed.runs.records import RunOrder, first_text
 from websed.steps.arguments import fields, parse_names
 from websed.steps.base import Batches, StepContext
 from websed.steps.over_runs import OverRuns
@@ -42,7 +42,7 @@ class _Tally:
         statuses, kinds = records.column("status"), records.column("kind")
         self.counts.update({status: statuses.count(status) for status in _COUNTS[:3]})
         self.counts.update(total=records.size, flaky=kinds.count("flaky"))
-        self.documents |= document_numbers(records)
+        self.documents |= records.document_numbers()
         durations = records.column("duration")
         if durations.count(None) < records.size:
             self.durations.append(math.fsum(filter(None, durations)))
