@@ -48,10 +48,12 @@ class Shelf:
 
     def key_for(self, plan: Plan) -> Key | None:
         """Its last item is the line of @runs or @history. None if the block cannot share."""
+        if not self.is_open:
+            return None
         spec = plan.spec
         steps = plan.stages[-1].steps
         judges = [step for stage in plan.stages for step in stage.steps if step.judges_runs]
-        if not self.is_open or not judges or judges[0] not in steps:
+        if not judges or judges[0] not in steps:
             return None
         if plan.context or any(step.reads_of_documents for step in steps):  # only its own reading finds those
             return None
