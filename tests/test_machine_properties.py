@@ -10,9 +10,9 @@ import websed
 from tests import plain_matcher, random_text
 from tests.plain_matcher import Field, Spec
 from websed.limits import Budget, Limits
-from websed.match import search
+from websed.match import cutters, search
+from websed.patterns import bulk, tree
 from websed.patterns import pattern as patterns
-from websed.patterns import tree
 from websed.sources import document
 from websed.text import edits, needles, prefilter
 
@@ -94,6 +94,8 @@ def choose_shortcuts(random, monkeypatch):
     monkeypatch.setattr(prefilter, "BYTES_FOR_EACH_LINE_KEPT", random.choice([1, 1, 40]))
     monkeypatch.setattr(needles, "LINE_COST", random.choice([0, 8000]))
     monkeypatch.setattr(patterns, "MATCHES_AT_ONCE", random.choice([1, 3, 4096]))
+    monkeypatch.setattr(cutters, "LEAST_FOR_BULK", random.choice([0, 10_000]))
+    monkeypatch.setattr(bulk, "CHARACTERS_FOR_EACH_LISTED", 0)
     monkeypatch.setattr(search, "LAST_CHARACTERS", random.choice([5, 2000]))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import repeat
 from operator import add
 from typing import TYPE_CHECKING
@@ -16,7 +17,10 @@ from websed.patterns.pattern import Pattern
 from websed.text.chunks import Excerpt
 
 if TYPE_CHECKING:
+    from websed.patterns.bulk import BulkMatcher
     from websed.patterns.pattern import Match
+
+LEAST_FOR_BULK = 300_000  # characters, which `regex` matches in the time that it takes to load PCRE2
 
 
 class Cut:
@@ -68,6 +72,10 @@ class Cutter:
     def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
         raise NotImplementedError
 
+    def rows(self, excerpt: Excerpt) -> str | None:
+        """The excerpt's records as the rows of a `BulkMatcher`, if nothing more is needed of them."""
+        return None
+
     def _search_records(
         self, excerpt: Excerpt, starts: Sequence[int], ends: Sequence[int], *given: Sequence[Match | None]
     ) -> Cut:
@@ -86,13 +94,33 @@ class Cutter:
 class LineCutter(Cutter):
     """For record_line."""
 
+    _characters_seen = 0
+
+    @property
+    def _has_only_groups(self) -> bool:
+        return len(self.statements) == 1 and not self._head.is_multi_line
+
+    @property
+    def _needs_positions(self) -> bool:
+        return not self._has_only_groups or bool(self._wants_line_numbers or self._context.statements or self._observer)
+
+    @cached_property
+    def _bulk(self) -> BulkMatcher:
+        return self._head.pattern.bulk_matcher()
+
+    def rows(self, excerpt: Excerpt) -> str | None:
+        if self._needs_positions or excerpt.has_bad_bytes:
+            return None
+        self._characters_seen += len(excerpt.text)
+        if self._characters_seen < LEAST_FOR_BULK:
+            return None
+        return self._bulk.rows(excerpt.text)
+
     def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
         head = self._head
         if not excerpt.may_match(head.pattern):
             return
-        only_groups = len(self.statements) == 1 and not head.is_multi_line
-        needs_positions = self._wants_line_numbers or self._context.statements or self._observer
-        if only_groups and not needs_positions and not excerpt.has_bad_bytes:
+        if not self._needs_positions and not excerpt.has_bad_bytes:
             cut = self._cut_without_positions(excerpt)
             if cut:
                 yield cut
@@ -102,7 +130,7 @@ class LineCutter(Cutter):
         for matches in head.pattern.first_in_each_line(excerpt.text, self._budget, exact_ends):
             starts = [match.start() for match in matches]
             ends = _line_ends(excerpt.text, starts)
-            if not only_groups:  # other fields are searched in the whole line
+            if not self._has_only_groups:  # other fields are searched in the whole line
                 starts = _line_starts(excerpt.text, starts)
             cut = self._search_records(excerpt, starts, ends, matches)
             self._add_context(cut, excerpt, starts, ends)
@@ -110,10 +138,14 @@ class LineCutter(Cutter):
 
     def _cut_without_positions(self, excerpt: Excerpt) -> Cut | None:
         """The fastest way, which makes no match objects. Not every pattern allows it."""
-        split = self._head.pattern.group_columns(excerpt.text, self._budget)
-        if split is None:
+        rows = self.rows(excerpt)
+        if rows is not None:
+            groups = self._bulk.columns(rows)
+            size = len(groups[0])
+        elif split := self._head.pattern.group_columns(excerpt.text, self._budget):
+            size, groups = split
+        else:
             return None
-        size, groups = split
         columns = [groups[field.group - 1] for field in self._head.fields]
         return Cut(size, [Found(columns, [True] * size)])
 

@@ -16,6 +16,8 @@ from websed.patterns.literals import Alternatives
 from websed.patterns.refusals import refuse_unconfined
 
 if TYPE_CHECKING:
+    from websed.patterns.bulk import BulkMatcher
+
     Match = regex.Match[str]
 
 MATCHES_AT_ONCE = 4096
@@ -58,6 +60,11 @@ class Pattern:
     @property
     def required_literals(self) -> list[Alternatives]:
         return self._forms.required_literals
+
+    def bulk_matcher(self) -> BulkMatcher:
+        from websed.patterns.bulk import BulkMatcher
+
+        return BulkMatcher(self._forms.outline, self.groups)
 
     def search(self, text: str, start: int, end: int, budget: Budget) -> Match | None:
         if start > end or not end:  # an empty text has no line, not even for an empty match
