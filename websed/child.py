@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import pickle
 import signal
 import sys
-import threading
-from contextlib import suppress
 from typing import IO, Any, NoReturn
+
+from websed.forked import Forked, can_fork, stop
 
 _PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from websed.child import answer_calls; answer_calls(0, 1)"
 
@@ -26,7 +25,7 @@ def answer_calls(calls_descriptor: int, answers_descriptor: int) -> NoReturn:
         while True:
             _answer_one(calls, answers)
     finally:
-        os._exit(0)  # a forked child must not go on with its parent's work
+        os._exit(0)
 
 
 def _answer_one(calls: IO[bytes], answers: IO[bytes]) -> None:
@@ -59,9 +58,7 @@ class Child:
     """The parent's side."""
 
     def __init__(self) -> None:
-        # Forking spares the child its imports, but is safe only while there is one thread.
-        can_fork = sys.platform == "linux" and threading.active_count() == 1
-        self._process: Any = _Forked() if can_fork else _spawned()
+        self._process: Any = Forked(answer_calls) if can_fork() else _spawned()
 
     def answer(self, call: bytes) -> tuple[Any, Exception | None]:
         """The result or the error. Raises OSError, EOFError or UnpicklingError if the child ends first."""
@@ -74,11 +71,7 @@ class Child:
         return self._process.poll() is None
 
     def stop(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._process.stdout.close()
-        with suppress(OSError):  # part of a call may be unsent
-            self._process.stdin.close()
+        stop(self._process)
 
 
 def _spawned() -> Any:
@@ -91,47 +84,3 @@ def _spawned() -> Any:
     own_folder = os.path.dirname(os.path.dirname(__file__))
     command = [python, "-P", "-S", "-c", _PROGRAM, *map(str, sys.path), own_folder]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-
-
-class _Forked:
-    """As much of `Popen` as `Child` uses."""
-
-    def __init__(self) -> None:
-        child_reads, parent_writes = os.pipe()
-        parent_reads, child_writes = os.pipe()
-        self._pid = os.fork()
-        if not self._pid:
-            _close_all_but(child_reads, child_writes)
-            answer_calls(child_reads, child_writes)
-        os.close(child_reads)
-        os.close(child_writes)
-        self.stdin = open(parent_writes, "wb")
-        self.stdout = open(parent_reads, "rb")
-        self._has_ended = False
-
-    def poll(self) -> int | None:
-        self._reap(os.WNOHANG)
-        return 0 if self._has_ended else None
-
-    def wait(self) -> None:
-        self._reap(0)
-
-    def kill(self) -> None:
-        if self.poll() is None:
-            os.kill(self._pid, signal.SIGKILL)
-
-    def _reap(self, options: int) -> None:
-        try:
-            self._has_ended = self._has_ended or os.waitpid(self._pid, options)[0] != 0
-        except ChildProcessError:  # the host reaps its children itself
-            self._has_ended = True
-
-
-def _close_all_but(*kept: int) -> None:
-    """Or the child would hold its parent's sockets and pipes open."""
-    gc.freeze()  # so that no file of the parent's is collected, and flushed, here
-    start = 0
-    for end in [*sorted(kept), os.sysconf("SC_OPEN_MAX")]:
-        if start < end:
-            os.closerange(start, end)
-        start = end + 1

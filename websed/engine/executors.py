@@ -12,13 +12,13 @@ from concurrent.futures import Executor, ProcessPoolExecutor
 from contextlib import contextmanager
 
 from websed.errors import SourceError, WrongBlock
+from websed.forked import can_fork
 from websed.masking import masked
 
 
 @contextmanager
 def processes(count: int) -> Iterator[tuple[Executor, int]]:
-    # Forking spares each worker the imports, but is safe only while there is one thread.
-    method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+    method = "fork" if can_fork() else "spawn"
     executor = ProcessPoolExecutor(count, multiprocessing.get_context(method), _start_worker)
     try:
         yield executor, count
