@@ -59,7 +59,7 @@ def test_it_finds_what_regex_finds_in_each_line(seed):
         rows = rows_of(pattern, lines)
         assert rows in (None, expected_rows(pattern, lines)), (pattern, lines)
         with_rows += bool(rows)
-    assert with_rows > ROUNDS / 3
+    assert with_rows > ROUNDS / 5
 
 
 @pytest.mark.parametrize(

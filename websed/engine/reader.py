@@ -104,6 +104,15 @@ class DocumentReader:
         self._failed_gates: list[FailedGate] = []
         self._whole: Batch | None = None  # the document as one record, once it is finished
 
+    def allow_splitting(self, processes: int) -> None:
+        """Before any record is asked for. It changes nothing but the time that a large file takes."""
+        has_long_values = any(each.is_multi_line for each in (*self._search.context, *self._search.record))
+        if processes > 1 and not has_long_values and not self._numbers_lines():
+            self._lines.allow_splitting(processes, self._scanner.sifter)
+
+    def close(self) -> None:
+        self._lines.close()
+
     @property
     def bytes_read(self) -> int:
         return self._lines.bytes_read
@@ -152,8 +161,11 @@ class DocumentReader:
 
     # From lines to records
 
+    def _numbers_lines(self) -> bool:
+        return "_line" in self._plan.search.record_fields or bool(self._trace)
+
     def _chunks(self) -> Iterator[Chunk]:
-        chunks = self._lines.narrowed(are_numbered="_line" in self._plan.search.record_fields or bool(self._trace))
+        chunks = self._lines.narrowed(self._numbers_lines())
         if self._trace:
             chunks = map(self._trace.watch, chunks)
         if self._tally:

@@ -111,6 +111,8 @@ class LiveReading:
         self._trace = explainer.trace(plan.stage, self._budget) if explainer else None
         self._document = job.document
         self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace, memory)
+        if workers := session.tools.workers:
+            self._reader.allow_splitting(workers.processes)
 
     def stamp(self) -> Stamp:
         return self._reader.stamp()
@@ -149,6 +151,7 @@ class LiveReading:
         error.cause = f"{label}: {error.cause}"
 
     def close(self) -> None:
+        self._reader.close()
         self._document.close()
         self._explain()
 

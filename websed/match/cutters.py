@@ -72,9 +72,14 @@ class Cutter:
     def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
         raise NotImplementedError
 
+    @property
+    def can_give_rows(self) -> bool:
+        """Whether all that is needed of a record is the groups of its line's match."""
+        return False
+
     def rows(self, excerpt: Excerpt) -> str | None:
-        """The excerpt's records as the rows of a `BulkMatcher`, if nothing more is needed of them."""
-        return None
+        """The excerpt's records, as a `BulkMatcher` gives them."""
+        raise NotImplementedError
 
     def _search_records(
         self, excerpt: Excerpt, starts: Sequence[int], ends: Sequence[int], *given: Sequence[Match | None]
@@ -101,18 +106,17 @@ class LineCutter(Cutter):
         return len(self.statements) == 1 and not self._head.is_multi_line
 
     @property
-    def _needs_positions(self) -> bool:
-        return not self._has_only_groups or bool(self._wants_line_numbers or self._context.statements or self._observer)
+    def can_give_rows(self) -> bool:
+        needs_positions = self._wants_line_numbers or self._context.statements or self._observer
+        return self._has_only_groups and not needs_positions
 
     @cached_property
     def _bulk(self) -> BulkMatcher:
         return self._head.pattern.bulk_matcher()
 
     def rows(self, excerpt: Excerpt) -> str | None:
-        if self._needs_positions or excerpt.has_bad_bytes:
-            return None
         self._characters_seen += len(excerpt.text)
-        if self._characters_seen < LEAST_FOR_BULK:
+        if self._characters_seen < LEAST_FOR_BULK or excerpt.has_bad_bytes:
             return None
         return self._bulk.rows(excerpt.text)
 
@@ -120,7 +124,7 @@ class LineCutter(Cutter):
         head = self._head
         if not excerpt.may_match(head.pattern):
             return
-        if not self._needs_positions and not excerpt.has_bad_bytes:
+        if self.can_give_rows and not excerpt.has_bad_bytes:
             cut = self._cut_without_positions(excerpt)
             if cut:
                 yield cut
@@ -138,7 +142,9 @@ class LineCutter(Cutter):
 
     def _cut_without_positions(self, excerpt: Excerpt) -> Cut | None:
         """The fastest way, which makes no match objects. Not every pattern allows it."""
-        rows = self.rows(excerpt)
+        rows = excerpt.chunk.rows
+        if rows is None:
+            rows = self.rows(excerpt)
         if rows is not None:
             groups = self._bulk.columns(rows)
             size = len(groups[0])

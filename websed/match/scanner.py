@@ -19,6 +19,8 @@ from websed.text.prefilter import Prefilter
 
 if TYPE_CHECKING:
     from websed.match.cutters import Cut, Cutter
+    from websed.match.sifter import Sifter
+    from websed.patterns.pattern import Pattern
 
 
 class Scanner:
@@ -64,8 +66,18 @@ class Scanner:
     def _are_settled(self, statements: Sequence[Statement]) -> bool:
         return all(self._searches[id(statement)].is_settled for statement in statements)
 
+    def _cutter_at_work(self) -> Cutter | None:
+        return self._cutter if self._gives_records or not self.has_matched else None
+
+    def sifter(self, for_directives: list[Pattern], may_cut: bool) -> Sifter:
+        """For the rest of the text. A pattern that is not looked for now never will be again."""
+        from websed.match.sifter import Sifter
+
+        leading, following = self._scope.patterns()
+        return Sifter([*for_directives, *leading, *following], self._cutter_at_work(), may_cut, self._prefilter)
+
     def feed(self, chunk: Chunk) -> Iterator[Batch]:
-        cutter = self._cutter if self._gives_records or not self.has_matched else None
+        cutter = self._cutter_at_work()
         leading, following = self._scope.patterns()
         if cutter:
             more_leading, more_following = cutter.patterns()

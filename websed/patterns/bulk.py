@@ -7,8 +7,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import pcre2
-
 from websed.patterns.outline import Outline
 from websed.patterns.translate import ASCII, BASIC_PLANE, UNICODE, translated
 from websed.records.values import Column
@@ -42,6 +40,8 @@ class BulkMatcher:
         alphabet = _alphabet_of(text)
         if self._characters_seen < alphabet * CHARACTERS_FOR_EACH_LISTED:
             return None
+        import pcre2  # a process that only takes rows apart is spared it
+
         try:
             return self._substituted(text, alphabet)
         except pcre2.LibraryError:  # it took too many steps, or is too large with its classes listed
@@ -67,6 +67,8 @@ class BulkMatcher:
 
     def _compile(self, alphabet: int) -> Any:
         """Each match ends a line, and the next starts there. One more group says that it is the pattern's."""
+        import pcre2
+
         pattern = translated(self._outline, alphabet)
         if pattern is None:
             return None

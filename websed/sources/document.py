@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from websed.errors import SourceError
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 FOLDER_MEND = "to read the files in it, end the name with /*"
+_NEAR_BYTES = 4096
 _TYPES = {
     **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
     **dict.fromkeys((".xml", ".rss", ".atom", ".rdf", ".svg"), "xml"),
@@ -41,6 +43,7 @@ class Document(NamedTuple):
     notice: Callable[[], str] = str  # what the page's reader must be told, which is known once it has been read
     screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
     replay: Replay | None = None  # for a document of a history, which has records in place of bytes
+    descriptor: int | None = None  # that its pieces are read from, just as they are
 
 
 def media_type_of(content_type: str | None) -> str:
@@ -69,21 +72,29 @@ def relative_url(path: str) -> str:
     return quote(os.fsencode(path))
 
 
+def piece_end(descriptor: int, start: int) -> int:
+    """Where a file's piece ends. Readers that start at different places soon agree on this.
+
+    It is at a line's end if one is near, since the piece then need not be copied to join it to the next.
+    """
+    boundary = (start // PIECE_BYTES + 1) * PIECE_BYTES
+    rest_of_line = os.pread(descriptor, _NEAR_BYTES, boundary).find(b"\n") + 1
+    return boundary + rest_of_line
+
+
 def read_descriptor(descriptor: int) -> Iterator[bytes]:
     """Each read gives what is there, so a pipe that stays open does not hold back what it has sent."""
     try:
-        is_file = hasattr(os, "pread") and stat.S_ISREG(os.fstat(descriptor).st_mode)
-        position = os.lseek(descriptor, 0, os.SEEK_CUR) if is_file else 0
-        watch = ChangeWatch(descriptor) if is_file else None
+        if not hasattr(os, "pread") or not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            yield from iter(partial(os.read, descriptor, PIECE_BYTES), b"")
+            return
+        watch = ChangeWatch(descriptor)
         while True:
-            # A piece that stops at a line's end need not be copied to join it to the next.
-            rest_of_line = os.pread(descriptor, 1024, position + PIECE_BYTES).find(b"\n") + 1 if is_file else 0
-            piece = os.read(descriptor, PIECE_BYTES + rest_of_line)
-            if watch:
-                watch.check(position, piece)
+            position = os.lseek(descriptor, 0, os.SEEK_CUR)  # it is moved past what workers have read
+            piece = os.read(descriptor, piece_end(descriptor, position) - position)
+            watch.check(position, piece)
             if not piece:
                 return
-            position += len(piece)
             yield piece
     except OSError as error:
         raise SourceError(f"cannot read it: {error.strerror}") from None
@@ -96,9 +107,9 @@ def open_file(file: str, path: str) -> Document:
     except OSError as error:
         mend = FOLDER_MEND if isinstance(error, IsADirectoryError) else ""
         raise SourceError(f"cannot read it: {error.strerror}", mend) from None
-    pieces = read_descriptor(stream.fileno())
-    modified = file_time(stream.fileno())
-    return Document(path, relative_url(path), pieces, type_of(path), close=stream.close, modified=modified)
+    descriptor = stream.fileno()
+    document = Document(path, relative_url(path), read_descriptor(descriptor), type_of(path), close=stream.close)
+    return document._replace(modified=file_time(descriptor), descriptor=descriptor)
 
 
 def file_time(file: int | str) -> float | None:

@@ -22,4 +22,4 @@ class StandardInput(Source):
         return "standard input"
 
     def open(self, opener: Opener, budget: Budget) -> Document:
-        return Document(self.path, "", opener.standard_input(), modified=file_time(0))
+        return Document(self.path, "", opener.standard_input(), modified=file_time(0), descriptor=0)

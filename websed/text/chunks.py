@@ -24,6 +24,8 @@ class Chunk(NamedTuple):
     data: bytes
     is_clean: bool = False
     first_line: int = 1
+    is_sifted: bool = False  # if so, a worker has left out the lines in which nothing could match
+    rows: str | None = None  # the records that it has cut, in place of their lines
 
     def clean(self) -> Chunk:
         if self.is_clean:
@@ -76,6 +78,10 @@ class Excerpt:
             data = chunk.data
             kept_lines = [data[start:end] for start, end in kept]
             self.text = chunk.decode(b"".join(kept_lines))
+
+    @property
+    def has_every_line(self) -> bool:
+        return self._kept is None
 
     @classmethod
     def of_text(cls, text: str) -> Excerpt:

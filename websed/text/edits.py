@@ -76,22 +76,22 @@ class Requirements:
     """Watches the lines that pass for the patterns of @require."""
 
     def __init__(self, patterns: Sequence[Pattern], budget: Budget) -> None:
-        self._unmet = list(patterns)
+        self.unmet = list(patterns)
         self._budget = budget
         self._prefilter = Prefilter()
 
     def watch(self, chunk: Chunk) -> Chunk:
-        if self._unmet:
-            text = self._prefilter.excerpt(chunk, self._unmet).text
-            self._unmet = [each for each in self._unmet if not each.search(text, 0, len(text), self._budget)]
+        if self.unmet:
+            text = self._prefilter.excerpt(chunk, self.unmet).text
+            self.unmet = [each for each in self.unmet if not each.search(text, 0, len(text), self._budget)]
         return chunk
 
     def enforce(self, watched: Iterator[Chunk]) -> None:
         """Reads on for as long as a pattern has not matched."""
-        while self._unmet and next(watched, None) is not None:
+        while self.unmet and next(watched, None) is not None:
             pass
-        if self._unmet:
-            pattern = self._unmet[0]
+        if self.unmet:
+            pattern = self.unmet[0]
             cause = f"@require {quoted(pattern.text)} matched nothing"
             mend = "the run may have been cut short, or this is another kind of document"
             raise Miss(cause, mend, pattern.line).means("did not finish")

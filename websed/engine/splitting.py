@@ -1,0 +1,149 @@
+"""Splits one large file over processes, which sift its pieces: each gives back only what matching has use for.
+
+Matching itself stays in this process, in the file's order. Any piece that no worker gives back, whatever the reason, is
+read here as if there were none. So workers can change neither a result nor an error.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import cycle
+from typing import IO
+
+from websed.forked import Forked, can_fork, stop
+from websed.limits import Budget
+from websed.sources.document import piece_end
+from websed.text.chunks import Chunk
+from websed.tuples import NamedTuple
+
+HEAD_BYTES = 1_000_000  # read first, so that a block which has its answer early starts no process
+SHARE_BYTES = 4 * 1024 * 1024  # workers take these in turn
+_MOST_WORKERS = 8  # more would wait for this process
+_PART_BYTES = 200_000  # what is sifted from pieces in a row is joined, up to about this size
+_PIPE_BYTES = 1024 * 1024
+
+Sift = Callable[[bytes], Chunk | None]  # None if the piece is needed whole
+
+
+class Part(NamedTuple):
+    """What was sifted from the file between two positions."""
+
+    start: int
+    end: int
+    lines: bytes
+    rows: str | None
+
+
+def split(
+    chunks: Iterator[Chunk], descriptor: int, new_sift: Callable[[], Sift], processes: int, budget: Budget
+) -> Iterator[Chunk]:
+    """`chunks` are those that are read from the descriptor."""
+    size = 0
+    for chunk in chunks:
+        yield chunk
+        size += len(chunk.data)
+        if size >= HEAD_BYTES:
+            if can_fork() and _was_just_read(chunk, descriptor):
+                yield from _with_sifted_parts(chunks, descriptor, new_sift(), processes, budget)
+            break
+    yield from chunks
+
+
+def _was_just_read(chunk: Chunk, descriptor: int) -> bool:
+    """If so, the file is neither packed nor in another encoding, and no byte that was read is still on its way."""
+    size = len(chunk.data)
+    start = os.lseek(descriptor, 0, os.SEEK_CUR) - size
+    return start >= 0 and os.pread(descriptor, size, start) == chunk.data
+
+
+def _with_sifted_parts(
+    chunks: Iterator[Chunk], descriptor: int, sift: Sift, processes: int, budget: Budget
+) -> Iterator[Chunk]:
+    """The descriptor is moved past each part, so `chunks` gives just what lies between them."""
+    version = _version(descriptor)
+    position = os.lseek(descriptor, 0, os.SEEK_CUR)
+    shares = range(position, version[0], SHARE_BYTES)
+    count = min(processes, _MOST_WORKERS)
+    with ExitStack() as stack:
+        try:
+            pipes = [_start(descriptor, sift, shares[first::count], stack) for first in range(count)]
+        except OSError:  # the system has no more processes to give
+            return
+        for part in _in_order(pipes):
+            while position < part.start and (chunk := next(chunks, None)):
+                yield chunk
+                position = os.lseek(descriptor, 0, os.SEEK_CUR)
+            if position != part.start or _version(descriptor) != version:
+                return
+            budget.check()
+            position = os.lseek(descriptor, part.end, os.SEEK_SET)
+            yield Chunk(part.lines, is_clean=True, is_sifted=True, rows=part.rows)
+
+
+def _version(descriptor: int) -> tuple[int, int]:
+    status = os.fstat(descriptor)
+    return status.st_size, status.st_mtime_ns
+
+
+def _start(descriptor: int, sift: Sift, shares: range, stack: ExitStack) -> IO[bytes]:
+    worker = Forked(partial(_work, descriptor, sift, shares), descriptor)
+    stack.callback(stop, worker)
+    return worker.stdout
+
+
+def _in_order(pipes: list[IO[bytes]]) -> Iterator[Part]:
+    """Until a worker has ended, for whatever reason."""
+    with suppress(EOFError):
+        for pipe in cycle(pipes):
+            yield from map(Part._make, marshal.load(pipe))
+
+
+# The rest runs in a worker.
+
+
+def _work(descriptor: int, sift: Sift, shares: range, _: int, answers: int) -> None:
+    import fcntl
+
+    with suppress(OSError):  # so that it can run further ahead
+        fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    with open(answers, "wb") as pipe:
+        for start in shares:
+            parts = _joined(_sifted(descriptor, sift, start, start + SHARE_BYTES))
+            if not parts:  # this is a job for one process
+                return
+            marshal.dump(list(map(tuple, parts)), pipe)
+            pipe.flush()
+
+
+def _sifted(descriptor: int, sift: Sift, share_start: int, share_end: int) -> Iterator[Part]:
+    """Of the pieces that start in the share, those that are whole lines."""
+    start = piece_end(descriptor, share_start)
+    last_end = piece_end(descriptor, share_end)
+    while start < last_end:
+        end = piece_end(descriptor, start)
+        piece = os.pread(descriptor, end - start, start)
+        is_whole_lines = piece.endswith(b"\n") and os.pread(descriptor, 1, start - 1) == b"\n"
+        if is_whole_lines and (chunk := sift(piece)):
+            yield Part(start, start + len(piece), chunk.data, chunk.rows)
+        start = end
+
+
+def _joined(parts: Iterator[Part]) -> list[Part]:
+    joined: list[Part] = []
+    for part in parts:
+        if not joined or not _can_join(joined[-1], part):
+            joined.append(part)
+            continue
+        last = joined.pop()
+        rows = None if last.rows is None or part.rows is None else last.rows + part.rows
+        joined.append(Part(last.start, part.end, last.lines + part.lines, rows))
+    return joined
+
+
+def _can_join(earlier: Part, later: Part) -> bool:
+    is_small = len(earlier.lines) + len(earlier.rows or "") < _PART_BYTES
+    return is_small and earlier.end == later.start and (earlier.rows is None) == (later.rows is None)

@@ -1,0 +1,37 @@
+"""The part of matching that needs no state, and so can be done for any chunk, in any process."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from websed.patterns.pattern import Pattern
+from websed.text.chunks import Chunk, Excerpt
+from websed.text.prefilter import Prefilter
+
+if TYPE_CHECKING:
+    from websed.match.cutters import Cutter
+
+
+class Sifter:
+    """`patterns` are all but the cutter's. With `may_cut`, the lines of records are needed for nothing else."""
+
+    def __init__(self, patterns: list[Pattern], cutter: Cutter | None, may_cut: bool, prefilter: Prefilter) -> None:
+        self._patterns = patterns
+        self._cutter = cutter
+        self._may_cut = may_cut
+        self._prefilter = prefilter
+
+    def sifted(self, chunk: Chunk) -> Chunk | None:
+        """None if it is needed whole."""
+        patterns = self._patterns
+        rows = None
+        if self._cutter:
+            leading, following = self._cutter.patterns()
+            if self._may_cut and self._cutter.can_give_rows:
+                rows = self._cutter.rows(self._prefilter.excerpt(chunk, leading))
+            if rows is None:
+                patterns = [*patterns, *leading, *following]
+        excerpt = self._prefilter.excerpt(chunk, patterns) if patterns else Excerpt(chunk, kept=[])
+        if excerpt.has_every_line or excerpt.has_bad_bytes:
+            return None
+        return Chunk(excerpt.text.encode(), rows=rows)
