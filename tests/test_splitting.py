@@ -13,6 +13,7 @@ from tests.conftest import spec
 from tests.test_machine_properties import ROUNDS, choose_shortcuts, random_spec, written
 from websed.cli import scrape
 from websed.engine import lines, splitting
+from websed.match import cutters
 from websed.sources import document
 from websed.text import prefilter
 
@@ -58,7 +59,7 @@ def run(capfd):
 @pytest.mark.parametrize("seed", range(4))
 def test_random_blocks_on_random_logs(seed, wiki, parts, run, monkeypatch):
     random = Random(seed)
-    were_split = with_rows = 0
+    were_split = 0
     for _ in range(ROUNDS):
         block = random_spec(random)
         if block.role == "record_line" and random.random() < 0.6:
@@ -75,9 +76,17 @@ def test_random_blocks_on_random_logs(seed, wiki, parts, run, monkeypatch):
         parts.clear()
         assert run(*call, jobs=random.choice([2, 3])) == run(*call, jobs=1), text
         were_split += bool(parts)
-        with_rows += any(part.rows for part in parts)
     assert were_split > ROUNDS / 50
-    assert with_rows
+
+
+@pytest.mark.parametrize("more", [[], ["@require ^test_4999", "last=FAILED (.*)", "last.pick=last"], ["@to test_4000"]])
+def test_workers_cut_the_records_of_every_line(wiki, parts, run, monkeypatch, more):
+    monkeypatch.setattr(cutters, "LEAST_FOR_BULK", 0)
+    wiki.write({"log": LOG})
+    call = [*spec(*more, r"record_line=^(?P<test>\S+) (?:ok|(?P<bad>FAILED))"), "--format", "json", "log"]
+    alone = run(*call, jobs=1)
+    assert (run(*call), alone[0]) == (alone, 0)
+    assert any(part.rows for part in parts) == ("@to test_4000" not in more)
 
 
 @pytest.mark.parametrize(
