@@ -25,6 +25,11 @@ def _entry_points(group: Group) -> dict[str, str]:
     return {point.name: point.value for point in entry_points(group=f"websed.{group}")}
 
 
+def has_loaded_any() -> bool:
+    """If so, this process may have done anything."""
+    return load_extension.cache_info().misses > 0
+
+
 @lru_cache
 def load_extension(target: str) -> Callable[..., Any]:
     from pkgutil import resolve_name

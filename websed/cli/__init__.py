@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import os
 import sys
@@ -29,11 +30,23 @@ def main() -> NoReturn:
         _die_of(_SIGINT)
     except BrokenPipeError:
         _die_of(_SIGPIPE)
-    if "concurrent.futures" in sys.modules and status:  # threads may still wait for documents that no longer matter
-        sys.stderr.flush()
-        os._exit(status)
-    gc.freeze()  # spares the collection at exit
-    sys.exit(status)
+    _exit(status)
+
+
+def _exit(status: int) -> NoReturn:
+    """Python's own way frees every object, which is up to a tenth of a job, and waits for every thread."""
+    from threading import active_count
+
+    from websed.extensions import has_loaded_any
+
+    has_threads = active_count() > 1
+    if not has_threads and not has_loaded_any():  # the operator's code may have files to close
+        atexit._run_exitfuncs()
+    elif not (has_threads and status):  # after a failure, threads may wait for documents that no longer matter
+        gc.freeze()  # spares the collection, at least
+        sys.exit(status)
+    sys.stderr.flush()
+    os._exit(status)
 
 
 def _run(name: str, arguments: list[str]) -> int:
