@@ -14,11 +14,13 @@ class Registry(Mapping[str, type[Kind]]):
 
     def __init__(self, rows: dict[str, str]) -> None:
         self._rows = rows
+        self._loaded: dict[str, type[Kind]] = {}
 
     def __getitem__(self, name: str) -> type[Kind]:
-        module, _, class_name = self._rows[name].partition(":")
-        kind: type[Kind] = getattr(import_module(module), class_name)
-        return kind
+        if name not in self._loaded:
+            module, _, class_name = self._rows[name].partition(":")
+            self._loaded[name] = getattr(import_module(module), class_name)
+        return self._loaded[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._rows

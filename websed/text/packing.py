@@ -22,6 +22,7 @@ _SIGNATURES = {
     "ar": (b"!<arch>\n",),
     "rpm": (b"\xed\xab\xee\xdb",),
 }
+_EVERY_SIGNATURE = sum(_SIGNATURES.values(), ())
 # Text may start with BZh too, so what follows is checked: the mark of a first block, or of the stream's end.
 _BZIP2_MARKS = (b"1AY&SY", b"\x17rE8P\x90")
 _TAR_MARKS = (b"ustar\x0000", b"ustar  \0")
@@ -37,4 +38,6 @@ def packing_of(head: bytes) -> str | None:
         return "bzip2"
     if head.startswith(b"07070") and head[:76].isalnum() and b"\0" in head:
         return "cpio"
-    return next((name for name, signatures in _SIGNATURES.items() if head.startswith(signatures)), None)
+    if not head.startswith(_EVERY_SIGNATURE):
+        return None
+    return next(name for name, signatures in _SIGNATURES.items() if head.startswith(signatures))

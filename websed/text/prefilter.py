@@ -16,6 +16,7 @@ from websed.text.needles import Choice, Haystack, Needle, choose, fewest
 
 SMALLEST_CHUNK = 8192  # below this, matching every line costs less than choosing needles
 SAMPLE_BYTES = 32768
+_SAMPLES_IN_CHUNK = 8  # at least, or choosing would take longer than searching
 BYTES_FOR_EACH_LINE_KEPT = 300  # with candidates closer than this, skipping does not pay
 CHUNKS_FOR_EACH_CHOICE = 128  # what is rare changes along a log
 
@@ -94,8 +95,9 @@ class Prefilter:
 
 def _sample_of(data: bytes) -> Haystack:
     """From the middle, since a log's first lines are seldom like the rest."""
-    start = max(len(data) - SAMPLE_BYTES, 0) // 2
-    return Haystack(data[start : start + SAMPLE_BYTES])
+    size = min(SAMPLE_BYTES, len(data) // _SAMPLES_IN_CHUNK)
+    start = (len(data) - size) // 2
+    return Haystack(data[start : start + size])
 
 
 def _rare_choice(pattern: Pattern, sample: Haystack, coloured: bool) -> Choice | None:
