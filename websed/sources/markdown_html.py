@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from functools import lru_cache
+from importlib import import_module
 
 import markdown
 from markdown.extensions.toc import slugify_unicode
@@ -13,7 +14,7 @@ from websed.errors import SourceError
 from websed.limits import Budget
 
 EXTENSIONS = ("fenced_code", "tables", "sane_lists")
-_OPTIONS = {"markdown.extensions.toc": {"slugify": slugify_unicode}}  # by default, an anchor keeps only ASCII
+_OPTIONS = {"toc": {"slugify": slugify_unicode}}  # by default, an anchor keeps only ASCII
 _LARGEST_CACHED = 100_000
 
 
@@ -36,9 +37,17 @@ def _place_for(*key: Hashable) -> list[str]:
 
 
 def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: markdown.Extension) -> str:
-    # Full module names spare a search of every installed package's entry points.
-    extensions = [f"markdown.extensions.{name}" for name in (*EXTENSIONS, *more_extensions)]
+    names = [*EXTENSIONS, *more_extensions]
+    if "```" not in text and "~~~" not in text:  # it would import Pygments, to no end
+        names.remove("fenced_code")
     try:
-        return markdown.markdown(text, extensions=[*extensions, *own], extension_configs=_OPTIONS)
+        return markdown.markdown(text, extensions=[*map(_extension, names), *own])
     except RecursionError:
         raise SourceError("the page's Markdown nests too deeply", "flatten its lists or quotes") from None
+
+
+def _extension(name: str) -> markdown.Extension:
+    """Given a name, the library would search the entry points of every installed package."""
+    module = import_module(f"markdown.extensions.{name}")
+    extension: markdown.Extension = module.makeExtension(**_OPTIONS.get(name, {}))
+    return extension

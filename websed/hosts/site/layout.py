@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Sequence
 from functools import cache
 from html import escape
-from importlib.resources import files
 
 from websed.escaping.page_assets import assets_for, scripts_for
 from websed.hosts.site.policy import HEADER, page_policy
@@ -15,7 +15,8 @@ from websed.settings import Settings
 
 @cache
 def asset(name: str) -> str:
-    return files("websed.hosts.site").joinpath(name).read_text("utf-8")
+    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
+        return file.read()
 
 
 def policy_for(body: str, settings: Settings) -> str:
