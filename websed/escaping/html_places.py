@@ -23,10 +23,12 @@ _CODE_ATTRIBUTE = re.compile(r"on.*|style|srcdoc|srcset|ping")
 # A quoted attribute may hold a `>`.
 _REST_OF_TAG = r"""(?:=\s*"[^"]*"|=\s*'[^']*'|[^>])*+>?"""
 # Whatever is left open runs to the end of the text, as it does in a browser.
+# The bare tags of a table, which may be most of a page, change nothing in how text is read, and so count as text.
 MARKUP = re.compile(
-    r"(?is)(?P<comment><!--.*?(?:-->|\Z))"
-    rf"|(?P<start_tag><(?P<raw_name>{RAW_TEXT_TAGS})\b{_REST_OF_TAG})(?P<raw_text>.*?)(?=</(?P=raw_name)|\Z)"
-    rf"|(?P<tag></?[a-z]{_REST_OF_TAG})"
+    r"(?s)<(?!/?t[rd]>)(?i:"  # a search is fastest for a pattern that starts with one character
+    r"(?P<comment>!--.*?(?:-->|\Z))"
+    rf"|(?P<start_tag>(?P<raw_name>{RAW_TEXT_TAGS})\b{_REST_OF_TAG})(?P<raw_text>.*?)(?=</(?P=raw_name)|\Z)"
+    rf"|(?P<tag>/?[a-z]{_REST_OF_TAG}))"
 )
 ATTRIBUTE = re.compile(
     r"(?P<name>[^\s/>=]+)"
@@ -100,12 +102,12 @@ def _with_spacing_kept(line: str) -> str:
 
 def _in_markup(found: re.Match[str], hidden: HiddenText) -> str:
     if found["tag"]:
-        return _in_tag(found["tag"], hidden)
+        return _in_tag(found[0], hidden)
     if found["comment"]:
         # Nothing can be escaped in a comment, and nobody sees it.
-        return TOKEN.sub("", found["comment"])
+        return TOKEN.sub("", found[0])
 
-    start_tag = _in_tag(found["start_tag"], hidden)
+    start_tag = _in_tag("<" + found["start_tag"], hidden)
     if found["raw_name"].lower() in _CODE_TAGS:
         return start_tag + _in_code(found["raw_text"], hidden)
     return start_tag + TOKEN.sub(lambda token: escape(hidden.value(token[0])), found["raw_text"])

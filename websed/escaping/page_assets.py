@@ -15,7 +15,7 @@ _LONG_TABLE = 16  # rows, with that of the headings; the script has the same num
 _STYLED_TABLE = "<table class=websed-table>"
 _STYLED = rf'class="websed-(?:mark|banner|strip|chart|fold)\b|{_STYLED_TABLE}'
 # A table with attributes is one that its author has styled. The class is Trac's.
-_PLAIN_TABLE = r'(?s)<table(?: class="wiki")?>(?P<rows>.*?)(?=</?table|\Z)'
+_PLAIN_TABLE = r'<table(?: class="wiki")?>(?P<rows>(?:[^<]++|<(?!/?table))*+)'
 
 
 @cache

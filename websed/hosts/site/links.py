@@ -20,7 +20,8 @@ from websed.settings import Settings
 from websed.sources.wiki import Folder
 
 # Tags and attributes are taken whole. To rewrite what only looks like one, inside a value, would end its quotes.
-_TAG = re.compile(r"""<(?P<name>[a-zA-Z][^\s/<>]*+)(?:=\s*"[^"]*+"|=\s*'[^']*+'|[^<>])*+>""")
+# The bare tags of a table, which may be most of a page, are passed over.
+_TAG = re.compile(r"""<(?!t[rd]>)(?P<name>[a-zA-Z][^\s/<>]*+)(?:=\s*"[^"]*+"|=\s*'[^']*+'|[^<>])*+>""")
 _ATTRIBUTE = re.compile(r"""(?P<name>[^\s/<>=]++)(?:\s*=\s*(?:"(?P<in_double>[^"]*)"|'(?P<in_single>[^']*)'))?""")
 _REFERENCES = {"a": "href", "img": "src"}
 _OTHER_SITE = re.compile(r"[\w+.-]+:|//")  # a scheme or a host
