@@ -10,11 +10,12 @@ import hashlib
 import marshal
 import os
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from websed.http.buffer import SharedBuffer
 from websed.http.slot import Slot, Stored
 from websed.records.batch import Batch
+from websed.records.values import Column
 from websed.results.findings import Counts, Evidence, Fault
 from websed.results.reading.batches import FAULT
 from websed.settings import Settings
@@ -23,6 +24,9 @@ from websed.views.base import Notes, View
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _MOST_BYTES = 32_000_000  # of one document's records, which are held whole when they are read back
+_LARGEST_SHARED_BYTES = 500_000
+
+_loaded_once = lru_cache(maxsize=48)(marshal.loads)
 
 Fingerprint = Callable[[], object]
 
@@ -79,15 +83,23 @@ def _packed(batch: Batch) -> bytes:
     columns = batch.columns
     if FAULT in columns:
         columns = columns | {FAULT: list(map(_name, columns[FAULT]))}
-    return marshal.dumps((batch.size, columns))
+    return marshal.dumps((batch.size, {name: marshal.dumps(column) for name, column in columns.items()}))
+
+
+def _column(packed: bytes) -> Column:
+    """Night after night has the same names, which are then made, and held, only once."""
+    load = _loaded_once if len(packed) <= _LARGEST_SHARED_BYTES else marshal.loads
+    column: Column = load(packed)
+    return column
 
 
 def _recalled(stored: Stored, notes: Notes) -> Iterator[Batch]:
     lengths, time, counts, fault, *rest = stored.head
     data = memoryview(b"".join(stored.body.pieces()))
     for length in lengths:
-        size, columns = marshal.loads(data[:length])
+        size, packed = marshal.loads(data[:length])
         data = data[length:]
+        columns = {name: _column(column) for name, column in packed.items()}
         if FAULT in columns:
             columns[FAULT] = [Fault[name] for name in columns[FAULT]]
         yield Batch(size, columns)

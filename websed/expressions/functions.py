@@ -63,7 +63,11 @@ def _format(arguments: Arguments) -> Column:
 
 def _shorten(arguments: Arguments) -> Column:
     lengths = arguments.environment.numbers(arguments.columns[1], arguments.texts[1])
-    return where_present(lambda text, length: shortened(shown(text), int(length)), arguments.columns[0], lengths)
+    column = arguments.columns[0]
+    is_plain = set(map(type, column)) == {str} and None not in lengths
+    if is_plain and max(map(len, column)) <= min(lengths):  # the usual case
+        return column
+    return where_present(lambda text, length: shortened(shown(text), int(length)), column, lengths)
 
 
 def _round(arguments: Arguments) -> Column:

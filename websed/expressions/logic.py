@@ -41,6 +41,10 @@ class Conditional(Expression):
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
         condition, if_true, if_false = self.operands
         holds = evaluation.truths(evaluation.of(condition, rows))
+        if not any(holds):
+            return evaluation.of(if_false, rows)
+        if all(holds):
+            return evaluation.of(if_true, rows)
         where_true = evaluation.of(if_true, list(compress(rows, holds)))
         where_false = evaluation.of(if_false, list(compress(rows, _negated(holds))))
         return chosen(holds, where_true, where_false)

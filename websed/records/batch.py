@@ -43,7 +43,10 @@ class Batch:
 
     def document_numbers(self) -> set[int]:
         """Of all the documents that its records came from."""
-        return {number for origin in set(self.origins) for number in origin}
+        origins = self.origins
+        if origins and origins.count(origins[0]) == self.size:  # the usual case, which needs no hashing
+            return set(origins[0])
+        return {number for origin in set(origins) for number in origin}
 
     def find(self, name: str) -> Column | None:
         column = self.columns.get(name)
@@ -87,7 +90,8 @@ class Batch:
         return self._each_column(len(rows), lambda column: list(map(column.__getitem__, rows)))
 
     def keep(self, truths: Column) -> Batch:
-        return self.take(list(compress(range(self.size), truths)))
+        rows = list(compress(range(self.size), truths))
+        return self if len(rows) == self.size else self.take(rows)
 
     def slice(self, start: int, end: int) -> Batch:
         size = len(range(self.size)[start:end])
@@ -108,9 +112,11 @@ class Batch:
         """Roughly the bytes that it holds, judged by its first record."""
         if not self.size:
             return 200
-        values = self.row(0).values()
+        # A value that stands in every record is held once.
+        values = [column[0] for column in self.columns.values() if self.size == 1 or column[0] is not column[-1]]
+        pointers = 8 * len(self.columns)
         characters = sum(len(value) for value in values if isinstance(value, str))
-        return 200 + self.size * (characters + 50 * len(values))
+        return 200 + self.size * (pointers + characters + 42 * len(values))
 
     def raise_failure(self, fields: Iterable[str] | None = None) -> None:
         """Raises the error that was kept for one of these fields, or for any."""

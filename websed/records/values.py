@@ -7,6 +7,7 @@ that no Python need run for each value.
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -153,8 +154,11 @@ def quick_numbers(column: Column, decimal: str) -> Column | None:
     if text is None:
         if not _types(column) <= NUMBER_TYPES | {bool, type(None)}:
             return None
-        largest = max(map(abs, filter(None, column)), default=0)
-        return column if largest < _LARGEST_NUMBER else None
+        # Summing is quicker than comparing. A sum that is too large only sends the column the slow way.
+        with suppress(OverflowError):
+            if sum(map(abs, filter(None, column))) < _LARGEST_NUMBER:
+                return column
+        return None
 
     # Python also reads forms that are no numbers here, such as `1_000` and `nan`.
     allowed = b"0123456789-." if decimal == "." else b"0123456789-"

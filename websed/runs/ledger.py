@@ -7,7 +7,7 @@ from array import array
 from collections import deque
 from collections.abc import Iterable, MutableSequence, Sequence
 from itertools import filterfalse, repeat
-from typing import Any
+from typing import Any, TypeVar
 
 from websed.records.batch import Batch
 from websed.records.values import Column, Value, texts
@@ -15,6 +15,8 @@ from websed.results.findings import Fault
 from websed.results.model import BROKEN, UNNAMED
 from websed.results.reading.batches import FAULT
 from websed.runs.streaks import STATUS_WORDS, Silence
+
+Item = TypeVar("Item")
 
 _RESULT_OF = {word: result for result, word in enumerate(STATUS_WORDS)}
 _NO_NAMES = frozenset({"", BROKEN, UNNAMED})
@@ -35,8 +37,18 @@ class Entry:
         self.nameless_pass: Batch | None = None
 
 
-def _assign(target: MutableSequence[Any], places: Sequence[int], values: Iterable[Any]) -> None:
-    deque(map(target.__setitem__, places, values), maxlen=0)
+def _assign(target: MutableSequence[Any], places: Sequence[int], values: Sequence[Any]) -> None:
+    """`values` is of the target's type."""
+    if isinstance(places, range):
+        target[places.start : places.stop] = values
+    else:
+        deque(map(target.__setitem__, places, values), maxlen=0)
+
+
+def _picked(source: Sequence[Item], places: Sequence[int]) -> Iterable[Item]:
+    if isinstance(places, range):
+        return source[places.start : places.stop]
+    return map(source.__getitem__, places)
 
 
 class Ledger:
@@ -45,6 +57,7 @@ class Ledger:
         self.flaky: set[int] = set()  # the tests that passed on a retry
         self.has_repeats = False  # whether a document mostly names the tests of another in its run
         self._numbers: dict[str, int] = {}
+        self._names: list[str] = []  # by number
         self._columns: dict[str, Column] = {}
         self._origins: Column = []
         self._places: list[int] = []  # of the run that each test's record is from
@@ -84,34 +97,40 @@ class Ledger:
             else:
                 entry.nameless_failures.setdefault(name or UNNAMED, record.plus_constants({"test": name or UNNAMED}))
 
-    def _numbered(self, names: list[str]) -> list[int]:
+    def _numbered(self, names: list[str]) -> Sequence[int]:
         numbers = self._numbers
+        # Most runs name the same tests in the same order, and a range of numbers is many times faster to work with.
+        start = numbers.get(names[0], len(numbers))
+        if self._names[start : start + len(names)] == names:
+            return range(start, start + len(names))
+
         for name in filterfalse(numbers.__contains__, names):
             numbers[name] = len(numbers)
+            self._names.append(name)
         added = len(numbers) - len(self._places)
         self._places += repeat(-1, added)
         for column in (self._origins, *self._columns.values()):
             column += repeat(None, added)
         return list(map(numbers.__getitem__, names))
 
-    def _add_named(self, place: int, entry: Entry, records: Batch, tests: list[int], is_new_document: bool) -> None:
+    def _add_named(self, place: int, entry: Entry, records: Batch, tests: Sequence[int], is_new_document: bool) -> None:
         self._fill(entry)
         kinds = records.column("kind")
         if "flaky" in kinds:
             self.flaky.update(test for test, kind in zip(tests, kinds) if kind == "flaky")
 
-        results = list(map(_RESULT_OF.__getitem__, records.column("status")))
-        if len(set(tests)) < len(tests) or any(map(entry.results.__getitem__, tests)):
-            self.has_repeats |= is_new_document and 2 * sum(map(bool, map(entry.results.__getitem__, tests))) > len(
-                tests
-            )
+        results = bytearray(map(_RESULT_OF.__getitem__, records.column("status")))
+        known = sum(map(bool, _picked(entry.results, tests)))
+        if known or not (isinstance(tests, range) or len(set(tests)) == len(tests)):
+            self.has_repeats |= is_new_document and 2 * known > len(tests)
             rows = _worst_rows(tests, results, entry.results)
             records = records.take(rows)
-            tests, results = [tests[row] for row in rows], [results[row] for row in rows]
+            tests, results = [tests[row] for row in rows], bytearray(results[row] for row in rows)
         _assign(entry.results, tests, results)
-        _assign(entry.durations, tests, [math.nan if each is None else each for each in records.column("duration")])
+        durations = [math.nan if each is None else each for each in records.column("duration")]
+        _assign(entry.durations, tests, array("d", durations))
 
-        if max(map(self._places.__getitem__, tests), default=place) > place:  # a @sort has mixed the runs
+        if max(_picked(self._places, tests), default=place) > place:  # a @sort has mixed the runs
             is_latest = [self._places[test] <= place for test in tests]
             records = records.keep(is_latest)
             tests = [test for test, is_kept in zip(tests, is_latest) if is_kept]
@@ -122,20 +141,14 @@ class Ledger:
         entry.results += bytes(len(self) - len(entry.results))
         entry.durations += array("d", [math.nan]) * (len(self) - len(entry.durations))
 
-    def _keep_as_latest(self, place: int, records: Batch, tests: list[int]) -> None:
+    def _keep_as_latest(self, place: int, records: Batch, tests: Sequence[int]) -> None:
         for name in records.columns:
             if name not in self._columns:
                 self._columns[name] = [None] * len(self)
         changes = [(column, records.columns.get(name) or [None] * len(tests)) for name, column in self._columns.items()]
         changes += [(self._origins, records.origins), (self._places, [place] * len(tests))]
-        # Most runs name the same tests in the same order, and a slice is many times faster.
-        start = tests[0] if tests else 0
-        is_in_order = tests == list(range(start, start + len(tests)))
         for column, values in changes:
-            if is_in_order:
-                column[start : start + len(tests)] = values
-            else:
-                _assign(column, tests, values)
+            _assign(column, tests, values)
 
     def latest_records(self) -> Batch:
         """Once all are added."""
@@ -152,7 +165,7 @@ class Ledger:
 _NO_NAMES_AND_STATUSES = frozenset({("", "passed"), *((name, "failed") for name in _NO_NAMES)})
 
 
-def _worst_rows(tests: list[int], results: list[int], so_far: bytearray) -> list[int]:
+def _worst_rows(tests: Sequence[int], results: bytearray, so_far: bytearray) -> list[int]:
     """For each test, the first row with its worst result, unless the run has one as bad already."""
     rows: dict[int, int] = {}
     for row, (test, result) in enumerate(zip(tests, results)):

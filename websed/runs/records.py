@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 
 from websed.errors import Miss, quoted
@@ -26,6 +27,9 @@ def status_of(word: Value) -> str | None:
 
 
 def with_known_status(batch: Batch, line: int) -> Batch:
+    with suppress(TypeError):  # a list cannot be looked up
+        if _WORDS.keys() >= set(batch.column("status")):
+            return batch
     words = texts(batch.column("status"))
     statuses = {word: status_of(word) for word in dict.fromkeys(words)}
     for word, status in statuses.items():
@@ -33,8 +37,6 @@ def with_known_status(batch: Batch, line: int) -> Batch:
             test = quoted(shown(batch.column("test")[words.index(word)]))
             what = f"the status {quoted(word)}, which is not known" if word else "no status"
             raise Miss(f"the test {test} has {what}", "turn it into passed, failed or skipped with @let", line)
-    if all(word == status for word, status in statuses.items()):
-        return batch
     return batch.plus({"status": list(map(statuses.__getitem__, words))})
 
 

@@ -40,13 +40,15 @@ class _Tally:
 
     def add(self, records: Batch) -> None:
         statuses, kinds = records.column("status"), records.column("kind")
-        self.counts.update({status: statuses.count(status) for status in _COUNTS[:3]})
-        self.counts.update(total=records.size, flaky=kinds.count("flaky"))
+        passed, failed = statuses.count("passed"), statuses.count("failed")
+        self.counts.update(passed=passed, failed=failed, skipped=records.size - passed - failed)
+        kinds_given = list(filter(None, kinds))  # few, as a rule
+        self.counts.update(total=records.size, flaky=kinds_given.count("flaky"))
         self.documents |= records.document_numbers()
         durations = records.column("duration")
-        if durations.count(None) < records.size:
+        if any(duration is not None for duration in durations):
             self.durations.append(math.fsum(filter(None, durations)))
-        if "broken" in kinds:
+        if "broken" in kinds_given:
             rows = zip(kinds, statuses, records.origins, records.column("message"))
             broken = (row for row in rows if row[:2] == ("broken", "failed"))
             self.problems += [(origin, shown(message)) for _, _, origin, message in broken]
