@@ -110,7 +110,8 @@ class WikiPage(Source):
         prefix = name.prefix
         rest = name.text.removeprefix(f"{prefix}:")
         if folder := dict(scope.settings.folders).get(prefix):
-            return WikiPlace(Folder(folder), f"{prefix}:", name.raw).expand(rest, scope)
+            named = scope.wiki.other(folder) if isinstance(scope.wiki, Folder) else Folder(folder)
+            return WikiPlace(named, f"{prefix}:", name.raw).expand(rest, scope)
         if prefix and rest.startswith("//"):
             raise SourceError(f"{quoted(prefix)} URLs are not read", "only http and https are")
         try:

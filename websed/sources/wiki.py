@@ -50,6 +50,10 @@ class Folder:
         self.starts = [""]  # the folders in which a name is looked for, in turn
         self.files_asked_for: set[str] = set()  # so that no output is written over one
 
+    def other(self, root: str) -> Folder:
+        """A folder that the operator has named, as a page of this one reads it."""
+        return Folder(root)
+
     def path(self, page: str) -> str | None:
         """The real path of the page's file, if there is one that may be read."""
         if "\0" in page or os.path.isabs(page) or _is_hidden(os.path.normpath(page)):

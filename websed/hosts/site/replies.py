@@ -24,7 +24,7 @@ class Reply(NamedTuple):
             ("Content-Type", self.content_type),
             ("Content-Length", str(self._size())),
             *self.headers,
-            ("Cache-Control", "no-store"),  # each view runs the blocks again
+            ("Cache-Control", "no-store"),  # only the server can tell whether a page is still right
             ("X-Content-Type-Options", "nosniff"),  # or a browser might take a log for HTML
         ]
         phrase = HTTPStatus(self.status).phrase

@@ -13,9 +13,12 @@ from math import inf
 from typing import NamedTuple
 
 from websed.errors import SourceError
+from websed.extensions import has_loaded_any
 from websed.hosts.host_page import HostPage
 from websed.hosts.site.pages import Rendered, render_in
+from websed.hosts.site.recent import RecentPages
 from websed.settings import Settings
+from websed.sources.watching import WatchedFolder
 from websed.sources.wiki import Folder
 
 PATIENCE_SECONDS = 3
@@ -31,17 +34,22 @@ class View(NamedTuple):
 
 
 class _Run:
-    def __init__(self, wiki: Folder, page: str, settings: Settings) -> None:
+    def __init__(self, wiki: WatchedFolder, page: str, settings: Settings, recent: RecentPages) -> None:
         self.host = HostPage(wiki, settings, page)
         self.outcome: Future[Rendered] = Future()
         self.was_late = False
-        self._due = time.monotonic() + PATIENCE_SECONDS
+        self._recent = recent
+        self._started = time.monotonic()
+        self._due = self._started + PATIENCE_SECONDS
         self._ended = inf
         threading.Thread(target=self._render, args=(wiki, page, settings), daemon=True).start()
 
-    def _render(self, wiki: Folder, page: str, settings: Settings) -> None:
+    def _render(self, wiki: WatchedFolder, page: str, settings: Settings) -> None:
         try:
-            self.outcome.set_result(render_in(self.host, wiki, page, settings))
+            rendered = render_in(self.host, wiki, page, settings)
+            if not (rendered.errors or self.host.has_used_the_web or has_loaded_any()):
+                self._recent.keep(page, rendered, wiki, self._started)
+            self.outcome.set_result(rendered)
         except Exception as error:  # it is the views' to report
             self.outcome.set_exception(error)
         self._ended = time.monotonic()
@@ -67,9 +75,12 @@ class Views:
         self._settings = settings
         self._lock = threading.Lock()
         self._runs: dict[tuple[str, str], _Run] = {}  # by the page's name and text
+        self._recent = RecentPages()
         self._waiting = threading.Semaphore(MOST_WAITING)
 
     def view(self, page: str) -> View:
+        if recent := self._recent.get(page):
+            return View(recent, False)
         run, is_own = self._run_of(page)
         if self._waiting.acquire(blocking=False):  # or else the server would have no thread for other pages
             run.wait_until_due()
@@ -81,7 +92,7 @@ class Views:
             run.was_late = True
         else:
             rendered = run.outcome.result()
-            if is_own:
+            if is_own or self._recent.get(page) is rendered:
                 return View(rendered, False)
         # Local files may have changed since the run read them, so their blocks are run again.
         return View(render_in(run.host.so_far(), self._wiki, page, self._settings), is_waiting)
@@ -96,7 +107,7 @@ class Views:
             self._runs = {each: run for each, run in self._runs.items() if not run.is_over}
             is_new = key not in self._runs
             if is_new:
-                self._runs[key] = _Run(self._wiki, page, self._settings)
+                self._runs[key] = _Run(WatchedFolder(self._wiki.root), page, self._settings, self._recent)
             return self._runs[key], is_new
 
 
