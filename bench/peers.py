@@ -11,7 +11,7 @@ PEERS = {"Perl": jobs.for_perl, "awk": jobs.for_awk, "ripgrep": jobs.for_ripgrep
 
 def run(bench: Bench) -> None:
     peers = {name: write for name, write in PEERS.items() if name in os.environ.get("PEERS", name)}
-    heading("Log", "Form", "Job", "Seconds", *peers)
+    heading("Log", "Form", "Job", "Seconds", "Processor seconds", *peers)
     for kind, its_jobs in jobs.JOBS.items():
         for form in FORMS:
             chosen = [job for job in its_jobs if bench.wants(kind, form, job.name)]
@@ -23,6 +23,7 @@ def run(bench: Bench) -> None:
                     form,
                     job.name,
                     ours.seconds,
+                    ours.processor_seconds,
                     *(bench.ratio(ours, write(job, log, form)) for write in peers.values()),
                 )
     if bench.wants("page one line"):
@@ -34,4 +35,4 @@ def run(bench: Bench) -> None:
             "ripgrep": ["rg", "-o", "-r", "$1 $2", pattern],
         }
         ratios = (bench.ratio(ours, [*commands[name], page] if name in commands else None) for name in peers)
-        row("page", "one line", "1 in 100", ours.seconds, *ratios)
+        row("page", "one line", "1 in 100", ours.seconds, ours.processor_seconds, *ratios)

@@ -13,12 +13,12 @@ from bench.logs import write_log
 from bench.presets import RUNS
 from bench.server import live_wiki
 from bench.timing import WEBSED, Bench, Command, heading, row
+from websed.hosts.site.recent import MOST_SECONDS
 from websed.sources.fingerprint import SETTLING_SECONDS
 
 _NIGHTS = 30
 _TESTS = 5000
 _COUNTS = ("passed", "failed", "skipped")
-_VIEWS = 10
 
 
 def _report(source: str, file: str = "status.html") -> Command:
@@ -70,6 +70,17 @@ def _peers(bench: Bench, files: list[Path]) -> None:
     _check("Allure", [counts[name] for name in _COUNTS], runs[-1:])
 
 
+def _seconds_for_each_view(url: str) -> float:
+    """For long enough that the page expires, and is made anew."""
+    urlopen(url).read()
+    started = time.monotonic()
+    views = 0
+    while (seconds := time.monotonic() - started) < 1.5 * MOST_SECONDS:
+        urlopen(url).read()
+        views += 1
+    return seconds / views
+
+
 def _of_reports(bench: Bench) -> None:
     (bench.scratch / "nightly").mkdir()
     files = [bench.scratch / f"nightly/{night}.xml" for night in range(_NIGHTS)]
@@ -83,8 +94,11 @@ def _of_reports(bench: Bench) -> None:
     _peers(bench, files)
 
     (bench.scratch / "index.md").write_text("{{{#!WebSed nightly/{run}.xml @use report }}}\n")
+    time.sleep(SETTLING_SECONDS)
     with live_wiki(bench.scratch) as (url, _):
-        row("a view in `serve`, once warm", min(bench.best(lambda: urlopen(url).read(), 1) for _ in range(_VIEWS)))
+        row("a view in `serve`, once warm: the mean", f"{_seconds_for_each_view(url):.3f}")
+        files[-1].touch()
+        row("a view in `serve`, with one new night", bench.best(lambda: urlopen(url).read(), 1))
 
 
 def _of_logs(bench: Bench) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+import resource
 import subprocess
 import sys
 import time
@@ -24,6 +25,7 @@ sys.exit(status > 0)"""
 class Timing(NamedTuple):
     seconds: float
     digest: str
+    processor_seconds: float  # over all its processes, in the same run
 
 
 class Usage(NamedTuple):
@@ -50,20 +52,24 @@ class Bench(NamedTuple):
 
     def time(self, command: Command, runs: int | None = None) -> Timing:
         output = self.scratch / "output"
+        runs_made: list[tuple[float, float]] = []
 
         def run() -> None:
             output.unlink(missing_ok=True)
+            started, used = time.perf_counter(), _processor_seconds()
             with output.open("wb") as file:
                 subprocess.run(
                     command, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE, cwd=self.scratch, check=True
                 )
+            runs_made.append((time.perf_counter() - started, _processor_seconds() - used))
 
         try:
-            seconds = self.best(run, runs)
+            self.best(run, runs)
         except subprocess.CalledProcessError as error:
             raise SystemExit(f"{command} failed: {error.stderr.decode()}") from None
+        seconds, processor_seconds = min(runs_made)
         with output.open("rb") as file:
-            return Timing(seconds, hashlib.file_digest(file, "md5").hexdigest())
+            return Timing(seconds, hashlib.file_digest(file, "md5").hexdigest(), processor_seconds)
 
     def ratio(self, ours: Timing, peer: Command | None) -> str:
         """Our speed as a multiple of the peer's."""
@@ -85,6 +91,11 @@ class Bench(NamedTuple):
         )
         seconds, kilobytes = done.stderr.split()[-2:]
         return Usage(float(seconds), int(kilobytes) * 1024 / 1e6)
+
+
+def _processor_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def websed(spec: Sequence[str], output: str | None, *arguments: str | Path) -> list[str | Path]:
