@@ -33,7 +33,7 @@ def simple_pattern(random, depth=0):
 
 def rows_of(pattern, lines):
     matcher = bulk.BulkMatcher(outline_of(pattern), regex.compile(pattern).groups)
-    rows = matcher.rows("".join(line + "\n" for line in lines))
+    rows = matcher.rows("".join(line + "\n" for line in lines).encode())
     return None if rows is None else list(zip(*matcher.columns(rows)))
 
 
@@ -43,7 +43,7 @@ def expected_rows(pattern, lines):
 
 @pytest.fixture(autouse=True)
 def _even_for_a_short_text(monkeypatch):
-    monkeypatch.setattr(bulk, "CHARACTERS_FOR_EACH_LISTED", 0)
+    monkeypatch.setattr(bulk, "BYTES_FOR_EACH_LISTED", 0)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -90,6 +90,12 @@ def test_it_answers_for_the_usual_patterns(pattern, lines, rows):
 )
 def test_it_leaves_to_regex_what_is_doubtful_or_slow(pattern, line):
     assert rows_of(pattern, [line]) is None
+
+
+def test_bad_bytes_cost_only_their_own_chunk():
+    matcher = bulk.BulkMatcher(outline_of("(.+)"), 1)
+    texts = [b"\xff\n", b"a\xc3\n", b"\xed\xa0\x80\n", b"\xf4\x90\x80\x80\n", "é\n".encode()]
+    assert list(map(matcher.rows, texts)) == [None, None, None, None, "é\n".encode()]
 
 
 def test_a_long_log_takes_the_shortcut_and_a_slow_line_in_it_loses_nothing(monkeypatch):

@@ -95,7 +95,7 @@ def choose_shortcuts(random, monkeypatch):
     monkeypatch.setattr(needles, "LINE_COST", random.choice([0, 8000]))
     monkeypatch.setattr(patterns, "MATCHES_AT_ONCE", random.choice([1, 3, 4096]))
     monkeypatch.setattr(cutters, "LEAST_FOR_BULK", random.choice([0, 10_000]))
-    monkeypatch.setattr(bulk, "CHARACTERS_FOR_EACH_LISTED", 0)
+    monkeypatch.setattr(bulk, "BYTES_FOR_EACH_LISTED", 0)
     monkeypatch.setattr(search, "LAST_CHARACTERS", random.choice([5, 2000]))
 
 

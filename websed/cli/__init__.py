@@ -19,6 +19,8 @@ _SIGINT, _SIGPIPE = 2, 13
 def main() -> NoReturn:
     # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
     gc.set_threshold(50_000)
+    # Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again.
+    bytes(8_000_000)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # None if it was closed before the start
     sys.stderr = sys.stderr or open(os.devnull, "w")
     arguments = sys.argv[1:]

@@ -35,7 +35,7 @@ class Part(NamedTuple):
     start: int
     end: int
     lines: bytes
-    rows: str | None
+    rows: bytes | None
 
 
 def split(
@@ -145,5 +145,5 @@ def _joined(parts: Iterator[Part]) -> list[Part]:
 
 
 def _can_join(earlier: Part, later: Part) -> bool:
-    is_small = len(earlier.lines) + len(earlier.rows or "") < _PART_BYTES
+    is_small = len(earlier.lines) + len(earlier.rows or b"") < _PART_BYTES
     return is_small and earlier.end == later.start and (earlier.rows is None) == (later.rows is None)

@@ -14,13 +14,14 @@ from websed.match.ranges import search_ranges
 from websed.match.search import Found, LongValue, Observer, Scope, Search, end_patterns, gathered
 from websed.match.statement import Statement
 from websed.patterns.pattern import Pattern
-from websed.text.chunks import Excerpt
+from websed.text.chunks import BAD_BYTE, Excerpt
+from websed.text.clean import holds
 
 if TYPE_CHECKING:
     from websed.patterns.bulk import BulkMatcher
     from websed.patterns.pattern import Match
 
-LEAST_FOR_BULK = 300_000  # characters, which `regex` matches in the time that it takes to load PCRE2
+LEAST_FOR_BULK = 300_000  # bytes, which `regex` matches in the time that it takes to load PCRE2
 
 
 class Cut:
@@ -77,7 +78,7 @@ class Cutter:
         """Whether all that is needed of a record is the groups of its line's match."""
         return False
 
-    def rows(self, excerpt: Excerpt) -> str | None:
+    def rows(self, excerpt: Excerpt) -> bytes | None:
         """The excerpt's records, as a `BulkMatcher` gives them."""
         raise NotImplementedError
 
@@ -99,7 +100,7 @@ class Cutter:
 class LineCutter(Cutter):
     """For record_line."""
 
-    _characters_seen = 0
+    _bytes_seen = 0
 
     @property
     def _has_only_groups(self) -> bool:
@@ -114,11 +115,12 @@ class LineCutter(Cutter):
     def _bulk(self) -> BulkMatcher:
         return self._head.pattern.bulk_matcher()
 
-    def rows(self, excerpt: Excerpt) -> str | None:
-        self._characters_seen += len(excerpt.text)
-        if self._characters_seen < LEAST_FOR_BULK or excerpt.has_bad_bytes:
+    def rows(self, excerpt: Excerpt) -> bytes | None:
+        lines = excerpt.data
+        self._bytes_seen += len(lines)
+        if self._bytes_seen < LEAST_FOR_BULK or holds(lines, BAD_BYTE.encode()):
             return None
-        return self._bulk.rows(excerpt.text)
+        return self._bulk.rows(lines)
 
     def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
         head = self._head

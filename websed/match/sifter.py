@@ -34,4 +34,4 @@ class Sifter:
         excerpt = self._prefilter.excerpt(chunk, patterns) if patterns else Excerpt(chunk, kept=[])
         if excerpt.has_every_line or excerpt.has_bad_bytes:
             return None
-        return Chunk(excerpt.text.encode(), rows=rows)
+        return Chunk(excerpt.data, rows=rows)

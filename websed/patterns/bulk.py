@@ -7,6 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import stringzilla
+
 from websed.patterns.outline import Outline
 from websed.patterns.translate import ASCII, BASIC_PLANE, UNICODE, translated
 from websed.records.values import Column
@@ -14,11 +16,13 @@ from websed.records.values import Column
 # PCRE2 has no timeout. A step reads at most one line, so these three bound a call to a fraction of a second.
 _MOST_STEPS = 1000  # for one match
 _LARGEST_PATTERN = 300
-_LONGEST_TEXT = 1_000_000
+_MOST_BYTES = 1_000_000
 
-# Listing the classes for an alphabet takes about as long as `regex` does for this many times its characters.
-CHARACTERS_FOR_EACH_LISTED = 8
+# To list the classes takes as long, for each character of the alphabet, as `regex` takes for this many bytes.
+BYTES_FOR_EACH_LISTED = 8
 _LINES_AT_ONCE = 32
+_BAD_UTF8 = range(-23, -2)  # the codes of PCRE2_ERROR_UTF8_ERR21 to ERR1
+_STARTS_OF_FOUR_BYTES = bytes(range(0xF0, 0xF5))
 _ABSENT = "\0"
 
 
@@ -30,40 +34,36 @@ class BulkMatcher:
         self._groups = groups
         self._may_leave_out_groups = "|" in outline.pattern or ")?" in outline.pattern
         self._compiled: dict[int, Any] = {}
-        self._characters_seen = 0
+        self._bytes_seen = 0
         self._has_given_up = not groups or outline.size > _LARGEST_PATTERN
 
-    def rows(self, text: str) -> str | None:
-        if self._has_given_up or len(text) > _LONGEST_TEXT or (self._may_leave_out_groups and _ABSENT in text):
+    def rows(self, lines: bytes) -> bytes | None:
+        """`lines` are clean. None too if they are not UTF-8."""
+        if self._has_given_up or len(lines) > _MOST_BYTES or (self._may_leave_out_groups and _ABSENT.encode() in lines):
             return None
-        self._characters_seen += len(text)
-        alphabet = _alphabet_of(text)
-        if self._characters_seen < alphabet * CHARACTERS_FOR_EACH_LISTED:
+        self._bytes_seen += len(lines)
+        alphabet = _alphabet_of(lines)
+        if self._bytes_seen < alphabet * BYTES_FOR_EACH_LISTED:
             return None
         import pcre2  # a process that only takes rows apart is spared it
 
         try:
-            return self._substituted(text, alphabet)
-        except pcre2.LibraryError:  # it took too many steps, or is too large with its classes listed
-            self._has_given_up = True
-            return None
+            if alphabet not in self._compiled:
+                self._compiled[alphabet] = self._compile(alphabet)
+            if compiled := self._compiled[alphabet]:
+                return bytes(compiled.sub(self._replacement().encode(), lines))
+        except pcre2.LibraryError as error:  # it took too many steps, or is too large with its classes listed
+            if error.code in _BAD_UTF8:
+                return None
+        self._has_given_up = True
+        return None
 
-    def columns(self, rows: str) -> list[Column]:
-        cells: Column = rows.split("\n")
-        if self._may_leave_out_groups and _ABSENT in rows:
+    def columns(self, rows: bytes) -> list[Column]:
+        text = rows.decode()
+        cells: Column = text.split("\n")
+        if self._may_leave_out_groups and _ABSENT in text:
             cells = list(map({_ABSENT: None}.get, cells, cells))
         return [cells[group : -1 : self._groups] for group in range(self._groups)]
-
-    def _substituted(self, text: str, alphabet: int) -> str | None:
-        if alphabet not in self._compiled:
-            self._compiled[alphabet] = self._compile(alphabet)
-        compiled = self._compiled[alphabet]
-        if compiled is None:
-            self._has_given_up = True
-            return None
-        if alphabet == ASCII:  # bytes are matched faster
-            return str(compiled.sub(self._replacement().encode(), text.encode()), "ascii")
-        return str(compiled.sub(self._replacement(), text))
 
     def _compile(self, alphabet: int) -> Any:
         """Each match ends a line, and the next starts there. One more group says that it is the pattern's."""
@@ -80,7 +80,7 @@ class BulkMatcher:
             matching = rf"\N*?(?:{pattern}){line}()"
             others = line
         whole = rf"(*LIMIT_MATCH={_MOST_STEPS})(*LF)\G(?:{matching}|{others})"
-        compiled = pcre2.compile(whole.encode() if alphabet == ASCII else whole)
+        compiled = pcre2.compile(whole.encode(), pcre2.NOFLAG if alphabet == ASCII else pcre2.UNICODE)
         return compiled if compiled.groups == self._groups + 1 else None  # in `regex`, groups of one name are one
 
     def _replacement(self) -> str:
@@ -91,8 +91,8 @@ class BulkMatcher:
         return f"${{{self._groups + 1}:+{row}}}"
 
 
-def _alphabet_of(text: str) -> int:
-    if text.isascii():
+def _alphabet_of(lines: bytes) -> int:
+    if lines.isascii():
         return ASCII
-    is_in_basic_plane = len(text.encode("utf-16-le", "replace")) == 2 * len(text)
+    is_in_basic_plane = stringzilla.find_first_of(lines, _STARTS_OF_FOUR_BYTES) < 0
     return BASIC_PLANE if is_in_basic_plane else UNICODE

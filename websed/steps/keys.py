@@ -30,9 +30,9 @@ class Groups:
     def add(self, batch: Batch) -> Sequence[Value]:
         """Returns the key of each record."""
         keys = batch.keys(list(self._values))
-        distinct = dict.fromkeys(keys)
-        if not self._keys.keys() >= distinct.keys():
-            self._keys |= distinct
+        distinct = set(keys)
+        if not self._keys.keys() >= distinct:
+            self._keys |= dict.fromkeys(keys)
             self._note_values(batch)
         if batch.size and not self._has_one_document:  # the usual case needs no Python for each key
             self._note_documents(keys, distinct, batch)
@@ -70,4 +70,4 @@ class Groups:
     def origins(self) -> list[Origin]:
         if self._has_one_document:
             return [(0,)] * len(self)
-        return [tuple(dict.fromkeys(documents)) for documents in self._documents.values()]
+        return [tuple(dict.fromkeys(self._documents[key])) for key in self._keys]

@@ -25,7 +25,7 @@ class Chunk(NamedTuple):
     is_clean: bool = False
     first_line: int = 1
     is_sifted: bool = False  # if so, a worker has left out the lines in which nothing could match
-    rows: str | None = None  # the records that it has cut, in place of their lines
+    rows: bytes | None = None  # the records that it has cut, in place of their lines
 
     def clean(self) -> Chunk:
         if self.is_clean:
@@ -38,10 +38,8 @@ class Chunk(NamedTuple):
         return BAD_BYTE in self.text()
 
     def text(self, start: int = 0, end: int | None = None) -> str:
-        return self.decode(self.data[start:end])
-
-    def decode(self, lines: bytes) -> str:
         """Some of the chunk's lines, as clean text."""
+        lines = self.data[start:end]
         if not self.is_clean:
             lines = cleaned(lines)
         return lines.decode(errors="replace")
@@ -72,12 +70,18 @@ class Excerpt:
         self._ruled_out = ruled_out
         if text is not None:
             self.text = text
-        elif kept is None:
-            self.text = chunk.text()
-        else:
-            data = chunk.data
-            kept_lines = [data[start:end] for start, end in kept]
-            self.text = chunk.decode(b"".join(kept_lines))
+
+    @cached_property
+    def data(self) -> bytes:
+        """The text, before it is decoded."""
+        lines = data = self.chunk.data
+        if self._kept is not None:
+            lines = b"".join([data[start:end] for start, end in self._kept])
+        return lines if self.chunk.is_clean else cleaned(lines)
+
+    @cached_property
+    def text(self) -> str:
+        return self.data.decode(errors="replace")
 
     @property
     def has_every_line(self) -> bool:

@@ -29,6 +29,11 @@ def fast_pattern(pattern: bytes) -> Any:
     return pcre2.compile(pattern)
 
 
+def holds(data: bytes, rare: bytes) -> bool:
+    """For bytes whose first is seldom there, since one byte is the fastest thing to look for."""
+    return rare[0] in data and bool(stringzilla.contains(data, rare))
+
+
 def without_nuls_and_marks(pieces: Iterable[bytes]) -> Iterator[bytes]:
     """Drops NUL and U+FEFF. This comes before lines are cut, since UTF-16 has a NUL within its CRLF."""
     held = b""  # what may be the start of a mark that ends in the next piece
@@ -37,7 +42,7 @@ def without_nuls_and_marks(pieces: Iterable[bytes]) -> Iterator[bytes]:
         held = b""
         if b"\0" in data:
             data = data.translate(None, b"\0")
-        if b"\xef" in data and stringzilla.contains(data, codecs.BOM_UTF8):  # one byte is the fastest thing to look for
+        if holds(data, codecs.BOM_UTF8):
             data = data.replace(codecs.BOM_UTF8, b"")
         if data.endswith(_STARTS_OF_MARK):
             held = next(filter(data.endswith, _STARTS_OF_MARK))
