@@ -9,7 +9,7 @@ import pytest
 
 import websed
 from tests import random_text
-from tests.conftest import spec
+from tests.conftest import block, spec
 from tests.test_machine_properties import ROUNDS, choose_shortcuts, random_spec, written
 from websed.cli import scrape
 from websed.engine import lines, splitting
@@ -61,10 +61,10 @@ def test_random_blocks_on_random_logs(seed, wiki, parts, run, monkeypatch):
     random = Random(seed)
     were_split = 0
     for _ in range(ROUNDS):
-        block = random_spec(random)
-        if block.role == "record_line" and random.random() < 0.6:
-            block.context, block.own = [], []
-        text = written(block, with_lines=random.random() < 0.1)
+        chosen = random_spec(random)
+        if chosen.role == "record_line" and random.random() < 0.6:
+            chosen.context, chosen.own = [], []
+        text = written(chosen, with_lines=random.random() < 0.1)
         wiki.write({"log": "ok 7\n" * 60 + "".join(random_text.log(random) for _ in range(6))})
         choose_shortcuts(random, monkeypatch)
         monkeypatch.setattr(document, "PIECE_BYTES", random.choice([270, 300]))
@@ -180,3 +180,13 @@ def test_no_worker_outlives_a_block_that_stops_early(wiki, parts, run, monkeypat
     assert not started
     assert run(*spec(r"n=test_(2\d\d\d) FAILED in"), "-t", "%(n)s", "log") == (0, "2007\n", "")
     assert [os.path.exists(f"/proc/{pid}") for pid in started] == [False, False]
+
+
+@pytest.mark.parametrize("start", range(99_900, 100_100, 40))
+def test_a_block_in_a_file_of_the_wiki_keeps_its_secrets(wiki, parts, run, start):
+    copied = block("https://ci.example/log", "# a remark\n" * 8 + "@header X-Token: hunter2", "n=(.*)")
+    at = LOG.index("\n", start) + 1
+    wiki.write(
+        {"log": LOG[:at] + copied + LOG[at:], "Page.md": block("log", "secret=Token: (.*)", output="%(secret)s")}
+    )
+    assert (run("-f", "Page.md"), bool(parts)) == ((0, "***\n", ""), True)

@@ -53,7 +53,7 @@ class DocumentLines:
         """For a reader that has no use for the lines in which nothing matches."""
         directives = self._directives
         needs_every_line = directives.subs or directives.view or directives.totals
-        may_be_changed = directives.encoding or self._may_declare_charset() or self._document.screen is not iter
+        may_be_changed = directives.encoding or self._may_declare_charset()
         if not needs_every_line and not may_be_changed:
             self._splitting = processes, new_sifter
 
@@ -115,11 +115,15 @@ class DocumentLines:
         return split(chunks, descriptor, partial(self._new_sift, new_sifter), processes, self._budget)
 
     def _new_sift(self, new_sifter: NewSifter) -> Callable[[bytes], Chunk | None]:
+        from websed.sources.screening import has_block
+
         bounds = list(filter(None, (self._directives.start, self._directives.stop)))
         sifter = new_sifter([*self._requirements.unmet, *bounds], not bounds)
         had_bad_bytes = self._diagnostics.saw_bad_bytes
 
         def sift(piece: bytes) -> Chunk | None:
+            if self._document.screen is not iter and has_block(piece):  # its secrets may lie in the next
+                return None
             [chunk] = self._as_chunks(iter([piece]))
             if self._diagnostics.saw_bad_bytes != had_bad_bytes:  # the parent must see them too
                 return None

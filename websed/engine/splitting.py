@@ -74,10 +74,12 @@ def _with_sifted_parts(
         except OSError:  # the system has no more processes to give
             return
         for part in _in_order(pipes):
+            chunk = None
             while position < part.start and (chunk := next(chunks, None)):
                 yield chunk
                 position = os.lseek(descriptor, 0, os.SEEK_CUR)
-            if position != part.start or _version(descriptor) != version:
+            is_in_step = position == part.start and (chunk is None or _was_just_read(chunk, descriptor))
+            if not is_in_step or _version(descriptor) != version:
                 return
             budget.check()
             position = os.lseek(descriptor, part.end, os.SEEK_SET)

@@ -41,7 +41,7 @@ def screened(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
 
     seam = b""  # the end of what was passed on, where an opener may have started
     for piece in pieces:
-        if _has_opener(piece) or _has_opener(seam + piece[:_SEAM_BYTES]):
+        if has_block(piece) or has_block(seam + piece[:_SEAM_BYTES]):
             piece = yield from _through_blocks(seam, piece, pieces)
         seam = (seam + piece[-_SEAM_BYTES:])[-_SEAM_BYTES:]
         yield piece
@@ -49,7 +49,7 @@ def screened(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
 
 def _is_block_file(name: str, head: bytes) -> bool:
     narrow = head.replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff")
-    if _has_opener(narrow):
+    if has_block(narrow):
         return False
     if re.search(r"(?i)\.websed\b[^/]*\Z", name):
         return True
@@ -67,7 +67,8 @@ def _as_one_block(pieces: Iterator[bytes]) -> Iterator[bytes]:
     yield from pieces
 
 
-def _has_opener(data: bytes) -> bool:
+def has_block(data: bytes) -> bool:
+    """Whether one opens in it."""
     # A search for one byte is the fastest, so a piece with few marks is settled by looking at each.
     mark = -1
     for _ in range(_FEW_MARKS):
