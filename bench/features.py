@@ -77,13 +77,17 @@ def _milliseconds(bench: Bench, feature: Feature, source: str, url: str) -> list
         if 'class="websed-error"' in html:
             raise SystemExit(html[-600:])
 
+    def view() -> None:
+        (bench.scratch / "Page.md").touch()  # or `serve` would show the page that it has just made
+        checked(requests.get(url + "/Page").text)
+
     extension = {"extensions": ["websed", "tables"], "extension_configs": {"websed": {"root": str(bench.scratch)}}}
     render = partial(markdown.markdown, page, **extension)  # type: ignore[arg-type]
     return [
         bench.time(websed([], None, "-f", "Page.md")).seconds,
         bench.best(api.compile(page, root=bench.scratch).run),
         bench.best(lambda: checked(render())),
-        bench.best(lambda: checked(requests.get(url + "/Page").text)),
+        bench.best(view),
     ]
 
 

@@ -38,6 +38,7 @@ def view(wiki, monkeypatch):
     monkeypatch.setattr("websed.sources.fingerprint.SETTLING_SECONDS", -1)
     monkeypatch.setattr(recent, "_VIEWING_FOR_EACH_RUN", 1e9)
     monkeypatch.setattr(recent, "MOST_SECONDS", 1e9)
+    monkeypatch.setattr(recent, "QUICK_SECONDS", 0)
     monkeypatch.setattr(views, "has_loaded_any", lambda: False)  # other tests may have, in this process
     wiki.write({"../ci/1/a.tap": GREEN, "../c.toml": '[folders]\nci = "ci"'})
     settings = load_settings(str(wiki / "../c.toml"), allow=["127.0.0.1"])
@@ -106,8 +107,8 @@ def test_so_is_a_page_that_a_block_uses(wiki, view):
     assert "B7" in view()
 
 
-@pytest.mark.parametrize("reason", ["web", "error", "unsettled", "expired", "extension"])
-def test_what_could_change_unseen_is_not_kept(wiki, view, renders, server, monkeypatch, reason):
+@pytest.mark.parametrize("reason", ["web", "error", "unsettled", "expired", "quick", "extension"])
+def test_what_could_change_unseen_or_costs_little_is_not_kept(wiki, view, renders, server, monkeypatch, reason):
     wiki.write({"1/a.tap": GREEN, "index.md": verdicts(RUNS)})
     if reason == "web":
         server.routes["/a.tap"] = GREEN
@@ -118,6 +119,8 @@ def test_what_could_change_unseen_is_not_kept(wiki, view, renders, server, monke
         monkeypatch.setattr("websed.sources.fingerprint.SETTLING_SECONDS", time.time())
     elif reason == "expired":
         monkeypatch.setattr(recent, "MOST_SECONDS", 0)
+    elif reason == "quick":
+        monkeypatch.setattr(recent, "QUICK_SECONDS", 1e9)
     else:
         monkeypatch.setattr(views, "has_loaded_any", lambda: True)
     assert ["VERDICT passed" in view() for _ in range(2)] == [reason != "error"] * 2

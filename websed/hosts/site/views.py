@@ -18,7 +18,6 @@ from websed.hosts.host_page import HostPage
 from websed.hosts.site.pages import Rendered, render_in
 from websed.hosts.site.recent import RecentPages
 from websed.settings import Settings
-from websed.sources.watching import WatchedFolder
 from websed.sources.wiki import Folder
 
 PATIENCE_SECONDS = 3
@@ -34,7 +33,7 @@ class View(NamedTuple):
 
 
 class _Run:
-    def __init__(self, wiki: WatchedFolder, page: str, settings: Settings, recent: RecentPages) -> None:
+    def __init__(self, wiki: Folder, page: str, settings: Settings, recent: RecentPages) -> None:
         self.host = HostPage(wiki, settings, page)
         self.outcome: Future[Rendered] = Future()
         self.was_late = False
@@ -44,7 +43,7 @@ class _Run:
         self._ended = inf
         threading.Thread(target=self._render, args=(wiki, page, settings), daemon=True).start()
 
-    def _render(self, wiki: WatchedFolder, page: str, settings: Settings) -> None:
+    def _render(self, wiki: Folder, page: str, settings: Settings) -> None:
         try:
             rendered = render_in(self.host, wiki, page, settings)
             if not (rendered.errors or self.host.has_used_the_web or has_loaded_any()):
@@ -107,7 +106,8 @@ class Views:
             self._runs = {each: run for each, run in self._runs.items() if not run.is_over}
             is_new = key not in self._runs
             if is_new:
-                self._runs[key] = _Run(WatchedFolder(self._wiki.root), page, self._settings, self._recent)
+                wiki = self._recent.wiki_for(page, self._wiki)
+                self._runs[key] = _Run(wiki, page, self._settings, self._recent)
             return self._runs[key], is_new
 
 
