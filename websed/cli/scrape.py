@@ -17,7 +17,6 @@ from websed.engine.planning import parse, plan_for, task_for, with_sources
 from websed.engine.session import Session, Tools, Workers
 from websed.errors import WebSedError, WrongBlock, exit_status, quoted
 from websed.escaping import ESCAPERS, escaper_for
-from websed.files import refuse_to_replace
 from websed.language.block import split_block
 from websed.language.lines import numbered_lines
 from websed.language.markers import BlockText, has_opener, only_block
@@ -148,6 +147,8 @@ def _unless_over_a_source(pieces: Iterator[bytes], options: Namespace, session: 
     """Which files are read is known only at the end, and -o replaces its file only after that."""
     yield from pieces
     if options.output not in (None, "-"):
+        from websed.files import refuse_to_replace
+
         standard_input = 0
         refuse_to_replace(options.output, [standard_input, options.file or standard_input, *session.files_read])
 

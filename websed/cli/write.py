@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from time import monotonic
 
 from websed.cli.console import wants_colour
-from websed.files import replace_file
 
 # Output up to this size is written only once it is whole, so a failure leaves no half of a report.
 HELD_BACK_BYTES = 1_000_000
@@ -29,6 +28,8 @@ def write(pieces: Iterable[bytes], path: str | None, reads_stdin: bool = False) 
         with open(path, "wb") as file:
             file.writelines(list(pieces))
     else:
+        from websed.files import replace_file
+
         replace_file(path, pieces)
 
 

@@ -10,7 +10,6 @@ from websed.engine.library import Library
 from websed.engine.session import Session
 from websed.errors import WebSedError, WrongBlock
 from websed.extensions import find_extension
-from websed.history.header import APPLICATION_ID, application_of
 from websed.http.request import Request
 from websed.http.urls import is_url
 from websed.language.block import BlockParts, parse_block, split_block
@@ -24,7 +23,6 @@ from websed.runs.fields import with_platform
 from websed.settings import Settings
 from websed.sources import expand
 from websed.sources.base import Scope, Source
-from websed.sources.given import GivenText
 from websed.tuples import NamedTuple
 
 _plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
@@ -98,6 +96,8 @@ def _is_history(source: Source, sources: int) -> bool:
     """Another program's database counts if it stands alone, so that it is refused as such."""
     if not source.file or source.within is not None:
         return False
+    from websed.history.header import APPLICATION_ID, application_of
+
     application = application_of(source.file)
     return application == APPLICATION_ID or (application is not None and sources == 1)
 
@@ -179,6 +179,8 @@ def with_archive_opened(task: Task, session: Session) -> Task:
 
 def with_sequels(task: Task, session: Session) -> Iterator[Task]:
     """Each is planned once the one before it has run, since that may have read its tests already."""
+    from websed.sources.given import GivenText
+
     yield task
     first = task.plan.spec
     for sequel in first.sequels:

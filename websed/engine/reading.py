@@ -16,7 +16,6 @@ from websed.errors import EmptyDocument, Miss, WebSedError
 from websed.plan.plan import StagePlan
 from websed.records.batch import Batch
 from websed.records.environment import Environment
-from websed.sources.missing import Missing
 from websed.text.chunks import Chunk, numbered
 from websed.text.decode import whole_lines
 
@@ -71,6 +70,8 @@ def memory_of(job: Job, plan: StagePlan, session: Session) -> Memory | None:
 
 class UnopenedReading:
     def __init__(self, job: Job, error: WebSedError) -> None:
+        from websed.sources.missing import Missing
+
         self._error = error
         self._stamp = Stamp(None, job.time)
         if job.time is None and isinstance(job.source, Missing):

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from websed.engine.block_result import BlockResult
 from websed.engine.shelf import Shelf
 from websed.errors import SourceError
 from websed.language.markers import BlockText
@@ -18,6 +17,7 @@ from websed.sources.wiki import Folder, Wiki
 from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
+    from websed.engine.block_result import BlockResult
     from websed.engine.explain import Explainer
     from websed.http.client import Client
 

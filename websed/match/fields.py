@@ -8,7 +8,6 @@ from itertools import accumulate, chain
 
 from websed.errors import Miss
 from websed.match.groups import Suspect
-from websed.match.ranges import search_ranges
 from websed.match.search import Found, LongValue, Observer, present
 from websed.match.search_plan import Groups
 from websed.match.statement import Field, Statement
@@ -135,6 +134,8 @@ class FieldReader:
         distinct.pop(None, None)
         if not distinct:
             return {field.name: [None] * batch.size for statement in statements for field in statement.fields}
+
+        from websed.match.ranges import search_ranges
 
         # The values become one text, with a range for each, so that one call searches them all.
         text = "\n".join(chain(distinct, [""]))

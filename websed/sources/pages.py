@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TYPE_CHECKING
 
 from websed.errors import SourceError, quoted
 from websed.language.path_fields import field_names, split_fields, with_fields_as
@@ -17,9 +18,11 @@ from websed.sources.base import Opener, Scope, Source
 from websed.sources.document import Document, of_text
 from websed.sources.file import FileSource
 from websed.sources.screening import screened
-from websed.sources.walking.tree import ConfinedTree, ListedTree
 from websed.sources.wiki import Folder, Wiki, is_outside
 from websed.tuples import NamedTuple
+
+if TYPE_CHECKING:
+    from websed.sources.walking.tree import Tree
 
 
 class WikiPlace(NamedTuple):
@@ -67,7 +70,9 @@ class WikiPlace(NamedTuple):
             raise folder.not_found(name, is_pattern=True)
         return self.find(name)
 
-    def _tree(self, folder: Folder) -> ConfinedTree[Source]:
+    def _tree(self, folder: Folder) -> Tree[Source]:
+        from websed.sources.walking.tree import ConfinedTree
+
         return ConfinedTree(
             folder.root, folder.is_folder, lambda page: self._source_of(folder.checked(page)), self.prefix
         )
@@ -75,6 +80,7 @@ class WikiPlace(NamedTuple):
     def _among_pages(self, name: str, scope: Scope) -> list[Source]:
         """The wiki is first asked for a glob that covers the name, so that it says what the reader may see."""
         from websed.sources.finding import find_documents
+        from websed.sources.walking.tree import ListedTree
 
         glob = with_fields_as("*", name).replace("**/", "*")
         pages = self.wiki.find(glob + "*" if glob.endswith("/") else glob)

@@ -9,7 +9,6 @@ from websed.errors import Miss, quoted
 from websed.limits import Budget
 from websed.patterns.pattern import Pattern
 from websed.text.chunks import CHUNK_START, Chunk, Excerpt
-from websed.text.gather import gather_document
 from websed.text.prefilter import Prefilter
 
 CHUNK_CHARACTERS = 256 * 1024
@@ -17,6 +16,8 @@ _MOST_ROOM = 1 << 40  # stands in for a limit that is infinite
 
 
 def whole_text(chunks: Iterable[Chunk], budget: Budget) -> str:
+    from websed.text.gather import gather_document
+
     cleaned = (chunk.clean().data for chunk in chunks)
     return gather_document(cleaned, budget.limits).decode(errors="replace")
 
