@@ -47,7 +47,8 @@ def table_records(page, selector):
     select = selector and Selector(selector, 1)
     given = ViewInput(chunks_of(page), "page", None, Budget(Limits()), select, {}, False, Notes(), False, False)
     for batch in table.TableView("table", "", 1).records(given):
-        yield batch.columns
+        for number in range(batch.size):
+            yield {name: value for name, value in batch.row(number).items() if value is not None}
 
 
 def outcome(items):
@@ -80,6 +81,42 @@ def test_the_opening_gives_what_the_whole_page_does(module, read, monkeypatch):
     assert sum(early) > ROUNDS / 10
 
 
+def random_table(random):
+    def cell():
+        tag = random.choice(["td"] * 5 + ["th"])
+        text = random.choice(["k", "v", "", "<b>x", "<table><td>in</table>", str(random.randrange(99))])
+        return f"<{tag}{random.choice(ATTRIBUTES) if random.random() < oddness else ''}>{text}"
+
+    def row():
+        odd = ["<thead>", "<tbody>", "<tfoot>", "<tr>", "<tr><th>k<th>v", "<tr><td>k<td>v", "<tr><th colspan=2>title"]
+        if random.random() < oddness:
+            return random.choice([*odd, *odd, random_page(random)[:20], "</b>", "</div>", "</table><table>"])
+        return "<tr>" + "".join(cell() for _ in range(random.choice([1, 2, 2, 2, 3])))
+
+    oddness = random.choice([0.02, 0.1, 0.6])
+    start = random.choice(["", "<div id=y>", "<b><div>"]) + "<table class=x>"
+    head = random.choice(["", "<tr><th>k<th>v", "<thead><tr><th>k<th>v<tbody>", "<tr>" * 7])
+    return start + head + "".join(row() for _ in range(random.randrange(30)))
+
+
+def test_so_do_the_first_rows_of_a_table_that_goes_on(monkeypatch):
+    random = Random(16)
+    early = []
+    first_records = table._first_records
+    monkeypatch.setattr(table, "_first_records", lambda *call: early.append(first_records(*call)) or early[-1])
+    for _ in range(ROUNDS):
+        page = random_table(random)
+        selector = random.choice([None, None, "table.x", "div", "b table"])
+        monkeypatch.setattr(table, "LATEST_HEAD", random.choice([0, 3, 12]))
+        monkeypatch.setattr(opening, "LONG_PAGE_BYTES", len(page) + 1)
+        whole = outcome(table_records(page, selector))
+        monkeypatch.setattr(opening, "LONG_PAGE_BYTES", 0)
+        for size in random.sample(range(len(page)), 3):
+            monkeypatch.setattr(opening, "OPENING_BYTES", size)
+            assert outcome(table_records(page, selector)) == whole, (page, selector, size, table.LATEST_HEAD)
+    assert sum(map(bool, early)) > ROUNDS / 5
+
+
 START = "<title>Nightly</title><h1>Red</h1><table><tr><th>Failed<tr><td>3</table><table id=all><tr><th>Name"
 ROWS = "<tr><td>a test with a name</td></tr>\n" * 60_000
 
@@ -94,7 +131,8 @@ ROWS = "<tr><td>a test with a name</td></tr>\n" * 60_000
         (["@select h1", "v=>(.+)<", "v.pick=last"], ""),
         (["@select h1:last-of-type", "v=>(.+)<"], ""),
         (["@select title", "v=>(.+)<", "@require </html>"], ""),
-        (["@select table#all", "@view table", "@first 1", "@let v = name"], ""),
+        (["@select table#all", "@view table", "@first 1", "@let v = name"], "a test with a name\n"),
+        (["@select table#all", "@view table", "@last 1", "@let v = name"], ""),
     ],
 )
 def test_a_cut_body_fails_only_a_block_that_needs_the_rest(wiki, server, lines, output):
@@ -108,9 +146,8 @@ def test_a_cut_body_fails_only_a_block_that_needs_the_rest(wiki, server, lines, 
         assert wiki.run(*spec(*lines), "-t", "%(v)s", *options, server.url, status=0 if output else 3).out == output
 
 
-def test_the_end_of_a_table_can_rename_the_fields_of_its_first_row():
-    block = websed.compile("@view table\n@first 1")
-    start = "<table><thead><tr><th>Name<th>Result<tbody>" + "<tr><td>a<td>ok\n" * 20
+@pytest.mark.parametrize(("rows", "names"), [(20, ["name_x", "result_y"]), (101, ["name", "result"])])
+def test_a_late_thead_gives_no_headings(rows, names):
+    start = "<table><thead><tr><th>Name<th>Result<tbody>" + "<tr><td>a<td>ok\n" * rows
     end = "<tr><td colspan=2>b<thead><tr><th>x<th>y"
-    assert block.run_text(start).records == [{"name": "a", "result": "ok"}]
-    assert block.run_text(start + end).records == [{"name_x": "a", "result_y": "ok"}]
+    assert websed.compile("@view table\n@first 1").run_text(start + end).records == [dict(zip(names, ["a", "ok"]))]

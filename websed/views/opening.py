@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain, takewhile
+from itertools import chain, dropwhile, takewhile
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -65,6 +65,16 @@ def settled(nodes: list[LexborNode], tree: LexborHTMLParser) -> list[LexborNode]
     if outermost:
         unsettled.update(node.mem_id for node in outermost.traverse())
     return list(takewhile(lambda node: node.mem_id not in unsettled, nodes))
+
+
+def cut_to_whole_rows(table: LexborNode, tree: LexborHTMLParser) -> LexborNode | None:
+    """The table less its open row, if later text can change it only by adding rows."""
+    still_open = list(dropwhile(lambda node: node.tag not in _UNSETTLING_TAGS, _open_elements(tree)))
+    if not still_open or still_open[0].mem_id != table.mem_id:
+        return None
+    for node in still_open[2:3]:  # after the table and its section
+        node.decompose(recursive=False)
+    return table
 
 
 def _open_elements(tree: LexborHTMLParser) -> list[LexborNode]:

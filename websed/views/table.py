@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import takewhile, zip_longest
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
@@ -19,12 +19,13 @@ from websed.views.base import Selector, View, ViewInput
 from websed.views.dom import hidden_elements, parse_page, remove_hidden, selected, without
 from websed.views.grid import batch_of, field_names
 from websed.views.kinds import CSV, FEED, HTML, JSON, JUNIT, looks_like, wrong_kind
-from websed.views.opening import PROBE, settled, split_opening
+from websed.views.opening import PROBE, cut_to_whole_rows, settled, split_opening
 from websed.views.table_cells import Cell, Row, Section, texts_of
 from websed.views.table_headings import column_headings, move_headings
 from websed.views.table_spans import fill_spans
 
 _MOST_ROWS_OF_HEADINGS = 8
+LATEST_HEAD = 100  # after this many rows, a <thead> gives no headings
 # Only here is what is hidden left out: a table or a row that a script would unfold still counts.
 _CELLS = ":is(td, th)"
 
@@ -38,36 +39,55 @@ class TableView(View):
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         opening, chunks = split_opening(given.chunks, given.select.text if given.select else None)
-        early = in_time(given.budget, _settled_tables, opening, given.without_chunks()) if opening else []
-        yield from early
-        if early and not given.select:  # only the first table is wanted
+        tables, first_rows = in_time(given.budget, _settled, opening, given.without_chunks()) if opening else ([], None)
+        yield from tables
+        if first_rows:
+            yield first_rows
+        elif tables and not given.select:  # only the first table is wanted
             return
         source = whole_text(chunks, given.budget)
-        yield from each_in_time(given.budget, _tables, source, given.without_chunks(), len(early))
+        rows_given = first_rows.size if first_rows else 0
+        yield from each_in_time(given.budget, _tables, source, given.without_chunks(), len(tables), rows_given)
 
 
-def _settled_tables(opening: str, given: ViewInput) -> list[Batch]:
-    """Only those that have ended: a later <thead> can rename a first row's fields, and a wider row adds to them."""
+def _settled(opening: str, given: ViewInput) -> tuple[list[Batch], Batch | None]:
+    """The tables that have ended, and the first records of the next one, if it is still open."""
     try:
         tree = parse_page(opening + PROBE, given.budget)
-        tables = settled(_find_tables(tree, given.select), tree)
+        tables = _find_tables(tree, given.select)
+        ended = settled(tables, tree)
+        growing = cut_to_whole_rows(tables[len(ended)], tree) if len(ended) < len(tables) else None
         remove_hidden(tree, opening, within=_CELLS)
         if hidden_elements(tree, within=_CELLS):  # spelt so that only a word in later text would have it removed
-            return []
-        return [_batch(_read_rows(table, given), given) for table in tables]
+            return [], None
+        batches = [_batch(_read_rows(table, given), given) for table in ended]
+        return batches, _first_records(_read_rows(growing, given), given) if growing else None
     except WebSedError:  # the whole page decides what is wrong
-        return []
+        return [], None
 
 
-def _tables(source: str, given: ViewInput, already_given: int) -> Iterator[Batch]:
+def _first_records(rows: _Rows, given: ViewInput) -> Batch | None:
+    """Of a table that goes on. Its headings must be beyond doubt, and so must whether a row repeats them."""
+    texts = [*map(texts_of, rows.body), *rows.rest]
+    if len(rows.body) < 2 or len(texts) <= LATEST_HEAD:
+        return None
+    headings = list(map(texts_of, rows.head))
+    certain = len(list(takewhile(lambda row: row not in headings, texts)))
+    batch = _batch(rows._replace(body=rows.body[:certain], rest=rows.rest[: max(certain - len(rows.body), 0)]), given)
+    return batch if batch.size else None
+
+
+def _tables(source: str, given: ViewInput, tables_given: int, rows_given: int) -> Iterator[Batch]:
     tree = parse_page(source, given.budget)
     tables = _find_tables(tree, given.select)
     if not tables:
         raise _no_table(source, given.select)
 
     remove_hidden(tree, source, within=_CELLS)
-    for table in tables[already_given:]:
-        yield _batch(_read_rows(table, given), given)
+    for table in tables[tables_given:]:
+        batch = _batch(_read_rows(table, given), given)
+        yield batch.slice(rows_given, batch.size) if rows_given else batch
+        rows_given = 0
 
 
 def _find_tables(tree: LexborHTMLParser, select: Selector | None) -> list[LexborNode]:
@@ -129,7 +149,7 @@ def _read_rows(table: LexborNode, given: ViewInput) -> _Rows:
 
         if rows.rest:  # all that follows joins it, to keep the order
             rows.rest.extend(map(texts_of, first_rows))
-        elif is_head:
+        elif is_head and len(rows.body) <= LATEST_HEAD:
             rows.head.extend(row for row in first_rows if row)
         else:
             rows.body.extend(row for row in first_rows if row)
