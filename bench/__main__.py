@@ -14,6 +14,7 @@ SUITES = (
     "peers",
     "startup",
     "features",
+    "nights",
     "scaling",
     "memory",
     "large",

@@ -66,7 +66,8 @@ FEATURES = {
 }
 
 
-def _milliseconds(bench: Bench, feature: Feature, source: str, url: str) -> list[float | None]:
+def each_interface(bench: Bench, feature: Feature, source: str, url: str) -> list[float | None]:
+    """Seconds for the command, the API, the extension and `serve`."""
     spec = [line.replace("{log}", source) for line in feature.spec]
     page = block(source, spec, feature.output)
     if feature.options:
@@ -91,6 +92,10 @@ def _milliseconds(bench: Bench, feature: Feature, source: str, url: str) -> list
     ]
 
 
+def print_row(name: str, small: list[float | None], large: list[float | None]) -> None:
+    row(name, *(f"{a * 1000:.1f} / {b * 1000:.0f}" if a and b else "" for a, b in zip(small, large)))
+
+
 def run(bench: Bench) -> None:
     heading("Feature", "Command", "API", "Extension", "serve")
     sizes = {"small": 0.05, "large": bench.megabytes / 10}
@@ -103,5 +108,4 @@ def run(bench: Bench) -> None:
             if view := VIEWS.get(feature.view):
                 (bench.scratch / "small.view").write_text(view.document(range(200)))
                 (bench.scratch / "large.view").write_text(view.document(range(view.rows // 4)))
-            small, large = (_milliseconds(bench, feature, size + ".view" * bool(view), url) for size in sizes)
-            row(name, *(f"{a * 1000:.1f} / {b * 1000:.0f}" if a and b else "" for a, b in zip(small, large)))
+            print_row(name, *(each_interface(bench, feature, size + ".view" * bool(view), url) for size in sizes))

@@ -1,4 +1,4 @@
-"""Large inputs: the memory of `@compare` and of a JSON list, and how much of a long page is fetched."""
+"""Large inputs: the memory of `@compare` and of a JSON list, a long table, and how much of a long page is fetched."""
 
 import json
 import threading
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from bench.timing import Bench, heading, row, websed
+from bench.timing import WEBSED, Bench, block, heading, row, websed
 
 RECORDS = 1_000_000
 _PIECE_BYTES = 64 * 1024
@@ -74,6 +74,12 @@ def run(bench: Bench) -> None:
         if bench.wants(name):
             (bench.scratch / "list.json").write_text(_list(indent))
             measure(name, ["@view json"], "%(name)s %(time)s", "list.json")
+
+    if bench.wants(name := "`render`, a table of 100,000 rows"):
+        (bench.scratch / "log").write_text("".join(_log(1).splitlines(keepends=True)[:100_000]))
+        (bench.scratch / "Page.md").write_text(block("log", [_TEST], "@table"))
+        command = [WEBSED, "render", "Page.md", "-o", "page.html"]
+        row(name, bench.time(command).processor_seconds, round(bench.peak_megabytes(command)), "")
 
     for name, spec, output in [
         ("a page's title", ["@select title", "title=>(.+)<"], "%(title)s"),
