@@ -1,8 +1,11 @@
 """A long table that is made from one rendered row is what the host would have made."""
 
+import markdown
 import pytest
 
-from websed.escaping.long_tables import rendered_quickly
+from tests.conftest import block
+from websed.escaping import long_tables
+from websed.escaping.long_tables import expanded, shortened
 from websed.escaping.tokens import numbered_tokens
 from websed.sources.markdown_html import markdown_as_html
 
@@ -17,21 +20,28 @@ HEAD = "| a | b |\n|---|--:|\n"
         (HEAD + ROWS, True),
         (f"100% of\n\n{HEAD}| x | y |\n{ROWS}| x | y |\n\nand\n\n{HEAD}{ROWS}\nend", True),
         ("| a | b | c |\n|---|---|---|\n" + ROWS, True),
-        ("| a |\n|---|\n" + ROWS, False),
+        ("| a |\n|---|\n" + ROWS, True),
         (HEAD + ROWS + f"| {TOKENS[0]} |\n", False),
-        (ROWS, False),
-        (ROWS + "|---|---|\n", False),
+        (ROWS, True),
+        (ROWS + "|---|---|\n", True),
         (f"```\n{HEAD}{ROWS}```\n", False),
-        (f"<table><tr><td>\n{ROWS}</td></tr></table>\n", False),
+        (f"<table><tr><td>\n{ROWS}</td></tr></table>\n", True),
+        (f"```\n{{x}}\n```\n\n{HEAD}{ROWS}---\n", True),
+        (f"<!--\n{ROWS}-->\n* a\n{ROWS}", True),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_it_equals_the_hosts_own(text, is_quick):
-    given = []
+    short, tables = shortened(text)
+    assert expanded(markdown_as_html(short, ()), tables) == markdown_as_html(text, ())
+    assert bool(tables) == is_quick
 
-    def to_html(text):
-        given.append(text)
-        return markdown_as_html(text, ())
 
-    assert rendered_quickly(text, to_html) == markdown_as_html(text, ())
-    assert (text not in given) == is_quick
+@pytest.mark.parametrize("others", [[], ["tables"], ["extra", "codehilite", "toc", "nl2br", "smarty"]])
+@pytest.mark.parametrize("around", ["{}", "```python\n{}```", "<div markdown>\n{}</div>"])
+def test_the_extension_writes_the_same_with_and_without_it(wiki, monkeypatch, others, around):
+    wiki.write({"log": "".join(f"t<{number % 40}> {number % 3}\n" for number in range(70))})
+    page = around.format(block("log", r"record_line=(?P<a>\S+) (?P<b>\d)", output="@table"))
+    quick = markdown.markdown(page, extensions=["websed", *others])
+    monkeypatch.setattr(long_tables, "_LEAST_ROWS", 1000)
+    assert quick == markdown.markdown(page, extensions=["websed", *others])

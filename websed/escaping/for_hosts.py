@@ -12,7 +12,7 @@ from websed.escaping.base import MARKDOWN_TABLE
 from websed.escaping.for_html import HtmlEscaper
 from websed.escaping.host_links import NO_LINKS, HostLinks, with_drawn_links, with_targets_changed
 from websed.escaping.html_places import restore_values
-from websed.escaping.long_tables import rendered_quickly
+from websed.escaping.long_tables import expanded, shortened
 from websed.escaping.marking import WikiTextEscaper
 from websed.escaping.marks import LINE, TABLE, interleave, split_marked
 from websed.escaping.page_assets import needs_assets, with_styled_tables
@@ -23,17 +23,28 @@ from websed.records.values import Drawing
 _HARMLESS_WHEN_DECODED = {"&lt;": "&lt;\N{WORD JOINER}", "&quot;": "&rdquo;", "&#x27;": "&rsquo;"}
 
 
+class HostText(HiddenText):
+    """Its text lacks most rows of each long table."""
+
+    def __init__(self, whole: HiddenText) -> None:
+        text, self.long_tables = shortened(whole.text)
+        super().__init__(text, whole.values_by_token)
+
+
 class HostEscaper(HtmlEscaper, WikiTextEscaper):
     table = MARKDOWN_TABLE
     # No line of the host's markup can end at one, since the host does not see it.
     keeps_returns = True
 
-    def hide(self, marked: str, share_tokens: bool = True) -> HiddenText:
+    def hide(self, marked: str, share_tokens: bool = True) -> HostText:
         """The text to give the host. Pass the host's HTML to `restored`.
 
         With shared tokens the host can tell that two values are equal, as it must to pair a footnote with its
         reference. Without, a page is the same text whatever its values, so its HTML can be reused.
         """
+        return HostText(self._with_tokens(marked, share_tokens))
+
+    def _with_tokens(self, marked: str, share_tokens: bool) -> HiddenText:
         if LINE in marked or TABLE in marked:
             marked = "".join(self.with_lines_apart([marked]))
         literals, values = split_marked(marked)
@@ -47,9 +58,9 @@ class HostEscaper(HtmlEscaper, WikiTextEscaper):
         text = interleave(literals, [token_of[value] for value in values])
         return HiddenText(text, dict(zip(tokens, self._read(distinct))))
 
-    def restored(self, html: str, hidden: HiddenText, links: HostLinks = NO_LINKS) -> str:
+    def restored(self, html: str, hidden: HostText, links: HostLinks = NO_LINKS) -> str:
         """The host's HTML with its values. If it `needs_assets`, the host must add the style and the script."""
-        html = with_tokens_whole(html)
+        html = expanded(with_tokens_whole(html), hidden.long_tables)
         html = with_styled_tables(html, self._has_styled_drawings, holding=STEM)
         html = with_targets_changed(html, hidden, links.target)
         html = restore_values(html, with_drawn_links(hidden, links.file))
@@ -60,8 +71,7 @@ class HostEscaper(HtmlEscaper, WikiTextEscaper):
     ) -> str:
         """All three steps, for a host that renders in one call."""
         hidden = self.hide(marked, share_tokens)
-        html = rendered_quickly(hidden.text, to_html)
-        return self.restored(html, hidden, links)
+        return self.restored(to_html(hidden.text), hidden, links)
 
     def _html_of(self, drawing: Drawing) -> str:
         return drawing.html  # its links to files wait for `restored`

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from html import unescape
+from itertools import count
 
 from websed.escaping.marks import interleave
 
@@ -25,13 +26,13 @@ class HiddenText:
 
     def __init__(self, text: str, values_by_token: dict[str, str]) -> None:
         self.text = text
-        self._values = values_by_token
+        self.values_by_token = values_by_token
 
     def value(self, token: str) -> str:
-        return self._values.get(token, token)
+        return self.values_by_token.get(token, token)
 
     def with_values(self, change: Callable[[str], str]) -> HiddenText:
-        return HiddenText(self.text, {token: change(value) for token, value in self._values.items()})
+        return HiddenText(self.text, {token: change(value) for token, value in self.values_by_token.items()})
 
     def revealed(self, text: str) -> str:
         """A part of the text with its values put back, not escaped."""
@@ -70,11 +71,16 @@ def _mended(damaged: re.Match[str]) -> str:
     return (letters if damaged["end"] else "…") + tags
 
 
-def numbered_tokens(count: int) -> list[str]:
+def numbered_tokens(how_many: int) -> list[str]:
     # One `translate` for all the numbers is several times faster than one for each.
-    numbers = " ".join(map(str, range(count)))
+    numbers = " ".join(map(str, range(how_many)))
     words = numbers.translate(_DIGITS_AS_LETTERS).split()
     return [f"{STEM}{word}z" for word in words]
+
+
+def spare_tokens() -> Iterator[str]:
+    """None of these is a numbered one, since no number has a zero in front."""
+    return (f"{STEM}{f'0{number}'.translate(_DIGITS_AS_LETTERS)}z" for number in count())
 
 
 def hide_values(literals: list[str], values: list[str]) -> HiddenText:
