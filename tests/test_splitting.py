@@ -10,10 +10,12 @@ import pytest
 import websed
 from tests import random_text
 from tests.conftest import block, spec
+from tests.test_formats import LOGS, WRAPPINGS, content
 from tests.test_machine_properties import ROUNDS, choose_shortcuts, random_spec, written
 from websed.cli import scrape
 from websed.engine import lines, splitting
 from websed.match import cutters
+from websed.results.reading import rule_book
 from websed.sources import document
 from websed.text import prefilter
 
@@ -90,7 +92,7 @@ def test_workers_cut_the_records_of_every_line(wiki, parts, run, monkeypatch, mo
 
 
 @pytest.mark.parametrize(
-    ("content", "options", "is_split"),
+    ("data", "options", "is_split"),
     [
         (LOG.encode(), [], True),
         (LOG.encode("utf-8-sig").replace(b"\n", b"\r\n"), [], True),
@@ -103,8 +105,8 @@ def test_workers_cut_the_records_of_every_line(wiki, parts, run, monkeypatch, mo
     ],
     ids=["plain", "mark", "crlf", "appended", "utf-16", "gzip", "encoding", "sub"],
 )
-def test_only_what_is_safe_to_split_is(wiki, parts, run, content, options, is_split):
-    wiki.write({"log": content})
+def test_only_what_is_safe_to_split_is(wiki, parts, run, data, options, is_split):
+    wiki.write({"log": data})
     assert (run(*options, *FAILED, "log"), bool(parts)) == ((0, EXPECTED, ""), is_split)
 
 
@@ -190,3 +192,28 @@ def test_a_block_in_a_file_of_the_wiki_keeps_its_secrets(wiki, parts, run, start
         {"log": LOG[:at] + copied + LOG[at:], "Page.md": block("log", "secret=Token: (.*)", output="%(secret)s")}
     )
     assert (run("-f", "Page.md"), bool(parts)) == ((0, "***\n", ""), True)
+
+
+NOISE = b"".join(b"a line of the build, number %d\n" % number for number in range(40))
+
+
+@pytest.mark.parametrize("name", LOGS)
+def test_the_results_in_a_log_are_the_same(name, wiki, parts, run, monkeypatch):
+    random = Random(name)
+    monkeypatch.setattr("websed.results.reading.document._HEAD_BYTES", 1)
+    monkeypatch.setattr(rule_book, "BYTES_FOR_EACH_SIGN", 0)
+    monkeypatch.setattr(splitting, "_MOST_READ_WHOLE", 1000)
+    own = content(name).splitlines(keepends=True)
+    was_split = False
+    for directive in ("@view tests", "@view failures", f"@totals {name.split('/')[0]}"):
+        monkeypatch.setattr(document, "PIECE_BYTES", random.choice([280, 1000]))
+        monkeypatch.setattr(splitting, "SHARE_BYTES", random.choice([1000, 3000]))
+        monkeypatch.setattr(splitting, "HEAD_BYTES", random.choice([1, 1, 2500]))
+        wrapping = random.choice([b"%s\n", b"%s\n", *WRAPPINGS.values()])
+        text = NOISE * 2 + b"".join(own[: random.choice([None, None, random.randrange(len(own))])]) + NOISE
+        wiki.write({"log": b"".join(wrapping % line for line in text.splitlines())})
+        lines = [directive, "@let time = _time"] + ["@let line = _line"] * directive.startswith("@view")
+        call = [*spec(*lines), "--format", "jsonl", "log"]
+        assert run(*call) == run(*call, jobs=1), directive
+        was_split |= bool(parts)
+    assert was_split

@@ -127,5 +127,9 @@ def listing(names: list[str], plural: str) -> str:
     return f"the {plural} are {shown}" if names else f"there are no {plural}"
 
 
+def changed_meanwhile(how: str = "was rewritten") -> SourceError:
+    return SourceError(f"it {how} while it was read", "read it again once it has been written")
+
+
 def out_of_memory() -> LimitExceeded:
     return LimitExceeded("out of memory", "keep fewer records with @where or @group, or lower limits.records")

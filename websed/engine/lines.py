@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
 
 from websed.engine.diagnostics import Diagnostics
 from websed.engine.sticky import Sticky
@@ -14,17 +13,13 @@ from websed.limits import Budget
 from websed.patterns.pattern import Pattern
 from websed.sources.document import Document
 from websed.text import edits
-from websed.text.chunks import Chunk, numbered
+from websed.text.chunks import Chunk, Sift, numbered
 from websed.text.clean import without_nuls_and_marks
-from websed.text.decode import as_utf8, whole_lines
+from websed.text.decode import as_utf8, charset, is_utf8, whole_lines
 from websed.text.unpack import unpacked
 from websed.views.base import selected_markup
 
-if TYPE_CHECKING:
-    from websed.match.sifter import Sifter
-
-# Given the patterns of the directives, and whether a record's line is needed for nothing else.
-NewSifter = Callable[[list[Pattern], bool], "Sifter"]
+NewSift = Callable[[], Sift | None]  # for the rest of the text
 
 LEAST_SPLIT_BYTES = 32_000_000  # for less, starting processes costs more than they save
 
@@ -37,7 +32,7 @@ class DocumentLines:
         self._diagnostics = diagnostics
         self._budget = budget
         self._requirements = edits.Requirements(directives.requires, budget)
-        self._splitting: tuple[int, NewSifter] | None = None
+        self._splitting: tuple[int, NewSift] | None = None
         self._unclosed = self._whole_text()
         self._edited = Sticky(self._unclosed)
 
@@ -49,13 +44,13 @@ class DocumentLines:
             return False
         return self._is_markup() or bool(directives.select and not directives.type)
 
-    def allow_splitting(self, processes: int, new_sifter: NewSifter) -> None:
-        """For a reader that has no use for the lines in which nothing matches."""
-        directives = self._directives
-        needs_every_line = directives.subs or directives.view or directives.totals
-        may_be_changed = directives.encoding or self._may_declare_charset()
-        if not needs_every_line and not may_be_changed:
-            self._splitting = processes, new_sifter
+    @property
+    def awaited_patterns(self) -> list[Pattern]:
+        """Those of the directives that may still be looked for."""
+        return [*self._requirements.unmet, *filter(None, (self._directives.start, self._directives.stop))]
+
+    def allow_splitting(self, processes: int, new_sift: NewSift) -> None:
+        self._splitting = processes, new_sift
 
     def narrowed(self, are_numbered: bool) -> Iterator[Chunk]:
         """The part of the text that records and fields come from."""
@@ -111,22 +106,25 @@ class DocumentLines:
             return chunks
         from websed.engine.splitting import split
 
-        processes, new_sifter = self._splitting
-        return split(chunks, descriptor, partial(self._new_sift, new_sifter), processes, self._budget)
+        processes, new_sift = self._splitting
+        return split(chunks, descriptor, partial(self._for_pieces, new_sift), processes, self._budget)
 
-    def _new_sift(self, new_sifter: NewSifter) -> Callable[[bytes], Chunk | None]:
+    def _for_pieces(self, new_sift: NewSift, first: Chunk) -> Callable[[bytes], Chunk | None] | None:
+        """A worker's share of `_whole_text`, and then the sift."""
         from websed.sources.screening import has_block
 
-        bounds = list(filter(None, (self._directives.start, self._directives.stop)))
-        sifter = new_sifter([*self._requirements.unmet, *bounds], not bounds)
+        encoding = self._directives.encoding or charset(None, first.data, self._may_declare_charset())
+        sift = new_sift()
+        if not sift or not is_utf8(encoding):
+            return None
         had_bad_bytes = self._diagnostics.saw_bad_bytes
 
-        def sift(piece: bytes) -> Chunk | None:
+        def sifted(piece: bytes) -> Chunk | None:
             if self._document.screen is not iter and has_block(piece):  # its secrets may lie in the next
                 return None
             [chunk] = self._as_chunks(iter([piece]))
-            if self._diagnostics.saw_bad_bytes != had_bad_bytes:  # the parent must see them too
-                return None
-            return sifter.sifted(chunk)
+            left = sift(chunk)
+            is_news = self._diagnostics.saw_bad_bytes != had_bad_bytes  # which the parent must learn too
+            return None if is_news else left
 
-        return sift
+        return sifted

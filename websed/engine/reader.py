@@ -26,7 +26,7 @@ from websed.records.values import Value
 from websed.runs.documents import with_built_in_fields
 from websed.sources.document import Document
 from websed.steps.base import StepContext
-from websed.text.chunks import Chunk
+from websed.text.chunks import Chunk, Sift
 from websed.tuples import NamedTuple
 from websed.views.base import Notes, View, ViewInput
 
@@ -106,9 +106,8 @@ class DocumentReader:
 
     def allow_splitting(self, processes: int) -> None:
         """Before any record is asked for. It changes nothing but the time that a large file takes."""
-        has_long_values = any(each.is_multi_line for each in (*self._search.context, *self._search.record))
-        if processes > 1 and not has_long_values and not self._numbers_lines():
-            self._lines.allow_splitting(processes, self._scanner.sifter)
+        if processes > 1 and not self._trace:
+            self._lines.allow_splitting(processes, self._new_sift)
 
     def close(self) -> None:
         self._lines.close()
@@ -171,6 +170,21 @@ class DocumentReader:
         if self._tally:
             chunks = self._tally.watching(chunks)
         return chunks
+
+    def _new_sift(self) -> Sift | None:
+        """None if the stage has a use for lines in which nothing matches."""
+        stage, directives = self._plan.stage, self._directives
+        if stage.only_views_tests:
+            sift = self.notes.new_sift()
+            return sift and (lambda chunk: sift(self._diagnostics.watch_all_bytes(chunk)))
+        if self._tally and not stage.statements and directives == Directives(totals=directives.totals):
+            return self._tally.document.new_sift()
+        has_long_values = any(each.is_multi_line for each in (*self._search.context, *self._search.record))
+        changes_lines = directives.subs or directives.select or directives.view
+        if self._tally or has_long_values or changes_lines or self._numbers_lines():
+            return None
+        may_cut = not directives.start and not directives.stop
+        return self._scanner.sifter(self._lines.awaited_patterns, may_cut).sifted
 
     def _scan(self, chunk: Chunk) -> Chunk:
         """For the statements above a view."""

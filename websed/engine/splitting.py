@@ -14,10 +14,12 @@ from functools import partial
 from itertools import cycle
 from typing import IO
 
+from websed.errors import changed_meanwhile
 from websed.forked import Forked, can_fork, stop
 from websed.limits import Budget
 from websed.sources.document import piece_end
 from websed.text.chunks import Chunk
+from websed.text.clean import cleaned, without_nuls_and_marks
 from websed.tuples import NamedTuple
 
 HEAD_BYTES = 1_000_000  # read first, so that a block which has its answer early starts no process
@@ -25,8 +27,9 @@ SHARE_BYTES = 4 * 1024 * 1024  # workers take these in turn
 _MOST_WORKERS = 8  # more would wait for this process
 _PART_BYTES = 200_000  # what is sifted from pieces in a row is joined, up to about this size
 _PIPE_BYTES = 1024 * 1024
+_MOST_READ_WHOLE = 3  # parts in a row, which shows that the reader has come to need every line
 
-Sift = Callable[[bytes], Chunk | None]  # None if the piece is needed whole
+SiftPiece = Callable[[bytes], Chunk | None]  # None if the piece is needed whole
 
 
 class Part(NamedTuple):
@@ -38,17 +41,43 @@ class Part(NamedTuple):
     rows: bytes | None
 
 
+class _Unread:
+    """All the lines of a part."""
+
+    def __init__(self, descriptor: int, part: Part) -> None:
+        self.lines: bytes | None = None
+        self._descriptor = descriptor
+        self._part = part
+
+    def __len__(self) -> int:
+        return self._part.end - self._part.start
+
+    def __bytes__(self) -> bytes:
+        if self.lines is None:
+            piece = os.pread(self._descriptor, len(self), self._part.start)
+            if len(piece) < len(self) or not piece.endswith(b"\n"):
+                raise changed_meanwhile()
+            self.lines = cleaned(b"".join(without_nuls_and_marks([piece])))
+        return self.lines
+
+
 def split(
-    chunks: Iterator[Chunk], descriptor: int, new_sift: Callable[[], Sift], processes: int, budget: Budget
+    chunks: Iterator[Chunk],
+    descriptor: int,
+    new_sift: Callable[[Chunk], SiftPiece | None],
+    processes: int,
+    budget: Budget,
 ) -> Iterator[Chunk]:
-    """`chunks` are those that are read from the descriptor."""
+    """`chunks` are those that are read from the descriptor. `new_sift` is shown the first, once the head is read."""
+    first = None
     size = 0
     for chunk in chunks:
         yield chunk
+        first = first or chunk
         size += len(chunk.data)
         if size >= HEAD_BYTES:
-            if can_fork() and _was_just_read(chunk, descriptor):
-                yield from _with_sifted_parts(chunks, descriptor, new_sift(), processes, budget)
+            if can_fork() and _was_just_read(chunk, descriptor) and (sift := new_sift(first)):
+                yield from _with_sifted_parts(chunks, descriptor, sift, processes, budget)
             break
     yield from chunks
 
@@ -61,13 +90,14 @@ def _was_just_read(chunk: Chunk, descriptor: int) -> bool:
 
 
 def _with_sifted_parts(
-    chunks: Iterator[Chunk], descriptor: int, sift: Sift, processes: int, budget: Budget
+    chunks: Iterator[Chunk], descriptor: int, sift: SiftPiece, processes: int, budget: Budget
 ) -> Iterator[Chunk]:
     """The descriptor is moved past each part, so `chunks` gives just what lies between them."""
     version = _version(descriptor)
     position = os.lseek(descriptor, 0, os.SEEK_CUR)
     shares = range(position, version[0], SHARE_BYTES)
     count = min(processes, _MOST_WORKERS)
+    read_whole = 0
     with ExitStack() as stack:
         try:
             pipes = [_start(descriptor, sift, shares[first::count], stack) for first in range(count)]
@@ -83,7 +113,11 @@ def _with_sifted_parts(
                 return
             budget.check()
             position = os.lseek(descriptor, part.end, os.SEEK_SET)
-            yield Chunk(part.lines, is_clean=True, is_sifted=True, rows=part.rows)
+            whole = _Unread(descriptor, part)
+            yield Chunk(part.lines, is_clean=True, whole=whole, rows=part.rows)
+            read_whole = 0 if whole.lines is None else read_whole + 1
+            if read_whole == _MOST_READ_WHOLE:
+                return
 
 
 def _version(descriptor: int) -> tuple[int, int]:
@@ -91,7 +125,7 @@ def _version(descriptor: int) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def _start(descriptor: int, sift: Sift, shares: range, stack: ExitStack) -> IO[bytes]:
+def _start(descriptor: int, sift: SiftPiece, shares: range, stack: ExitStack) -> IO[bytes]:
     worker = Forked(partial(_work, descriptor, sift, shares), descriptor)
     stack.callback(stop, worker)
     return worker.stdout
@@ -107,7 +141,7 @@ def _in_order(pipes: list[IO[bytes]]) -> Iterator[Part]:
 # The rest runs in a worker.
 
 
-def _work(descriptor: int, sift: Sift, shares: range, _: int, answers: int) -> None:
+def _work(descriptor: int, sift: SiftPiece, shares: range, _: int, answers: int) -> None:
     import fcntl
 
     with suppress(OSError):  # so that it can run further ahead
@@ -121,7 +155,7 @@ def _work(descriptor: int, sift: Sift, shares: range, _: int, answers: int) -> N
             pipe.flush()
 
 
-def _sifted(descriptor: int, sift: Sift, share_start: int, share_end: int) -> Iterator[Part]:
+def _sifted(descriptor: int, sift: SiftPiece, share_start: int, share_end: int) -> Iterator[Part]:
     """Of the pieces that start in the share, those that are whole lines."""
     start = piece_end(descriptor, share_start)
     last_end = piece_end(descriptor, share_end)

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import os
 
-from websed.errors import SourceError
-
-_MEND = "read it again once it has been written"
+from websed.errors import changed_meanwhile
 
 
 class ChangeWatch:
@@ -21,12 +19,12 @@ class ChangeWatch:
         before = self._status
         now = self._status = os.fstat(self._descriptor)
         if now.st_size < before.st_size:
-            raise SourceError("it shrank while it was read", _MEND)
+            raise changed_meanwhile("shrank")
 
         latest = (position, piece)
         was_written = (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns)
         if was_written and not all(self._still_holds(*each) for each in [*self._first_and_latest, latest]):
-            raise SourceError("it was rewritten while it was read", _MEND)
+            raise changed_meanwhile()
         self._first_and_latest[1:] = [latest]
 
     def _still_holds(self, position: int, piece: bytes) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate, repeat
+from typing import Protocol
 
 from websed.patterns.pattern import Pattern
 from websed.text.clean import cleaned, count_lines
@@ -18,13 +19,22 @@ CHUNK_START = -1
 BAD_BYTE = "\ufffd"  # what a byte becomes that could not be decoded
 
 
+class Unread(Protocol):
+    """Clean lines that are read only if their bytes are asked for."""
+
+    def __len__(self) -> int:
+        """About."""
+
+    def __bytes__(self) -> bytes: ...
+
+
 class Chunk(NamedTuple):
     """Whole lines of UTF-8. `first_line` is right only where lines are being counted."""
 
     data: bytes
     is_clean: bool = False
     first_line: int = 1
-    is_sifted: bool = False  # if so, a worker has left out the lines in which nothing could match
+    whole: Unread | None = None  # set if a worker has sifted it, and left out lines in which nothing could match
     rows: bytes | None = None  # the records that it has cut, in place of their lines
 
     def clean(self) -> Chunk:
@@ -43,6 +53,10 @@ class Chunk(NamedTuple):
         if not self.is_clean:
             lines = cleaned(lines)
         return lines.decode(errors="replace")
+
+
+# Runs in a worker, and leaves of a chunk what its reader has use for. None if that is nearly all of it.
+Sift = Callable[[Chunk], Chunk | None]
 
 
 def numbered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:

@@ -31,6 +31,10 @@ def charset(content_type: str | None, head: bytes, is_markup: bool = False) -> s
     return html_encoding(content_type, b"")
 
 
+def is_utf8(encoding: str) -> bool:
+    return codecs.lookup(encoding).name == "utf-8"
+
+
 def as_utf8(pieces: Iterator[bytes], encoding: str | None, content_type: str | None, markup: bool) -> Iterator[bytes]:
     """UTF-8 passes through unchecked: only the lines that matter are ever decoded."""
 
@@ -41,7 +45,7 @@ def as_utf8(pieces: Iterator[bytes], encoding: str | None, content_type: str | N
 
     head, pieces = peek(pieces, shows_encoding)
     encoding = encoding or charset(content_type, head, markup)
-    if codecs.lookup(encoding).name != "utf-8":
+    if not is_utf8(encoding):
         texts = codecs.iterdecode(pieces, encoding, "replace")
         pieces = (text.encode(errors="replace") for text in texts)
     try:

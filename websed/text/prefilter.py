@@ -30,7 +30,7 @@ class Prefilter:
 
     def excerpt(self, chunk: Chunk, leading: Sequence[Pattern], following: Sequence[Pattern] = ()) -> Excerpt:
         """Every line where a `leading` pattern could match; if there is one, those for `following` too."""
-        if len(chunk.data) < SMALLEST_CHUNK or chunk.is_sifted:
+        if len(chunk.data) < SMALLEST_CHUNK or chunk.whole:
             return Excerpt(chunk)
         self._chunks += 1
         if self._chunks % CHUNKS_FOR_EACH_CHOICE == 0:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from websed.errors import WrongBlock
 from websed.limits import Budget
 from websed.records.batch import Batch
-from websed.text.chunks import Chunk
+from websed.text.chunks import Chunk, Sift
 from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Notes:
         self.time: str | None = None  # when the document says that it was made
         self.evidence: Evidence | None = None
         self.had_read_error = False
+        self.new_sift: Callable[[], Sift | None] = lambda: None  # for the rest of its text, if it can do with less
 
 
 # Gives the tests that were stored for a document, and fills in its notes.

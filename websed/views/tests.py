@@ -31,6 +31,7 @@ class TestsView(View):
 
     def _read(self, given: ViewInput) -> Iterator[Batch]:
         document = ResultsDocument(self._format, given.budget, not self.gives_only_failures, given.path)
+        given.notes.new_sift = document.new_sift
         try:
             for chunk in given.chunks:
                 yield from document.feed(chunk)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.limits import Budget
@@ -14,8 +14,11 @@ from websed.results.findings import Counts, Evidence, Fault, Findings
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named, is_console_log
 from websed.results.model import Problem, Run, Table, Test
 from websed.results.reading import batches
-from websed.text.chunks import Chunk
+from websed.text.chunks import Chunk, Sift
 from websed.text.clean import cleaned
+
+if TYPE_CHECKING:
+    from websed.results.reading.log_reader import LogReader
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
@@ -44,6 +47,7 @@ class ResultsDocument:
         self._budget = budget
         self._head = b""
         self._reader: _Reader | None = None
+        self._log: LogReader | None = None  # the same, if it reads a log
         self._is_xml = False
         self._streams = False
         self._is_empty = True
@@ -58,11 +62,17 @@ class ResultsDocument:
                 return
             data, self._head = self._head, b""
             self._reader = self._reader_for(data)
-        self._feed_reader(self._reader, data)
+        if self._log and chunk.whole:
+            self._log.feed(data, chunk.whole)
+        else:
+            self._feed_reader(self._reader, data)
         if self._streams:
             for run in self.findings.runs:
                 yield batches.of_tests(run.release(), run.format, self.findings.wants_passes)
         check_held(self.findings.held, self._budget.limits)
+
+    def new_sift(self) -> Sift | None:
+        return self._log.new_sift() if self._log else None
 
     def conclude(self) -> list[tuple[Run, list[Test] | Table]]:
         """As `close`, for a caller that wants no records. Returns each run with the tests that it still held."""
@@ -124,7 +134,8 @@ class ResultsDocument:
             return reader
         from websed.results.reading.log_reader import LogReader
 
-        return LogReader(tuple(filter(self._allows, LOG_FORMATS)), self.findings, self._budget)
+        self._log = LogReader(tuple(filter(self._allows, LOG_FORMATS)), self.findings, self._budget)
+        return self._log
 
     def _file_reader(self, head: str) -> _Reader | None:
         from websed.results.reading.file_readers import JsonReader, XmlReader

@@ -3,45 +3,22 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Iterator
+from itertools import chain
 
-import stringzilla
-
+from websed.errors import changed_meanwhile
 from websed.limits import Budget
 from websed.results.findings import Findings
 from websed.results.formats import LOG_FORMATS
-from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules, Rule
+from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules
 from websed.results.reading.endings import Endings
 from websed.results.reading.prefixes import time_in_prefix, without_label, without_prefix
-from websed.results.reading.signs import SignSearch
+from websed.results.reading.rule_book import RuleBook, lines_between, rule_book
+from websed.text.chunks import Sift, Unread
+from websed.text.clean import count_lines
 
 _LOOK_BACK_BYTES = 1_000_000
 _LINES_BETWEEN_CHECKS = 256
-
-
-class _RuleBook:
-    """The rules of some formats, each with the number of the format that it belongs to."""
-
-    def __init__(self, kinds: Sequence[type[LogRules]], wants_passes: bool) -> None:
-        self._rules = [
-            (owner, rule)
-            for owner, kind in enumerate(kinds)
-            for rule in kind.rules
-            if wants_passes or not rule.only_passes
-        ]
-        self._signs = list(dict.fromkeys(sign for _, rule in self._rules for sign in rule.signs))
-        self.search = SignSearch([sign.encode() for sign in self._signs])
-        self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
-
-    def _rules_for(self, sign_numbers: frozenset[int]) -> list[tuple[int, Rule]]:
-        signs = {self._signs[number] for number in sign_numbers}
-        return [(owner, rule) for owner, rule in self._rules if not signs.isdisjoint(rule.signs)]
-
-
-@lru_cache(maxsize=64)
-def _rule_book(names: tuple[str, ...], wants_passes: bool) -> _RuleBook:
-    return _RuleBook([*map(LOG_FORMATS.__getitem__, names), Endings], wants_passes)
 
 
 class LogReader:
@@ -53,7 +30,7 @@ class LogReader:
         self._findings = findings
         self._budget = budget
         self._names = names
-        self._book = _rule_book(names, wants_passes=False)
+        self._book = rule_book(names, wants_passes=False)
         self._awaits_run = findings.wants_passes  # until one begins, no line can be a pass
         self._formats: list[LogFormat] = [LOG_FORMATS[name](name, findings, budget, self) for name in names]
         self._owners: list[LogRules] = [*self._formats, Endings(findings, self)]
@@ -62,9 +39,11 @@ class LogReader:
         self._labels: set[str] = set()
 
         self._data = b""
+        self._whole: Unread | None = None  # if that was sifted
+        self._sifting_book: RuleBook | None = None
         self._line_start = 0  # of the line that is being read
         self._position = 0  # of the first line that is not yet counted
-        self._earlier: deque[bytes] = deque()
+        self._earlier: deque[bytes | Unread] = deque()
 
     def follow(self, follower: Follower) -> None:
         self._follower = follower
@@ -83,25 +62,37 @@ class LogReader:
         self.text = without_label(self.text, self._labels)
 
     def lines_before(self) -> Iterator[str]:
+        self._fill_in()
         room = _LOOK_BACK_BYTES
-        for data, end in [(self._data, self._line_start), *((data, len(data)) for data in reversed(self._earlier))]:
+        earlier = ((data, len(data)) for data in map(bytes, reversed(self._earlier.copy())))
+        for data, end in chain([(self._data, self._line_start)], earlier):
             while end and room > 0:
                 start = data.rfind(b"\n", 0, end - 1) + 1
                 yield self._text_of(data[start:end])
                 room -= end - start
                 end = start
 
-    def feed(self, data: bytes) -> None:
-        self._keep_for_looking_back(self._data)
-        self._data = data
-        self._position = 0
-        self._read_lines_with_signs()
-        self._follow_up_to(len(data))
-        self.number += stringzilla.count(data, b"\n", self._position) if self._position < len(data) else 0
+    def new_sift(self) -> Sift:
+        self._sifting_book = self._book
+        return self._book.sifted
 
-    def _read_lines_with_signs(self) -> None:
-        offset = self._position
-        for count, (start, signs) in enumerate(self._lines_with_signs(self._data[offset:])):
+    def feed(self, data: bytes, whole: Unread | None = None) -> None:
+        """If `data` was sifted, `whole` is what it was before."""
+        self._keep_for_looking_back(self._whole or self._data)
+        self._data = data
+        self._whole = whole
+        self._position = self._line_start = 0
+        while not self._read_lines_with_signs():
+            pass
+        self._follow_up_to(len(self._data))
+        self.number += lines_between(self._data, self._position, len(self._data))
+
+    def _read_lines_with_signs(self) -> bool:
+        """False if it must start again from where it is, with other rules or with more lines."""
+        if self._needs_more_than_was_sifted():
+            self._fill_in()
+        book, data, offset = self._book, self._data, self._position
+        for count, (start, signs) in enumerate(book.lines_with_signs(data[offset:]).items()):
             if count % _LINES_BETWEEN_CHECKS == 0:
                 self._budget.check()
             self._follow_up_to(offset + start)
@@ -110,9 +101,27 @@ class LogReader:
                 self._apply_rules(signs)
             if self._awaits_run and self._findings.has_runs:
                 self._awaits_run = False
-                self._book = _rule_book(self._names, wants_passes=True)
-                self._read_lines_with_signs()
-                return
+                self._book = rule_book(self._names, wants_passes=True)
+                return False
+            if self._data is not data or (self._whole and self._needs_more_than_was_sifted()):
+                return False
+        return True
+
+    def _needs_more_than_was_sifted(self) -> bool:
+        return bool(self._follower or self._labels) or self._book is not self._sifting_book
+
+    def _fill_in(self) -> None:
+        """Puts back the lines that were sifted out, and keeps its place among them."""
+        if not self._whole:
+            return
+        whole = bytes(self._whole)
+        if count_lines(whole) != count_lines(self._data):
+            raise changed_meanwhile()
+        lines_read = lines_between(self._data, 0, self._position)
+        self._position = len(whole) - len(whole.split(b"\n", lines_read)[-1])
+        self._line_start = whole.rfind(b"\n", 0, max(self._position - 1, 0)) + 1
+        self._data = whole
+        self._whole = None
 
     def close(self) -> None:
         if time := self._last_time():
@@ -120,32 +129,20 @@ class LogReader:
         for format in self._formats:
             format.close()
 
-    def _keep_for_looking_back(self, data: bytes) -> None:
+    def _keep_for_looking_back(self, data: bytes | Unread) -> None:
         earlier = self._earlier
         earlier.append(data)
         if len(earlier) > 1 and len(data) < _LOOK_BACK_BYTES // 16 > len(earlier[-2]):  # a pipe gives small pieces
-            earlier.append(b"".join(reversed([earlier.pop(), earlier.pop()])))
+            earlier.append(b"".join(map(bytes, reversed([earlier.pop(), earlier.pop()]))))
         while sum(map(len, earlier)) - len(earlier[0]) >= _LOOK_BACK_BYTES:
             earlier.popleft()
-
-    def _lines_with_signs(self, data: bytes) -> Iterable[tuple[int, list[int]]]:
-        """The start of each such line, and the numbers of its signs."""
-        lines: dict[int, list[int]] = {}
-        signs: list[int] = []
-        end = 0
-        for position, sign in self._book.search.hits(data):
-            if position >= end:
-                end = data.find(b"\n", position) + 1
-                signs = lines[data.rfind(b"\n", 0, position) + 1] = []
-            signs.append(sign)
-        return lines.items()
 
     def _move_to(self, start: int) -> None:
         data = self._data
         end = data.index(b"\n", start) + 1
         self.number += 1
         if start > self._position:
-            self.number += stringzilla.count(data, b"\n", self._position, start)
+            self.number += lines_between(data, self._position, start)
         self.text = self._text_of(data[start:end])
         self._line_start = start
         self._position = end
@@ -183,5 +180,6 @@ class LogReader:
             self._apply_rules(signs)
 
     def _last_time(self) -> str | None:
+        self._fill_in()
         last_line = self._data[self._data.rfind(b"\n", 0, -1) + 1 :]
         return time_in_prefix(last_line[:LONGEST_MATCHED].decode(errors="replace"))
