@@ -13,7 +13,7 @@ from tests.conftest import block, spec
 from tests.test_formats import LOGS, WRAPPINGS, content
 from tests.test_machine_properties import ROUNDS, choose_shortcuts, random_spec, written
 from websed.cli import scrape
-from websed.engine import lines, splitting
+from websed.engine import lines, sifting, splitting
 from websed.match import cutters
 from websed.results.reading import rule_book
 from websed.sources import document
@@ -73,7 +73,7 @@ def test_random_blocks_on_random_logs(seed, wiki, parts, run, monkeypatch):
         monkeypatch.setattr(document, "_NEAR_BYTES", random.choice([5, 4096]))
         monkeypatch.setattr(prefilter, "SMALLEST_CHUNK", 0)
         monkeypatch.setattr(splitting, "SHARE_BYTES", random.choice([300, 700]))
-        monkeypatch.setattr(splitting, "_PART_BYTES", random.choice([1, 10_000]))
+        monkeypatch.setattr(sifting, "_PART_BYTES", random.choice([1, 10_000]))
         call = [*spec(*text.split("\n")[1:-2]), "--format", "jsonl", "log"]
         parts.clear()
         assert run(*call, jobs=random.choice([2, 3])) == run(*call, jobs=1), text
@@ -134,14 +134,14 @@ def test_a_bad_byte_gives_the_same_warning(wiki, parts, run, pattern, line):
 
 
 def test_the_work_of_a_worker_that_dies_is_done_all_the_same(wiki, parts, run, monkeypatch):
-    sifted = splitting._sifted
+    sifted = sifting._sifted
 
     def dying(descriptor, sift, start, end):
         if start > 90_000:
             os.kill(os.getpid(), signal.SIGKILL)
         return sifted(descriptor, sift, start, end)
 
-    monkeypatch.setattr(splitting, "_sifted", dying)
+    monkeypatch.setattr(sifting, "_sifted", dying)
     wiki.write({"log": LOG})
     assert run(*FAILED, "log") == (0, EXPECTED, "")
     assert 0 < parts[-1].end < len(LOG) - 30_000

@@ -14,31 +14,17 @@ from functools import partial
 from itertools import cycle
 from typing import IO
 
+from websed.engine.sifting import Part, SiftPiece, sift_shares
 from websed.errors import changed_meanwhile
 from websed.forked import Forked, can_fork, stop
 from websed.limits import Budget
-from websed.sources.document import piece_end
 from websed.text.chunks import Chunk
 from websed.text.clean import cleaned, without_nuls_and_marks
-from websed.tuples import NamedTuple
 
 HEAD_BYTES = 1_000_000  # read first, so that a block which has its answer early starts no process
 SHARE_BYTES = 4 * 1024 * 1024  # workers take these in turn
 _MOST_WORKERS = 8  # more would wait for this process
-_PART_BYTES = 200_000  # what is sifted from pieces in a row is joined, up to about this size
-_PIPE_BYTES = 1024 * 1024
 _MOST_READ_WHOLE = 3  # parts in a row, which shows that the reader has come to need every line
-
-SiftPiece = Callable[[bytes], Chunk | None]  # None if the piece is needed whole
-
-
-class Part(NamedTuple):
-    """What was sifted from the file between two positions."""
-
-    start: int
-    end: int
-    lines: bytes
-    rows: bytes | None
 
 
 class _Unread:
@@ -126,7 +112,7 @@ def _version(descriptor: int) -> tuple[int, int]:
 
 
 def _start(descriptor: int, sift: SiftPiece, shares: range, stack: ExitStack) -> IO[bytes]:
-    worker = Forked(partial(_work, descriptor, sift, shares), descriptor)
+    worker = Forked(partial(sift_shares, descriptor, sift, shares, SHARE_BYTES), descriptor)
     stack.callback(stop, worker)
     return worker.stdout
 
@@ -136,50 +122,3 @@ def _in_order(pipes: list[IO[bytes]]) -> Iterator[Part]:
     with suppress(EOFError):
         for pipe in cycle(pipes):
             yield from map(Part._make, marshal.load(pipe))
-
-
-# The rest runs in a worker.
-
-
-def _work(descriptor: int, sift: SiftPiece, shares: range, _: int, answers: int) -> None:
-    import fcntl
-
-    with suppress(OSError):  # so that it can run further ahead
-        fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
-    with open(answers, "wb") as pipe:
-        for start in shares:
-            parts = _joined(_sifted(descriptor, sift, start, start + SHARE_BYTES))
-            if not parts:  # this is a job for one process
-                return
-            marshal.dump(list(map(tuple, parts)), pipe)
-            pipe.flush()
-
-
-def _sifted(descriptor: int, sift: SiftPiece, share_start: int, share_end: int) -> Iterator[Part]:
-    """Of the pieces that start in the share, those that are whole lines."""
-    start = piece_end(descriptor, share_start)
-    last_end = piece_end(descriptor, share_end)
-    while start < last_end:
-        end = piece_end(descriptor, start)
-        piece = os.pread(descriptor, end - start, start)
-        is_whole_lines = piece.endswith(b"\n") and os.pread(descriptor, 1, start - 1) == b"\n"
-        if is_whole_lines and (chunk := sift(piece)):
-            yield Part(start, start + len(piece), chunk.data, chunk.rows)
-        start = end
-
-
-def _joined(parts: Iterator[Part]) -> list[Part]:
-    joined: list[Part] = []
-    for part in parts:
-        if not joined or not _can_join(joined[-1], part):
-            joined.append(part)
-            continue
-        last = joined.pop()
-        rows = None if last.rows is None or part.rows is None else last.rows + part.rows
-        joined.append(Part(last.start, part.end, last.lines + part.lines, rows))
-    return joined
-
-
-def _can_join(earlier: Part, later: Part) -> bool:
-    is_small = len(earlier.lines) + len(earlier.rows or b"") < _PART_BYTES
-    return is_small and earlier.end == later.start and (earlier.rows is None) == (later.rows is None)
