@@ -19,8 +19,8 @@ from websed.runs.order import is_latest
 _USE = Use(lists_records=True, also_lists=("_line", "platform"))
 
 
-def keep_runs(file: str, spec: Spec, session: Session, run: str | None) -> None:
-    """`run` names the one run that the sources hold, if they do not name theirs. Raises WebSedError."""
+def keep_runs(file: str, spec: Spec, session: Session, run: str | None) -> list[str]:
+    """`run` names the one run that the sources hold, if they do not name theirs. Returns the warnings, or raises."""
     if run is not None:
         _check_name(run)
     plan = plan_for(unreviewed(spec), session, _USE)
@@ -37,6 +37,7 @@ def keep_runs(file: str, spec: Spec, session: Session, run: str | None) -> None:
     for name in {document.heading.run for document in collector.documents}:
         _check_name(name)
     store(file, collector.documents, collector.names, session.budget)
+    return outcome.warnings + outcome.notices
 
 
 def _check_name(run: str) -> None:

@@ -30,8 +30,10 @@ def report_on(request: Request, session: Session) -> Report:
     if history is not None:
         from websed.engine.keeping import keep_runs
 
-        keep_runs(history, _to_keep(request, session), session, run)
-        return Report(session, [history], [line for line in lines if _word(line) in _OF_JUDGING])
+        warnings = keep_runs(history, _to_keep(request, session), session, run)
+        report = Report(session, [history], [line for line in lines if _word(line) in _OF_JUDGING])
+        report.warnings |= dict.fromkeys(warnings)
+        return report
     if run is None:
         return Report(session, sources, lines)
 
