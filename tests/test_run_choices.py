@@ -65,3 +65,26 @@ def test_the_recipe_for_a_benchmark_goes_by_the_median_of_earlier_runs(wiki, sec
     [recipe] = [text for _, _, text in fences(PROJECT / "docs/cookbook.md") if "@gate" in text]
     result = wiki.run(stdin=recipe, status=status)
     assert ("usually 1.00 s" in result.out) == (status != 1)
+
+
+@pytest.mark.parametrize("source", ["n/{run}/{board}.xml", "n/{run}/"])
+@pytest.mark.parametrize("in_page", [False, True])
+def test_a_run_that_is_a_link_to_nowhere_is_missing(wiki, source, in_page):
+    wiki.write({"n/1/arm.xml": TIMED, "n/notes": ""})
+    for name, target in {"2": "../gone", "latest": "../gone", "readme": "notes"}.items():
+        (wiki / "n" / name).symlink_to(target)
+    lines = ["@view tests", "@runs", "---", "%(run)s %(verdict)s"]
+    if in_page:
+        result = websed.compile("\n".join([source, *lines])).run()
+    else:
+        result = websed.compile("\n".join(lines)).run(source)
+    assert result.output == "1 passed\n2 broken\n"
+
+
+def test_keeping_runs_passes_on_the_warnings_of_reading_them(wiki):
+    wiki.write({"1.tap": b"1..1\nnot ok 1 caf\xe9\n"})
+    alone = wiki.run("report", "{run}.tap", status=4).err
+    assert ("could not be read as text" in alone, wiki.run("report", "{run}.tap", "--keep", "h.db", status=4).err) == (
+        True,
+        alone,
+    )

@@ -91,7 +91,9 @@ class _DocumentWalk(Walk):
     # Archives
 
     def _folder_name(self, part: Part, place: Place, entry: Entry) -> str | None:
-        return entry.name if entry.is_folder or part.names_archives else None
+        # A run whose link leads nowhere is missing, and the one before must not pass for the newest.
+        is_lost_run = "run" in part.fields and entry.is_link and place.tree.modified(place.child(entry).path) is None
+        return entry.name if entry.is_folder or is_lost_run or part.names_archives else None
 
     def _opened(self, places: list[Place], rest: Sequence[Part]) -> list[Place]:
         from websed.sources.archive_tree import archive_tree
