@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 
-from websed.errors import Miss, WrongBlock, quoted
+from websed.errors import WrongBlock, quoted
 from websed.history.model import ERRORS, Heading, KeptDocument, Name, Part
 from websed.history.parts import parts_of, storable
 from websed.language.model import Spec
@@ -95,8 +95,8 @@ class Collector(Writer):
 
     def _kept(self, document: DocumentFacts, field_names: Sequence[str]) -> Iterator[KeptDocument]:
         places = self._tests.get(document.number) or {(document.run, document.platform): _Tests()}
-        if not document.has_records and not document.evidence and not document.error:
-            document.error = Miss("no test was found in it")
+        if not document.evidence:
+            document.require_own_tests()
         for (run, platform), tests in places.items():
             evidence = document.evidence or Evidence(Counts())
             if not document.evidence or len(places) > 1:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from websed.errors import WebSedError
+from websed.errors import Miss, WebSedError
 from websed.records.batch import UNLISTED
 from websed.records.clock import iso_time
 from websed.records.values import Value
@@ -38,6 +38,11 @@ class DocumentFacts:
     @property
     def is_broken(self) -> bool:
         return bool(self.error or (self.evidence and self.evidence.fault))
+
+    def require_own_tests(self) -> None:
+        """For a block that finds tests by its own patterns, where no view vouches for the document."""
+        if not self.has_records and not self.error:
+            self.error = Miss("no test was found in it")
 
     def as_record(self) -> dict[str, Value]:
         """The fields that each of its records has."""

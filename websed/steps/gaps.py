@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from itertools import takewhile
 
-from websed.errors import Miss
 from websed.records.batch import Batch
 from websed.records.schema import Schema
 from websed.records.values import texts
@@ -105,8 +104,7 @@ class GapsInOwnRecords(Gaps):
 
         for document in context.documents:
             document.evidence = Evidence(Counts(*(counts[document.number, status] for status in Counts._fields)))
-            if not document.has_records and not document.error:
-                document.error = Miss("no test was found in it")
+            document.require_own_tests()
         reviewer = Reviewer(context.run_options.expected)
         for run in by_run(context.documents):
             yield from map(record_of, reviewer.review(run, is_newest=run[-1] is context.documents[-1]).gaps)
