@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterator
+from io import BytesIO
 
 from websed.errors import SourceError
 from websed.limits import Limits
@@ -56,32 +57,25 @@ def as_utf8(pieces: Iterator[bytes], encoding: str | None, content_type: str | N
 
 def whole_lines(pieces: Iterator[bytes], limits: Limits) -> Iterator[bytes]:
     """Each chunk ends a line. A last line with no end is passed on only if the stream itself ended well."""
-    unfinished: list[bytes | memoryview] = []
-    held = 0
+    unfinished = BytesIO()  # which grows in place and gives up its bytes uncopied, so a very long line is held once
     for piece in pieces:
         cut = _end_of_last_line(piece)
         if cut:
             first_line_end = piece.find(piece[cut - 1])
-            limits.check("held_bytes", held + first_line_end, "a line is too long")
-            # Neither way copies the piece before it is joined.
-            if cut == len(piece):
-                unfinished.append(piece)
+            limits.check("held_bytes", unfinished.tell() + first_line_end, "a line is too long")
+            if unfinished.tell():
+                unfinished.write(memoryview(piece)[:cut])
+                yield unfinished.getvalue()
+                unfinished = BytesIO()
             else:
-                unfinished.append(memoryview(piece)[:cut])
-            chunk = b"".join(unfinished)
-            unfinished.clear()
-            held = 0
-            yield chunk
+                yield piece[:cut]
         if cut < len(piece):
-            unfinished.append(piece[cut:])
-            held += len(piece) - cut
-            limits.check("held_bytes", held, "a line is too long")
-    if held:
-        if unfinished[-1][-1:] != b"\r":
-            unfinished.append(b"\n")
-        chunk = b"".join(unfinished)
-        unfinished.clear()  # a very long line is not held twice while it is matched
-        yield chunk
+            unfinished.write(memoryview(piece)[cut:])
+            limits.check("held_bytes", unfinished.tell(), "a line is too long")
+    if unfinished.tell():
+        if unfinished.getbuffer()[-1] != ord("\r"):
+            unfinished.write(b"\n")
+        yield unfinished.getvalue()
 
 
 def _end_of_last_line(piece: bytes) -> int:
