@@ -27,6 +27,10 @@ def fences(page):
     return re.findall(r"(?ms)^```(\w+) ?(\S*)\n(.*?)^```$", page.read_text("utf-8"))
 
 
+def prose_of(page):
+    return re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
+
+
 class Rates(socketserver.StreamRequestHandler):
     def handle(self):
         self.wfile.write(self.rfile.readline().strip() + b" 1.08\n")
@@ -94,10 +98,15 @@ def test_the_table_of_limits_is_true():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"(?ms)^```.*?^```$|`[^`\n]*`", "", page.read_text("utf-8"))
+    prose = re.sub(r"`[^`\n]*`", "", prose_of(page))
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / file if file else page
         assert target.exists(), file
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", target.read_text("utf-8"))
+            headings = re.findall(r"(?m)^#+ (.*)", prose_of(target))
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {PROJECT / file for file in re.findall(r"\]\((docs/[^)#]+\.md)", prose_of(PAGES[0]))}
+    assert linked == set(PAGES[1:])

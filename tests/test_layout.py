@@ -1,4 +1,4 @@
-"""The layout that docs/architecture.md describes."""
+"""The layout that docs/architecture.md describes, and the recipes of docs/extending.md."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from graphlib import CycleError, TopologicalSorter
 import pytest
 
 from tests.conftest import PROJECT, spec
-from tests.test_docs import fences
+from tests.test_docs import fences, prose_of
 from websed.aggregates import AGGREGATES, Aggregate
 from websed.escaping import ESCAPERS, Escaper
 from websed.sources import SOURCES, Source
@@ -87,11 +87,25 @@ def test_each_row_names_a_class_of_its_kind(table, base):
     assert [name for name in table if not issubclass(table[name], base)] == []
 
 
-def test_the_recipes_of_the_architecture_page_work(wiki, tmp_path):
+def test_the_architecture_page_names_every_folder():
+    prose = prose_of(PROJECT / "docs/architecture.md")
+    folders = [file.parent.name for file in PROJECT.glob("websed/*/__init__.py")]
+    assert [name for name in folders if f"`{name}/`" not in prose] == []
+
+
+@pytest.mark.parametrize("page", ["architecture.md", "extending.md"])
+def test_each_path_that_is_named_exists(page):
+    paths = re.findall(r"`([a-z_/]+(?:/|\.py|\.websed))`", prose_of(PROJECT / "docs" / page))
+    homes = [PROJECT, PROJECT / "websed", *(PROJECT / "websed").glob("*/")]
+    assert paths
+    assert [path for path in paths if not any((home / path).exists() for home in homes)] == []
+
+
+def test_the_recipes_work(wiki, tmp_path):
     """Each adds one file and one row to a copy of the package."""
     copy = tmp_path / "copy"
     shutil.copytree(PROJECT / "websed", copy / "websed")
-    recipes = [(name, text) for kind, name, text in fences(PROJECT / "docs/architecture.md") if kind == "python"]
+    recipes = [(name, text) for kind, name, text in fences(PROJECT / "docs/extending.md") if kind == "python"]
     for name, text in recipes:
         (copy / name).write_text(text)
         table = (copy / name).with_name("__init__.py")
