@@ -174,7 +174,7 @@ class DocumentReader:
     def _new_sift(self) -> Sift | None:
         """None if the stage has a use for lines in which nothing matches."""
         stage, directives = self._plan.stage, self._directives
-        if stage.only_views_tests:
+        if stage.only_views_tests and self.notes.new_sift:
             sift = self.notes.new_sift()
             return sift and (lambda chunk: sift(self._diagnostics.watch_all_bytes(chunk)))
         if self._tally and not stage.statements and directives == Directives(totals=directives.totals):

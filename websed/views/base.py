@@ -30,7 +30,7 @@ class Notes:
         self.time: str | None = None  # when the document says that it was made
         self.evidence: Evidence | None = None
         self.had_read_error = False
-        self.new_sift: Callable[[], Sift | None] = lambda: None  # for the rest of its text, if it can do with less
+        self.new_sift: Callable[[], Sift | None] | None = None  # for the rest of its text, if it can do with less
 
 
 # Gives the tests that were stored for a document, and fills in its notes.
