@@ -210,3 +210,12 @@ def test_a_history_outlives_its_logs_and_keeps_more_than_is_shown(wiki):
     assert len(as_json(wiki, "n/{run}.log", "--keep", "h.db")["runs"]) == 30
     records = as_json(wiki, "--run", "33", "--keep", "h.db", "--newest", "99", stdin=RED, status=4)
     assert (len(records["runs"]), records["tests"][0]["change"]) == (33, "regressed")
+
+
+@pytest.mark.parametrize("command", [["report", "--exit-zero"], ["-e", "@use report"]])
+@pytest.mark.parametrize("file", ["report.md", "report-summary.md"])
+def test_a_file_that_is_named_like_the_preset_is_replaced_each_time(wiki, command, file):
+    wiki.write({"green.log": "1..1\nok 1 a\n", "red.log": "1..1\nnot ok 1 <<<#!WebSed:verdict\n"})
+    for log, verdict in [("green.log", "Passed"), ("red.log", "Failed"), ("green.log", "Passed")]:
+        wiki.run(*command, log, "-o", file)
+        assert verdict in (wiki / file).read_text().splitlines()[0]

@@ -10,7 +10,7 @@ from websed.language.block import split_block
 from websed.language.markers import BlockText, find_blocks, has_opener, only_block
 from websed.presets import preset_blocks, preset_names
 from websed.settings import Settings
-from websed.sources.wiki import Wiki
+from websed.sources.wiki import Folder, Wiki
 
 _BLOCKS_WORTH = 10  # a file of more than this many blocks' size is a log, and is not read to look for one
 
@@ -43,11 +43,7 @@ class Library:
             return False
         self.has_read_a_page = True
         if page not in self._adapted:
-            try:
-                blocks = [] if self._wiki.file(self._wiki.find(page)[0]) else self._blocks_of(page, page)
-            except SourceError:
-                blocks = []
-            self._adapted[page] = blocks
+            self._adapted[page] = self._blocks_if_any(page)
         blocks = self._adapted[page]
         itself = {f"@use {page}", f"@use {page}:{label}"}
         chosen = [block for block in blocks if label in (None, block.name)]
@@ -55,6 +51,18 @@ class Library:
         has_sources = any(split_block(block).source for block in chosen if not block.error)
         uses_preset = has_sources and any(line.startswith(f"@use {page}") for line in lines)
         return bool(chosen) and itself.isdisjoint(lines) and not uses_preset
+
+    def _blocks_if_any(self, page: str) -> list[BlockText]:
+        wiki = self._wiki
+        asked_for = wiki.files_asked_for if isinstance(wiki, Folder) else set()
+        before = asked_for.copy()
+        try:
+            blocks = [] if wiki.file(wiki.find(page)[0]) else self._blocks_of(page, page)
+        except SourceError:
+            blocks = []
+        if not blocks:  # it is no input then. It may be the last report, which must be replaced
+            asked_for &= before
+        return blocks
 
     def _blocks_of(self, name: str, as_written: str) -> list[BlockText]:
         try:

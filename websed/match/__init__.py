@@ -1,1 +1,1 @@
-"""From lines to records, and the steps and expressions over them. No I/O."""
+"""From lines to records: the state machine. No I/O."""
