@@ -88,3 +88,8 @@ def test_keeping_runs_passes_on_the_warnings_of_reading_them(wiki):
         True,
         alone,
     )
+
+
+def test_choosing_among_the_passes_of_a_quiet_log_says_why_it_cannot(wiki):
+    wiki.write({"q.log": "=== 3 passed in 0.1s ===\n"})
+    assert "make it verbose" in wiki.run("report", "q.log", "-e", '@where suite == "a.py"', status=4).out

@@ -50,14 +50,18 @@ class _ChoiceOfTests(Step):
     def run(self, batches: Batches, context: StepContext) -> Batches:
         emptied: dict[str, DocumentFacts] = {}
         left: set[str] = set()
+        has_nameless_passes = False
         for batch in self._where.with_totals(batches, context.environment):
             kept = self._kept(batch, context.environment)
             emptied |= {context.documents[number].run: context.documents[number] for number in batch.document_numbers()}
             left |= {context.documents[number].run for number in kept.document_numbers()}
+            has_nameless_passes |= self._is_by_name and not all(batch.column("test"))
             yield kept
         for run, document in emptied.items():
             if self._is_by_name and run not in left:
                 message = "It has none of the tests that the block chooses."
+                if has_nameless_passes:
+                    message += " A quiet log does not name the tests that pass, so make it verbose."
                 yield record_of(Gap(document.as_record(), message, Fault.MISSING, document))
 
     def _kept(self, batch: Batch, environment: Environment) -> Batch:
