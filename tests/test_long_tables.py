@@ -25,11 +25,15 @@ HEAD = "| a | b |\n|---|--:|\n"
         (ROWS, True),
         (ROWS + "|---|---|\n", True),
         (f"```\n{HEAD}{ROWS}```\n", False),
+        (f"````\n```\n{ROWS}````\n", False),
+        (f"~~~\n```\n~~~\n\n```\n{ROWS}```\n", False),
+        (f"{{{{{{#!text lineno\n{ROWS}}}}}}}\n", False),
+        (f"{HEAD}{ROWS}\n" * 3, True),
         (f"<table><tr><td>\n{ROWS}</td></tr></table>\n", True),
         (f"```\n{{x}}\n```\n\n{HEAD}{ROWS}---\n", True),
         (f"<!--\n{ROWS}-->\n* a\n{ROWS}", True),
     ],
-    ids=range(11),
+    ids=range(15),
 )
 def test_it_equals_the_hosts_own(text, is_quick):
     short, tables = shortened(text)

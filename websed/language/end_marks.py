@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 from websed.language.margins import same_quotes
 from websed.text.markup import FENCE
@@ -47,10 +48,18 @@ def without_forged_marks(output: str) -> str:
 
 def with_fence_closed(output: str) -> str:
     """A fence that the author left open would hide the end mark."""
-    position = 0
-    while opener := re.compile(f"(?m)^{FENCE}").search(output, position):
-        closer = fence_closer(opener["fence"]).search(output, opener.end())
+    for opener, closer in fences(output):
         if not closer:
             return f"{output}{opener['fence']}\n"
-        position = closer.end()
     return output
+
+
+def fences(text: str) -> Iterator[tuple[re.Match[str], re.Match[str] | None]]:
+    """The opener and the closer of each. The last may be left open."""
+    position = 0
+    while opener := re.compile(f"(?m)^{FENCE}").search(text, position):
+        closer = fence_closer(opener["fence"]).search(text, opener.end())
+        yield opener, closer
+        if not closer:
+            return
+        position = closer.end()
