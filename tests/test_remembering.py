@@ -1,5 +1,6 @@
 """The tests of a file are read once, and a changed file never gives an old result."""
 
+import mmap
 import os
 import sqlite3
 
@@ -79,3 +80,13 @@ def test_a_damaged_cache_is_passed_over(wiki, own_home, settled):
     with sqlite3.connect(own_home / "cache/websed/http-1.sqlite") as cache:
         assert cache.execute("UPDATE heads SET head = replace(head, '1', '0')").rowcount == 1
     assert output() == "failed\n"
+
+
+def test_a_log_that_is_filled_through_a_memory_map(wiki, settled):
+    green = log("ok").encode()
+    wiki.write({"1.log": green + bytes(100_000)})
+    with open("1.log", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        mapped[len(green)] = 0  # from now on, a write to this page is not noticed
+        assert output() == "passed\n"
+        mapped[len(green) : len(green) + 16] = b"1..1\nnot ok 1 b\n"
+        assert output() == "failed\n"

@@ -9,12 +9,14 @@ import time
 # A file system's clock is coarse, so a file that has just changed could change again and keep its times.
 SETTLING_SECONDS = 2.5
 _SAMPLE_BYTES = 2048
+# A log that is written through a memory map is made in advance, and filling it need not change its times.
+_UNWRITTEN = bytes(_SAMPLE_BYTES)
 
 
 def fingerprint(file: str, least_bytes: int) -> tuple[object, ...] | None:
     """None if the file is smaller than that, or a change to it might not show.
 
-    The kernel sets the change time at every write, and no program can set it back. Some network and FUSE file systems
+    The kernel sets the change time at each `write`, and no program can set it back. Some network and FUSE file systems
     have none of their own, so the file's two ends count too.
     """
     try:
@@ -27,5 +29,7 @@ def fingerprint(file: str, least_bytes: int) -> tuple[object, ...] | None:
             starts = (0, max(status.st_size - _SAMPLE_BYTES, 0))
             ends = [os.pread(stream.fileno(), _SAMPLE_BYTES, start) for start in starts]
     except OSError:
+        return None
+    if ends[-1].endswith(_UNWRITTEN):
         return None
     return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, *ends
