@@ -17,10 +17,7 @@ _SIGINT, _SIGPIPE = 2, 13
 
 
 def main() -> NoReturn:
-    # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
-    gc.set_threshold(50_000)
-    # Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again.
-    bytes(8_000_000)
+    _tune_memory()
     sys.stdout = sys.stdout or open(os.devnull, "w")  # None if it was closed before the start
     sys.stderr = sys.stderr or open(os.devnull, "w")
     arguments = sys.argv[1:]
@@ -35,20 +32,31 @@ def main() -> NoReturn:
     _exit(status)
 
 
+def _tune_memory() -> None:
+    # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
+    gc.set_threshold(50_000)
+    # Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again.
+    large_block = bytes(8_000_000)
+    del large_block
+
+
 def _exit(status: int) -> NoReturn:
-    """Python's own way frees every object, which is up to a tenth of a job, and waits for every thread."""
+    """Python's own way waits for every thread, and frees every object, which is up to a tenth of a job."""
     from threading import active_count
 
     from websed.extensions import has_loaded_any
 
-    has_threads = active_count() > 1
-    if not has_threads and not has_loaded_any():  # the operator's code may have files to close
-        atexit._run_exitfuncs()
-    elif not (has_threads and status):  # after a failure, threads may wait for documents that no longer matter
-        gc.freeze()  # spares the collection, at least
-        sys.exit(status)
-    sys.stderr.flush()
-    os._exit(status)
+    if active_count() > 1:
+        can_leave_at_once = status != 0  # the threads wait for documents that no longer matter
+    else:
+        can_leave_at_once = not has_loaded_any()  # the operator's code may have files to close
+        if can_leave_at_once:
+            atexit._run_exitfuncs()  # the library has no public way to do just this
+    if can_leave_at_once:
+        sys.stderr.flush()
+        os._exit(status)
+    gc.freeze()  # spares the collection, at least
+    sys.exit(status)
 
 
 def _run(name: str, arguments: list[str]) -> int:

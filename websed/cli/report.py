@@ -49,7 +49,7 @@ def _parser() -> ArgumentParser:
     add("--run", metavar="NAME", help="the name of the run, if the source has no {run}")
     add("--exit-zero", action="store_true", help="exit 0 whatever the verdict")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
-    add("--jobs", type=at_least(1), metavar="N", help="processes for many files (default: one for each core)")
+    add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
     parser.error = _refuse  # type: ignore[method-assign]
     return parser
 

@@ -63,7 +63,7 @@ def _parser() -> ArgumentParser:
     add("--table", metavar="NAME", help="the table in a .db file (default: records)")
     add("--key", metavar="A,B", help="update the row that has these fields' values, instead of adding one")
     add("--explain", action="store_true", help="show what matched where, and why not")
-    add("--jobs", type=at_least(1), metavar="N", help="processes for many files (default: one for each core)")
+    add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
     add("--cluster", metavar="ADDRESS", help="read the files on this Dask scheduler's workers")
     return parser
 

@@ -120,9 +120,9 @@ class DocumentLines:
         had_bad_bytes = self._diagnostics.saw_bad_bytes
 
         def sifted(piece: bytes) -> Chunk | None:
-            if self._document.screen is not iter and has_block(piece):  # its secrets may lie in the next
+            if self._document.is_screened and has_block(piece):  # its secrets may lie in the next
                 return None
-            [chunk] = self._as_chunks(iter([piece]))
+            [chunk] = self._as_chunks(iter([piece]))  # one, since the piece is whole lines
             left = sift(chunk)
             is_news = self._diagnostics.saw_bad_bytes != had_bad_bytes  # which the parent must learn too
             return None if is_news else left

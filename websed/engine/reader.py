@@ -172,16 +172,24 @@ class DocumentReader:
         return chunks
 
     def _new_sift(self) -> Sift | None:
-        """None if the stage has a use for lines in which nothing matches."""
+        """For workers. The text must have just one reader: the view of tests, @totals, or the statements."""
         stage, directives = self._plan.stage, self._directives
-        if stage.only_views_tests and self.notes.new_sift:
-            sift = self.notes.new_sift()
-            return sift and (lambda chunk: sift(self._diagnostics.watch_all_bytes(chunk)))
-        if self._tally and not stage.statements and directives == Directives(totals=directives.totals):
-            return self._tally.document.new_sift()
+        if directives.view:
+            return self._sift_for_view() if stage.only_views_tests else None
+        if self._tally:
+            only_counts = not stage.statements and directives == Directives(totals=directives.totals)
+            return self._tally.document.new_sift() if only_counts else None
+        return self._sift_for_statements()
+
+    def _sift_for_view(self) -> Sift | None:
+        sift = self.notes.new_sift() if self.notes.new_sift else None
+        return sift and (lambda chunk: sift(self._diagnostics.watch_all_bytes(chunk)))
+
+    def _sift_for_statements(self) -> Sift | None:
+        """None if there is a use for the lines in which nothing matches."""
+        directives = self._directives
         has_long_values = any(each.is_multi_line for each in (*self._search.context, *self._search.record))
-        changes_lines = directives.subs or directives.select or directives.view
-        if self._tally or has_long_values or changes_lines or self._numbers_lines():
+        if has_long_values or directives.subs or directives.select or self._numbers_lines():
             return None
         may_cut = not directives.start and not directives.stop
         return self._scanner.sifter(self._lines.awaited_patterns, may_cut).sifted

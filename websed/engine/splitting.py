@@ -1,7 +1,8 @@
 """Splits one large file over processes, which sift its pieces: each gives back only what matching has use for.
 
 Matching itself stays in this process, in the file's order. Any piece that no worker gives back, whatever the reason, is
-read here as if there were none. So workers can change neither a result nor an error.
+read here as if there were none. So workers change no result. They can change which lines are decoded, and with that the
+hint that a miss may be due to bad bytes.
 """
 
 from __future__ import annotations

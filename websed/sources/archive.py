@@ -70,13 +70,13 @@ class Member(Source):
         return Member(self._archive, name)
 
     def _screened(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
-        screen = self._archive.document.screen
-        if screen is iter:
+        whole = self._archive.document
+        if not whole.is_screened:
             return pieces
         from websed.sources.screening import screened
 
         # The archive's screen goes by the archive's name, which does not show that a member is a block file.
-        return screen(screened(pieces, self.name))
+        return whole.screen(screened(pieces, self.name))
 
 
 def _time_of(entry: Entry, archive_time: float | None) -> float | None:

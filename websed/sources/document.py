@@ -45,6 +45,10 @@ class Document(NamedTuple):
     replay: Replay | None = None  # for a document of a history, which has records in place of bytes
     descriptor: int | None = None  # that its pieces are read from, just as they are
 
+    @property
+    def is_screened(self) -> bool:
+        return self.screen is not iter
+
 
 def media_type_of(content_type: str | None) -> str:
     return (content_type or "").partition(";")[0].strip().lower()

@@ -23,7 +23,7 @@ class Unread(Protocol):
     """Clean lines that are read only if their bytes are asked for."""
 
     def __len__(self) -> int:
-        """About."""
+        """Their size in the file, before they are cleaned."""
 
     def __bytes__(self) -> bytes: ...
 
@@ -48,7 +48,7 @@ class Chunk(NamedTuple):
         return BAD_BYTE in self.text()
 
     def text(self, start: int = 0, end: int | None = None) -> str:
-        """Some of the chunk's lines, as clean text."""
+        """The lines between two of its bytes, as clean text."""
         lines = self.data[start:end]
         if not self.is_clean:
             lines = cleaned(lines)

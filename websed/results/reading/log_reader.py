@@ -82,13 +82,12 @@ class LogReader:
         self._data = data
         self._whole = whole
         self._position = self._line_start = 0
-        while not self._read_lines_with_signs():
-            pass
+        self._read_lines_with_signs()
         self._follow_up_to(len(self._data))
         self.number += lines_between(self._data, self._position, len(self._data))
 
-    def _read_lines_with_signs(self) -> bool:
-        """False if it must start again from where it is, with other rules or with more lines."""
+    def _read_lines_with_signs(self) -> None:
+        """If the rules change, or sifted lines are put back, it starts again from where it is. Each happens once."""
         if self._needs_more_than_was_sifted():
             self._fill_in()
         book, data, offset = self._book, self._data, self._position
@@ -102,10 +101,10 @@ class LogReader:
             if self._awaits_run and self._findings.has_runs:
                 self._awaits_run = False
                 self._book = rule_book(self._names, wants_passes=True)
-                return False
-            if self._data is not data or (self._whole and self._needs_more_than_was_sifted()):
-                return False
-        return True
+            was_filled_in = self._data is not data  # by a rule that looked back
+            if was_filled_in or self._book is not book or (self._whole and self._needs_more_than_was_sifted()):
+                self._read_lines_with_signs()
+                return
 
     def _needs_more_than_was_sifted(self) -> bool:
         return bool(self._follower or self._labels) or self._book is not self._sifting_book
