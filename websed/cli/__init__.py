@@ -17,11 +17,14 @@ _SIGINT, _SIGPIPE = 2, 13
 
 
 def main() -> NoReturn:
-    _tune_memory()
+    # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
+    gc.set_threshold(50_000)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # None if it was closed before the start
     sys.stderr = sys.stderr or open(os.devnull, "w")
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else "scrape"
+    if name != "serve":  # whose every thread would keep its own
+        _keep_freed_memory()
     try:
         status = _run(name, arguments)
         sys.stdout.flush()
@@ -32,10 +35,8 @@ def main() -> NoReturn:
     _exit(status)
 
 
-def _tune_memory() -> None:
-    # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
-    gc.set_threshold(50_000)
-    # Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again.
+def _keep_freed_memory() -> None:
+    """Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again."""
     large_block = bytes(8_000_000)
     del large_block
 
