@@ -54,16 +54,17 @@ class Slips:
 
     def checked(self, batch: Batch) -> Batch:
         """Without the twins' columns, and with a failure wherever one found another value."""
-        for name, statement in self._statements.items():
-            twin = _TWIN + name
-            if twin not in batch.columns:
-                continue
+        twins = {name: _TWIN + name for name in self._statements if _TWIN + name in batch.columns}
+        if not twins:
+            return batch
+        failures = {}
+        for name, twin in twins.items():
+            statement = self._statements[name]
             pairs = list(zip(batch.column(name), batch.columns[twin]))
             if any(_differ(statement, *pair) for pair in pairs):
-                failures = [_miss(statement, name, *pair) if _differ(statement, *pair) else None for pair in pairs]
-                batch = batch.plus({failure_column(name): failures})
-            batch = batch.without(frozenset([twin, failure_column(twin)]))
-        return batch
+                column = [_miss(statement, name, *pair) if _differ(statement, *pair) else None for pair in pairs]
+                failures[failure_column(name)] = column
+        return batch.plus(failures).without(frozenset([*twins.values(), *map(failure_column, twins.values())]))
 
     def names_in_context(self, plan: SearchPlan) -> list[str]:
         """The names that may be slips, in the context that the plan needs."""
