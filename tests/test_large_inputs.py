@@ -1,7 +1,9 @@
 """A long JSON list, and a `@compare` of many records, give what short ones do in little memory."""
 
+import gc
 import json
 import os
+import tracemalloc
 from random import Random
 
 import pytest
@@ -92,3 +94,30 @@ def test_compare_from_disk_agrees_with_a_plain_one(wiki, monkeypatch):
         expected = [f"{k} {'same' if k in old else 'new'} {v} {old.get(k, 0)}" for k, v in new.items()]
         expected += [f"{k} gone {v} {v}" for k, v in old.items() if k not in new]
         assert block.run("*.json").output.splitlines() == expected
+
+
+@pytest.mark.parametrize(
+    ("directive", "text"),
+    [
+        ("@use pytest", "a line\n" * 40_000 + "=== 1 passed in 0.1s ===\n"),
+        ("@view tests", "a line\n" * 40_000 + "1..1\nok 1\n"),
+        ("@view tests", f'<testsuite><testcase name="a"/><system-out>{"x" * 280_000}</system-out></testsuite>'),
+        ("@view tests", f'<test-run><test-case name="a" result="Passed"/><output>{"x" * 280_000}</output></test-run>'),
+        ("@view junit", f'<testsuite><testcase name="a"/><system-out>{"x" * 280_000}</system-out></testsuite>'),
+    ],
+    ids=["totals", "log", "junit", "nunit", "view junit"],
+)
+def test_a_document_is_freed_without_the_collector_of_cycles(wiki, directive, text):
+    """The command seldom runs it."""
+    wiki.write({f"{number}.out": text for number in range(20)})
+    block = websed.compile(directive + "\n---\n%(count())d")
+    block.run("0.out*")
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert block.run("*.out").output == "20\n"
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert held < 20 * len(text) / 4

@@ -93,10 +93,16 @@ class XmlStream:
             self.feeder.close()
         except expat.ExpatError as error:
             self._stop_at(error)
+        self._stop()
+
+    def _stop(self) -> None:
+        """The handlers refer back to their reader, so the parser's buffer would wait for the collector of cycles."""
         self.has_stopped = True
+        self.parser.StartElementHandler = self.parser.EndElementHandler = self.parser.CharacterDataHandler = None
+        self._start = self._end = _ignore
 
     def _stop_at(self, error: expat.ExpatError) -> NoReturn:
-        self.has_stopped = True
+        self._stop()
         line = error.lineno + self.feeder.lines_aside
         bad = BadXml(f"{expat.ErrorString(error.code)}: line {line}, column {error.offset}")
         bad.is_cut_short = error.code in _CUT_SHORT
@@ -121,6 +127,10 @@ class XmlStream:
         self._text.append(text)
         self._text_size += len(text)
         self._limits.check("held_bytes", self._text_size, "the details of a test are too long")
+
+
+def _ignore(*_: object) -> None:
+    pass
 
 
 def _refuse_entities(*_: object) -> NoReturn:

@@ -81,6 +81,8 @@ class ResultsDocument:
             self._feed_reader(self._reader, self._head)
         self._reader.close()
         released = [(run, run.release()) for run in self.findings.runs]
+        for run in self.findings.runs:
+            run.take_table = None  # it refers back to its format, whose parser should be freed now
         self._judge()
         return released
 

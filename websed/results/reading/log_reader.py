@@ -127,6 +127,9 @@ class LogReader:
             self._findings.note_time(time)
         for format in self._formats:
             format.close()
+        # It and its formats refer to each other, so it is freed late, perhaps a thousand logs from now.
+        self._data = b""
+        self._earlier.clear()
 
     def _keep_for_looking_back(self, data: bytes | Unread) -> None:
         earlier = self._earlier
