@@ -37,7 +37,7 @@ def main() -> NoReturn:
 
 def _keep_freed_memory() -> None:
     """Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again."""
-    large_block = bytes(8_000_000)
+    large_block = bytes(3_500_000)
     del large_block
 
 
