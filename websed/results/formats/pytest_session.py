@@ -69,7 +69,9 @@ def _test(node: str, status: Status, line: int) -> Test:
 
 def node_id(text: str) -> str:
     """In today's form. Before 4.0, a class's instance was a part of it, and before 2.6 so was a line number."""
-    return re.sub(r"^([^\s:]+\.py)(?::\d+: |@\d+::)", r"\1::", text).replace("::()::", "::")
+    if ": " in text or "@" in text:  # seldom, and this runs for every test
+        text = re.sub(r"^([^\s:]+\.py)(?::\d+: |@\d+::)", r"\1::", text)
+    return text.replace("::()::", "::")
 
 
 class Session:
