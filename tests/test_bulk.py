@@ -92,6 +92,12 @@ def test_it_leaves_to_regex_what_is_doubtful_or_slow(pattern, line):
     assert rows_of(pattern, [line]) is None
 
 
+def test_it_is_not_used_again_once_it_has_been_slow(monkeypatch):
+    monkeypatch.setattr(bulk, "SLOW_SECONDS", -1)
+    matcher = bulk.BulkMatcher(outline_of("(a)"), 1)
+    assert [matcher.rows(b"a\n") for _ in range(2)] == [b"a\n", None]
+
+
 def test_bad_bytes_cost_only_their_own_chunk():
     matcher = bulk.BulkMatcher(outline_of("(.+)"), 1)
     texts = [b"\xff\n", b"a\xc3\n", b"\xed\xa0\x80\n", b"\xf4\x90\x80\x80\n", "é\n".encode()]

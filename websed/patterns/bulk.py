@@ -5,6 +5,7 @@ It is only a shortcut. Wherever it gives None, `regex` does the work, with its t
 
 from __future__ import annotations
 
+from time import thread_time
 from typing import Any
 
 import stringzilla
@@ -17,6 +18,8 @@ from websed.records.values import Column
 _MOST_STEPS = 1000  # for one match
 _LARGEST_PATTERN = 300
 _MOST_BYTES = 1_000_000
+# Unlike `regex`, it keeps the interpreter's lock, so a slow pattern would hold up a host's other pages.
+SLOW_SECONDS = 0.05
 
 # To list the classes takes as long, for each character of the alphabet, as `regex` takes for this many bytes.
 BYTES_FOR_EACH_LISTED = 8
@@ -51,7 +54,10 @@ class BulkMatcher:
             if alphabet not in self._compiled:
                 self._compiled[alphabet] = self._compile(alphabet)
             if compiled := self._compiled[alphabet]:
-                return bytes(compiled.sub(self._replacement().encode(), lines))
+                started = thread_time()
+                rows = bytes(compiled.sub(self._replacement().encode(), lines))
+                self._has_given_up = thread_time() - started > SLOW_SECONDS
+                return rows
         except pcre2.LibraryError as error:  # it took too many steps, or is too large with its classes listed
             if error.code in _BAD_UTF8:
                 return None
