@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import FIXTURES, block
-from tests.servers import serving
+from tests.servers import serving, wait_for
 from websed.hosts.site.layout import document
 from websed.hosts.site.policy import page_policy
 from websed.settings import Settings
@@ -61,7 +61,8 @@ def test_the_dashboard(wiki, page):
     picture(page, "wide")
     page.set_viewport_size({"width": 360, "height": 700})
     page.emulate_media(color_scheme="dark")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    # A wide table gets its own scroll bar a frame after the window has shrunk.
+    assert wait_for(lambda: page.evaluate("document.documentElement.scrollWidth") <= 360)
     picture(page, "narrow")
     page.goto((wiki / "site/Madlibs.html").as_uri())
     expect(page.locator("main")).to_contain_text("signed off by a sleepy goose")
