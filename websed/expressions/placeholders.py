@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from websed.errors import Miss, WebSedError, WrongBlock, quoted
 from websed.expressions.base import Expression
 from websed.expressions.operands import Name, NameOrExpression
-from websed.expressions.quoting import QUOTED_TEXT
+from websed.expressions.quoting import outside_brackets
 from websed.limits import Limits
 from websed.records.environment import Environment
 from websed.records.values import Column, Number, texts
@@ -86,16 +86,8 @@ def _placeholder(text: str, line: int, start: int, limits: Limits) -> tuple[Plac
 
 
 def _after_closing_bracket(text: str, line: int, start: int) -> int:
-    depth = 0
-    for found in re.compile(rf"{QUOTED_TEXT}|[()\"']").finditer(text, start):
-        if found[0] in ('"', "'"):  # a quote that is never closed
-            break
-        if found[0] == "(":
-            depth += 1
-        elif found[0] == ")":
-            depth -= 1
-        if not depth:
-            return found.end()
+    if closing := next(outside_brackets(r"\)", text, start + len("%(")), None):
+        return closing.end()
     cause = f"the placeholder {quoted(text[start:].rstrip())} is never closed"
     raise WrongBlock(cause, "close its quotes and end it with )s, or write %% for a percent sign", line)
 

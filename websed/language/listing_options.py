@@ -9,7 +9,7 @@ from websed.errors import WrongBlock, quoted
 from websed.expressions.base import Expression
 from websed.expressions.operands import Name
 from websed.expressions.placeholders import name_or_expression
-from websed.expressions.quoting import QUOTED_TEXT, unquoted
+from websed.expressions.quoting import QUOTED_TEXT, outside_brackets, unquoted
 from websed.language.sections import Selection
 from websed.limits import Limits
 from websed.steps.arguments import parse_count
@@ -27,7 +27,7 @@ def split_selection(text: str, what: str, line: int, limits: Limits) -> tuple[st
     if len(words) >= 2 and words[-2] == "first" and words[-1][0].isalnum():
         first = parse_count(words[-1], f"{what} first", line)
         text = "".join(words[:-2])
-    where = next(_outside_brackets(_WHERE, text), None)
+    where = next(outside_brackets(_WHERE, text), None)
     if where is None:
         return text, Selection(None, first)
     from websed.expressions.parser import parse_expression
@@ -59,21 +59,7 @@ def _column(text: str, line: int, limits: Limits) -> tuple[str, Expression]:
 
 def _between_commas(text: str) -> Iterator[str]:
     start = 0
-    for comma in _outside_brackets(",", text):
+    for comma in outside_brackets(",", text):
         yield text[start : comma.start()]
         start = comma.end()
     yield text[start:]
-
-
-def _outside_brackets(pattern: str, text: str) -> Iterator[re.Match[str]]:
-    """The matches that stand in neither brackets nor quotes."""
-    depth = 0
-    for found in re.finditer(rf"(?P<wanted>{pattern})|{QUOTED_TEXT}|[()\"']", text):
-        if found[0] in ('"', "'"):  # a quote that is never closed
-            return
-        if found[0] == "(":
-            depth += 1
-        elif found[0] == ")":
-            depth -= 1
-        elif found["wanted"] and not depth:
-            yield found
