@@ -19,8 +19,8 @@ _PLAIN_TABLE = r'<table(?: class="wiki")?>(?P<rows>(?:[^<]++|<(?!/?table))*+)'
 
 
 @cache
-def static_text(name: str) -> str:
-    with open(os.path.join(STATIC_FOLDER, name), encoding="utf-8") as file:
+def static_text(name: str, folder: str = STATIC_FOLDER) -> str:
+    with open(os.path.join(folder, name), encoding="utf-8") as file:
         return file.read()
 
 

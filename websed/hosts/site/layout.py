@@ -5,18 +5,15 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Sequence
-from functools import cache
 from html import escape
 
-from websed.escaping.page_assets import assets_for, scripts_for
+from websed.escaping.page_assets import assets_for, scripts_for, static_text
 from websed.hosts.site.policy import HEADER, page_policy
 from websed.settings import Settings
 
 
-@cache
 def asset(name: str) -> str:
-    with open(os.path.join(os.path.dirname(__file__), name), encoding="utf-8") as file:
-        return file.read()
+    return static_text(name, os.path.dirname(__file__))
 
 
 def policy_for(body: str, settings: Settings) -> str:
