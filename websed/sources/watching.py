@@ -6,6 +6,7 @@ import os
 import stat
 
 from websed.sources.fingerprint import fingerprint
+from websed.sources.walking.tree import leads_to_folder
 from websed.sources.wiki import Folder
 
 
@@ -54,4 +55,4 @@ def _state_of(path: str) -> object:
 def _listing(folder: str) -> set[tuple[str, bool]]:
     """What a link leads to can change while its folder does not."""
     with os.scandir(folder) as entries:
-        return {(entry.name, os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()) for entry in entries}
+        return {(entry.name, leads_to_folder(entry)) for entry in entries}

@@ -80,7 +80,7 @@ class DiskTree(Tree[Item]):
     def entries(self, folder: str) -> list[Entry]:
         try:
             with os.scandir(self._location(folder)) as found:
-                return [Entry(each.name, _is_folder(each), each.is_symlink()) for each in found]
+                return [Entry(each.name, leads_to_folder(each), each.is_symlink()) for each in found]
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
@@ -141,5 +141,5 @@ class ConfinedTree(DiskTree[Item]):
         return os.path.join(self._root, path)
 
 
-def _is_folder(entry: os.DirEntry[str]) -> bool:
+def leads_to_folder(entry: os.DirEntry[str]) -> bool:
     return os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # a link may loop, or lead nowhere
