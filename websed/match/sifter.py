@@ -23,15 +23,23 @@ class Sifter:
 
     def sifted(self, chunk: Chunk) -> Chunk | None:
         """None if it is needed whole."""
-        patterns = self._patterns
-        rows = None
-        if self._cutter:
-            leading, following = self._cutter.patterns()
-            if self._may_cut and self._cutter.can_give_rows:
-                rows = self._cutter.rows(self._prefilter.excerpt(chunk, leading))
-            if rows is None:
-                patterns = [*patterns, *leading, *following]
-        excerpt = self._prefilter.excerpt(chunk, patterns) if patterns else Excerpt(chunk, kept=[])
-        if excerpt.has_every_line or excerpt.has_bad_bytes:
-            return None
-        return Chunk(excerpt.data, rows=rows)
+        patterns, cutter = self._patterns, self._cutter
+        if not cutter:
+            return _as_chunk(self._excerpt(chunk, patterns))
+        leading, following = cutter.patterns()
+        if self._may_cut and cutter.can_give_rows:
+            records = self._excerpt(chunk, leading)
+            if (rows := cutter.rows(records)) is not None:
+                return _as_chunk(self._excerpt(chunk, patterns), rows)
+            if not patterns:  # then these are all the lines that matter, and need not be found again
+                return _as_chunk(records)
+        return _as_chunk(self._excerpt(chunk, [*patterns, *leading, *following]))
+
+    def _excerpt(self, chunk: Chunk, patterns: list[Pattern]) -> Excerpt:
+        return self._prefilter.excerpt(chunk, patterns) if patterns else Excerpt(chunk, kept=[])
+
+
+def _as_chunk(excerpt: Excerpt, rows: bytes | None = None) -> Chunk | None:
+    if excerpt.has_every_line or excerpt.has_bad_bytes:
+        return None
+    return Chunk(excerpt.data, rows=rows)
