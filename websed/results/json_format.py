@@ -1,7 +1,8 @@
-"""A format that is one JSON object, which is parsed whole."""
+"""A format that is one JSON object or list, which is parsed whole."""
 
 from __future__ import annotations
 
+import re
 from typing import Any, ClassVar
 
 from websed.results.base import Format
@@ -11,8 +12,16 @@ from websed.results.model import Run
 class JsonFormat(Format):
     # A pattern that the start of such a file holds, and that of no other.
     sign: ClassVar[str]
+    # Its first character: "[" if the report is a list.
+    opener: ClassVar[str] = "{"
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    @classmethod
+    def evidence_in(cls, head: str) -> str | None:
+        """The words that show a document with this start to be of this format."""
+        found = re.search(cls.sign, head) if head.startswith(cls.opener) else None
+        return " ".join(found[0].split()) if found else None
+
+    def read(self, report: Any, run: Run) -> None:
         """Adds the tests, numbered from 1 as their lines, and ends the run.
 
         Where the report is not of the shape that is expected, any lookup or type error means that it is broken.

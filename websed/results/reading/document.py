@@ -132,7 +132,7 @@ class ResultsDocument:
 
             self._has_root = True
             return CoverageTotal(READERS[format](self._budget))
-        if head.startswith(("<", "{")) and (reader := self._file_reader(head)):
+        if re.match(r"[<{]|\[\s*\{", head) and (reader := self._file_reader(head)):
             return reader
         from websed.results.reading.log_reader import LogReader
 
@@ -151,10 +151,10 @@ class ResultsDocument:
                     self._is_xml = True
                     self._streams = kind.streams
                     return XmlReader(kind(name, self.findings, self._budget), root)
-        elif head.startswith("{"):
+        elif not head.startswith("<"):
             for name in filter(self._allows, JSON_FORMATS):
-                if found := re.search(JSON_FORMATS[name].sign, head):
-                    return JsonReader(JSON_FORMATS[name](name, self.findings, self._budget), " ".join(found[0].split()))
+                if evidence := JSON_FORMATS[name].evidence_in(head):
+                    return JsonReader(JSON_FORMATS[name](name, self.findings, self._budget), evidence)
         return None
 
     def _judge(self) -> None:

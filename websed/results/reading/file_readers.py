@@ -60,7 +60,7 @@ class JsonReader:
         text = b"".join(self._parts).decode(errors="replace")
         self._parts.clear()
         try:
-            report, end = json.JSONDecoder(strict=False).raw_decode(text, text.index("{"))
+            report, end = json.JSONDecoder(strict=False).raw_decode(text, text.index(self._format.opener))
             self._format.read(report, self._run)
             if "{" in text[end:]:  # other text may follow, such as a coverage tool's last line
                 self._run.die(Problem(f"The {title} file holds more than one report.", text.count("\n", 0, end) + 1))
