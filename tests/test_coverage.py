@@ -69,3 +69,13 @@ def test_a_report_of_no_files_needs_a_require():
     with pytest.raises(websed.Miss, match="no files"):
         rows(report)
     assert rows(report, "\n@require ^\n---\ndone") == []
+
+
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [('<line number="2" hits="1"/><line number="3" hits="0"/>', ("a", 1, 2)), ("", ("a", 1, 1))],
+)
+def test_a_methods_lines_count_only_if_its_class_lists_none(own, expected):
+    methods = '<methods><method><lines><line number="1" hits="1"/></lines></method></methods>'
+    classes = f'<class filename="a">{methods}<lines>{own}</lines></class><class filename="b"><lines/></class>'
+    assert rows(f"<coverage><packages>{classes}</packages></coverage>") == [expected, ("b", 0, 0)]

@@ -30,7 +30,7 @@ class CoverageReader:
     def feed(self, data: bytes) -> None:
         self.read(data)
         check_held(len(self._files), self._budget.limits)
-        self._check_size()
+        self.check_size()
 
     def read(self, data: bytes) -> None:
         raise NotImplementedError
@@ -47,7 +47,7 @@ class CoverageReader:
         if name not in self._files:
             self._files[name] = array("I"), array("I")
             self._size += len(name)
-            self._check_size()
+            self.check_size()
         self._file = self._files[name]
 
     def end_file(self) -> None:
@@ -68,8 +68,8 @@ class CoverageReader:
     def broken(self, problem: str) -> Miss:
         return Miss(f"it is broken or cut short as {self.title}: {problem}", "check that it was written whole")
 
-    def _check_size(self) -> None:
-        self._budget.limits.check("held_bytes", self._size, "the coverage report is too large")
+    def check_size(self, also_held: int = 0) -> None:
+        self._budget.limits.check("held_bytes", self._size + also_held, "the coverage report is too large")
 
 
 class XmlCoverageReader(CoverageReader):
