@@ -17,7 +17,12 @@ _TEST_TASK = (
     r"|(?:unit|int|integ|integration|functional|acceptance|e2e|smoke|system|component|contract|native)Tests?"
     r"|(?:jvm|desktop|(?:js|wasmJs)(?:Node|Browser)|(?:ios|macos|linux|mingw)\w*64)Test"
 )
+_CLASS = r"(?:[a-z_][\w$]*\.)*[A-Z][\w$]*"
+_INDENT = "    "
+_TOOK = r"(?: \([0-9][0-9.,hms ]*\))?"
 _WORKER = r"(?:Gradle Test Run \S+ > )?(?:Gradle Test Executor \d+ > )?"
+# Each of these follows the task that compiles its classes.
+_COMPILER_OF = {"classes": "compileJava", "testClasses": "compileTestJava"}
 _NOISE = ("WARNING", "Picked up", "OpenJDK", "Java HotSpot", "SLF4J", "Download")
 _STATUSES: dict[str, Status] = {"PASSED": "passed", "SUCCESS": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 
@@ -26,9 +31,11 @@ class _Task:
     def __init__(self, path: str | None, line: int) -> None:
         self.path = path
         self.line = line
+        self.last_line = line  # that names it
         self.runs_tests = False
         self.has_failed = False
         self.tests: list[Test] = []
+        self.suspects: list[Test] = []  # failures in a form that any program may print
         self.stated: Totals | None = None
         self._failing: dict[str | None, int] = {}  # where each is in `tests`
         self._retries = 0
@@ -48,6 +55,16 @@ class _Task:
             self.tests.append(test)
         if test.status == "failed":
             self._failing[test.test] = place
+
+    def named(self) -> list[Test]:
+        """Its tests, with as many of the last suspects as its summary counts beyond them."""
+        failed = [test.name for test in self.tests if test.status == "failed"]
+        room = self.totals().failed - len(failed)
+        if room <= 0:
+            return self.tests
+        known = set(failed)  # the test-logger plugin repeats what Gradle says
+        others = [test for test in self.suspects if test.suite or test.name not in known]
+        return sorted(self.tests + others[-room:], key=lambda test: test.line)
 
     def totals(self) -> Totals:
         if self.stated:  # it counts every attempt
@@ -78,6 +95,7 @@ class Gradle(LogFormat):
         self._task = _Task(None, self.log.number)  # -q names no task
         self._tasks = {self._task.path: self._task}
         self._last_failing: _Task | None = None
+        self._suspects: list[Test] = []  # they belong to the task whose summary comes next
 
     def close(self) -> None:
         self._traces.close()
@@ -89,7 +107,7 @@ class Gradle(LogFormat):
         return any(task.runs_tests for task in self._tasks.values())
 
     def _hand_over(self, run: Run) -> None:
-        run.tests += [test for task in self._tasks.values() for test in task.tests]
+        run.tests += [test for task in self._tasks.values() for test in task.named()]
         run.totals = added(*(task.totals() for task in self._tasks.values()))
 
     # The build
@@ -102,9 +120,10 @@ class Gradle(LogFormat):
     def _task_line(self, found: Found) -> None:
         path, name, outcome = found["path"], found["task"], found["outcome"]
         self.running()
-        if name in ("classes", "testClasses") and path in self._tasks:  # these print nothing, so never come twice
+        if self._is_compiled_again(path, name):
             self._start_over()
         self._task = self._tasks.setdefault(path, _Task(path, self.log.number))
+        self._task.last_line = self.log.number
         if re.fullmatch(_TEST_TASK, name) and not path.startswith(":buildSrc:"):
             self._task.runs_tests = outcome not in ("NO-SOURCE", "SKIPPED")
         if outcome == "FAILED":
@@ -112,6 +131,13 @@ class Gradle(LogFormat):
             self.running().fail(self.problem(f"Gradle's task {path} failed."))
         if name == "bootRun" and not self._has_tests:  # a server, which never ends
             self.running().discard()
+
+    def _is_compiled_again(self, path: str, name: str) -> bool:
+        """One build may name a task several times, but only a new one goes back to the task before it."""
+        if name not in _COMPILER_OF or path not in self._tasks:
+            return False
+        compiler = self._tasks.get(path.removesuffix(name) + _COMPILER_OF[name])
+        return compiler is not None and compiler.last_line > self._tasks[path].last_line
 
     # Before 4.7, a task's line is only its path, which does not by itself show that this is Gradle.
     @on(_TASK, ":compile", ":classes", ":testClasses", ":test\n", ":test ", "UnitTest", "tionTest", "integTest")
@@ -191,16 +217,33 @@ class Gradle(LogFormat):
             self._last_failing = self._task
             self._follow_indented(self._traces.of(test))
 
+    # A class's set-up or data provider, or a test in the test-logger plugin's parallel themes
+    @on(rf"(?P<test>(?P<suite>{_CLASS})[. ](?P<name>\S.*?)) FAILED{_TOOK}$", " FAILED")
+    @on(rf"(?P<test>(?P<suite>{_CLASS}))(?P<name>) FAILED$", " FAILED")
+    def _failure_without_arrow(self, found: Found) -> None:
+        self._suspect(found, _INDENT)
+
+    @on(rf" +Test (?P<suite>)(?P<test>(?P<name>.+?)) FAILED{_TOOK}$", " FAILED")
+    def _plugin_failure(self, found: Found) -> None:
+        self._suspect(found, "  ")
+
+    def _suspect(self, found: Found, indent: str) -> None:
+        if not self.is_running:
+            return
+        test = Test(found["test"], "failed", self.log.number, found["suite"] or None, found["name"] or None)
+        self._suspects.append(test)
+        self._follow_indented(self._traces.of(test), indent)
+
     @on(r"\S.* STANDARD_(?:OUT|ERROR)$", " STANDARD_")
     def _output(self, found: Found) -> None:
         if self.is_running:
             self._follow_indented(None)
 
-    def _follow_indented(self, lines: list[str] | None) -> None:
+    def _follow_indented(self, lines: list[str] | None, indent: str = _INDENT) -> None:
         def follower(line: str) -> bool:
-            is_own = not line or line.startswith(("    ", "\t"))
+            is_own = not line or (line.startswith((indent, "\t")) and not line.startswith("  Test "))
             if is_own and lines is not None:
-                self.log.keep(lines, line.removeprefix("    "))
+                self.log.keep(lines, line.removeprefix(indent))
             return is_own
 
         self.log.follow(follower)
@@ -230,3 +273,5 @@ class Gradle(LogFormat):
     def _state(self, task: _Task, found: Found) -> None:
         task.runs_tests = True
         task.stated = totals_of(int(found["ran"]), int(found["failed"] or 0), skipped=int(found["skipped"] or 0))
+        task.suspects += self._suspects
+        self._suspects = []

@@ -26,8 +26,12 @@ _LANDMARK = rf"{_ANY}(?:Tests run: [0-9]|Results ?:$|Running [\w.$]+$|BUILD [A-Z
 _LISTED = (
     # adds(shop.CartTest): expected 1
     r"(?P<test>[\w$]+(?:\[.*?\])?\([\w.$]+\))(?:: ?(?P<message>.*))?$",
+    # gives the right change(shop.TillSpec): no coins
+    r"(?![^(]*:[0-9]+[ -])(?P<test>[^»]+?\((?:[\w$]+\.)*[A-Z][\w$]*\))(?:: ?(?P<message>.*))?$",
     # CartTest>BaseTest.adds:12->check:40 expected 1
     r"(?P<suite>[\w.$]+)>[\w$]+\.(?P<test>[\w$]+)(?::\S+)?(?: +(?:» )?(?P<message>.*))?$",
+    # TillSpec.gives the right change:12 no coins
+    r"(?P<test>[A-Z][\w$]*\.[\w$]+ [^:»]+):[0-9]+(?:->\S+)? +(?:» )?(?P<message>.*)$",
     # CartTest.adds:12 » NullPointer
     r"(?P<test>[\w$]+(?:[.#][\w$]+)+(?:[(\[]\S*[)\]])?)(?::\S*)?(?: +(?:» )?(?P<message>.*))?$",
 )
@@ -173,14 +177,17 @@ class Maven(LogFormat):
 
     @on(rf"{_ANY} ?T E S T S$", "T E S T S")
     def _banner(self, found: Found) -> None:
-        if self._open and not self._open[-1].has_verdict_due:
+        """Some versions print it twice before the first class."""
+        if self._open and not self._open[-1].has_verdict_due and self._open[-1].has_begun_class:
             self._open.pop()  # it stays cut short
         self._build().start_testing()
 
-    @on(rf"{_ANY}Running (?P<suite>[\w.$]+)$", "Running ")
+    @on(rf"{_ANY}Running (?:(?P<suite>[\w.$]+)$)?", "Running ")
     def _class_start(self, found: Found) -> None:
         if self._open:
-            self._open[-1].running_class = found["suite"]
+            build = self._open[-1]
+            build.has_begun_class = True
+            build.running_class = found["suite"] or build.running_class
 
     @on(rf"{_ANY}{_COUNTS}, Time elapsed: (?:.* --? in (?P<suite>.+))?", "Tests run: ")
     def _class_end(self, found: Found) -> None:

@@ -46,6 +46,7 @@ class Build:
         self.has_failed = False
         self.has_tests = False
         self.is_testing = False
+        self.has_begun_class = False
         self.running_class: str | None = None
         self.inner: list[Build] = []  # those that its tests started
         self.reported: list[Test] = []  # as they ran
@@ -60,6 +61,7 @@ class Build:
         self.has_tests = self.is_testing = True
 
     def count_class(self, totals: Totals) -> None:
+        self.has_begun_class = True
         self._classes = added(self._classes, totals)
 
     def count_module(self, totals: Totals) -> None:
