@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 
 from websed.results.formats.distinct_names import number_repeats
-from websed.results.formats.telling_line import telling_line
+from websed.results.formats.telling_line import last_word
 from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
 from websed.results.model import Status, Test, Totals
 
@@ -121,8 +121,7 @@ class Ctest(LogFormat):
         lines = [line for line in output if not line.startswith(preamble)]
         test.details = "\n".join(lines)
         if test.message == "Failed":  # which says nothing
-            last_words = next(filter(str.strip, reversed(lines)), "Failed")
-            test.message = telling_line(lines) or last_words
+            test.message = last_word(lines) or test.message
 
     @on(_SUMMARY, "% tests passed")
     def _summary(self, found: Found) -> None:

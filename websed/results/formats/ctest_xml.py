@@ -5,6 +5,7 @@ from __future__ import annotations
 import binascii
 import zlib
 
+from websed.results.formats.telling_line import telling_line
 from websed.results.model import Test
 from websed.results.xml_format import Element, ElementFormat, Result
 from websed.results.xml_values import seconds
@@ -82,7 +83,7 @@ def _explain(test: Test, element: Element) -> None:
     test.details = element.text(_OUTPUT)
     ending = element.text("Exit Code")  # a word, such as "Timeout" or "SEGFAULT"
     if ending == "Failed":
-        ending = f"Failed with exit code {element.text('Exit Value') or '?'}"
+        ending = telling_line(test.details.splitlines()) or f"Failed with exit code {element.text('Exit Value') or '?'}"
     if element.get("Status") == "failed":
         test.message = element.text("Fail Reason") or ending
     else:
