@@ -7,6 +7,8 @@ from operator import eq
 from typing import Any
 
 from websed.results.formats.junit_reader import Cases, JunitReader, Outcome, Suite
+from websed.results.formats.junit_repeats import told_apart, without_reruns
+from websed.results.formats.telling_line import last_word
 from websed.results.model import BROKEN, Table, Test
 from websed.results.xml_format import XmlFormat
 from websed.results.xml_values import qualified, seconds
@@ -14,6 +16,8 @@ from websed.results.xml_values import qualified, seconds
 _Texts = list[str | None]
 # Node's runner gives every case this class.
 _NODE_CLASS = "test"
+# A later case can change an earlier one's name or result, so a file is held. One with more cases streams as it is.
+_MOST_HELD = 100_000
 
 
 class Junit(XmlFormat):
@@ -32,8 +36,15 @@ class Junit(XmlFormat):
 
     def _take_table(self) -> Table:
         self.findings.note_time(self._reader.timestamp)
+        can_hold = not self._reader.has_read_more_than(_MOST_HELD, self.budget.limits.held_bytes // 2)
+        if can_hold and not (self.xml.has_stopped or self.run.death):
+            return Table([], [], [], [], [], {})
         cases = self._reader.take()
         tests, suites, names = _names(cases)
+        if can_hold and len(set(tests)) < len(tests):
+            cases = without_reruns(cases, tests)
+            tests, suites, names = _names(cases)
+            tests = told_apart(tests, cases.suites)
         durations = _durations(cases.times)
         notable = {}
         for row, outcome in cases.outcomes.items():
@@ -87,4 +98,6 @@ def _with_outcome(test: Test, outcome: Outcome) -> Test:
     else:
         test.status = "failed"
         test.kind = "error" if outcome.status == "error" else "failure"
+        if outcome.message in (None, "", "Failed") and outcome.output and not outcome.details:  # as CTest writes it
+            test.message = last_word(test.details.splitlines()) or "Failed"
     return test

@@ -42,18 +42,27 @@ class Suite(NamedTuple):
 class Outcome:
     """Of a case that did not simply pass."""
 
-    __slots__ = ("details", "is_broken", "is_excused", "is_unrun", "message", "output", "retry", "size", "status")
+    __slots__ = ("is_broken", "is_excused", "is_unrun", "message", "output", "reasons", "retry", "size", "status")
 
     def __init__(self) -> None:
         self.status = "passed"
         self.message: str | None = None
-        self.details: list[str] = []
+        self.reasons: list[tuple[str, str]] = []  # the message and the text of each failure, error or skip
         self.output: list[str] = []  # what it printed, if it failed
         self.size = 0  # of those two
         self.retry: str | None = None  # the message of a failed attempt, if a later one passed
         self.is_excused = False  # it is allowed to fail
         self.is_broken = False  # it is no test, but WebSed's own word on a run
         self.is_unrun = False  # CTest did not run it
+
+    @property
+    def details(self) -> list[str]:
+        """Only one reason can give the case its message, so each of several keeps its own here."""
+        if len(self.reasons) == 1:
+            texts = [self.reasons[0][1]]
+        else:
+            texts = [text if message in text else f"{message}\n{text}".strip() for message, text in self.reasons]
+        return list(filter(None, texts))
 
 
 class Cases(NamedTuple):
@@ -67,11 +76,19 @@ class Cases(NamedTuple):
     outcomes: dict[int, Outcome]  # by row
 
 
+class _CountedStream(XmlStream):
+    bytes_fed = 0
+
+    def feed(self, data: bytes) -> None:
+        self.bytes_fed += len(data)
+        super().feed(data)
+
+
 class JunitReader:
     """Feed its `xml`, and `take` the cases."""
 
     def __init__(self, budget: Budget, keeps_output: bool = False) -> None:
-        self.xml = XmlStream(self._start, self._end, budget)
+        self.xml = _CountedStream(self._start, self._end, budget)
         self.has_suite = False
         self.timestamp = ""  # the latest
         self._keeps_output = keeps_output
@@ -101,6 +118,9 @@ class JunitReader:
     @property
     def has_case(self) -> bool:
         return self._rows_taken + self._last_row() + 1 > self._suite_rows
+
+    def has_read_more_than(self, cases: int, size: int) -> bool:
+        return self._rows_taken + self._last_row() >= cases or self.xml.bytes_fed > size
 
     def take(self) -> Cases:
         """Those that have ended since the last call. Where the file breaks off, also one that was seen to fail."""
@@ -192,6 +212,8 @@ class JunitReader:
         if status == "skipped" and _allows_failure(attributes):
             outcome.is_excused = True
         outcome.is_broken |= attributes.get("type") == BROKEN_TYPE
+        outcome.reasons.append(((message or "").strip(), ""))
+        outcome.size += len(message or "")
         self._text_tag = tag
         self.xml.collect_text(outcome.size)
 
@@ -218,7 +240,7 @@ class JunitReader:
         if tag in _OUTPUT_TAGS:
             outcome.output.append(text)
         else:
-            outcome.details.append(text)
+            outcome.reasons[-1] = outcome.reasons[-1][0], text
             outcome.message = outcome.message or text.partition("\n")[0]
 
     def _start_suite(self, attributes: dict[str, str]) -> None:
