@@ -131,6 +131,12 @@ def _url(arguments: Arguments) -> Column:
     return where_present(absolute, links, [base or "" for base in bases])
 
 
+def _unquote(arguments: Arguments) -> Column:
+    from urllib.parse import unquote
+
+    return _of_text(unquote, arguments.columns[0])
+
+
 def _seconds(arguments: Arguments) -> Column:
     from websed.records.times import seconds
 
@@ -257,6 +263,7 @@ FUNCTIONS = {
     "format": Function('format("{} of {}", a, b)', 1, 10, _format),
     "shorten": Function("shorten(text, length)", 2, 2, _shorten),
     "url": Function("url(link)", 1, 1, _url, also_reads=("_url",)),
+    "unquote": Function("unquote(text)", 1, 1, _unquote),
     "seconds": Function("seconds(x)", 1, 1, _seconds),
     "date": Function("date(x)", 1, 1, _date),
     "now": Function("now()", 0, 0, _now),
