@@ -12,7 +12,7 @@ from websed.masking import masked
 from websed.records.batch import UNLISTED, Batch
 from websed.records.clock import iso_time
 from websed.records.schema import BUILT_IN_FIELDS
-from websed.records.values import Value, shown
+from websed.records.values import Value, shown, texts
 from websed.runs.fields import text_of
 from websed.sources.base import Scope, Source
 from websed.sources.following import follow
@@ -35,6 +35,7 @@ def linked_jobs(records: Batch, field: Name, earlier: StageRun, scope: Scope) ->
         _Holder(source, document.url or "")
         for source, document in zip(earlier.readings.sources, earlier.readings.documents)
     ]
+    _unpin_provisional(records, earlier, scope)
     inherited = records.without(_NOT_INHERITED)
     jobs = []
     try:
@@ -53,6 +54,19 @@ def pin_versions(jobs: Sequence[Job], field: Name) -> None:
         version = text_of(job.inherited, field.text)
         if version and job.source.request:
             job.source.request = job.source.request._replace(version=version)
+
+
+def _unpin_provisional(records: Batch, earlier: StageRun, scope: Scope) -> None:
+    """Only its records can tell that an @immutable list is not final: one is `provisional`, or none has a link."""
+    final = set(records.document_numbers())
+    for flag, origin in zip(texts(records.column("provisional")), records.origins):
+        if flag == "true":
+            final.difference_update(origin)
+    for source, document in zip(earlier.readings.sources, earlier.readings.documents):
+        if source.request and source.request.version and document.number not in final:
+            from websed.http.cache import Entry
+
+            Entry(source.request, scope.settings).mark_provisional()
 
 
 def _with_time_in_utc(fields: dict[str, Value]) -> dict[str, Value]:

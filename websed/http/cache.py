@@ -18,6 +18,7 @@ from websed.http.slot import Slot
 from websed.settings import Settings
 
 _DECIDING_HEADERS = ("link", "etag", "last-modified", "cache-control", "expires", "age", "pragma", "vary")
+_PROVISIONAL = ":provisional"  # stored among the headers, and no header can have this name
 
 
 class Copy(NamedTuple):
@@ -25,6 +26,11 @@ class Copy(NamedTuple):
     body: SharedBuffer
     checked: float  # the Unix time at which the server last sent or confirmed it
     is_outdated: bool  # the server has begun to send another since
+
+    @property
+    def is_provisional(self) -> bool:
+        """Whether it may change, though it was stored for a version."""
+        return _PROVISIONAL in self.head.headers
 
     @property
     def age(self) -> float:
@@ -93,6 +99,12 @@ class Entry:
             self.write(head, copy.body)
         else:
             self._slot.renew()
+
+    def mark_provisional(self) -> None:
+        """The mark stays until the server sends another body."""
+        copy = self.read()
+        if copy and not copy.is_provisional and not copy.is_outdated:
+            self.write(copy.head._replace(headers=copy.head.headers | {_PROVISIONAL: ""}), copy.body)
 
     def mark_outdated(self) -> None:
         self._slot.mark_outdated()

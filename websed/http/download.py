@@ -113,7 +113,7 @@ class Download:
         if stored.is_outdated or stored.checked < self._request.not_before:
             return False
         fresh_seconds = self._request.cache_seconds  # a block's @cache overrides what the server says
-        if self._request.version is not None and fresh_seconds != 0:
+        if self._request.version is not None and fresh_seconds != 0 and not stored.is_provisional:
             return True
         if fresh_seconds is None:
             # A person who runs the command expects what the server has now.

@@ -43,7 +43,7 @@ class Request(NamedTuple):
     cache_seconds: float | None = None
     follows_redirects: bool = True
     not_before: float = 0  # a copy from before this Unix time is not reused without asking
-    version: str | None = None  # if given, a copy that was stored for this version is never out of date
+    version: str | None = None  # a copy that was stored for this version is never out of date, unless provisional
 
     def leading_to(self, url: str) -> Request:
         """A GET of a URL that the response names. Credentials and headers stay on their origin."""
