@@ -1,10 +1,11 @@
-"""Stand-ins for Jenkins, GitHub and GitLab, after each API's documentation. Each keeps its runs oldest first."""
+"""Stand-ins for Jenkins, GitHub and GitLab, after their sources and docs. Each keeps its runs oldest first."""
 
 import io
 import json
 import re
 import time
 import zipfile
+import zlib
 from itertools import count
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -13,6 +14,7 @@ GREEN = "1..2\nok 1 adds\nok 2 divides\n"
 RED = "1..2\nok 1 adds\nnot ok 2 divides\n"
 LINT = "All checks passed!\n"
 GONE = None
+_NOT_SENT = ("log", "jobs", "bridges", "merged_from")
 
 
 def moment(number, attempt=1):
@@ -63,7 +65,11 @@ class StandIn:
         return job
 
     def send(self, handler, value, **headers):
-        handler.reply(json.dumps(value), Content_Type="application/json", **headers)
+        body = json.dumps(value)
+        etag = f'"{zlib.crc32(body.encode())}"'
+        if handler.headers["If-None-Match"] == etag:
+            return handler.reply("", 304, ETag=etag, **headers)
+        return handler.reply(body, Content_Type="application/json", ETag=etag, **headers)
 
     def send_page(self, handler, items, key=None):
         size = min(int(handler.query.get("per_page", 20)), 100)
@@ -72,7 +78,7 @@ class StandIn:
         if page * size < len(items):
             query = urlencode(handler.query | {"page": page + 1})
             headers["Link"] = f'<{self.server.url}{urlsplit(handler.path).path}?{query}>; rel="next"'
-        shown = [{name: value for name, value in item.items() if name not in ("log", "jobs")} for item in items]
+        shown = [{name: value for name, value in item.items() if name not in _NOT_SENT} for item in items]
         shown = shown[(page - 1) * size : page * size]
         self.send(handler, {"total_count": len(items), key: shown} if key else shown, **headers)
 
@@ -102,10 +108,11 @@ class GitHub(StandIn):
     def address(self):
         return self.server.url + "/shop/cart/actions/workflows/ci.yml"
 
-    def add(self, conclusion, jobs, branch="main", event="push"):
+    def add(self, conclusion, jobs, branch="main", event="push", fork=False):
         """`jobs` maps a name to a conclusion and a log."""
         number = len(self.runs) + 1
         run = {"id": 9000 + number, "run_number": number, "run_attempt": 0, "name": "CI", "jobs": []}
+        run |= {"repository": {"id": 1}, "head_repository": {"id": 2 if fork else 1}}
         self.runs.append(run | {"head_branch": branch, "event": event})
         self.rerun(conclusion, jobs)
 
@@ -136,7 +143,7 @@ class GitHub(StandIn):
         )
 
     def list_artifacts(self, handler, number):
-        jobs = [job for job in self.run_of(number)["jobs"] if job["conclusion"] != "skipped"]
+        jobs = [job for job in self.run_of(number)["jobs"] if job["conclusion"] != "skipped" and job["log"] != LINT]
         self.send_page(handler, [job | {"expired": job["log"] is GONE} for job in jobs], "artifacts")
 
     def log(self, handler, number, pack=str):
@@ -153,6 +160,7 @@ class GitLab(StandIn):
         api: "project",
         api + "/pipelines": "list_pipelines",
         api + r"/pipelines/(\d+)/jobs": "list_jobs",
+        api + r"/pipelines/(\d+)/bridges": "list_bridges",
         api + r"/jobs/(\d+)/trace": "trace",
         api + r"/jobs/(\d+)/artifacts": "artifacts",
     }
@@ -161,15 +169,26 @@ class GitLab(StandIn):
     def address(self):
         return self.server.url + "/shop/web/cart"
 
-    def add(self, status, jobs, branch="main", source="push"):
-        """A job whose name ends in ? may fail."""
+    def add(self, status, jobs, branch="main", source="push", merged_from=None):
+        """A job whose name ends in ? may fail. `merged_from` is the source branch of a merge request."""
         number = len(self.runs) + 1
         run = {"id": number, "ref": branch, "source": source, "created_at": iso(moment(number)), "jobs": {}}
-        self.runs.append(run)
+        self.runs.append(run | {"bridges": [], "merged_from": merged_from})
         self.rerun(status, jobs)
+        return self.runs[-1]
 
-    def rerun(self, status, jobs):
-        run = self.runs[-1]
+    def trigger(self, parent, name, status, downstream=None):
+        """Unless the trigger job has a strategy, it succeeds as soon as the downstream pipeline is made."""
+        bridge = self.new_job(name=name, status=status, allow_failure=name.endswith("?"), downstream=downstream)
+        parent["bridges"].append(bridge)
+
+    def add_child(self, parent, name, trigger_status, status, jobs):
+        child = self.add(status, jobs, source="parent_pipeline")
+        self.trigger(parent, name, trigger_status, child)
+        return child
+
+    def rerun(self, status, jobs, run=None):
+        run = run or self.runs[-1]
         run.update(status=status, updated_at=iso(moment(run["id"], next(self._ids))))
         for name, (result, log) in jobs.items():
             erased_at = run["updated_at"] if log is GONE else None
@@ -180,13 +199,23 @@ class GitLab(StandIn):
         self.send(handler, {"id": 7, "path_with_namespace": "shop/web/cart", "default_branch": "main"})
 
     def list_pipelines(self, handler):
-        runs = self.runs[::-1]
-        for key in ("ref", "source", "status"):
+        """As Ci::PipelinesFinder."""
+        runs = [run for run in self.runs[::-1] if handler.query["ref"] in (run["ref"], run["merged_from"])]
+        if handler.query.get("source") != "parent_pipeline":
+            runs = [run for run in runs if run["source"] != "parent_pipeline"]
+        for key in ("source", "status"):
             runs = [run for run in runs if handler.query.get(key, run[key]) == run[key]]
         self.send_page(handler, runs)
 
     def list_jobs(self, handler, number):
         self.send_page(handler, list(self.run_of(number)["jobs"].values())[::-1])
+
+    def list_bridges(self, handler, number):
+        bridges = [dict(bridge) for bridge in self.run_of(number)["bridges"][::-1]]
+        for bridge in bridges:
+            pipeline = bridge.pop("downstream")
+            bridge["downstream_pipeline"] = pipeline and {key: pipeline[key] for key in pipeline.keys() - _NOT_SENT}
+        self.send_page(handler, bridges)
 
     def trace(self, handler, number):
         handler.reply(self.jobs[int(number)]["log"] or "")
@@ -199,8 +228,8 @@ class GitLab(StandIn):
 class Jenkins(StandIn):
     job = "/ci/job/shop/job/cart"
     routes = {
-        job + "/api/json": "list_builds",
-        job + r"/(\d+)/api/json": "build",
+        job + "/(?:([^/]+=[^/]+)/)?api/json": "list_builds",
+        job + r"/(?:([^/]+)/)?(\d+)/api/json": "build",
         job + r"/(?:([^/]+)/)?(\d+)/testReport/api/json": "report",
         job + r"/(?:([^/]+)/)?(\d+)/consoleText": "console",
     }
@@ -209,28 +238,47 @@ class Jenkins(StandIn):
     def address(self):
         return self.server.url + self.job + "/"
 
-    def add(self, result, logs, building=False, publishes=True):
-        """`logs` is one log, or that of each configuration of a matrix."""
+    def add(self, result, logs, building=False, publishes=True, results=None, plugin=None):
+        """`logs` is one log, or that of each configuration of a matrix. `plugin` is a `urlName` and a `failCount`."""
         number = len(self.runs) + 1
         logs = logs if isinstance(logs, dict) else {None: logs}
         run = {"id": number, "result": result, "building": building, "timestamp": moment(number) * 1000 + 123}
-        self.runs.append(run | {"logs": logs, "publishes": publishes})
+        self.runs.append(run | {"logs": logs, "publishes": publishes, "results": results or {}, "plugin": plugin})
 
-    def list_builds(self, handler):
-        keys = ("result", "building", "timestamp")
-        builds = [{"number": run["id"]} | {key: run[key] for key in keys} for run in self.runs[::-1]]
+    def send(self, handler, value):
+        """Only what `tree` names is exported."""
+        names = {"_class", *re.findall(r"\w+", handler.query.get("tree", ""))}
+
+        def pruned(item):
+            if isinstance(item, dict):
+                return {name: pruned(inner) for name, inner in item.items() if name in names}
+            return list(map(pruned, item)) if isinstance(item, list) else item
+
+        super().send(handler, pruned(value) if "tree" in handler.query else value)
+
+    def list_builds(self, handler, configuration):
+        runs = [run for run in self.runs[::-1] if not configuration or configuration in run["logs"]]
+        builds = [self._part(run, configuration) for run in runs]
         self.send(handler, {"_class": "hudson.model.FreeStyleProject", "builds": builds[:100]})
+
+    def _has_report(self, run, configuration):
+        return run["publishes"] and run["logs"].get(configuration) in (GREEN, RED)
 
     def _part(self, run, configuration):
         actions = [{"_class": "hudson.model.CauseAction"}, {}]
-        if run["publishes"] and run["logs"].get(configuration) in (GREEN, RED):
-            actions.append({"_class": "hudson.tasks.junit.TestResultAction", "totalCount": 2})
-        return {"number": run["id"], "actions": actions}
+        if run["plugin"]:
+            actions.append({"urlName": run["plugin"][0], "failCount": run["plugin"][1], "totalCount": 5})
+        if self._has_report(run, configuration):
+            failed = int(run["logs"][configuration] == RED)
+            actions.append({"urlName": "testReport", "failCount": failed, "totalCount": 2})
+        result = run["results"].get(configuration, run["result"])
+        state = {"result": result, "building": run["building"] or not result, "timestamp": run["timestamp"]}
+        return {"number": run["id"], "actions": actions, **state}
 
-    def build(self, handler, number):
+    def build(self, handler, configuration, number):
         run = self.run_of(number)
-        build = self._part(run, None)
-        if None not in run["logs"]:
+        build = self._part(run, configuration)
+        if configuration not in run["logs"]:
             latest = {name: earlier for earlier in self.runs[: run["id"]] for name in earlier["logs"]}
             # Its links have the address that Jenkins believes it has, which is often not the one that works.
             url = self.storage.url + self.job
@@ -240,13 +288,16 @@ class Jenkins(StandIn):
         self.send(handler, build)
 
     def report(self, handler, configuration, number):
+        if not self._has_report(self.run_of(number), configuration):
+            return handler.reply("", 404)
         is_red = self.run_of(number)["logs"][configuration] == RED
         cases = [
             {"className": "Cart", "name": "adds", "status": "PASSED"},
             {"className": "Cart", "name": "divides", "status": "REGRESSION" if is_red else "PASSED"},
         ]
         counts = {"failCount": int(is_red), "passCount": 2 - is_red, "skipCount": 0}
-        self.send(handler, {"_class": "hudson.tasks.junit.TestResult", **counts, "suites": [{"cases": cases}]})
+        report = {"_class": "hudson.tasks.junit.TestResult", **counts, "suites": [{"cases": cases}]}
+        return self.send(handler, report)
 
     def console(self, handler, configuration, number):
         handler.reply(self.run_of(number)["logs"][configuration])

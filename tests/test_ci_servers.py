@@ -142,6 +142,188 @@ def test_a_page_reads_with_the_operators_credentials(github, wiki, monkeypatch):
     assert [seen.headers["Authorization"] for seen in github.storage.seen] == [None]
 
 
+def test_github_blames_the_job_that_failed_again(github, verdicts):
+    github.add("failure", {"test": PASSES, "lint": ("failure", LINT)})
+    github.rerun("failure", {"lint": ("failure", LINT)})
+    assert verdicts(github.address, "github-actions", by="platform") == ["1 lint broken", "1 test passed"]
+
+
+@pytest.mark.parametrize("outcome, meanwhile", [("failure", "broken"), ("cancelled", "broken"), ("success", "passed")])
+def test_a_github_job_with_no_conclusion_is_asked_for_until_it_has_one(github, verdicts, outcome, meanwhile):
+    github.add(outcome, {"linux": PASSES, "mac": (None, GREEN)})
+    for _ in range(2):
+        assert verdicts(github.address, "github-actions") == [f"1 {meanwhile}"]
+    github.runs[0]["jobs"][1].update(conclusion="failure", log=RED)
+    assert verdicts(github.address, "github-actions") == ["1 failed"]
+    asked = len(github.server.seen)
+    assert verdicts(github.address, "github-actions") == ["1 failed"]
+    assert len(github.server.seen) == asked + 2
+
+
+@pytest.mark.parametrize("preset", ["github-actions", "github-actions-artifacts"])
+def test_an_empty_list_is_asked_for_again(github, verdicts, preset):
+    github.add("success", {"test": PASSES})
+    jobs, github.runs[0]["jobs"] = github.runs[0]["jobs"], []
+    assert verdicts(github.address, preset) == ["1 broken"]
+    github.runs[0]["jobs"] = jobs
+    assert verdicts(github.address, preset) == ["1 passed"]
+
+
+def test_a_host_reuses_a_provisional_list_as_it_does_any_document(github):
+    github.token = None
+    github.add("success", {"linux": PASSES, "mac": (None, GREEN)})
+    page = block(github.address, "@use github-actions", "@view tests", "@runs", output="%(verdict)s")
+
+    def verdict(seconds):
+        return websed.process_page(page, settings=websed.Settings(allow=("127.0.0.1",), cache_seconds=seconds)).text
+
+    assert verdict(3600) == "passed\n"
+    github.runs[0]["jobs"][1].update(conclusion="failure", log=RED)
+    assert (verdict(3600), verdict(0)) == ("passed\n", "failed\n")
+
+
+def test_a_completed_github_run_with_no_conclusion_is_not_green(github, verdicts):
+    github.add("success", {"test": PASSES})
+    github.runs[0]["conclusion"] = None
+    assert verdicts(github.address, "github-actions") == ["1 broken"]
+
+
+def test_no_run_of_a_pull_request_passes_for_the_branchs(github, verdicts):
+    github.add("failure", {"test": ("failure", RED)})
+    for event in ("pull_request", "pull_request_target", "pull_request_review", "pull_request_review_comment"):
+        github.add("success", {"test": PASSES}, event=event)
+    github.add("success", {"test": PASSES}, event="issue_comment")
+    github.add("success", {"test": PASSES}, event="dynamic", fork=True)
+    assert verdicts(github.address, "github-actions") == ["1 failed"]
+    assert verdicts(github.address + "?event=issue_comment", "github-actions") == ["6 passed"]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/actions/runs/9001",
+        "/actions/runs/9001/job/1000",
+        "/pull/5/checks",
+        "/blob/dev/.github/workflows/ci.yml",
+        "/actions/workflows/ci.yml/timing",
+        "/actions/workflows/ci.yml?ref=dev",
+        "/actions/workflows/ci.yml?branch=",
+        "/actions/workflows/ci.yml/runs?branch=main&head_sha=abc",
+        "/actions/workflows/ci.yml?query=actor%3Adependabot",
+        "/actions/workflows/ci.yml?query=branch%3Amain+dev",
+        "/actions/workflows/ci.yml?query=event%3Apull_request",
+    ],
+)
+def test_github_addresses_that_are_refused(github, read, path):
+    github.add("success", {"test": PASSES})
+    message = read(github.server.url + "/shop/cart" + path, "github-actions", "@view tests", status=1).err
+    assert f"{github.server.url}{github.api}/actions/workflows/ci.yml" in message
+    assert len(github.server.seen) == 1
+
+
+def test_a_default_branch_whose_name_needs_encoding(github, gitlab, verdicts):
+    github.repository = lambda handler: github.send(handler, {"default_branch": "c++&#1"})
+    gitlab.project = github.repository
+    for server, preset in (github, "github-actions"), (gitlab, "gitlab"):
+        server.add("success", {"test": PASSES}, branch="c++&#1")
+        assert verdicts(server.address, preset) == ["1 passed"]
+
+
+@pytest.mark.parametrize("preset", ["gitlab", "gitlab-artifacts"])
+@pytest.mark.parametrize("parent, trigger", [("manual", "failed"), ("failed", "failed"), ("success", "success")])
+def test_a_failed_child_pipeline(gitlab, verdicts, preset, parent, trigger):
+    gitlab.add_child(gitlab.add(parent, {"unit": PASSES}), "web", trigger, "failed", {"e2e": ("failed", RED)})
+    assert verdicts(gitlab.address, preset, by="platform") == ["1 unit passed", "1 web/e2e failed"]
+
+
+def test_a_failed_job_in_a_grandchild_that_waits_for_a_person(gitlab, verdicts):
+    child = gitlab.add_child(gitlab.add("manual", {}), "web", "manual", "manual", {"unit": PASSES})
+    gitlab.add_child(child, "ui", "manual", "manual", {"lint": ("failed", LINT), "deploy": ("manual", "")})
+    assert verdicts(gitlab.address, "gitlab", by="platform") == ["1 web/ui/lint broken", "1 web/unit passed"]
+
+
+@pytest.mark.parametrize(
+    "name, status, downstream, verdict",
+    [
+        ("deploy", "failed", None, "broken"),
+        ("deploy", "failed", {"id": 99, "source": "pipeline", "status": "failed"}, "broken"),
+        ("deploy", "canceled", {"id": 99, "source": "pipeline", "status": "canceled"}, "broken"),
+        ("deploy", "success", {"id": 99, "source": "pipeline", "status": "failed"}, "passed"),
+        ("deploy", "manual", None, "passed"),
+        ("deploy?", "failed", {"id": 99, "source": "parent_pipeline", "status": "failed"}, "passed"),
+    ],
+)
+@pytest.mark.parametrize("before, after", [(0, 0), (100, 0), (0, 100)])
+def test_gitlab_trigger_jobs(gitlab, verdicts, name, status, downstream, verdict, before, after):
+    parent = gitlab.add("manual", {"test": PASSES})
+    for job in [("other", "skipped")] * before + [(name, status, downstream)] + [("other", "skipped")] * after:
+        gitlab.trigger(parent, *job)
+    assert verdicts(gitlab.address, "gitlab") == [f"1 {verdict}"]
+    assert sum(path.endswith("/trace") for path in gitlab.server.paths) == 1
+
+
+def test_a_child_pipeline_changes_while_its_parent_does_not(gitlab, verdicts):
+    gitlab.add("success", {"unit": PASSES})
+    child = gitlab.add_child(gitlab.add("success", {"unit": PASSES}), "web", "success", "running", {})
+    assert verdicts(gitlab.address, "gitlab") == ["1 passed"]
+    for status, log, verdict in ("success", GREEN, "passed"), ("failed", RED, "failed"):
+        gitlab.rerun(status, {"e2e": (status, log)}, child)
+        assert verdicts(gitlab.address, "gitlab") == ["1 passed", f"2 {verdict}"]
+
+
+def test_a_failed_parent_does_not_wait_for_its_child(gitlab, verdicts):
+    gitlab.add_child(gitlab.add("failed", {"unit": ("failed", RED)}), "web", "success", "running", {})
+    assert verdicts(gitlab.address, "gitlab") == ["1 failed"]
+
+
+def test_a_failed_job_whose_log_was_erased(gitlab, verdicts):
+    gitlab.add("manual", {"unit": PASSES, "e2e": ("failed", GONE)})
+    assert verdicts(gitlab.address, "gitlab") == ["1 broken"]
+
+
+def test_a_gitlab_list_is_asked_for_until_its_jobs_have_ended(gitlab, verdicts):
+    pipeline = gitlab.add("canceled", {"unit": PASSES, "e2e": ("canceling", "")})
+    assert verdicts(gitlab.address, "gitlab") == ["1 broken"]
+    pipeline["jobs"]["e2e"].update(status="canceled", log=RED)
+    assert verdicts(gitlab.address, "gitlab") == ["1 failed"]
+    asked = len(gitlab.server.seen)
+    verdicts(gitlab.address, "gitlab")
+    assert len(gitlab.server.seen) == asked + 2
+
+
+def test_only_the_branchs_own_pipelines_count(gitlab, verdicts):
+    gitlab.add("failed", {"test": ("failed", RED)})
+    gitlab.add("success", {"test": PASSES}, "refs/merge-requests/5/head", "merge_request_event", merged_from="main")
+    for source in ("merge_request_event", "external_pull_request_event", "webide", "external", "chat"):
+        gitlab.add("success", {"test": PASSES}, source=source)
+    for source in ("security_orchestration_policy", "ondemand_dast_scan", "duo_workflow", "external"):
+        gitlab.add("failed", {"scan": ("failed", LINT)}, source=source)
+    assert verdicts(gitlab.address, "gitlab") == ["1 failed", "11 broken"]
+    assert verdicts(gitlab.address + "?source=webide", "gitlab") == ["5 passed"]
+    assert verdicts(gitlab.address + "?source=merge_request_event", "gitlab") == ["3 passed"]
+    assert verdicts(gitlab.address + "?ref=refs/merge-requests/5/head", "gitlab") == ["2 passed"]
+
+
+@pytest.mark.parametrize(
+    "path, ending",
+    [
+        ("/shop/web/cart/-/pipelines/2", "?ref=BRANCH"),
+        ("/shop/web/cart/-/jobs/1000", "?ref=BRANCH"),
+        ("/shop/web/cart/-/blob/dev/README.md", "?ref=BRANCH"),
+        ("/shop/web/cart/-/commit/abc/pipelines?ref=main", "?ref=BRANCH"),
+        ("/shop/web/cart/-/merge_requests/5/pipelines", "?ref=refs/merge-requests/5/head"),
+        ("/shop/web/cart/-/pipelines?scope=tags", ", with ?ref=BRANCH"),
+        ("/shop/web/cart?branch=dev", ", with ?ref=BRANCH"),
+        ("/api/v4/projects/shop%2Fweb%2Fcart/pipelines/2", "?ref=BRANCH"),
+        ("/api/v4/projects/shop%2Fweb%2Fcart/pipelines?sha=abc", ", with ?ref=BRANCH"),
+    ],
+)
+def test_gitlab_addresses_that_are_refused(gitlab, read, path, ending):
+    gitlab.add("success", {"test": PASSES})
+    message = read(gitlab.server.url + path, "gitlab", "@view tests", status=1).err
+    assert f"{gitlab.server.url}/api/v4/projects/shop%2Fweb%2Fcart{ending}" in message
+
+
 @pytest.mark.parametrize("preset", ["gitlab", "gitlab-artifacts"])
 def test_gitlab_pipelines(gitlab, verdicts, preset):
     gitlab.add("success", {"test": ("success", GONE)})
@@ -186,7 +368,9 @@ def test_gitlab_addresses(gitlab, verdicts, path, runs):
     assert verdicts(gitlab.server.url + path, "gitlab") == runs
 
 
-@pytest.mark.parametrize("preset, ending", [("jenkins", ""), ("jenkins", "api/json"), ("jenkins-log", "3/console")])
+@pytest.mark.parametrize(
+    "preset, ending", [("jenkins", ""), ("jenkins", "api/json"), ("jenkins-log", "lastBuild/console")]
+)
 def test_jenkins_builds(jenkins, verdicts, preset, ending):
     jenkins.add("SUCCESS", GREEN)
     jenkins.add("UNSTABLE", RED)
@@ -222,7 +406,47 @@ def test_a_jenkins_matrix(jenkins, verdicts):
     assert not jenkins.storage.seen
 
 
-def test_a_wrong_address_is_told_so(github, jenkins, read):
+def test_jenkins_blames_the_configuration_that_failed(jenkins, verdicts):
+    jenkins.add("FAILURE", {"os=linux": GREEN, "os=mac": GREEN}, results={"os=linux": "SUCCESS"})
+    assert verdicts(jenkins.address, "jenkins", by="platform") == ["1 os=linux passed", "1 os=mac broken"]
+    assert verdicts(jenkins.address + "os=linux/", "jenkins") == ["1 passed"]
+    assert verdicts(jenkins.address + "os=mac", "jenkins") == ["1 broken"]
+
+
+def test_a_configuration_that_outlives_its_build_is_asked_for_again(jenkins, verdicts):
+    jenkins.add("ABORTED", {"os=linux": GREEN, "os=mac": GREEN}, results={"os=mac": None})
+    assert verdicts(jenkins.address, "jenkins") == ["1 broken"]
+    jenkins.runs[0].update(results={}, logs={"os=linux": GREEN, "os=mac": RED})
+    assert verdicts(jenkins.address, "jenkins") == ["1 failed"]
+
+
+@pytest.mark.parametrize("plugin", ["robot", "testngreports"])
+def test_another_plugin_that_counts_tests(jenkins, verdicts, plugin):
+    jenkins.add("SUCCESS", GREEN, publishes=False, plugin=(plugin, 0))
+    jenkins.add("UNSTABLE", RED, publishes=False, plugin=(plugin, 1))
+    jenkins.add("SUCCESS", GREEN, plugin=(plugin, 0))
+    jenkins.add("SUCCESS", GREEN, plugin=(plugin, 1))
+    assert verdicts(jenkins.address, "jenkins") == ["1 passed", "2 failed", "3 passed", "4 broken"]
+
+
+@pytest.mark.parametrize("ending", ["1/", "1/console", "lastSuccessfulBuild/", "view/change-requests/", "shop$cart/"])
+def test_jenkins_addresses_that_are_refused(jenkins, read, ending):
+    jenkins.add("SUCCESS", GREEN)
+    assert f"address, {jenkins.address}" in read(jenkins.address + ending, "jenkins", "@view tests", status=1).err
+
+
+def test_with_no_run_that_counts_the_block_fails(github, gitlab, jenkins, read):
+    github.add("success", {"test": PASSES}, event="pull_request_review")
+    assert "no finished run" in read(github.address, "github-actions", "@view tests", status=1).err
+    gitlab.add_child(gitlab.add("success", {"test": PASSES}), "web", "success", "running", {})
+    assert "wait for their children" in read(gitlab.address, "gitlab", "@view tests", status=1).err
+    jenkins.add(None, GREEN, building=True)
+    assert "have finished" in read(jenkins.address, "jenkins", "@view tests", status=1).err
+
+
+def test_a_wrong_address_is_told_so(github, gitlab, jenkins, read):
+    gitlab.add("success", {"test": PASSES})
+    assert "?ref=BRANCH" in read(gitlab.address + "/-/tree/main/src", "gitlab", "@view tests", status=1).err
     assert "name one workflow" in read(github.server.url + "/shop/cart", "github-actions", "@view tests", status=1).err
     assert "no @address fits" in read(jenkins.server.url + "/ci/", "jenkins", "@view tests", status=2).err
     assert "has no builds" in read(jenkins.address, "jenkins", "@view tests", status=1).err
@@ -245,7 +469,7 @@ def test_the_examples_of_the_manual(github, wiki):
 
 
 def test_with_no_runs_or_no_jobs_no_field_is_called_unknown(github, read, verdicts):
-    assert "gave no records" in read(github.address, "github-actions", "@view tests", status=1).err
+    assert "no finished run" in read(github.address, "github-actions", "@view tests", status=1).err
     github.add("startup_failure", {})
     assert verdicts(github.address, "github-actions") == ["1 broken"]
 
