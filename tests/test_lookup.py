@@ -100,3 +100,10 @@ def test_keys_fit_as_patterns_would():
 def test_the_password_of_a_table_is_masked(wiki):
     wiki.write({"Page.md": block("a.log", "@lookup test, me:two words@https://wiki.example/k.csv")})
     assert "@lookup test, ***@https" in wiki.run("!Page", *spec("line=@lookup.*")).out
+
+
+@pytest.mark.parametrize("step", ["@history", "@runs"])
+def test_it_may_stand_below_a_step_that_reads_every_document(wiki, step):
+    wiki.write({"1.log": "1..1\nnot ok 1 a\n", "v.csv": "run,version\n1,8.2\n"})
+    lines = spec("@view tests", step, "@lookup run, v.csv", "@where version")
+    assert wiki.run(*lines, "-t", "%(version)s", "{run}.log").out == "8.2\n"

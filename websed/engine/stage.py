@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 from websed.engine.findings import Findings
@@ -47,7 +47,7 @@ class StageRun:
             if step.has_open_fields:
                 batches = self._noting_names(batches)
             if step.makes_new_records and self._findings.wants_context:
-                batches = self._with_context(batches, list(self._checked))
+                batches = self._with_context(batches, self._finisher())
             if step.sees_every_record:
                 batches = Sticky(batches)
                 self._checked.append(batches)
@@ -63,7 +63,7 @@ class StageRun:
         return StepContext(
             environment=self._environment,
             documents=self.readings.documents,
-            finish_documents=partial(self._finish, list(self._checked)),
+            finish_documents=self._finisher(),
             has_one_document=not self.plan.several,
             run_options=self._runs,
             read_table=self._read_table,
@@ -74,21 +74,25 @@ class StageRun:
         self._naming.append(Sticky(map(self._findings.note_names, batches)))
         return self._naming[-1]
 
-    def _with_context(self, batches: Iterator[Batch], checked: Sequence[Sticky[Batch]]) -> Iterator[Batch]:
+    def _with_context(self, batches: Iterator[Batch], finish: Callable[[], None]) -> Iterator[Batch]:
         """New records have no earlier field, but what is true of the whole document can still be named."""
         held = list(batches)
-        self._finish(checked)  # an earlier @first may have left a document half read
+        finish()  # an earlier @first may have left a document half read
         yield from map(self._findings.with_context, held)
 
     def finish(self) -> None:
         """Reads whatever else decides the result, however few records were taken."""
-        self._finish(self._checked)
+        self._finisher()()
 
-    def _finish(self, checked: Sequence[Sticky[Batch]]) -> None:
+    def _finisher(self) -> Callable[[], None]:
+        """Finishes the chain as far as it is built. A later step may be waiting for the one that calls it."""
+        return partial(self._finish, list(self._checked), list(self._naming))
+
+    def _finish(self, checked: Sequence[Sticky[Batch]], naming: Sequence[Sticky[Batch]]) -> None:
         for batches in reversed(checked):
             batches.drain()
         # A name is unknown only if no record has it.
-        for batches in reversed(self._naming):
+        for batches in reversed(naming):
             while self._findings.lacks_names() and next(batches, None):
                 pass
         # Every document must still be readable, and hold evidence.
