@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Callable, Collection, Iterator
+from typing import NoReturn
 
 from websed.config import load_settings
 from websed.errors import WrongBlock, quoted
@@ -13,15 +15,29 @@ from websed.settings import Settings
 from websed.sources.wiki import Folder
 from websed.version import VERSION
 
+_REPEATED_VALUE = r"""(?s)(invalid choice|invalid \w+ value|explicit argument):? (['"]).*?\2(?= \(|$)"""
+
 
 class _Help(argparse.RawDescriptionHelpFormatter):
     def __init__(self, prog: str) -> None:
         super().__init__(prog, width=100)  # asking the terminal would import shutil on every run
 
 
+class _Parser(argparse.ArgumentParser):
+    """Raises WrongBlock for a wrong command line, and repeats none of its values, since any may be a secret."""
+
+    def error(self, message: str) -> NoReturn:
+        start, _, unknown = message.partition("unrecognized arguments: ")
+        if unknown:
+            names = re.findall(r"(?<!\S)(?:--[a-z][a-z-]{0,30}(?![^\s=])|-[A-Za-z])", unknown)
+            message = f"{start}unrecognized arguments: {' '.join(names) or 'there are too many'}"
+        message = re.sub(_REPEATED_VALUE, r"\1", message)
+        raise WrongBlock(message, f"see {self.prog} --help")
+
+
 def new_parser(name: str, description: str, examples: str, usage: str | None = None) -> argparse.ArgumentParser:
     epilog = "examples:" + examples
-    parser = argparse.ArgumentParser(name, usage, description, epilog, formatter_class=_Help, allow_abbrev=False)
+    parser = _Parser(name, usage, description, epilog, formatter_class=_Help, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"websed {VERSION}")
     add = parser.add_argument_group("fetching").add_argument
     add(

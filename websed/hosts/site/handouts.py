@@ -1,23 +1,28 @@
-"""The files of a wiki that readers are given: which may be, and their content with no block's secret in it."""
+"""The files of a wiki that readers are given: which may be, and their content with no secret in it."""
 
 from __future__ import annotations
 
+import codecs
 import hashlib
 import mimetypes
+import re
 import zipfile
 from collections.abc import Iterator
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO
 
+from websed.credentials import log_without_credentials
 from websed.errors import LimitExceeded, SourceError
 from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.screening import screened
 from websed.sources.wiki import Folder, is_markdown
-from websed.text.unpack import PIECE_BYTES, unpacked
+from websed.text.unpack import PIECE_BYTES, peek, unpacked
 
 UNKNOWN_TYPE = "application/octet-stream"
+_PART_OF_A_PAGE = r"^(?:image|font|audio|video)/|/(?:css|javascript|pdf)$"
+_WIDE_CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}  # as PowerShell writes a log
 _IMAGES_OF_BROWSERS = [
     "apng",
     "avif",
@@ -69,19 +74,31 @@ def pieces_of(file: IO[bytes]) -> Iterator[bytes]:
 
 
 def open_handout(path: str, settings: Settings) -> IO[bytes]:
-    """The file, or a masked copy if it holds a block's secret. Raises SourceError if it cannot be masked."""
+    """The file, or a masked copy if it holds a secret. Raises SourceError if it cannot be masked."""
     budget = Budget(settings.limits).within("block_seconds", "the search for passwords")
     with open(path, "rb") as file:
-        needs_masking = _holds_secret(pieces_of(file), path)
-        if not needs_masking and _packs_secret(file, path, budget):
-            raise SourceError("a block's password or header is packed in it", "remove the block, or unpack the file")
-        if not needs_masking:
+        if _packs_secret(file, path, budget):
+            raise SourceError("a password, token or header is packed in it", "unpack the file, and it is masked")
+        file.seek(0)
+        if not _holds_secret(pieces_of(file), path):
             return open(path, "rb")
         file.seek(0)
         copy = TemporaryFile()
-        copy.writelines(screened(pieces_of(file), path))
+        copy.writelines(_masked(pieces_of(file), path))
     copy.seek(0)
     return copy
+
+
+def _masked(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Without the secrets of blocks and, unless it is a part of a page, without the credentials that a job printed."""
+    head, pieces = peek(screened(pieces, name), lambda head: len(head) >= len(codecs.BOM_UTF16))
+    if re.search(_PART_OF_A_PAGE, media_type(name)):
+        return pieces
+    codec = _WIDE_CODECS.get(head[: len(codecs.BOM_UTF16)])
+    if not codec:
+        return log_without_credentials(pieces)
+    narrow = codecs.iterencode(codecs.iterdecode(pieces, codec, "replace"), "utf-8")
+    return codecs.iterencode(codecs.iterdecode(log_without_credentials(narrow), "utf-8", "replace"), codec)
 
 
 def _holds_secret(pieces: Iterator[bytes], name: str) -> bool:
@@ -99,16 +116,16 @@ def _holds_secret(pieces: Iterator[bytes], name: str) -> bool:
         except SourceError:
             return
 
-    for piece in screened(readable_part(), name):
+    for piece in _masked(readable_part(), name):
         after.update(piece)
     return before.digest() != after.digest()
 
 
 def _packs_secret(file: IO[bytes], name: str, budget: Budget) -> bool:
     file.seek(0)
-    start = file.read(6)
+    start = file.read(512)
     file.seek(0)
-    if start.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")):
+    if start.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or start.startswith(b"ustar", 257):
         return _holds_secret(unpacked(pieces_of(file), budget), name)
     if not start.startswith(b"PK\3\4"):
         return False
