@@ -38,19 +38,19 @@ class Library:
         return _chosen(self._blocks_of(page, name), page, label), not self._settings.trusted
 
     def _has_own(self, page: str, label: str | None) -> bool:
-        """Whether the wiki has adapted a preset that is a page of blocks. A page that only uses it has not."""
+        """Whether the wiki has adapted a preset that is a page of blocks. Any other page of that name has not."""
         if len(preset_blocks(page)) == 1:
             return False
         self.has_read_a_page = True
         if page not in self._adapted:
             self._adapted[page] = self._blocks_if_any(page)
         blocks = self._adapted[page]
+        if not _can_be_used_whole(blocks):
+            return False
         itself = {f"@use {page}", f"@use {page}:{label}"}
         chosen = [block for block in blocks if label in (None, block.name)]
         lines = [" ".join(line.text.split()) for block in chosen for line in block.lines]
-        has_sources = any(split_block(block).source for block in chosen if not block.error)
-        uses_preset = has_sources and any(line.startswith(f"@use {page}") for line in lines)
-        return bool(chosen) and itself.isdisjoint(lines) and not uses_preset
+        return bool(chosen) and itself.isdisjoint(lines)
 
     def _blocks_if_any(self, page: str) -> list[BlockText]:
         wiki = self._wiki
@@ -82,12 +82,16 @@ class Library:
         return find_blocks(text)
 
 
+def _can_be_used_whole(blocks: Sequence[BlockText]) -> bool:
+    """Whether the page is made for that: each block has a name, and none a source."""
+    return all(block.name and (block.error or not split_block(block).source) for block in blocks)
+
+
 def _chosen(blocks: Sequence[BlockText], page: str, label: str | None) -> Sequence[BlockText]:
-    """A page can be used whole if it is made for that: each block has a name, and none a source."""
     chosen = [block for block in blocks if label in (None, block.name)]
     if len(chosen) == 1:
         return chosen
-    if chosen and label is None and all(block.name and not split_block(block).source for block in chosen):
+    if chosen and label is None and _can_be_used_whole(chosen):
         return chosen
     how_many = "several blocks" if chosen else "no such block"
     labels = [block.name for block in blocks if block.name]
