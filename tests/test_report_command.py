@@ -4,6 +4,9 @@ import json
 import os
 import pty
 import re
+import resource
+import signal
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
@@ -219,3 +222,32 @@ def test_a_file_that_is_named_like_the_preset_is_replaced_each_time(wiki, comman
     for log, verdict in [("green.log", "Passed"), ("red.log", "Failed"), ("green.log", "Passed")]:
         wiki.run(*command, log, "-o", file)
         assert verdict in (wiki / file).read_text().splitlines()[0]
+
+
+@pytest.mark.parametrize("source", [r"n/{run:(\d+}.log", "n/{run.log", "n/{run}/{run}.log"])
+def test_a_wrong_path_field_takes_the_old_report_down(wiki, source):
+    wiki.write({"s.svg": "old"})
+    assert wiki.start("report", source, "-o", "s.svg").wait() in (2, 3)
+    assert "no report" in text(wiki, "s.svg")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_report_that_is_stopped_takes_the_old_one_down(wiki, number):
+    wiki.write({"s.md": "old"})
+    with wiki.start("report", "-o", "s.md", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)) as process:
+        process.stdin.write(b"# a line\n" * 100_000)  # more than a pipe holds, so it has begun to read
+        process.send_signal(number)
+        assert process.wait(60) == -number
+    assert "its job was stopped" in text(wiki, "s.md")
+
+
+def test_a_report_that_has_no_room_takes_the_old_one_down(wiki):
+    wiki.write({"a.log": "1..400\n" + "".join(f"ok {n} test {n}\n" for n in range(1, 401)), "s.json": "old"})
+    no_room = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2000, 2000))
+    assert "cannot write" in report(wiki, "a.log", "-o", "s.json", preexec_fn=no_room, status=3).err
+    assert json.loads(text(wiki, "s.json"))["verdict"] == "broken"
+
+
+def test_an_unrelated_page_named_report_is_not_the_report(wiki):
+    wiki.write({"a.log": RED, "report.md": "<<<#!WebSed\na.log\nx=ok (\\d+)\n---\n%(x)s\n>>>\n"})
+    assert "login" in report(wiki, "a.log", "--format", "html", status=4).out

@@ -10,10 +10,10 @@ from importlib import import_module
 from typing import NoReturn
 
 from websed.cli import console
+from websed.cli.signals import SIGINT, SIGPIPE, die_of
 from websed.errors import SourceError, WebSedError, out_of_memory
 
 SUBCOMMANDS = ("report", "render", "update", "serve", "use", "crawl")
-_SIGINT, _SIGPIPE = 2, 13
 
 
 def main() -> NoReturn:
@@ -28,10 +28,10 @@ def main() -> NoReturn:
     try:
         status = _run(name, arguments)
         sys.stdout.flush()
-    except KeyboardInterrupt:
-        _die_of(_SIGINT)
+    except KeyboardInterrupt as interrupt:
+        die_of(interrupt.args[0] if interrupt.args else SIGINT)
     except BrokenPipeError:
-        _die_of(_SIGPIPE)
+        die_of(SIGPIPE)
     _exit(status)
 
 
@@ -74,13 +74,3 @@ def _run(name: str, arguments: list[str]) -> int:
         failure = SourceError(f"cannot write {error.filename or 'the output'}: {error.strerror}")
     console.report(str(failure))
     return failure.status
-
-
-def _die_of(number: int) -> NoReturn:
-    """Ends by the signal itself, quietly, so that a shell loop around the command stops too."""
-    import signal
-
-    if os.name == "posix":
-        signal.signal(number, signal.SIG_DFL)
-        os.kill(os.getpid(), number)
-    os._exit(128 + number)

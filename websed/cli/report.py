@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
-from typing import NoReturn
 
 from websed.cli.console import progress, report, warn
 from websed.cli.options import as_typed, at_least, cores, joined_to_values, new_parser, settings_of, wiki_at
 from websed.cli.report_files import ReportFiles, files_named_in
+from websed.cli.signals import interrupt_on_termination
 from websed.engine.nested import WikiSession
 from websed.engine.session import Tools, Workers
 from websed.errors import FailedGate, WrongBlock, exit_status
@@ -50,17 +50,13 @@ def _parser() -> ArgumentParser:
     add("--exit-zero", action="store_true", help="exit 0 whatever the verdict")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
     add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
-    parser.error = _refuse  # type: ignore[method-assign]
     return parser
-
-
-def _refuse(message: str) -> NoReturn:
-    raise WrongBlock(message, "see websed report --help")
 
 
 def main(arguments: list[str]) -> int:
     arguments = list(joined_to_values(arguments, ("-e",)))
     files = files_named_in(arguments)
+    interrupt_on_termination()
     with stopped_clock():
         try:
             options = _parser().parse_intermixed_args(arguments)
@@ -69,10 +65,13 @@ def main(arguments: list[str]) -> int:
             texts = {name: FORMATS[name]().of_report(made) for name in names}
             notes = [_HOW_TO_NAME_RUNS] if made.has_unnamed_runs else []
             files.check()
-        except Exception as error:  # whatever it is, an old "passed" must not stay up
-            files.write_failure(error)
+            unwritten = files.write(texts)
+        except BaseException as error:  # whatever it is, an old "passed" must not stay up
+            if not isinstance(error, SystemExit):  # as after --help
+                files.write_failure(error)
             raise
-    failures = [*files.write(texts), *made.failed_gates.values()]
+    files.print(texts)
+    failures = [*unwritten, *made.failed_gates.values()]
     warn([*made.warnings, *notes])
     for failure in failures:
         report(str(failure))
@@ -85,7 +84,7 @@ def main(arguments: list[str]) -> int:
 
 def _report(options: Namespace, files: ReportFiles) -> Report:
     if options.format not in FORMATS:
-        _refuse(f"--format must be one of {', '.join(FORMATS)}")
+        raise WrongBlock(f"--format must be one of {', '.join(FORMATS)}", "see websed report --help")
     tools = Tools(has_stdin=True, workers=Workers(options.jobs or cores()), progress=progress)
     session = WikiSession(settings_of(options, trusted=True), wiki_at(options.root), tools)
     lines = [*_typed_lines(options.lines), *_lines_of_options(options)]

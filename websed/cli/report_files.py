@@ -49,11 +49,12 @@ class ReportFiles:
 
     def write(self, texts: Mapping[str, str]) -> list[SourceError]:
         """`texts` is by format. A file that cannot be written does not stop the others."""
-        failures = [failure for path in self._paths if (failure := _write_file(path, texts[_format_of(path)]))]
-        write([_encoded(texts[self._printed])], None)
-        return failures
+        return [failure for path in self._paths if (failure := _write_file(path, texts[_format_of(path)]))]
 
-    def write_failure(self, error: Exception) -> None:
+    def print(self, texts: Mapping[str, str]) -> None:
+        write([_encoded(texts[self._printed])], None)
+
+    def write_failure(self, error: BaseException) -> None:
         reason = _reason(error)
         for path in self._paths:
             with suppress(WrongBlock):  # it is an input, or of no known format
@@ -90,7 +91,9 @@ def _format_of(path: str) -> str:
     return name
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException) -> str:
+    if isinstance(error, KeyboardInterrupt):
+        return "its job was stopped"
     if isinstance(error, MemoryError):
         return str(out_of_memory())
     return str(error) if isinstance(error, WebSedError) else "WebSed failed; see the log of its job"
@@ -105,5 +108,14 @@ def _write_file(path: str, text: str) -> SourceError | None:
     try:
         write([_encoded(text)], path)
     except OSError as error:
-        return SourceError(f"cannot write {quoted(path, 300)}: {error.strerror}")
+        failure = SourceError(f"cannot write {quoted(path, 300)}: {error.strerror}")
+        _take_down(path, FORMATS[_format_of(path)]().of_failure(failure.cause))
+        return failure
     return None
+
+
+def _take_down(path: str, notice: str) -> None:
+    """Writes over an old report where it lies, which needs no room on the disk and no right to its folder."""
+    if os.path.isfile(path):
+        with suppress(OSError), open(path, "wb") as file:
+            file.write(_encoded(notice))

@@ -28,7 +28,10 @@ def _would_find(source: str, path: str) -> bool:
         return _is_searched(os.path.realpath(path), os.path.realpath(source))
     if os.path.lexists(source):
         return False
-    return _matches(source, os.path.relpath(path)) or _matches(source, os.path.abspath(path))
+    try:
+        return _matches(source, os.path.relpath(path)) or _matches(source, os.path.abspath(path))
+    except WrongBlock:  # a pattern that cannot be read finds nothing, and is reported where the sources are read
+        return False
 
 
 def _matches(source: str, path: str) -> bool:
