@@ -73,7 +73,7 @@ def failed(found):
 
 
 def test_every_format_has_a_red_and_a_green_file_and_every_file_its_result():
-    files = {str(file.relative_to(FIXTURES / "results")) for file in FIXTURES.glob("results/*/*")}
+    files = {str(file.relative_to(FIXTURES / "results")) for file in FIXTURES.glob("results/*/*") if file.is_file()}
     assert {name for name in files if not name.endswith(("/expected.toml", "/record.sh"))} == set(EXPECTED)
     assert {name.split("/")[0] for name in RED} == set(FORMAT_NAMES)
     assert {name.split("/")[0] for name in EXPECTED if name not in RED} == set(FORMAT_NAMES)

@@ -10,6 +10,7 @@ from websed.limits import Budget
 from websed.plan.plan import StagePlan
 from websed.records.values import Value
 from websed.runs.fields import text_of
+from websed.sources.allure import with_results_joined
 from websed.sources.archive import Member, open_archive
 from websed.sources.base import Source
 from websed.sources.document import Document
@@ -59,7 +60,8 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
         job.name_in(error)
         error.cause = f"{source.label}: {error.cause}"
         raise error.at(job.line) from None
-    return [job._replace(source=_found_in(source, member) if searches else member) for member in opened]
+    members = with_results_joined([_found_in(source, member) for member in opened]) if searches else opened
+    return [job._replace(source=member) for member in members]
 
 
 def _worth_searching(names: list[str]) -> list[str]:

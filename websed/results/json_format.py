@@ -14,6 +14,10 @@ class JsonFormat(Format):
     sign: ClassVar[str]
     # Its first character: "[" if the report is a list.
     opener: ClassVar[str] = "{"
+    # If set, the document may be several reports with this between them. Each is read, and freed, in turn.
+    separator: ClassVar[bytes | None] = None
+    # Of the report that is being read, if it is one of several.
+    file_name = ""
 
     @classmethod
     def evidence_in(cls, head: str) -> str | None:
@@ -27,3 +31,6 @@ class JsonFormat(Format):
         Where the report is not of the shape that is expected, any lookup or type error means that it is broken.
         """
         raise NotImplementedError
+
+    def close(self, run: Run) -> None:
+        """After the last report. A format with a `separator` ends its run here."""

@@ -3,6 +3,7 @@
 from websed.errors import WebSedError
 from websed.language.source import SourceName
 from websed.registry import Registry
+from websed.sources.allure import with_results_joined
 from websed.sources.base import Scope, Source
 
 # The first kind that knows a name takes it, and the wiki takes any.
@@ -22,7 +23,7 @@ def expand(name: SourceName, scope: Scope) -> list[Source]:
     try:
         for kind in SOURCES.values():
             if sources := kind.expand(name, scope):
-                return list(sources)
+                return with_results_joined(sources) if scope.searches else list(sources)
     except WebSedError as error:
         raise error.at(name.line) from None
     raise AssertionError("the wiki finds a page or raises")

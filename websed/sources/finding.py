@@ -9,6 +9,7 @@ from functools import partial
 from websed.errors import EmptyRun, SourceError, quoted
 from websed.language.path_fields import Piece
 from websed.records.values import natural_key
+from websed.sources.allure import is_result
 from websed.sources.base import Scope, Source
 from websed.sources.document import FOLDER_MEND
 from websed.sources.missing import Missing
@@ -44,7 +45,7 @@ class _DocumentWalk(Walk):
 
     def documents(self, start: Place, parts: Sequence[Part]) -> list[Source]:
         places = self._searched(self.folders(start, parts)) if self._names_folders else self.files(start, parts)
-        self._budget.limits.check("documents", len(places), "the source matches too many documents")
+        self._budget.limits.check("documents", _documents_in(places), "the source matches too many documents")
         if not places and not self._has_other_runs:
             if self._failures:
                 raise self._failures[0][1]
@@ -130,6 +131,11 @@ class _DocumentWalk(Walk):
             siblings = set(map(_within, files))
             found += [file for file in files if is_worth_searching(_within(file), siblings) and not _is_alias(file)]
         return found
+
+
+def _documents_in(places: list[Place]) -> int:
+    """Allure's files are read as one for each folder, but on the web each is a request."""
+    return sum(place.tree.is_remote or not is_result(place.path) for place in places)
 
 
 def _run_of(place: Place) -> str:

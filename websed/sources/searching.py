@@ -5,6 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Collection
 
+from websed.sources.allure import is_attachment
+
 _MEDIA = "png jpg jpeg gif webp bmp ico svg tif tiff avif mp4 webm mov avi mkv mp3 wav ogg pdf woff woff2 ttf otf eot"
 _BUILT = "jar war ear aar apk class whl egg pyc pyo o a so dll dylib exe pdb rlib rmeta wasm deb rpm"
 _PAGES = "html htm xhtml css js mjs cjs map md markdown rst xsl xslt xsd dtd"
@@ -19,7 +21,7 @@ _SUREFIRE_FOLDERS = ("surefire-reports", "failsafe-reports")
 def is_worth_searching(path: str, sibling_paths: Collection[str]) -> bool:
     """Paths start at the folder that is searched. `sibling_paths` has at least those beside `path`: give a set."""
     *folders, name = path.split("/")
-    if name.startswith(".") or not all(map(is_worth_entering, folders)):
+    if name.startswith(".") or not all(map(is_worth_entering, folders)) or is_attachment(path):
         return False
     ending = posixpath.splitext(name)[1][1:].lower()
     if ending == "txt":

@@ -56,6 +56,9 @@ JSON_FORMATS = Registry["JsonFormat"](
         "jest-json": "websed.results.formats.jest_json:JestJson",
         "mocha-json": "websed.results.formats.mocha_json:MochaJson",
         "rspec-json": "websed.results.formats.rspec_json:RspecJson",
+        "mochawesome": "websed.results.formats.mochawesome:Mochawesome",
+        "cucumber-json": "websed.results.formats.cucumber_json:CucumberJson",
+        "allure": "websed.results.formats.allure:Allure",
     }
 )
 FORMAT_NAMES = (*LOG_FORMATS, *XML_FORMATS, *JSON_FORMATS)

@@ -27,12 +27,15 @@ class MochaJson(JsonFormat):
         run.end(Totals(count(stats["passes"]), count(stats["failures"]), skipped=count(stats.get("pending"))))
 
 
-def _test(entry: dict[str, Any], status: Status, number: int) -> Test:
+def named_test(entry: dict[str, Any], status: Status, number: int) -> Test:
     name = text(entry.get("title"))
     full_name = text(entry.get("fullTitle")) or name
     suite = (full_name or "").removesuffix(name or "").rstrip()
-    test = Test(full_name, status, number, suite or None, name, duration=seconds(entry.get("duration"), 1000))
+    return Test(full_name, status, number, suite or None, name, duration=seconds(entry.get("duration"), 1000))
 
+
+def _test(entry: dict[str, Any], status: Status, number: int) -> Test:
+    test = named_test(entry, status, number)
     error = entry.get("err")
     if status == "failed" and isinstance(error, dict):
         test.message = text(error.get("message"))

@@ -10,6 +10,8 @@ from websed.results.model import Problem
 from websed.results.xml_format import XmlFormat
 from websed.text.xml_stream import BadXml
 
+_DECODER = json.JSONDecoder(strict=False)
+
 
 class XmlReader:
     def __init__(self, format: XmlFormat, root: str) -> None:
@@ -51,20 +53,35 @@ class JsonReader:
         self._size = 0
 
     def feed(self, data: bytes) -> None:
+        separator = self._format.separator
+        *ends, rest = data.split(separator) if separator else [data]
+        for end in ends:
+            self._hold(end)
+            self._read_held()
+        self._hold(rest)
+
+    def close(self) -> None:
+        self._read_held()
+        self._format.close(self._run)
+
+    def _hold(self, data: bytes) -> None:
         self._parts.append(data)
         self._size += len(data)
         self._format.budget.limits.check("held_bytes", self._size, "the document is too large to hold whole")
 
-    def close(self) -> None:
-        title = self._format.title
+    def _read_held(self) -> None:
+        format = self._format
+        file = f"file {format.file_name}".rstrip()
         text = b"".join(self._parts).decode(errors="replace")
         self._parts.clear()
+        self._size = 0
         try:
-            report, end = json.JSONDecoder(strict=False).raw_decode(text, text.index(self._format.opener))
-            self._format.read(report, self._run)
+            report, end = _DECODER.raw_decode(text, len(text) - len(text.lstrip()))
+            format.read(report, self._run)
             if "{" in text[end:]:  # other text may follow, such as a coverage tool's last line
-                self._run.die(Problem(f"The {title} file holds more than one report.", text.count("\n", 0, end) + 1))
+                line = text.count("\n", 0, end) + 1
+                self._run.die(Problem(f"The {format.title} {file} holds more than one report.", line))
         except json.JSONDecodeError as error:
-            self._run.die(Problem(f"The {title} file is cut short or damaged.", error.lineno, error.msg))
+            self._run.die(Problem(f"The {format.title} {file} is cut short or damaged.", error.lineno, error.msg))
         except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError):
-            self._run.die(Problem(f"The file starts as {title} does, and goes on otherwise.", 1))
+            self._run.die(Problem(f"The {file} starts as {format.title} does, and goes on otherwise.", 1))
