@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from websed.limits import Limits
@@ -12,6 +12,7 @@ from websed.records.clock import iso_time
 from websed.records.run_result import RunResult
 from websed.records.schema import Schema
 from websed.records.values import Value, natural_key, shown
+from websed.results.findings import Evidence
 from websed.runs.documents import DocumentFacts, newest_of
 from websed.runs.freshness import allowed_age, staleness
 from websed.runs.records import RunOrder, first_text
@@ -35,7 +36,7 @@ class _Tally:
         self.durations: list[float] = []  # sums, one for each batch that has any
         self.problems: list[tuple[tuple[int, ...], str]] = []  # the origin and the message of each broken record
         self.documents: set[int] = set()
-        self.coverage: list[tuple[int, int]] = []
+        self.coverage: list[Evidence] = []  # of its coverage reports
         self.staleness: str | None = None
 
     def add(self, records: Batch) -> None:
@@ -52,6 +53,26 @@ class _Tally:
             rows = zip(kinds, statuses, records.origins, records.column("message"))
             broken = (row for row in rows if row[:2] == ("broken", "failed"))
             self.problems += [(origin, shown(message)) for _, _, origin, message in broken]
+
+
+class _Coverage:
+    """Give it the tallies of each run in turn. A total that lacks a report may be far too high, so none is given."""
+
+    def __init__(self) -> None:
+        # How many reports each platform had. Their names tell less, since some tools make up new ones for each run.
+        self._due: Counter[str] = Counter()
+
+    def total(self, tallies: list[_Tally]) -> float | None:
+        """In percent."""
+        reports = [report for tally in tallies for report in tally.coverage]
+        found = Counter(tally.platform for tally in tallies for _ in tally.coverage)
+        has_lost_one = bool(self._due - found) or any(report.fault for report in reports)
+        # A run that is broken, or has no report at all, is no sign that one was dropped on purpose.
+        is_sound = bool(found) and not any(tally.problems for tally in tallies)
+        self._due = found if is_sound else self._due | found
+        counts = [report.coverage for report in reports if report.coverage]
+        lines = sum(lines for _, lines in counts)
+        return 100 * sum(covered for covered, _ in counts) / lines if lines and not has_lost_one else None
 
 
 class Runs(OverRuns):
@@ -89,10 +110,12 @@ class Runs(OverRuns):
         _add_coverage(runs, context)
         rows = []
         origins = []
+        coverage: defaultdict[tuple[str, ...], _Coverage] = defaultdict(_Coverage)
         for tallies in runs:
-            for group in _by_keys(tallies):
+            for key, group in _by_keys(tallies):
                 numbers = sorted({number for tally in group for number in tally.documents})
-                rows.append(_row(group, context) | {"fresh_for": None if allowed == math.inf else allowed})
+                fresh_for = None if allowed == math.inf else allowed
+                rows.append(_row(group, context) | {"coverage": coverage[key].total(group), "fresh_for": fresh_for})
                 origins.append(tuple(numbers))
         yield from Batch(len(rows), {name: [row[name] for row in rows] for name in self.gives}, origins).in_parts()
 
@@ -133,14 +156,14 @@ def _add_coverage(runs: list[list[_Tally]], context: StepContext) -> None:
     for document in context.documents:
         tally = tallies.get((document.run, document.platform))
         if tally and document.evidence and document.evidence.coverage:
-            tally.coverage.append(document.evidence.coverage)
+            tally.coverage.append(document.evidence)
 
 
-def _by_keys(tallies: list[_Tally]) -> list[list[_Tally]]:
+def _by_keys(tallies: list[_Tally]) -> list[tuple[tuple[str, ...], list[_Tally]]]:
     groups: dict[tuple[str, ...], list[_Tally]] = {}
     for tally in tallies:
         groups.setdefault(tuple(natural_key(shown(value)) for value in tally.keys.values()), []).append(tally)
-    return [groups[key] for key in sorted(groups)]
+    return [(key, groups[key]) for key in sorted(groups)]
 
 
 def _row(tallies: list[_Tally], context: StepContext) -> dict[str, Value]:
@@ -153,20 +176,12 @@ def _row(tallies: list[_Tally], context: StepContext) -> dict[str, Value]:
         **tallies[0].keys,
         "verdict": RunResult.of(_verdict(tallies, counts["failed"]), shown(tallies[0].run), url),
         "broken": sum(len(tally.problems) for tally in tallies),
-        "coverage": _coverage(tallies),
         **counts,
         "duration": math.fsum(durations) if durations else None,
         "problem": _problem(tallies, context),
         "_time": iso_time(newest.time) if newest else None,
         "_url": url,
     }
-
-
-def _coverage(tallies: list[_Tally]) -> float | None:
-    """In percent."""
-    reports = [report for tally in tallies for report in tally.coverage]
-    lines = sum(lines for _, lines in reports)
-    return 100 * sum(covered for covered, _ in reports) / lines if lines else None
 
 
 def _verdict(tallies: list[_Tally], failed: int) -> str:
