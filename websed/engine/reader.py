@@ -13,7 +13,7 @@ from websed.engine.diagnostics import Diagnostics, no_evidence
 from websed.engine.lines import DocumentLines
 from websed.engine.sticky import Sticky
 from websed.errors import FailedGate, WebSedError
-from websed.language.model import Directives
+from websed.language.model import Directives, Stage
 from websed.limits import Budget
 from websed.match.fields import FieldReader
 from websed.match.scanner import Scanner
@@ -23,7 +23,7 @@ from websed.plan.plan import StagePlan
 from websed.records.batch import UNLISTED, Batch, failure_column, spooled, until_bad_record
 from websed.records.environment import Environment
 from websed.records.values import Value
-from websed.runs.documents import with_built_in_fields
+from websed.runs.documents import job_has_succeeded, with_built_in_fields
 from websed.sources.document import Document
 from websed.steps.base import StepContext
 from websed.text.chunks import Chunk, Sift
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from websed.engine.explain import Trace
     from websed.engine.remembering import Memory
     from websed.results.findings import Evidence
+    from websed.results.reading.deaths import DeathWatch
     from websed.results.reading.tally import Tally
 
 
@@ -90,7 +91,8 @@ class DocumentReader:
 
         self._diagnostics = Diagnostics(plan.stage)
         self._lines = DocumentLines(document, self._directives, self._diagnostics, self._budget)
-        self._tally = _tally_for(self._directives, self._budget)
+        self._tally = _tally_for(self._directives, inherited, self._budget)
+        self._death_watch = _death_watch_for(plan.stage, self._budget)
         self._fields = FieldReader(self._lines.has_tags, plan.stage.view_fields, environment, trace)
         self._slips = Slips(plan.search, self._budget.limits)
         self._search = self._slips.with_twins(plan.search)
@@ -106,7 +108,7 @@ class DocumentReader:
 
     def allow_splitting(self, processes: int) -> None:
         """Before any record is asked for. It changes nothing but the time that a large file takes."""
-        if processes > 1 and not self._trace:
+        if processes > 1 and not self._trace and not self._death_watch:
             self._lines.allow_splitting(processes, self._new_sift)
 
     def close(self) -> None:
@@ -144,6 +146,7 @@ class DocumentReader:
             yield from until_bad_record(self._through_local_steps, records)
 
     def finish(self) -> Summary:
+        self._refuse_death()
         values = self._finished().row(0)
         unmatched = self._scanner.unmatched()
         has_records = self._view_has_records or bool(self._scanner.records)
@@ -169,6 +172,8 @@ class DocumentReader:
             chunks = map(self._trace.watch, chunks)
         if self._tally:
             chunks = self._tally.watching(chunks)
+        if self._death_watch:
+            chunks = map(self._death_watch.watch, chunks)
         return chunks
 
     def _new_sift(self) -> Sift | None:
@@ -240,7 +245,8 @@ class DocumentReader:
     def _has_all_of(self, plan: SearchPlan) -> bool:
         """Whether no later text could change what that plan is to give."""
         view = self._directives.record_view
-        if self._tally or (view and view.gives_tests):  # only the end tells whether a run is whole, and its time
+        # Only the end tells whether a run is whole, and its time.
+        if self._tally or self._death_watch or (view and view.gives_tests):
             return False
         if view:
             return self._view_has_records and not self._wants_records and self._scanner.has_all_of(plan)
@@ -307,6 +313,11 @@ class DocumentReader:
                 self._whole = self._whole.plus_constants({failure_column(""): unread})
         return self._whole
 
+    def _refuse_death(self) -> None:
+        if self._death_watch:
+            self._read_to_the_end()
+            self._death_watch.check()
+
     def _read_to_the_end(self) -> WebSedError | None:
         """Returns a failure that lies beyond all that the result depends on, where a plain run would not have read."""
         self._wants_records = False
@@ -332,9 +343,19 @@ class DocumentReader:
         return record
 
 
-def _tally_for(directives: Directives, budget: Budget) -> Tally | None:
+def _tally_for(directives: Directives, inherited: dict[str, Value], budget: Budget) -> Tally | None:
     if not directives.totals:
         return None
     from websed.results.reading.tally import Tally
 
-    return Tally(directives.totals.text, directives.totals.number, budget)
+    return Tally(directives.totals.text, directives.totals.number, budget, job_has_succeeded(inherited))
+
+
+def _death_watch_for(stage: Stage, budget: Budget) -> DeathWatch | None:
+    """Only where the block's own patterns find the tests that it judges."""
+    if not stage.finds_gaps or stage.directives.record_view or stage.directives.totals:
+        return None
+    from websed.results.reading.deaths import DeathWatch
+
+    # A log that names its runs may hold many, and only its end is surely of the last.
+    return DeathWatch(budget, only_at_end="run" in stage.names)

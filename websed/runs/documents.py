@@ -13,7 +13,13 @@ from websed.records.values import Value
 from websed.runs.fields import Fields, text_of
 
 if TYPE_CHECKING:
-    from websed.results.findings import Evidence
+    from websed.results.findings import Evidence, Fault
+
+_SUCCESSES = ("success", "successful", "succeeded", "passed", "ok")
+
+
+def job_has_succeeded(fields: Fields) -> bool:
+    return text_of(fields, "outcome").lower() in _SUCCESSES
 
 
 class DocumentFacts:
@@ -37,7 +43,15 @@ class DocumentFacts:
 
     @property
     def is_broken(self) -> bool:
-        return bool(self.error or (self.evidence and self.evidence.fault))
+        return bool(self.error or self.fault)
+
+    @property
+    def fault(self) -> Fault | None:
+        return self.what_is_left_of(self.evidence.fault if self.evidence else None)
+
+    def what_is_left_of(self, fault: Fault | None) -> Fault | None:
+        """Of a fault that it shows by itself, given its job's outcome."""
+        return fault.after_success() if fault and job_has_succeeded(self.fields) else fault
 
     def require_own_tests(self) -> None:
         """For a block that finds tests by its own patterns, where no view vouches for the document."""

@@ -8,12 +8,13 @@ from websed.errors import EmptyRun, Miss, NotFound, quoted
 from websed.records.batch import UNLISTED
 from websed.records.values import Value
 from websed.results.findings import Counts, Evidence, Fault
-from websed.runs.documents import DocumentFacts
+from websed.runs.documents import DocumentFacts, job_has_succeeded
 from websed.runs.fields import ALWAYS_INHERITED, text_of
 from websed.runs.options import Expected
 from websed.tuples import NamedTuple
 
-_GOOD_OUTCOMES = ("", "success", "successful", "succeeded", "passed", "ok")
+# The faults of a file that may be passed over.
+WITHOUT_RESULTS = (Fault.NO_RESULTS, Fault.FAILED_JOB, Fault.UNREAD_FAILURE)
 _LEAST_DROP = 20  # tests; a small suite loses a tenth too easily
 
 
@@ -98,13 +99,13 @@ class Reviewer:
 
     def _review_platform(self, platform: str, documents: list[DocumentFacts], in_run: Counts, review: Review) -> bool:
         """Returns whether it has a record of any kind."""
-        has_tests = any(_counts(documents))
-        review.passed_over.update(each.number for each in documents if self._says_nothing(each, has_tests))
+        on_platform = _counts(documents)
+        review.passed_over.update(each.number for each in documents if self._says_nothing(each, on_platform))
         kept = [each for each in documents if each.number not in review.passed_over]
         review.repeats.update(each.number for each in _repeats(kept))
         counted = [each for each in kept if each.number not in review.repeats]
 
-        review.gaps.extend(_unread(each) for each in kept if each.error and not _evidence(each).fault)
+        review.gaps.extend(_unread(each) for each in kept if each.error and not each.fault)
         if any(each.is_broken for each in kept):
             return True
         if gap := _bad_outcome(documents, in_run):
@@ -123,13 +124,13 @@ class Reviewer:
         self._baselines[platform] = current
         return True
 
-    def _says_nothing(self, document: DocumentFacts, others_have_tests: bool) -> bool:
+    def _says_nothing(self, document: DocumentFacts, on_platform: Counts) -> bool:
         evidence = _evidence(document)
         if evidence.fault is Fault.NO_TESTS and not evidence.is_log:
-            return others_have_tests  # an abstract class, or a suite that was filtered out
+            return any(on_platform)  # an abstract class, or a suite that was filtered out
         if document.within is None and not is_optional(document):
             return False
-        is_blank = evidence.fault is Fault.NO_RESULTS or (is_optional(document) and has_expired(document))
+        is_blank = _is_side_file(document, on_platform) or (is_optional(document) and has_expired(document))
         return is_blank and _place(document) not in self._places_with_results
 
     def _missing(self, documents: Sequence[DocumentFacts], present: set[str]) -> Iterator[Gap]:
@@ -151,6 +152,13 @@ class Reviewer:
         for fields in absent:
             platform = {"platform" if is_listed else UNLISTED + "platform": fields.pop("platform") or None}
             yield Gap(fields | platform | run, "It left no results.", Fault.MISSING)
+
+
+def _is_side_file(document: DocumentFacts, on_platform: Counts) -> bool:
+    """Whether it has no results, and no failure that would go untold without it."""
+    if document.within is None and text_of(document.fields, "outcome"):  # which speaks for a job's own log
+        return document.fault in WITHOUT_RESULTS
+    return document.fault is Fault.NO_RESULTS or (document.fault is Fault.FAILED_JOB and on_platform.failed > 0)
 
 
 def _naming_fields(document: DocumentFacts) -> dict[str, Value]:
@@ -180,7 +188,7 @@ def _bad_outcome(documents: Sequence[DocumentFacts], in_run: Counts) -> Gap | No
         return None
     for document in documents:
         outcome = text_of(document.fields, "outcome")
-        if outcome.lower() not in _GOOD_OUTCOMES:
+        if outcome and not job_has_succeeded(document.fields):
             return _gap(document, f"No test failed, but the job's outcome is {quoted(outcome)}.", Fault.BROKEN)
     return None
 

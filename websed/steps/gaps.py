@@ -7,14 +7,14 @@ from itertools import takewhile
 
 from websed.records.batch import Batch
 from websed.records.schema import Schema
-from websed.records.values import texts
+from websed.records.values import Value, texts
 from websed.results.findings import Counts, Evidence, Fault
 from websed.results.formats import is_console_log
 from websed.results.model import Problem
 from websed.results.reading.batches import FAULT, of_problem
 from websed.runs.documents import DocumentFacts, by_run
 from websed.runs.records import status_of
-from websed.runs.review import Gap, Reviewer, is_optional
+from websed.runs.review import WITHOUT_RESULTS, Gap, Reviewer, is_optional
 from websed.spool import Spool
 from websed.steps.base import Batches, Step, StepContext
 
@@ -58,13 +58,15 @@ class _OpenRuns:
 
     def take(self, batch: Batch, document: DocumentFacts) -> Batches:
         fault = batch.columns.get(FAULT, [None])[0]
+        if fault and not document.what_is_left_of(fault):
+            return
         is_log = is_console_log(batch.columns["format"][0])
         if fault is Fault.NO_TESTS:
             may_be_needless = True
         elif document.within is not None:
-            may_be_needless = is_log or fault is Fault.NO_RESULTS
+            may_be_needless = is_log or fault in WITHOUT_RESULTS
         else:
-            may_be_needless = is_optional(document) and fault is Fault.NO_RESULTS
+            may_be_needless = is_optional(document) and fault in WITHOUT_RESULTS
         if may_be_needless:
             self._held.append(batch, batch.weight())
         else:
@@ -95,7 +97,11 @@ class GapsInOwnRecords(Gaps):
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         counts: Counter[tuple[int, str]] = Counter()
+        last_places: dict[int, dict[str, Value]] = {}  # by document, since a block may find these fields in the text
         for batch in batches:
+            for origin, row in dict(zip(batch.origins, range(batch.size))).items():
+                place = {name: column[row] for name, column in batch.columns.items() if name in ("run", "platform")}
+                last_places |= dict.fromkeys(origin, place)
             for (origin, word), count in Counter(zip(batch.origins, texts(batch.column("status")))).items():
                 for number in origin:
                     counts[number, status_of(word) or "failed"] += count  # the next step refuses an unknown word
@@ -107,4 +113,6 @@ class GapsInOwnRecords(Gaps):
             document.require_own_tests()
         reviewer = Reviewer(context.run_options.expected)
         for run in by_run(context.documents):
-            yield from map(record_of, reviewer.review(run, is_newest=run[-1] is context.documents[-1]).gaps)
+            for gap in reviewer.review(run, is_newest=run[-1] is context.documents[-1]).gaps:
+                place = last_places.get(gap.document.number, {}) if gap.document and gap.document.error else {}
+                yield record_of(gap._replace(fields=gap.fields | place))

@@ -8,7 +8,8 @@ from websed.results.coverage.base import CoverageReader
 
 class CoverageTotal:
     def __init__(self, reader: CoverageReader) -> None:
-        self.total: tuple[int, int] | None = None  # the lines that ran, and all; once it is closed, if it was whole
+        self.total = 0, 0  # the lines that ran, and all
+        self.is_whole = False  # both are known once it is closed
         self._reader = reader
         self._has_failed = False
 
@@ -26,5 +27,6 @@ class CoverageTotal:
             self._reader.close()
         except Miss:
             return
+        self.is_whole = True
         files = list(self._reader.files())
         self.total = sum(covered for _, covered, _ in files), sum(lines for _, _, lines in files)

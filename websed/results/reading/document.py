@@ -18,10 +18,14 @@ from websed.text.chunks import Chunk, Sift
 from websed.text.clean import cleaned
 
 if TYPE_CHECKING:
+    from websed.results.reading.coverage_total import CoverageTotal
     from websed.results.reading.log_reader import LogReader
+    from websed.results.reading.unread_reports import UnreadReport
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
+# The names of files that may quote a failure, and never report one.
+_PROSE = r"(?i)(?:^|/)(?:(?:readme|changelog|changes|news)[^/]*|metadata|pkg-info|[^/]*\.(?:md|rst)\.\w+)$"
 
 
 def parse_format(text: str, line: int) -> str:
@@ -48,11 +52,14 @@ class ResultsDocument:
         self._head = b""
         self._reader: _Reader | None = None
         self._log: LogReader | None = None  # the same, if it reads a log
+        self._coverage: CoverageTotal | None = None  # or if it reads coverage
+        self._unread: UnreadReport | None = None  # for JSON or XML, until a format finds a run in it
         self._is_xml = False
         self._streams = False
         self._is_empty = True
         self._must_be_xml = path.lower().endswith((".xml", ".trx"))
         self._has_root = False
+        self._path = path
 
     def feed(self, chunk: Chunk) -> Iterator[Batch]:
         data = chunk.data
@@ -72,7 +79,7 @@ class ResultsDocument:
         check_held(self.findings.held, self._budget.limits)
 
     def new_sift(self) -> Sift | None:
-        return self._log.new_sift() if self._log else None
+        return self._log.new_sift() if self._log and not self._unread else None
 
     def conclude(self) -> list[tuple[Run, list[Test] | Table]]:
         """As `close`, for a caller that wants no records. Returns each run with the tests that it still held."""
@@ -103,11 +110,8 @@ class ResultsDocument:
             fault=self.fault,
             is_log=any(is_console_log(run.format) for run in runs),
             is_rough=any(format_named(run.format).counts_groups for run in runs),
-            coverage=self._coverage(),
+            coverage=self._coverage.total if self._coverage else None,
         )
-
-    def _coverage(self) -> tuple[int, int] | None:
-        return getattr(self._reader, "total", None)  # only a CoverageTotal has one
 
     def explanation(self) -> list[str]:
         lines = [f"{run.format}, from line {run.line}: {run.evidence[:200]}" for run in self.findings.runs]
@@ -120,6 +124,11 @@ class ResultsDocument:
     def _feed_reader(self, reader: _Reader, data: bytes) -> None:
         # XML cleans its own text, since a stray escape character would take the `<` after it along.
         reader.feed(data if self._is_xml else cleaned(data))
+        if self._unread:
+            if self.findings.has_runs:
+                self._unread = None
+            else:
+                self._unread.feed(data)
 
     def _allows(self, name: str) -> bool:
         return self._only in (None, name)
@@ -131,9 +140,15 @@ class ResultsDocument:
             from websed.results.reading.coverage_total import CoverageTotal
 
             self._has_root = True
-            return CoverageTotal(READERS[format](self._budget))
-        if re.match(r"[<{]|\[\s*\{", head) and (reader := self._file_reader(head)):
-            return reader
+            self._coverage = CoverageTotal(READERS[format](self._budget))
+            return self._coverage
+        if re.match(r"[<{]|\[\s*\{", head):
+            if reader := self._file_reader(head):
+                return reader
+            if not self._only and (self._has_root or not head.startswith("<")):
+                from websed.results.reading.unread_reports import UnreadReport
+
+                self._unread = UnreadReport()
         from websed.results.reading.log_reader import LogReader
 
         self._log = LogReader(tuple(filter(self._allows, LOG_FORMATS)), self.findings, self._budget)
@@ -159,22 +174,27 @@ class ResultsDocument:
 
     def _judge(self) -> None:
         findings = self.findings
-        if self._coverage():
+        if self._coverage and self._coverage.is_whole:
             return
+        last_line = self._log.number if self._log else 1
         if findings.runs:
-            last_line = getattr(self._reader, "number", 1)
-            self.fault, self.problem = findings.fault(last_line) or (None, None)
-            return
-        is_spoilt = findings.is_damaged or (self._must_be_xml and not self._has_root)
-        self.fault = Fault.BROKEN if is_spoilt else Fault.NO_RESULTS
-        if self._is_empty:
-            message = "The file is empty."
-        elif self._must_be_xml and not self._has_root:
-            message = "The file is not XML, or is cut short."
-        elif self._only:
-            message = f"It holds no results of {format_named(self._only).title}."
+            self.fault, self.problem = findings.fault(last_line, is_log=bool(self._log)) or (None, None)
+        elif self._unread and (failure := self._unread.failure()):
+            self.fault, self.problem = Fault.BROKEN, failure
         else:
-            message = "It holds no test results in any format that WebSed knows."
-        self.problem = Problem(message, 1)
-        if trouble := findings.sign_of_trouble():
-            self.problem = trouble._replace(message=f"There are no test results. {trouble.message}")
+            fault, trouble = findings.fault_without_runs(last_line)
+            if re.search(_PROSE, self._path) and fault is not Fault.BROKEN:
+                fault = Fault.NO_RESULTS
+            self.fault = Fault.BROKEN if self._must_be_xml and not self._has_root else fault
+            self.problem = Problem(self._why_no_results(), 1)
+            if trouble:
+                self.problem = trouble._replace(message=f"There are no test results. {trouble.message}")
+
+    def _why_no_results(self) -> str:
+        if self._is_empty:
+            return "The file is empty."
+        if self._must_be_xml and not self._has_root:
+            return "The file is not XML, or is cut short."
+        if self._only:
+            return f"It holds no results of {format_named(self._only).title}."
+        return "It holds no test results in any format that WebSed knows."

@@ -14,6 +14,7 @@ from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogR
 from websed.results.reading.endings import Endings
 from websed.results.reading.prefixes import time_in_prefix, without_label, without_prefix
 from websed.results.reading.rule_book import RuleBook, lines_between, rule_book
+from websed.results.reading.unread_summaries import UnreadSummaries
 from websed.text.chunks import Sift, Unread
 from websed.text.clean import count_lines
 
@@ -33,7 +34,8 @@ class LogReader:
         self._book = rule_book(names, wants_passes=False)
         self._awaits_run = findings.wants_passes  # until one begins, no line can be a pass
         self._formats: list[LogFormat] = [LOG_FORMATS[name](name, findings, budget, self) for name in names]
-        self._owners: list[LogRules] = [*self._formats, Endings(findings, self)]
+        self._summaries = UnreadSummaries(findings, self)
+        self._owners: list[LogRules] = [*self._formats, Endings(findings, self), self._summaries]
         self._follower: Follower | None = None
         self._kept_bytes = 0
         self._labels: set[str] = set()
@@ -125,6 +127,7 @@ class LogReader:
     def close(self) -> None:
         if time := self._last_time():
             self._findings.note_time(time)
+        self._summaries.close()
         for format in self._formats:
             format.close()
         # It and its formats refer to each other, so it is freed late, perhaps a thousand logs from now.
@@ -174,9 +177,16 @@ class LogReader:
     def _apply_rules(self, signs: list[int]) -> None:
         text = self.text
         served = None
-        for owner, rule in self._book.rules_for(frozenset(signs)):
-            if owner != served and (found := rule.match(text, 0, LONGEST_MATCHED)):
-                rule.handler(self._owners[owner], found)
+        was_read = False  # as part of a run
+        for number, rule in self._book.rules_for(frozenset(signs)):
+            owner = self._owners[number]
+            if owner is served or (was_read and owner is self._summaries):
+                continue
+            if found := rule.match(text, 0, LONGEST_MATCHED):
+                ended = run if (run := getattr(owner, "run", None)) and run.has_ended else None
+                rule.handler(owner, found)
+                if (run := getattr(owner, "run", None)) and run is not ended and not run.is_discarded:
+                    was_read = True
                 served = owner
         if self.text != text:  # it has lost a label
             self._apply_rules(signs)

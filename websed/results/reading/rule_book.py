@@ -12,6 +12,7 @@ from websed.results.log_format import LONGEST_MATCHED, LogRules, Rule
 from websed.results.reading.endings import Endings
 from websed.results.reading.prefixes import without_prefix
 from websed.results.reading.signs import SignSearch
+from websed.results.reading.unread_summaries import UnreadSummaries
 from websed.text.chunks import Chunk
 
 BYTES_FOR_EACH_SIGN = 1000  # with signs closer than this, sifting does not pay
@@ -72,4 +73,6 @@ def lines_between(data: bytes, start: int, end: int) -> int:
 
 @lru_cache(maxsize=64)
 def rule_book(names: tuple[str, ...], wants_passes: bool) -> RuleBook:
-    return RuleBook([*map(LOG_FORMATS.__getitem__, names), Endings], wants_passes)
+    """Another tool's summary matters only to a reader who has asked for every format."""
+    shared = [Endings, UnreadSummaries] if len(names) == len(LOG_FORMATS) else [Endings]
+    return RuleBook([*map(LOG_FORMATS.__getitem__, names), *shared], wants_passes)

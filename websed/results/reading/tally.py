@@ -7,14 +7,16 @@ from collections.abc import Iterator
 
 from websed.errors import Miss, WebSedError
 from websed.limits import Budget
+from websed.results.findings import as_cause
 from websed.results.reading.document import ResultsDocument
 from websed.text.chunks import Chunk
 
 
 class Tally:
-    def __init__(self, format: str, line: int, budget: Budget) -> None:
+    def __init__(self, format: str, line: int, budget: Budget, job_has_succeeded: bool) -> None:
         self.document = ResultsDocument(format, budget, wants_passes=False)
         self._line = line
+        self._job_has_succeeded = job_has_succeeded
         self._failure: WebSedError | None = None
 
     def watching(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
@@ -31,7 +33,8 @@ class Tally:
         """Once every chunk has passed. Counts over a broken run would look fine, so that is a miss."""
         if self._failure:
             raise self._failure
-        if problem := self.document.problem:
-            sentence = problem.message.removesuffix(".")
-            raise Miss(sentence[0].lower() + sentence[1:], f"see its line {problem.line}", self._line)
+        fault = self.document.fault
+        is_allowed = self._job_has_succeeded and fault and not fault.after_success()
+        if (problem := self.document.problem) and not is_allowed:
+            raise Miss(as_cause(problem), f"see its line {problem.line}", self._line)
         return self.document.findings.totals()._asdict()
