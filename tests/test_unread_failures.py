@@ -47,6 +47,8 @@ MADE_UP_REPORTS = [
     '{"testStatus": {"_type": {"_name": "String"}, "_value": "Failure"}}',
     '{"browsers": {}, "result": {"1": [{"suite": ["Till"], "success": false}]}}',
     '{"type": "test", "name": "adds", "event": "failed"}\n{"type": "test", "na',
+    '{"action": "fail", "testId": "adds"}',
+    '{"suites": [], "summary": {"failure_count": 1}}',
     '{"tests": 2, "failures": 0, "errors": 1, "testsuites": []}',
     '[\n{"testName": "adds", "status": "timedOut"}]',
 ]

@@ -27,6 +27,7 @@ _OTHER_WORDS = """
 _WORDS = _TESTS | _PASSES | frozenset(_OTHER_WORDS.split())
 
 _LONGEST_SUMMARY = 300
+_WORD = r"[^\W\d]+"
 _EXPECTED = r"\d+ (?:failed as expected|(?:expected|known) (?:fail|issue)\w*)|expected fail\w*:? *\d+"
 _COUNT = r"(?<![\d.:])(?P<before>\d+)(?:(?: out of | of |/)\d+)? (?:(?:test|spec|scenario|example|case|suite)s? ){0,2}"
 _RED = (
@@ -41,9 +42,9 @@ def counts_failures(line: str) -> bool:
         return False
     line = re.sub(_EXPECTED, "", line.lower())
     label, counts = _without_label(line)
-    words = _words_of(counts)
-    if not words <= _WORDS or not _has_red_count(counts):
+    if not _has_red_count(counts):
         return False
+    words = _words_of(counts)
     if words & _TESTS or "executed" in words:
         return True
     if label:
@@ -53,15 +54,17 @@ def counts_failures(line: str) -> bool:
 
 
 def _words_of(text: str) -> set[str]:
-    return set(re.findall(r"[^\W\d]+", text))
+    return set(re.findall(_WORD, text))
 
 
 def _without_label(line: str) -> tuple[str, str]:
     """What has other words may come first, as in `[info] ` or `Firefox 140 (Linux): `."""
-    for mark in re.finditer(r"^|[:\]] ", line):
-        if _words_of(line[mark.end() :]) <= _WORDS:
-            return line[: mark.end()], line[mark.end() :]
-    return "", line
+    others = [word.end() for word in re.finditer(_WORD, line) if word[0] not in _WORDS]
+    if not others:
+        return "", line
+    mark = re.compile(r"[:\]] |$").search(line, others[-1])
+    assert mark
+    return line[: mark.end()], line[mark.end() :]
 
 
 def _has_red_count(counts: str) -> bool:
