@@ -182,6 +182,16 @@ def test_a_host_reuses_a_provisional_list_as_it_does_any_document(github):
     assert (verdict(3600), verdict(0)) == ("passed\n", "failed\n")
 
 
+def test_a_step_that_may_fail_does_not_break_a_job_that_succeeded(github, verdicts):
+    log = GREEN + "##[group]Run flaky-upload\n##[endgroup]\n##[error]Process completed with exit code 1.\n"
+    github.add("success", {"test": ("success", log)})
+    github.add("failure", {"test": ("success", log), "lint": ("failure", LINT)})
+    github.add("failure", {"test": ("success", log)})
+    github.add("failure", {"test": ("failure", log)})
+    expected = ["1 test passed", "2 lint broken", "2 test passed", "3 test broken", "4 test broken"]
+    assert verdicts(github.address, "github-actions", by="platform") == expected
+
+
 def test_a_completed_github_run_with_no_conclusion_is_not_green(github, verdicts):
     github.add("success", {"test": PASSES})
     github.runs[0]["conclusion"] = None
