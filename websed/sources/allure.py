@@ -11,11 +11,7 @@ from websed.errors import LimitExceeded, SourceError
 from websed.limits import Budget
 from websed.sources.base import Opener, Source
 from websed.sources.document import Document, relative_url
-
-# The document is JSON texts with this between them: for each file an object with its name, and then what it holds.
-SEPARATOR = b"\x1e"
-NAME_KEY = "allure file"
-ERROR_KEY = "error"
+from websed.text.joined_files import SEPARATOR, file_part, unread_part
 
 _UUID = r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _RESULT = r"-(?:result|container|globals)\.json(?:\.tmp)?\Z"  # a .tmp is left by a run that died while it wrote
@@ -129,10 +125,8 @@ def _beside(path: str) -> str:
 
 def _read(opener: Opener, budget: Budget, file: Source) -> tuple[Document | None, bytes]:
     """The file's part of the whole. One that cannot be read does not keep the others from being counted."""
-    import json
-
     budget.check()
-    heading = {NAME_KEY: posixpath.basename(file.path)}
+    name = posixpath.basename(file.path)
     data = bytearray()
     try:
         document = file.open(opener, budget)
@@ -145,5 +139,5 @@ def _read(opener: Opener, budget: Budget, file: Source) -> tuple[Document | None
     except LimitExceeded:
         raise
     except SourceError as error:
-        return None, json.dumps(heading | {ERROR_KEY: error.cause.removeprefix("cannot read it: ")}).encode()
-    return document, b"%s%s%s\n" % (json.dumps(heading).encode(), SEPARATOR, data.replace(SEPARATOR, b" "))
+        return None, unread_part(name, error.cause.removeprefix("cannot read it: "))
+    return document, file_part(name, data)

@@ -15,7 +15,7 @@ from websed.results.formats.distinct_names import number_repeats
 from websed.results.formats.json_values import objects, seconds, text, texts
 from websed.results.json_format import JsonFormat
 from websed.results.model import Problem, Run, Status, Test
-from websed.sources.allure import ERROR_KEY, NAME_KEY, SEPARATOR
+from websed.text.joined_files import ERROR_KEY, NAME_KEY, SEPARATOR
 from websed.tuples import NamedTuple
 
 _STATUSES: dict[str, Status] = {"passed": "passed", "skipped": "skipped"}  # any other is red
