@@ -21,6 +21,7 @@ class Point:
         self.line = line
         self.status: Status = "passed" if is_ok else "failed"
         self.is_todo = False
+        self.heading: str | None = None  # tape's, if it takes that to tell this from another of its name
         self.reason: str | None = None
         self.duration: float | None = None
         self.before: list[str] = []  # what was printed since the last result

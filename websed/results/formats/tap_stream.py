@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 
 from websed.results.formats.distinct_names import number_repeats
 from websed.results.formats.tap_point import Point
@@ -15,6 +16,7 @@ _MARGIN = r"(?P<margin>(?:# )*[ \t]*)"
 _RESULT = r"(?P<not>not )?ok(?: +(?P<number>[0-9]{1,9}))?(?P<dash> +-)?(?: +(?P<text>[^\t ].*)|$)"
 _STRUCTURE = _MARGIN + r"(?:(?:not )?ok(?: |$)|1\.\.[0-9]|K?TAP version|selftests: )"
 _MOST_LINES_BEFORE = 200
+_KERNEL_VERSIONS = ("KTAP version 1", "TAP version 14")
 
 
 class Stream:
@@ -23,6 +25,10 @@ class Stream:
         self.version = version
         self.tree = Tree()
         self.last: Point | None = None
+        self.last_depth = 0
+        self.last_line = 0  # of the last result, or of the plan, comments or YAML that follow it
+        self.braces: list[int] = []  # the depth of each that is open
+        self.subtest_margin: str | None = None  # of the last `# Subtest`
         self.has_sure_result = False
         self.is_in_selftest = False
         self.has_announced_more = False
@@ -36,14 +42,25 @@ class Stream:
         return bool(self.version or has_plan or self.has_sure_result or self.has_announced_more or self.run.death)
 
     @property
+    def has_only_headings(self) -> bool:
+        return not self.last and self.tree.root.plan is None and not self.is_in_selftest and not self.run.death
+
+    @property
+    def is_in_braces(self) -> bool:
+        """A test's name may end in a brace too, so a subtest must have followed."""
+        return bool(self.braces) and self.tree.is_in_subtest
+
+    @property
     def is_whole(self) -> bool:
         root = self.tree.root
+        if self.is_in_braces:
+            return False
         if self.has_announced_more and not root.plan_is_last:
             return False
         if root.plan is not None:
             return len(root.points) >= root.plan or root.plan_is_last
         # KTAP may leave out its plan, and before Linux 5.10 KUnit had one only for each suite.
-        is_kernel = self.version in ("KTAP version 1", "TAP version 14") and bool(root.points)
+        is_kernel = self.version in _KERNEL_VERSIONS and bool(root.points)
         return is_kernel and all(point.subtests_had_plan_first and point.duration is None for point in root.points)
 
 
@@ -60,6 +77,7 @@ class TapStreams(LogFormat):
         stream, self.stream = self.stream, None
         if stream:
             _drop_timings(stream.tree.root.points)
+            _drop_needless_headings(stream.tree.root.points)
             self.report(stream)
 
     def report(self, stream: Stream) -> None:
@@ -84,8 +102,8 @@ class TapStreams(LogFormat):
         self.stream = Stream(self.run_for_stream(), version)
         return self.stream
 
-    def _unfinished(self) -> Stream | None:
-        if self.stream and not self.stream.tree.root.is_full:
+    def _unfinished(self, is_indented: bool = False) -> Stream | None:
+        if self.stream and (not self.stream.tree.root.is_full or (is_indented and self.stream.braces)):
             return self.stream
         return None
 
@@ -93,7 +111,7 @@ class TapStreams(LogFormat):
         """None for a line that only looks like TAP: it is in a comment, or indented with no run around it."""
         if len(margin.expandtabs()) < 2:
             return 0
-        stream = self._unfinished()
+        stream = self._unfinished(is_indented=True)
         if stream is None or (margin.startswith("#") and not stream.is_in_selftest):
             return None
         return len(margin.expandtabs())
@@ -101,8 +119,10 @@ class TapStreams(LogFormat):
     @on(r" ?(?P<version>K?TAP version [0-9]{1,2})$", "TAP version ")
     def _version(self, found: Found) -> None:
         stream = self.stream
-        is_repeated = stream and stream.version and not stream.last and stream.tree.root.plan is None
-        if not is_repeated:
+        if stream and stream.has_only_headings and not (stream.version and stream.has_announced_more):
+            stream.version = stream.version or found["version"]
+            stream.has_announced_more = False
+        else:
             self._start(found["version"])
         self._follow_comments()
 
@@ -112,10 +132,11 @@ class TapStreams(LogFormat):
         stream.is_in_selftest = stream.has_announced_more = True
         self._follow_comments()
 
-    @on(r"[ \t]*# Subtest(?::|$)", "# Subtest")
+    @on(r"(?P<margin>[ \t]*)# Subtest(?::|$)", "# Subtest")
     def _subtest(self, found: Found) -> None:
-        stream = self._unfinished() or self._start()
-        stream.has_announced_more = True
+        stream = self._unfinished(is_indented=bool(found["margin"])) or self._start()
+        stream.has_announced_more |= not (found["margin"] and stream.braces)
+        stream.subtest_margin = found["margin"]
         self._follow_comments()
 
     @on(_MARGIN + r"1\.\.(?P<plan>[0-9]{1,9})(?: *#\s*(?P<skip>(?i:skip)\S*)?\s*(?P<reason>.*))?$", "1..")
@@ -128,7 +149,11 @@ class TapStreams(LogFormat):
         if stream is None or (depth == 0 and not _takes_plan(stream, plan)):
             stream = self._start()
         if not found["margin"].startswith("#"):  # a selftest is judged by its exit status, and many miscount
-            stream.tree.level(depth).set_plan(plan)
+            level = stream.tree.level(depth)
+            level.set_plan(plan)
+            # KUnit indents a suite's heading with its cases, and gives no totals for a suite of one case.
+            is_suite = found["margin"] == stream.subtest_margin and not level.plan_is_last
+            level.is_counted |= is_suite and stream.version in _KERNEL_VERSIONS
         if depth == plan == 0 and found["skip"]:
             stream.skip_reason = found["reason"]
         self._follow_comments()
@@ -150,12 +175,28 @@ class TapStreams(LogFormat):
         is_bare = stream.version is not None and not found["dash"]
         is_kunit = stream.version == "TAP version 14" and any(f"# {point.name}: " in line for line in point.before)
         explains_first = stream.is_in_selftest or is_bare or is_kunit
+        if is_bare and stream.version == "TAP version 13" and not depth and stream.tree.root.plan is None:
+            point.heading = self._tape_heading(stream)
         stream.tree.add(point, depth)
-        stream.last = point
+        if stream.version == "KTAP version 1" and not stream.is_in_selftest:
+            stream.tree.level(depth).is_counted = True
+        stream.last, stream.last_depth = point, depth
+        stream.braces = [outer for outer in stream.braces if outer < depth]
+        if text == "{" or text.endswith(" {"):
+            stream.braces.append(depth)
         stream.has_sure_result |= number == 1 or bool(found["not"] and (number or found["dash"]))
         if depth == 0:
             stream.is_in_selftest = stream.has_announced_more = False
         self._follow_comments(point, is_explained=point.status == "failed" and not explains_first)
+
+    def _tape_heading(self, stream: Stream) -> str | None:
+        """tape gives a test's name as a comment, and then a result for each of its assertions."""
+        last = stream.last
+        if not last or last.line < self.log.number - 1:
+            for line in reversed(self._lines_since_result()):
+                if line.startswith("# "):
+                    return line[2:]
+        return last.heading if last else None
 
     def _stream_of_result(self, found: Found) -> Stream | None:
         number = int(found["number"] or 0)
@@ -163,23 +204,34 @@ class TapStreams(LogFormat):
             follows_strays = number == 1 and not stream.is_sure
             if not follows_strays:
                 return stream
-        elif self.stream and 1 < number <= len(self.stream.tree.root.points) + 1:
-            return self.stream  # one more than was planned
-        elif self.stream and found["not"] and not number:
+        elif self.stream and self._is_beyond_plan(self.stream, found):
             return self.stream
         if number or found["not"] or found[0].startswith("ok - "):
             return self._start()
         return None
 
-    # Subtests may also follow their parent: `ok 1 - cart {`, the subtests, and `}`.
-    def _closes_braces(self, line: str) -> bool:
-        if line.strip() != "}" or not self.stream or not self.stream.tree.is_in_subtest:
-            return False
-        tree = self.stream.tree
-        depth = len(line.expandtabs()) - 1
-        if parents := tree.level(depth).points:
-            tree.adopt(parents[-1], depth)
-        return True
+    def _is_beyond_plan(self, stream: Stream, found: Found) -> bool:
+        """Of a result after the plan was met. Else it starts another run, or is some program's `ok 200`."""
+        root = stream.tree.root
+        is_next_line = self.log.number == stream.last_line + 1
+        if not found["number"]:
+            has_no_numbers = stream.last is not None and stream.last.number is None
+            return bool(found["not"]) or (is_next_line and has_no_numbers and not root.plan_is_last)
+        number = int(found["number"])
+        return number != 1 and (is_next_line or bool(found["dash"]) or 0 < number <= len(root.points) + 1)
+
+    def _takes_brace(self, stream: Stream, line: str) -> bool:
+        """Subtests may also follow their parent: `ok 1 - cart {`, the subtests, and `}`. After YAML, `{` is alone."""
+        brace, depth = line.lstrip(), len(line.expandtabs()) - 1
+        if brace == "{" and stream.last and stream.last.yaml and depth == stream.last_depth:
+            stream.braces.append(depth)
+            return True
+        if brace == "}" and stream.braces[-1:] == [depth]:
+            stream.braces.pop()
+            if parents := stream.tree.level(depth).points:
+                stream.tree.adopt(parents[-1], depth)
+            return True
+        return False
 
     @on(r"[ \t]*Bail out!\s*(?P<reason>.*)", "Bail out!")
     def _bail_out(self, found: Found) -> None:
@@ -205,6 +257,10 @@ class TapStreams(LogFormat):
 
     def _follow_comments(self, point: Point | None = None, is_explained: bool = False) -> None:
         """Comments and YAML hold what the tests print. If the point `is_explained`, they are its details."""
+        stream = self.stream
+        if stream is None:
+            return
+        stream.last_line = self.log.number
 
         def take(line: str) -> bool:
             text = line.lstrip()
@@ -212,12 +268,16 @@ class TapStreams(LogFormat):
             if point and text == "---" and is_indented and not point.yaml:
                 self._follow_yaml(point, line.removesuffix(text))
                 return True
-            if self._closes_braces(line):
+            if text in ("{", "}") and self._takes_brace(stream, line):
+                self._follow_comments()
                 return True
             # Mocha gives the error as indented lines, and Perl starts it with an empty one.
             is_comment = text.startswith("#") or (is_explained and (is_indented or not line))
             if not is_comment or self._has_rule_for(line):
+                if stream.is_in_braces:  # no rule looks for the closing one
+                    self._follow_comments()
                 return False
+            stream.last_line = self.log.number
             if point and is_explained:
                 self.log.keep(point.comments, line)
             return True
@@ -261,6 +321,13 @@ def _takes_plan(stream: Stream, plan: int) -> bool:
     if root.plan is not None:
         return False
     return stream.is_sure or (len(root.points) == plan and not any(point.number for point in root.points))
+
+
+def _drop_needless_headings(points: list[Point]) -> None:
+    names = Counter(point.name for point in points)
+    for point in points:
+        if not point.name or names[point.name] == 1:
+            point.heading = None
 
 
 def _drop_timings(points: list[Point]) -> None:

@@ -18,7 +18,7 @@ class Level:
         self.points: list[Point] = []
         self.plan: int | None = None
         self.plan_is_last = False
-        self.is_counted = False  # the tool states totals for these subtests, so each is a test in its own right
+        self.is_counted = False  # the tool counts these subtests, so each is a test in its own right
 
     @property
     def is_full(self) -> bool:
@@ -34,7 +34,7 @@ class Level:
         if len(self.points) != self.plan:
             return f"The plan is for {self.plan} tests, but the log has results for {len(self.points)}."
         numbers = [point.number for point in self.points if point.number is not None]
-        if len(set(numbers)) < len(numbers) or max(numbers, default=0) > self.plan:
+        if len(set(numbers)) < len(numbers) or not all(1 <= number <= self.plan for number in numbers):
             return "The tests' numbers do not fit the plan: one is repeated, or another is missing."
         return None
 
@@ -81,7 +81,7 @@ class Tree:
 
     def tests(self, suite: str | None = None) -> Iterator[Test]:
         for point in self.root.points:
-            yield from _tests_of(point, suite)
+            yield from _tests_of(point, " > ".join(filter(None, [suite, point.heading])) or None)
         for level in self._open[1:]:  # the log ends before their parent's result
             for point in level.points:
                 yield from (test for test in _tests_of(point, suite) if test.status == "failed")
