@@ -20,6 +20,8 @@ _RUNNING = (
 )
 _DOC_TESTS = r" *Doc-tests (?P<crate>[\w-]+)$"
 _PLAN = r"running (?P<count>[0-9]{1,9}) tests?$"
+# What a cut leaves of that line, or of the timestamp or other prefix that it has. No harness ends with such words.
+_TORN_PLAN = r"(?:r|ru|run|runn|runni|runnin|running(?: [0-9]+(?: te?s?)?)?|[-0-9:.,/TZ +#<>\[\]]+|.*\t[-0-9:.T]*)$"
 _SUMMARY = (
     r"test result: (?P<word>ok|FAILED)\. (?P<passed>[0-9]{1,9}) passed; (?P<failed>[0-9]{1,9}) failed; "
     r"(?P<ignored>[0-9]{1,9}) ignored(?:; (?P<measured>[0-9]{1,9}) measured)?"
@@ -45,6 +47,7 @@ class Cargo(LogFormat):
         self._targets: list[_Target] = []
         self._crate = ""
         self._is_awaiting_output = False  # of the last target
+        self._torn_line = 0  # if the log ends here, it was cut as a target started
         self._failure: Problem | None = None
         self._tests_do_not_build = False
 
@@ -63,6 +66,11 @@ class Cargo(LogFormat):
     @on(_DOC_TESTS, "Doc-tests ")
     def _doc_target(self, found: Found) -> None:
         self._announce(_Target(f"Doc-tests {found['crate']}", "", self.log.number, is_doc=True))
+
+    @on(r"     Running(?: [^`]*[^`)])?$|   Doc-tests$", "  Running", "  Doc-tests")
+    def _torn_target(self, found: Found) -> None:
+        if self._binaries:
+            self._torn_line = self.log.number
 
     @on(_PLAN, "running ")
     def _plan(self, found: Found) -> None:
@@ -93,7 +101,8 @@ class Cargo(LogFormat):
         binaries = self._binaries
         for binary, suite in zip(binaries, self._suites(binaries)):
             binary.report(suite)
-        if self._is_awaiting_output and len(self._targets) > len(binaries):
+        is_torn = 0 < self._torn_line == self.log.number
+        if is_torn or (self._is_awaiting_output and len(self._targets) > len(binaries)):
             self.begin()
         elif self._failure and (self._targets or binaries or self._tests_do_not_build):
             run = binaries[-1].run if binaries else self.begin()
@@ -110,6 +119,8 @@ class Cargo(LogFormat):
 
     def _await_output(self, text: str) -> bool:
         self._is_awaiting_output = not text
+        if re.match(_TORN_PLAN, text[:LONGEST_MATCHED]) and len(self._targets) > len(self._binaries):
+            self._torn_line = self.log.number
         return not text
 
     def _begin_binary(self, planned: int) -> None:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from websed.limits import Budget
 from websed.results.findings import Findings
-from websed.results.formats.go_package import STATUSES, Case, Package, build_error
+from websed.results.formats.go_package import CRASH, NO_TESTS, STATUSES, Case, Package, build_error
 from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, on
 from websed.results.model import Problem, Test
 
@@ -19,6 +19,9 @@ _TURN = rf"=== (?P<word>RUN|CONT|NAME|PAUSE) +{_NAME}"
 _RESULT = rf"--- (?P<word>PASS|FAIL|SKIP): {_NAME}(?: \({_SECONDS}(?:s| seconds)\)|$)"
 # ok      example.org/shop    0.002s
 _PACKAGE = rf"(?P<word>ok|FAIL)(?:\t|  )\s*(?P<package>\S+)\s+(?:{_SECONDS}s|\(cached\))(?:\s|$)"
+# ?       example.org/shop/docs   [no test files]
+_WITHOUT_TESTS = r"\?\s+\S+\s+\[no test files\]$|\s+\S+\s+coverage: 0\.0% of statements$"
+_LONGEST_PANIC = 20  # lines, above its stack
 UNBUILT = r"FAIL\s+(?P<package>\S+) \[(?:build|setup) failed\]"
 
 
@@ -32,6 +35,8 @@ class Go(LogFormat):
         self._left_open: dict[str, int] = {}  # tests that had not finished when their package did, and its index
         self._compiled: dict[str, list[str]] = {}  # what the compiler said of each package
         self._build_failure: Problem | None = None
+        self._stray_failure: Problem | None = None  # since the last package, and so of one whose own line is missing
+        self._empty_at = 0  # the line on which a package that ran no test will be summed up
 
     def reset(self) -> None:
         self._speaker: Case | None = None  # whose output this is
@@ -55,6 +60,7 @@ class Go(LogFormat):
         if package is None or package.outcome or (package.verdict == "failed" and found["word"] == "ok"):
             package = self._begin_quiet_package(found)
         package.name = found["package"]
+        self._stray_failure = None
         package.outcome = "passed" if found["word"] == "ok" else "failed"
         self._note_end(package)
         if package.outcome == "passed":
@@ -68,6 +74,32 @@ class Go(LogFormat):
         run = self.begin()
         run.add(build_error(name, output, self.log.number))
         run.end()
+
+    @on(NO_TESTS, NO_TESTS)
+    def _no_tests(self, found: Found) -> None:
+        """The package's line repeats this only if packages were named on the command line."""
+        verdict_line = self.log.number + 1
+
+        def read_on(text: str) -> bool:
+            is_own = text == "PASS" if self.log.number == verdict_line else text.startswith("coverage: ")
+            if is_own:
+                self._empty_at = self.log.number + 1
+            return is_own
+
+        self.log.follow(read_on)
+
+    # Without -v, these are all that shows of a package if the log is cut before the end of its own line.
+    @on(r"FAIL\t|WARNING: DATA RACE$", "FAIL\t", "WARNING: DATA RACE")
+    def _note_stray_failure(self, found: Found | None = None) -> None:
+        if self._packages and not self._stray_failure:
+            self._stray_failure = self.problem("A Go package fails or is cut short, after the last one that ended.")
+
+    @on(r"goroutine [0-9]+ .*\]:$", "goroutine ")
+    def _stack(self, found: Found) -> None:
+        if self._packages and not self._stray_failure:
+            since = min(self.log.number - self._packages[-1].last_line - 1, _LONGEST_PANIC)
+            if any(text.startswith(CRASH) for text in islice(self.log.lines_before(), since)):
+                self._note_stray_failure()
 
     # Under "# example.org/shop [example.org/shop.test]":
     # cart_test.go:3:30: undefined: missing
@@ -91,10 +123,11 @@ class Go(LogFormat):
         for package in self._packages:
             package.report()
         # The line that says "build failed" comes much later, and may have been cut off.
-        if self._build_failure and self.findings.has_runs:
-            self.findings.runs[-1].fail(self._build_failure)
+        if (failure := self._build_failure or self._stray_failure) and self.findings.has_runs:
+            self.findings.runs[-1].fail(failure)
 
     def _begin_package(self) -> Package:
+        self._stray_failure = None
         self._packages.append(Package(self.begin(), self.log))
         return self._packages[-1]
 
@@ -107,7 +140,7 @@ class Go(LogFormat):
                 package.note_output(text)
                 if text == "PASS":
                     package.verdict = "passed"
-        elif "[no tests to run]" not in self.log.text:
+        elif "[no tests to run]" not in self.log.text and self.log.number != self._empty_at:
             package.run.add(Test(None, "passed", self.log.number, found["package"], duration=_seconds(found)))
         return package
 
@@ -135,7 +168,9 @@ class Go(LogFormat):
         """Below the last package, this says that any of them failed, even one whose lines were lost."""
         if text == "FAIL":
             self._packages[-1].run.fail(self.problem("Go says that a package failed."))
-        return False
+        elif re.match(r"panic: |--- F|FAI?$|=== R", text):  # even if the line is cut too short for its rule
+            self._note_stray_failure()
+        return bool(re.match(_WITHOUT_TESTS, text[:LONGEST_MATCHED]))
 
     def _read(self, text: str) -> bool:
         """Each line up to the end of the package."""

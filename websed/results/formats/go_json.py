@@ -7,7 +7,7 @@ import re
 from websed.limits import Budget
 from websed.results.findings import Findings
 from websed.results.formats.go import UNBUILT
-from websed.results.formats.go_package import STATUSES, Case, Package, build_error
+from websed.results.formats.go_package import NO_TESTS, STATUSES, Case, Package, build_error
 from websed.results.formats.json_lines import Event, JsonLines, number_at, text_at
 from websed.results.log_format import Found, Log, on
 from websed.results.model import Problem, Test
@@ -112,7 +112,9 @@ class GoJson(JsonLines):
             package.verdict = STATUSES[text.lower()]
         elif not name and re.match(UNBUILT, text):
             self._unbuilt.add(path)
-        elif not name and not package.cases and re.match(_ONLY_COUNTED, text):
+        elif not name and text == NO_TESTS:
+            package.has_no_tests = True
+        elif not name and not package.cases and not package.has_no_tests and re.match(_ONLY_COUNTED, text):
             package.run.add(Test(None, "passed", self.log.number, package.name))
         elif key in self._latest and not re.match(_FRAMING, text):
             package.keep_output(self._latest[key], text)

@@ -10,6 +10,7 @@ from websed.results.log_format import Log
 from websed.results.model import Problem, Run, Status, Test
 
 STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
+NO_TESTS = "testing: warning: no tests to run"
 CRASH = ("panic: ", "fatal error: ", "*** Test killed", "signal: ")
 
 
@@ -36,6 +37,7 @@ class Package:
         self.outcome: Status | None = None  # what `go test` made of it
         self.last_line = run.line
         self.crash: str | None = None
+        self.has_no_tests = False
 
     def start(self, name: str, line: int) -> Case:
         case = self.open[name] = Case(name, line)
