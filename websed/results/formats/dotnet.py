@@ -51,6 +51,7 @@ class Dotnet(LogFormat):
         self._hints: dict[str | None, Test] = {}  # failures that xUnit has named, and VSTest not yet
         self._tries: dict[str | None, int] = {}
         self._last_try = 1
+        self._retried: list[str] = []  # failures that are marked with their try
 
     def close(self) -> None:
         self._traces.close()
@@ -225,6 +226,8 @@ class Dotnet(LogFormat):
         is_retry = attempt > self._tries.get(name, attempt)
         test = self._failures[name] if is_retry else self._add_failure(name, found["time"])
         self._tries[name] = attempt
+        if found["try"] and not is_retry:
+            self._retried.append(name)
         lines = self._traces.of(test)
         self.log.forget(lines)
         self._follow_indented(lines)
@@ -237,6 +240,15 @@ class Dotnet(LogFormat):
             return is_own
 
         self.log.follow(follower)
+
+    @on(rf"(?P<status>passed|skipped) \(try \d{{1,9}}\) (?P<name>.+?)(?: \({_TIME}\))?$", "ed (try ")
+    @on(r"  (?P<name>\S.*) failed -> (?P<status>passed) \(\d+ attempts\)$", " failed -> passed (")
+    def _platform_retried(self, found: Found) -> None:
+        if test := self._failures.get(found["name"]):
+            if found["status"] == "passed":
+                pass_on_retry(test)
+            else:
+                test.status = "skipped"
 
     @on(rf"(?P<status>passed|skipped) (?P<name>[^(].*) \({_TIME}\)$", "passed ", "skipped ", only_passes=True)
     def _platform_passed(self, found: Found) -> None:
@@ -252,14 +264,29 @@ class Dotnet(LogFormat):
             self._aborted(found)
         elif found["verdict"] != "Passed":
             run.fail(self.problem(f'dotnet test sums up the run as "{found["verdict"]}".'))
-        for name, attempt in self._tries.items():
-            if attempt < self._last_try:  # it did not fail again. If it never ran again, the totals still count it.
-                pass_on_retry(self._failures[name])
 
     @on(r"  duration: \d", "  duration: ")
     def _platform_summary_end(self, found: Found) -> None:
         if self._is_in_summary:
+            self._settle_retries()
             self._count_summary()
+
+    def _settle_retries(self) -> None:
+        """A try that passes may not be shown. It is inferred where that leaves as many failures as are counted."""
+        failing = {name for name, test in self._failures.items() if test.status == "failed"}
+        not_again = {name for name, attempt in self._tries.items() if attempt < self._last_try}
+        for names in (not_again.union(self._retried), not_again, not_again.intersection(self._retried)):
+            if len(failing - names) >= self._totals.failed:
+                for name in failing & names:
+                    pass_on_retry(self._failures[name])
+                return
+
+    # From the platform, and from Coverlet.
+    @on(r" +\S.* - \w.*: [\d.,]+ ?% < [\d.,]+ ?% threshold$", "% threshold")
+    @on(r" *The \w+ \w+ coverage is below the specified ", "coverage is below the specified")
+    def _coverage_gate(self, found: Found) -> None:
+        if self.run:
+            self.run.fail(self.problem("The coverage is below its threshold."))
 
     @on(r"Discovered \d+ tests?\b|Test discovery summary: ", "Discovered ", "Test discovery summary")
     def _platform_listing(self, found: Found) -> None:
