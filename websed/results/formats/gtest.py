@@ -1,15 +1,17 @@
-"""GoogleTest, also with --gtest_brief."""
+"""GoogleTest, also with --gtest_brief, and Lua's busted, which copies its summary."""
 
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from itertools import islice, takewhile
 
+from websed.results.formats.build_tools import Traces
 from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
 from websed.results.model import Problem, Run, Status, Test, Totals
 
 _STATUSES: dict[str, Status] = {"       OK ": "passed", "  FAILED  ": "failed", "  SKIPPED ": "skipped"}
-_BANNER = r"\[==========\] Running [0-9]+ tests? from "
+_BANNER = r"\[==========\] Running (?:[0-9]+ )?tests? from "
 _RESULT = r"\[(?P<word>       OK |  FAILED  |  SKIPPED )\] (?P<name>[^\s,]+\.[^\s,]+)(?P<rest>(?:, where | \().*)?$"
 # The second is how Visual C++ builds word it.
 _FAILURE = r"(?:\S.*:\S+|unknown file): Failure$|(?:\S.*\([0-9]+\)|unknown file): error: "
@@ -38,7 +40,12 @@ class Gtest(LogFormat):
     # One whose test had no result when another began: it crashed, or else that test runs the other.
     _outer: _Program | None = None
 
+    @cached_property
+    def _traces(self) -> Traces:
+        return Traces()
+
     def close(self) -> None:
+        self._traces.close()
         for program in (self._outer, self._program):
             _note_crash(program)
 
@@ -110,6 +117,28 @@ class Gtest(LogFormat):
         program.suite_failures = []
         program.run.add(test)
 
+    # [  FAILED  ] spec/cart_spec.lua @ 12: cart adds
+    @on(
+        r"\[  (?P<word>FAILED|ERROR) +\] (?P<file>\S+\.\w+)(?: @ |:)[0-9]+: (?P<name>.+)",
+        "[  FAILED  ] ",
+        "[  ERROR   ] ",
+    )
+    def _listed_by_busted(self, found: Found) -> None:
+        program = self._program
+        if program is None or program.ran is None:
+            return
+        test = Test(f"{found['file']}: {found['name']}", "failed", self.log.number, found["file"], found["name"])
+        test.kind = "error" if found["word"] == "ERROR" else "failure"
+        lines = self._traces.of(program.run.add(test))
+
+        def take(line: str) -> bool:
+            if re.match(r"\[[ =-][ A-Z=-]{9}\] | ?[0-9]+ (?:FAILED TEST|SKIPPED TEST|ERROR)S?$", line):
+                return False
+            self.log.keep(lines, line)
+            return True
+
+        self.log.follow(take)
+
     @on(_RESULT, "[       OK ] ", "[  FAILED  ] ", "[  SKIPPED ] ")
     def _result(self, found: Found) -> None:
         outer, program = self._outer, self._program
@@ -156,10 +185,12 @@ class Gtest(LogFormat):
         self._open_program().ran = int(found["ran"])
 
     @on(
-        r"\[  (?P<word>PASSED|SKIPPED|FAILED) +\] (?P<count>[0-9]{1,9}) tests?[.,]",
+        r"\[ +(?P<word>PASSED|SKIPPED|FAILED|ERROR) +\] (?P<count>[0-9]{1,9}) (?:test|error)s?[.,]",
         "[  PASSED ",
         "[  SKIPPED ",
+        "[ SKIPPED ",
         "[  FAILED ",
+        "[  ERROR ",
     )
     def _count(self, found: Found) -> None:
         program = self._program
@@ -169,10 +200,10 @@ class Gtest(LogFormat):
         if not counts:
             counts["SKIPPED"] = sum(test.status == "skipped" for test in run.tests)
         counts[found["word"]] = int(found["count"])
-        passed, skipped = counts.get("PASSED", 0), counts["SKIPPED"]
+        passed, errors, skipped = counts.get("PASSED", 0), counts.get("ERROR", 0), counts["SKIPPED"]
         # The brief mode does not count the failures.
-        failed = max(program.ran - passed - skipped, counts.get("FAILED", 0))
-        run.end(Totals(passed, failed, 0, skipped))
+        failed = max(program.ran - passed - errors - skipped, counts.get("FAILED", 0))
+        run.end(Totals(passed, failed, errors, skipped))
         if found["word"] == "FAILED":
             run.fail(self.problem("GoogleTest says that the run failed."))
 

@@ -11,6 +11,7 @@ from itertools import islice
 
 from websed.results.formats.mocha_tree import Tree
 from websed.results.formats.spec_log import SpecLog, counts_in, indent_of, seconds_of
+from websed.results.formats.unmarked_runs import UnmarkedRuns
 from websed.results.log_format import Found, on
 from websed.results.model import Run, Test, Totals
 
@@ -21,7 +22,7 @@ _LONGEST_SUMMARY = 30  # lines, since old versions print part of it to standard 
 _MOST_STRAY_LINES = 200  # between two failures of the list
 
 
-class Mocha(SpecLog):
+class Mocha(UnmarkedRuns, SpecLog):
     title = "Mocha"
     _tree: Tree | None = None  # it may be older than its run
     _last_read = 0  # the number of the last line that the tree has had
@@ -192,11 +193,15 @@ class _FailureList:
         self._add_title(title)
 
     def _is_title(self, line: str) -> bool:
-        return bool(self._titles) and not self._lines and indent_of(line) == 5 + 2 * len(self._titles)
+        if not self._titles or self._lines:
+            return False
+        if not line:  # a suite may have no title, but the test's own ends the list of them, with a colon
+            return not self._titles[-1].endswith(":")
+        return indent_of(line) == 5 + 2 * len(self._titles)
 
     def _add_title(self, title: str) -> None:
         if self._test:
-            self._test.suite = " ".join(self._titles) or None
+            self._test.suite = " ".join(filter(None, self._titles)) or None
             self._test.name = title.removesuffix(":")
-            self._test.test = " ".join([*self._titles, self._test.name]).strip()
+            self._test.test = " ".join(filter(None, [self._test.suite, self._test.name])).strip()
         self._titles.append(title)

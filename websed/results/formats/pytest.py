@@ -9,6 +9,7 @@ from websed.limits import Budget
 from websed.results.findings import Findings
 from websed.results.formats.pytest_sections import (
     BANNER,
+    HEADING,
     QUIET_PROGRESS,
     SECTION,
     SHORT_SUMMARY,
@@ -18,7 +19,8 @@ from websed.results.formats.pytest_sections import (
     totals_of,
 )
 from websed.results.formats.pytest_session import Mention, Session, node_id
-from websed.results.log_format import Found, Log, LogFormat, match, on
+from websed.results.formats.unmarked_runs import UnmarkedRuns
+from websed.results.log_format import Found, Log, match, on
 from websed.results.model import Kind, Status, Test, Totals
 
 _RED: dict[str, Kind] = {
@@ -65,7 +67,7 @@ _LONGEST_CONFTEST_ERROR = 200  # lines
 _USUAL_WIDTH = 79  # of a section's title, where there is no terminal: 80, but one less on Windows
 
 
-class Pytest(LogFormat):
+class Pytest(UnmarkedRuns):
     title = "pytest"
 
     def __init__(self, name: str, findings: Findings, budget: Budget, log: Log) -> None:
@@ -75,6 +77,7 @@ class Pytest(LogFormat):
         self._red_in_last_run: set[str | None] = set()
 
     def close(self) -> None:
+        super().close()
         for session in self._sessions:
             if session.percent == 100 and not session.has_banner and not session.red_marks:
                 session.run.die(self.problem(f"{self.cut_short} With -qq, or -q twice, pytest prints none."))
@@ -203,6 +206,16 @@ class Pytest(LogFormat):
         # Under -q -s, this is the first sign of a run.
         if self._sessions or self._follows_bare_marks():
             self.log.follow(Section(found["title"], self._session(), self.log))
+        else:
+            self.log.follow(partial(self._await_heading, found["title"]))
+
+    def _await_heading(self, title: str, line: str) -> bool:
+        """Under -q, no dots come before an error in collection. But a script may repeat the last run's reports."""
+        if not match(HEADING, line) or (self._red_in_last_run and " ERROR collecting " not in line):
+            return False
+        section = Section(title, self._session(), self.log)
+        self.log.follow(section)
+        return section(line)
 
     def _follows_bare_marks(self) -> bool:
         """Other tools print such titles too, but not after a row of dots and across the whole width."""
@@ -283,6 +296,7 @@ class Pytest(LogFormat):
             session.run.fail(self.problem("pytest was told to stop early."))
         session.is_listing |= "collected" in found["counts"]
         self._end(totals_of(found["counts"]))
+        self.follow_marks()
 
     @on(r"Results \([\d.]+s\):$", "Results (")
     def _sugar_summary(self, found: Found) -> None:

@@ -26,7 +26,7 @@ SUMMARY = (
     r" in \d[\d.]*(?:s| seconds)(?: \([^()]*\))?(?(frame) =+)$"
 )
 
-_HEADING = r"_+ (?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?(?P<name>(?!_ |_$)\S.*?) _+$"
+HEADING = r"_+ (?:ERROR (?:at \w+ of|collecting) |\[doctest\] )?(?P<name>(?!_ |_$)\S.*?) _+$"
 _CAPTURED = r"-+ Captured .* -+$"
 _OTHER_SECTION = (
     r"[=-]+ (?:tests coverage|coverage: |slowest .*durations|[gG]enerated (?:xml|html) |benchmark|JSON report)"
@@ -66,7 +66,7 @@ class Section:
         if not self._is_of_nested_run(line):
             if self._ends_section(line):
                 return False
-            if found := match(_HEADING, line):
+            if found := match(HEADING, line):
                 self._report = Report(found["name"], self._kind, self._log.number)
                 self._session.add_report(self._report)
                 return True

@@ -6,6 +6,7 @@ import re
 from itertools import islice, takewhile
 
 from websed.results.formats.spec_log import SpecLog, counts_in, indent_of
+from websed.results.formats.unmarked_runs import UnmarkedRuns
 from websed.results.log_format import LONGEST_MATCHED, Found, on
 from websed.results.model import Problem, Run, Status, Test, Totals
 
@@ -33,7 +34,7 @@ def message_of(lines: list[str]) -> str:
     return first_paragraph.replace("\n", " ") or source
 
 
-class Rspec(SpecLog):
+class Rspec(UnmarkedRuns, SpecLog):
     title = "RSpec"
     # These span runs, which may go on side by side. A run prints its seed at its start, and again after its summary.
     _open_seeds = 0
@@ -166,6 +167,7 @@ class Rspec(SpecLog):
         self._ended = self.end(Totals(max(counts["example"] - failed - pending, 0), failed, errors, pending))
         self._unnamed_failures = failed - sum(test.status == "failed" and not test.kind for test in self._ended.tests)
         self._marked = []
+        self.follow_marks()
 
     # "rspec ./spec/cart_spec.rb:5 # Cart adds an item", which also names what a garbled list did not.
     @on(r"rspec '?(?P<file>[^\s:\[]+)\S* # (?P<name>.+)", "rspec ")

@@ -6,7 +6,8 @@ import re
 from collections import Counter
 
 from websed.results.formats.python_traceback import exception_line
-from websed.results.log_format import Found, Log, LogFormat, match, on
+from websed.results.formats.unmarked_runs import UnmarkedRuns
+from websed.results.log_format import Found, Log, match, on
 from websed.results.model import Kind, Status, Test, Totals
 
 _DOUBLE_RULE = "=" * 70
@@ -84,7 +85,7 @@ class _Report:
         return None
 
 
-class Unittest(LogFormat):
+class Unittest(UnmarkedRuns):
     title = "unittest"
 
     def reset(self) -> None:
@@ -96,6 +97,10 @@ class Unittest(LogFormat):
         self._stated: Counter[str] = Counter()
 
     def close(self) -> None:
+        super().close()
+        self._abandon()
+
+    def _abandon(self) -> None:
         if self.is_running:
             self._add_failures()
 
@@ -104,7 +109,7 @@ class Unittest(LogFormat):
         # This line goes to stdout and the results to stderr, so through a pipe it may come after them.
         is_late = self.run and not self._was_announced and self._stated["ran"] == int(found["count"])
         if not is_late:
-            self.close()
+            self._abandon()
             self.begin()
         self._was_announced = True
 
@@ -173,7 +178,7 @@ class Unittest(LogFormat):
                 self._verdict(int(found["ran"]), verdict)
                 return False
             if match(_RAN, line) or self.log.number > last_line:
-                self.close()
+                self._abandon()
                 self.run = None  # it stays cut short
                 return False
             return True
@@ -205,6 +210,7 @@ class Unittest(LogFormat):
             self._verbose_failures += self._unexpected_successes
         self._add_failures()
         run.end(Totals(passed, stated["failures"], stated["errors"], skipped))
+        self.follow_marks()
 
     def _add_failures(self) -> None:
         run = self.running()
