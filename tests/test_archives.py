@@ -66,7 +66,7 @@ PACKERS = {
 each_packer = pytest.mark.parametrize("pack", PACKERS.values(), ids=PACKERS)
 
 
-def opened(data, wanted=list, budget=BUDGET, name="night", piece_bytes=100_000, **facts):
+def opened(data, wanted=None, budget=BUDGET, name="night", piece_bytes=100_000, **facts):
     pieces = (data[start : start + piece_bytes] for start in range(0, len(data), piece_bytes))
     return open_archive(Source(name), Document(name, "url", pieces, **facts), budget, wanted)
 
@@ -124,7 +124,7 @@ def test_an_empty_archive(pack):
 def test_a_member_and_its_neighbours(pack):
     closed = []
     facts = {"notice": "stale", "close": lambda: closed.append(True)}
-    [member] = opened(pack(FILES), lambda names: names[1:2], **facts)
+    [member] = opened(pack(FILES), lambda tree: ["a/b10.xml"], **facts)
     document = member.open(None, BUDGET)
     document.close()
     assert (document.path, document.url, document.type, document.notice) == ("night/a/b10.xml", "url", "xml", "stale")

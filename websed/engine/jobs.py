@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import posixpath
+from functools import partial
+from typing import TYPE_CHECKING
 
 from websed.engine.session import Session
 from websed.errors import SourceError, WebSedError, WrongBlock, printable
@@ -15,6 +17,9 @@ from websed.sources.archive import Member, open_archive
 from websed.sources.base import Source
 from websed.sources.document import Document
 from websed.tuples import NamedTuple
+
+if TYPE_CHECKING:
+    from websed.sources.walking.tree import Tree
 
 
 class Job(NamedTuple):
@@ -51,7 +56,7 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
         document = source.open(session, budget)._replace(is_searched=source.within is not None)
         if not source.may_be_archive:
             return document
-        opened = open_archive(source, document, budget, _worth_searching if searches else list)
+        opened = open_archive(source, document, budget, partial(_results_in, budget) if searches else None)
         if not isinstance(opened, list):
             return opened
         if not opened and source.within is None:
@@ -64,11 +69,10 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
     return [job._replace(source=member) for member in members]
 
 
-def _worth_searching(names: list[str]) -> list[str]:
-    from websed.sources.searching import is_worth_searching
+def _results_in(budget: Budget, tree: Tree[str]) -> list[str]:
+    from websed.sources.finding import results_in
 
-    every = set(names)
-    return [name for name in names if is_worth_searching(name, every)]
+    return results_in(tree, budget)
 
 
 def _found_in(archive: Source, member: Member) -> Member:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import posixpath
 import time
 from _thread import allocate_lock
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from websed.errors import SourceError
+from websed.errors import SourceError, quoted
 from websed.limits import Budget
 from websed.records.values import natural_key
 from websed.sources.archives.detection import detect
-from websed.sources.base import Opener, Source
+from websed.sources.base import Opener, PickMembers, Source
 from websed.sources.document import Document, type_of
 
 if TYPE_CHECKING:
@@ -22,12 +22,9 @@ _YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
 
 
 def open_archive(
-    source: Source,
-    document: Document,
-    budget: Budget,
-    wanted: Callable[[list[str]], Iterable[str]] = list,
+    source: Source, document: Document, budget: Budget, wanted: PickMembers | None = None
 ) -> list[Member] | Document:
-    """The members that `wanted` picks by name, in natural order. If it is no archive, the document, still unread."""
+    """The members that `wanted` picks, or all, in natural order. If it is no archive, the document, still unread."""
     kind, pieces = detect(document.pieces, document.path, budget)
     if kind is None:
         return document._replace(pieces=pieces)
@@ -37,7 +34,7 @@ def open_archive(
 
     try:
         contents = ZipContents(pieces, budget) if kind == "zip" else TarContents(pieces, budget)
-        archive = Archive(source, document, contents)
+        archive = Archive(source, document, contents, budget)
     finally:
         document.close()
     return archive.members(wanted, budget)
@@ -76,7 +73,7 @@ class Member(Source):
         from websed.sources.screening import screened
 
         # The archive's screen goes by the archive's name, which does not show that a member is a block file.
-        return whole.screen(screened(pieces, self.name))
+        return whole.screen(screened(pieces, self._archive.real_name(self.name)))
 
 
 def _time_of(entry: Entry, archive_time: float | None) -> float | None:
@@ -88,8 +85,10 @@ def _time_of(entry: Entry, archive_time: float | None) -> float | None:
 class Archive:
     """What the members of one archive share."""
 
-    def __init__(self, source: Source, document: Document, contents: Contents) -> None:
+    def __init__(self, source: Source, document: Document, contents: Contents, budget: Budget) -> None:
         """`document` has been read to its end."""
+        from websed.sources.archives.tree import ArchiveTree
+
         self.source = source
         self.document = Document(
             document.path,
@@ -101,18 +100,37 @@ class Archive:
             screen=document.screen,
         )
         self._contents = contents
+        self._tree = ArchiveTree(contents, budget, str)
         self._entries: dict[str, Entry] = {}
         self._lock = allocate_lock()
 
-    def members(self, wanted: Callable[[list[str]], Iterable[str]], budget: Budget) -> list[Member]:
-        names = sorted(self._contents.names, key=natural_key)
-        kept = set(wanted(names.copy()))
-        names = [name for name in names if name in kept]
-        self._entries = self._contents.unpack(names, budget)
-        return [Member(self, name) for name in names]
+    def members(self, wanted: PickMembers | None, budget: Budget) -> list[Member]:
+        from websed.sources.archives.contents import check_size
 
-    def entry(self, name: str, budget: Budget) -> Entry:
-        if name not in self._contents.names:
+        paths = sorted(wanted(self._tree) if wanted else self._all_paths(), key=natural_key)
+        files = [real for real in map(self._tree.resolved, paths) if real and real in self._contents.names]
+        self._entries = self._contents.unpack(dict.fromkeys(files), budget)
+        check_size(sum(self._entries[file].extent.size for file in files), budget.limits)  # links multiply it
+        return [Member(self, path) for path in paths]
+
+    def _all_paths(self) -> list[str]:
+        """A link to another member would only repeat it."""
+        if not self._contents.links:
+            return list(self._contents.names)
+        from websed.sources.searching import is_stray_link
+
+        lost = [link for link in self._contents.links if not self._tree.is_reached(link)]
+        return [*self._contents.names, *(link for link in lost if not is_stray_link(self._tree, link))]
+
+    def real_name(self, path: str) -> str:
+        return self._tree.resolved(path) or path
+
+    def entry(self, path: str, budget: Budget) -> Entry:
+        name = self._tree.resolved(path)
+        if name is None or name not in self._contents.names:
+            if target := self._tree.link_target(path):
+                cause = f"it is a link to {quoted(target, 200)}, which is not a file in the archive"
+                raise SourceError(cause, "pack what it leads to, as tar -h does")
             raise SourceError("the archive has no such file")
         with self._lock:
             if name not in self._entries:  # a link leads to a member that was not wanted at first

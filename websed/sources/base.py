@@ -16,9 +16,10 @@ from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from websed.http.client import Client
+    from websed.sources.archives.tree import ArchiveTree
 
-# Given the names of all the members of an archive, picks those to unpack.
-PickMembers = Callable[[list[str]], Iterable[str]]
+# Picks the paths of the members of an archive that are to be unpacked.
+PickMembers = Callable[["ArchiveTree[str]"], Iterable[str]]
 
 
 class Scope(NamedTuple):

@@ -8,14 +8,15 @@ from functools import partial
 
 from websed.errors import EmptyRun, SourceError, quoted
 from websed.language.path_fields import Piece
+from websed.limits import Budget
 from websed.records.values import natural_key
 from websed.sources.allure import is_result
 from websed.sources.base import Scope, Source
 from websed.sources.document import FOLDER_MEND
 from websed.sources.missing import Missing
-from websed.sources.searching import is_worth_entering, is_worth_searching
+from websed.sources.searching import is_stray_link, is_worth_entering, is_worth_searching
 from websed.sources.walking.parts import Part, parts_of
-from websed.sources.walking.tree import Entry, ListedTree, Tree
+from websed.sources.walking.tree import Entry, Tree
 from websed.sources.walking.walk import Place, Walk, is_within
 
 
@@ -34,7 +35,25 @@ def search_folder(tree: Tree[Source], folder: str, scope: Scope) -> list[Source]
     )
 
 
-class _DocumentWalk(Walk):
+def results_in(tree: Tree[str], budget: Budget) -> list[str]:
+    """The paths that a search of the whole tree finds."""
+    return [place.path for place in _Search(budget).searched([Place(tree)])]
+
+
+class _Search(Walk):
+    def searched(self, tops: list[Place]) -> list[Place]:
+        found = []
+        for folder, entries in self._below(tops, _is_searched):
+            if not folder.tree.may_enter(folder.path):
+                cause = f"{quoted(folder.shown, 300)} is not a folder within the wiki"
+                self._unreadable(folder, SourceError(cause, "remove the link, or name its folder in websed.toml"))
+            files = [folder.child(entry) for entry in entries if not entry.is_folder]
+            siblings = set(map(_within, files))
+            found += [file for file in files if is_worth_searching(_within(file), siblings) and not _adds_nothing(file)]
+        return found
+
+
+class _DocumentWalk(_Search):
     def __init__(self, scope: Scope, names_folders: bool) -> None:
         super().__init__(scope.budget)
         self._scope = scope
@@ -44,7 +63,10 @@ class _DocumentWalk(Walk):
         self._failures: list[tuple[Place, SourceError]] = []
 
     def documents(self, start: Place, parts: Sequence[Part]) -> list[Source]:
-        places = self._searched(self.folders(start, parts)) if self._names_folders else self.files(start, parts)
+        if self._names_folders:
+            places = self._searched(self.folders(start, parts))
+        else:
+            places = _without_idle_links(self.files(start, parts))
         self._budget.limits.check("documents", _documents_in(places), "the source matches too many documents")
         if not places and not self._has_other_runs:
             if self._failures:
@@ -59,9 +81,16 @@ class _DocumentWalk(Walk):
         return sorted((source for _, source in found), key=lambda source: natural_key(source.path))
 
     def _source(self, place: Place) -> Source:
-        source: Source = place.tree.item_at(place.path)
-        if self._names_folders:
-            source.within = _within(place)
+        if not self._names_folders:
+            source: Source = place.tree.item_at(place.path)
+            return source
+        try:
+            source = place.tree.item_at(place.path)
+        except SourceError as error:
+            if not (place.is_link and self._scope.reports_gaps):
+                raise
+            source = Missing(place.shown, error)
+        source.within = _within(place)
         return source
 
     # Runs
@@ -93,7 +122,7 @@ class _DocumentWalk(Walk):
 
     def _folder_name(self, part: Part, place: Place, entry: Entry) -> str | None:
         # A run whose link leads nowhere is missing, and the one before must not pass for the newest.
-        is_lost_run = "run" in part.fields and entry.is_link and place.tree.modified(place.child(entry).path) is None
+        is_lost_run = "run" in part.fields and entry.is_link and not place.tree.is_reached(place.child(entry).path)
         return entry.name if entry.is_folder or is_lost_run or part.names_archives else None
 
     def _opened(self, places: list[Place], rest: Sequence[Part]) -> list[Place]:
@@ -112,25 +141,17 @@ class _DocumentWalk(Walk):
         ]
         return [place for place in places if place.is_folder] + tops
 
-    def _members_to_unpack(self, rest: Sequence[Part], names: list[str]) -> list[str]:
-        if self._names_folders:
-            return [name for name in names if is_worth_searching(posixpath.basename(name), ())]
-        return [place.path for place in Walk(self._budget).files(Place(ListedTree(names, str)), rest)]
+    def _members_to_unpack(self, rest: Sequence[Part], tree: Tree[str]) -> list[str]:
+        search, top = _Search(self._budget), Place(tree)
+        places = search.searched(search.folders(top, rest)) if self._names_folders else search.files(top, rest)
+        return [place.path for place in places]
 
     # Searching
 
     def _searched(self, tops: list[Place]) -> list[Place]:
         if tops and not self._scope.searches:
             raise SourceError(f"{quoted(tops[0].shown, 300)} is a folder", FOLDER_MEND)
-        found = []
-        for folder, entries in self._below(tops, _is_searched):
-            if not folder.tree.may_enter(folder.path):
-                cause = f"{quoted(folder.shown, 300)} is not a folder within the wiki"
-                self._unreadable(folder, SourceError(cause, "remove the link, or name its folder in websed.toml"))
-            files = [folder.child(entry) for entry in entries if not entry.is_folder]
-            siblings = set(map(_within, files))
-            found += [file for file in files if is_worth_searching(_within(file), siblings) and not _is_alias(file)]
-        return found
+        return self.searched(tops)
 
 
 def _documents_in(places: list[Place]) -> int:
@@ -154,16 +175,30 @@ def _within(place: Place) -> str:
 
 
 def _is_searched(folder: Place) -> bool:
-    return is_worth_entering(posixpath.basename(folder.path)) and not _is_alias(folder)
+    return is_worth_entering(posixpath.basename(folder.path)) and not _adds_nothing(folder)
+
+
+def _adds_nothing(place: Place) -> bool:
+    return place.is_link and (_is_alias(place) or is_stray_link(place.tree, place.path))
+
+
+def _without_idle_links(places: list[Place]) -> list[Place]:
+    """In an archive, those that repeat another match, and those that lead to no results."""
+    members = {(id(place.tree), place.fields, "/" + place.path) for place in places if place.is_in_archive}
+
+    def is_idle(place: Place) -> bool:
+        real = place.real_path
+        is_repeat = real != "/" + place.path and (id(place.tree), place.fields, real) in members
+        return is_repeat or (place.is_link and is_stray_link(place.tree, place.path))
+
+    return [place for place in places if not (place.is_in_archive and is_idle(place))]
 
 
 def _is_alias(place: Place) -> bool:
     """Whether it is a link to something that the same search finds by its own name."""
-    if not place.is_link:
-        return False
     top = place.tree.real_path(place.top)
     target = place.real_path
     if is_within(top, target):
         return True
     is_found = is_within(target, top) and is_worth_searching(posixpath.relpath(target, top), ())
-    return is_found and posixpath.exists(target)
+    return is_found and place.tree.is_reached(place.path)

@@ -1,11 +1,16 @@
-"""Which files of a folder or an archive may hold results, by their names alone."""
+"""Which files of a folder or an archive may hold results, by their names and those that links give."""
 
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
 
 from websed.sources.allure import is_attachment
+
+if TYPE_CHECKING:
+    from websed.sources.walking.tree import Tree
 
 _MEDIA = "png jpg jpeg gif webp bmp ico svg tif tiff avif mp4 webm mov avi mkv mp3 wav ogg pdf woff woff2 ttf otf eot"
 _BUILT = "jar war ear aar apk class whl egg pyc pyo o a so dll dylib exe pdb rlib rmeta wasm deb rpm"
@@ -16,6 +21,15 @@ _SIDE_ENDINGS = frozenset(f"{_MEDIA} {_BUILT} {_PAGES} {_CODE} {_SUREFIRES_OWN}"
 
 _SIDE_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
 _SUREFIRE_FOLDERS = ("surefire-reports", "failsafe-reports")
+
+# A link that leads to one of these, or has such a name, is not one to results.
+_NO_RESULTS = r"""(?x)
+    \A/ (?: dev(?!/shm) | proc | sys | etc | s?bin | lib\w* | usr/(?:local/)?(?:s?bin|lib\w*|include|share) ) (?:/|\Z)
+  | \A (?:\.\./?)+ \Z
+  | (?:\A|/) (?: s?bin/[^/]* | lock | Singleton\w+ ) \Z
+  | \. (?: sock | pid | lock | conf | cfg | ini | toml | pem | crt | key | so(?:\.\d+)+ ) \Z
+"""
+_SHORTCUT = r"(?i)latest|current|\blast\b"
 
 
 def is_worth_searching(path: str, sibling_paths: Collection[str]) -> bool:
@@ -31,6 +45,22 @@ def is_worth_searching(path: str, sibling_paths: Collection[str]) -> bool:
 
 def is_worth_entering(folder_name: str) -> bool:
     return not folder_name.startswith(".") and folder_name not in _SIDE_FOLDERS
+
+
+def is_stray_link(tree: Tree[Any], link: str) -> bool:
+    """Whether the symbolic link cannot be followed, and nothing is lost by that. Any other may be a failing log."""
+    if tree.is_reached(link):
+        return False
+    target = tree.link_target(link)
+    folder, name = posixpath.split(link)
+    target_name = posixpath.basename(target.rstrip("/"))
+    if re.search(_NO_RESULTS, target) or re.search(_NO_RESULTS, name) or "node_modules" in link.split("/"):
+        return True
+    if not is_worth_searching(name, ()) or not is_worth_searching(target_name.lstrip("."), ()):
+        return True
+    # Such a shortcut is often an absolute link to its neighbour, which still stands there once both are moved.
+    neighbour = posixpath.join(folder, target_name)
+    return bool(re.search(_SHORTCUT, name)) and target_name not in ("", ".", "..") and tree.is_reached(neighbour)
 
 
 def _is_surefires_text(path: str, sibling_paths: Collection[str]) -> bool:

@@ -24,8 +24,12 @@ class Entry(NamedTuple):
 
 
 class Contents(Protocol):
+    links: dict[str, str]  # the symbolic links, each with its target as it spells it
+    folders: set[str]  # those that are listed themselves
+
     @property
-    def names(self) -> Collection[str]: ...
+    def names(self) -> Collection[str]:
+        """Of the files."""
 
     def unpack(self, names: Collection[str], budget: Budget) -> dict[str, Entry]: ...
 

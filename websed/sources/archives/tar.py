@@ -34,17 +34,35 @@ _MOST_PADDING_BYTES = 16 * MB
 
 class TarContents:
     def __init__(self, pieces: Iterator[bytes], budget: Budget) -> None:
+        self.links: dict[str, str] = {}
+        self.folders: set[str] = set()
         self._entries: dict[str, Entry] = {}
         reader = _Reader(without_compression(pieces, budget), budget)
         with borrowed_shelf() as shelf:
             for header in reader.headers():
-                name = tidy(header.name)
                 data = reader.data(0 if header.type in _TYPES_WITHOUT_DATA else header.size)
-                if header.isreg() and is_listed(name):
-                    # A later member replaces one of the same name: that is how a tar is updated.
-                    self._entries[name] = Entry(shelf.put(data), header.mtime)
+                self._add(header, Entry(shelf.put(data), header.mtime) if header.isreg() else None)
                 for _ in data:
                     pass
+        # Until now, a hard link could have led to a dot-file.
+        self._entries = {name: entry for name, entry in self._entries.items() if is_listed(name)}
+        self.links = {name: target for name, target in self.links.items() if is_listed(name)}
+
+    def _add(self, header: tarfile.TarInfo, entry: Entry | None) -> None:
+        name = tidy(header.name)
+        link = header.linkname if header.issym() else None
+        if header.islnk():  # a second name for an earlier member
+            entry = self._entries.get(tidy(header.linkname))
+            link = self.links.get(tidy(header.linkname), "/" + header.linkname)
+        # A later member replaces one of the same name: that is how a tar is updated.
+        if entry:
+            self._entries[name] = entry
+            self.links.pop(name, None)
+        elif link is not None:
+            self.links[name] = link
+            self._entries.pop(name, None)
+        elif header.isdir() and is_listed(name):
+            self.folders.add(name)
 
     @property
     def names(self) -> Collection[str]:
@@ -99,6 +117,8 @@ class _Reader:
         data = b"".join(self.data(extension.size))
         if extension.type == tarfile.GNUTYPE_LONGNAME:
             return {b"path": data.partition(b"\0")[0]}
+        if extension.type == tarfile.GNUTYPE_LONGLINK:
+            return {b"linkpath": data.partition(b"\0")[0]}
         return dict(_pax_records(data)) if extension.type in _PAX_TYPES else {}
 
     def _check_end(self) -> None:
@@ -139,6 +159,8 @@ def _extended(header: tarfile.TarInfo, attributes: dict[bytes, bytes]) -> tarfil
         raise bomb("it has a sparse member")
     if path := attributes.get(b"path"):
         header.name = path.decode(errors="surrogateescape")
+    if target := attributes.get(b"linkpath"):
+        header.linkname = target.decode(errors="surrogateescape")
     if size := attributes.get(b"size"):
         header.size = int(size)
     if modified := attributes.get(b"mtime"):

@@ -11,11 +11,12 @@ from websed.errors import SourceError, quoted
 from websed.limits import MB, Budget
 from websed.sources.archives.contents import Entry, bomb, check_size, damaged
 from websed.sources.archives.shelf import Extent, borrowed_shelf
-from websed.sources.archives.zip_index import read_index
+from websed.sources.archives.zip_index import is_link, read_index
 from websed.text.unpack import decompressed
 
 _ENCRYPTED_FLAG = 0x1
 _LZMA_END_FLAG = 0x2
+_LONGEST_PATH = 4096
 _REPACK = "pack it again with the usual method, deflate"
 
 
@@ -23,7 +24,17 @@ class ZipContents:
     def __init__(self, pieces: Iterator[bytes], budget: Budget) -> None:
         self._unpacked_size = 0
         with borrowed_shelf() as shelf:
-            self._files = read_index(shelf.put(_bounded(pieces, budget)), budget)
+            members = read_index(shelf.put(_bounded(pieces, budget)), budget)
+        self.links: dict[str, str] = {}
+        self.folders: set[str] = set()
+        self._files: dict[str, tuple[zipfile.ZipInfo, Extent]] = {}
+        for name, (member, data) in members.items():
+            if name.endswith("/"):
+                self.folders.add(name.removesuffix("/"))
+            elif is_link(member):
+                self.links[name] = _target_of(member, data, budget)
+            else:
+                self._files[name] = member, data
 
     @property
     def names(self) -> Collection[str]:
@@ -44,6 +55,12 @@ def _bounded(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
         check_size(size, budget.limits)
         budget.check()
         yield piece
+
+
+def _target_of(link: zipfile.ZipInfo, data: Extent, budget: Budget) -> str:
+    if link.file_size > _LONGEST_PATH:
+        raise damaged("zip", f"damaged in {quoted(link.filename)}")
+    return b"".join(_verified(link, data, budget)).decode(errors="surrogateescape")
 
 
 def _verified(member: zipfile.ZipInfo, data: Extent, budget: Budget) -> Iterator[bytes]:

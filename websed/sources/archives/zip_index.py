@@ -23,7 +23,7 @@ _UTF8_FLAG = 0x800
 
 
 def read_index(packed: Extent, budget: Budget) -> dict[str, tuple[zipfile.ZipInfo, Extent]]:
-    """Each file by its name, with its packed bytes."""
+    """Each member by its name, with its packed bytes. The name of a folder ends with a slash."""
     files = {}
     with _as_damage():
         members = _members(packed, budget.limits)
@@ -32,9 +32,11 @@ def read_index(packed: Extent, budget: Budget) -> dict[str, tuple[zipfile.ZipInf
             budget.check()
             data = _data_of(member, packed)
             name = tidy(_name_of(member))
-            if not (_is_file(member) and is_listed(name)):
+            if not is_listed(name):
                 continue
-            if name in files:
+            if member.orig_filename.endswith(("/", "\\")):
+                name += "/"
+            elif name in files:
                 raise SourceError(f"the archive has two files named {quoted(name)}", "pack them under different names")
             files[name] = member, data
     return files
@@ -102,9 +104,9 @@ def _name_of(member: zipfile.ZipInfo) -> str:
         return member.filename
 
 
-def _is_file(member: zipfile.ZipInfo) -> bool:
+def is_link(member: zipfile.ZipInfo) -> bool:
     # Other modes say nothing: what `zip` reads from a pipe is marked as a pipe.
-    return not member.orig_filename.endswith(("/", "\\")) and not stat.S_ISLNK(member.external_attr >> 16 & 0xFFFF)
+    return stat.S_ISLNK(member.external_attr >> 16 & 0xFFFF)
 
 
 class _ExtentFile(io.RawIOBase):

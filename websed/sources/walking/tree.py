@@ -44,6 +44,14 @@ class Tree(Generic[Item]):
     def real_path(self, path: str) -> str:
         return path
 
+    def link_target(self, path: str) -> str:
+        """As the symbolic link spells it."""
+        return ""
+
+    def is_reached(self, path: str) -> bool:
+        """Whether it leads to a file or a folder that may be read."""
+        return True
+
     def modified(self, path: str) -> float | None:
         return None
 
@@ -100,6 +108,15 @@ class DiskTree(Tree[Item]):
     def real_path(self, path: str) -> str:
         return os.path.realpath(self._location(path))
 
+    def link_target(self, path: str) -> str:
+        try:
+            return os.readlink(self._location(path))
+        except OSError:
+            return ""
+
+    def is_reached(self, path: str) -> bool:
+        return os.path.isfile(self._location(path)) or os.path.isdir(self._location(path))
+
     def modified(self, path: str) -> float | None:
         try:
             return os.path.getmtime(self._location(path))
@@ -128,6 +145,10 @@ class ConfinedTree(DiskTree[Item]):
 
     def may_enter(self, folder: str) -> bool:
         return self._allowed(folder)
+
+    def is_reached(self, path: str) -> bool:
+        inside = os.path.relpath(self.real_path(path), self._root)
+        return super().is_reached(path) and not any(part.startswith(".") for part in inside.split(os.sep))
 
     def entries(self, folder: str) -> list[Entry]:
         if not self.may_enter(folder):
