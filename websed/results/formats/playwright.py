@@ -14,7 +14,7 @@ from string import digits
 from websed.limits import Budget
 from websed.results.findings import Findings
 from websed.results.formats.distinct_names import number_repeats
-from websed.results.log_format import Found, Log, LogFormat, match, on
+from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
 from websed.results.model import Problem, Run, Status, Test, Totals
 
 _STEP = " › "
@@ -216,7 +216,7 @@ def _tests_of(session: _Session) -> list[Test]:
     tests = []
     for count in session.summary:
         for title, line in count.titles:
-            test = _test(title, _LISTED[count.outcome], line, reports.get(title))
+            test = _test(title, _LISTED[count.outcome], line, reports)
             test.kind = "flaky" if count.outcome == "flaky" else None
             if attempts := session.attempts.get(title):
                 test.duration = attempts.pop().duration
@@ -225,9 +225,11 @@ def _tests_of(session: _Session) -> list[Test]:
     totals = session.run.totals
     others: dict[Status, list[Test]] = {"passed": [], "failed": [], "skipped": []}
     for title, attempts in session.attempts.items():
+        report = reports.get(title)
+        reported = {None, *re.findall(r"(?m)^Retry (#[0-9]+)", report)} if report else set()
         for attempt in attempts:
-            if status := _status_of_unlisted(attempt, totals, reports.get(title, [])):
-                test = _test(title, status, attempt.line, reports.get(title) if status == "failed" else None)
+            if status := _status_of_unlisted(attempt, totals, attempt.retry in reported):
+                test = _test(title, status, attempt.line, reports if status == "failed" else {})
                 test.duration = attempt.duration
                 others[status].append(test)
     listed = Counter(test.status for test in tests)
@@ -238,31 +240,31 @@ def _tests_of(session: _Session) -> list[Test]:
     return tests
 
 
-def _status_of_unlisted(attempt: _Attempt, totals: Totals | None, report: list[str]) -> Status | None:
+def _status_of_unlisted(attempt: _Attempt, totals: Totals | None, is_reported: bool) -> Status | None:
     if not totals:
-        last_heading = f"Retry {attempt.retry} " if attempt.retry else ""
-        return attempt.status or ("failed" if any(text.startswith(last_heading) for text in report) else None)
+        return attempt.status or ("failed" if is_reported else None)
     if attempt.status is None:
         return None if totals.skipped else "passed"
     return "passed" if attempt.status == "failed" else attempt.status  # it was expected to fail
 
 
-def _reports_by_title(session: _Session) -> dict[str, list[str]]:
+def _reports_by_title(session: _Session) -> dict[str, str]:
     titles = {*session.attempts, *(title for count in session.summary for title, _ in count.titles)}
-    reports: dict[str, list[str]] = {}
+    reports: dict[str, str] = {}
     for heading, lines in session.reports.items():
         title = heading
         while title and title not in titles:
             title = title.rpartition(_STEP)[0]
-        reports[title] = lines
+        reports[title] = "\n".join(lines).strip()
     return reports
 
 
-def _test(title: str, status: Status, line: int, report: list[str] | None) -> Test:
+def _test(title: str, status: Status, line: int, reports: dict[str, str]) -> Test:
     """Its name leaves out the line and column, which change with every edit above the test."""
     suite, name = re.split(r":[0-9]+:[0-9]+ › ", title, maxsplit=1)
     test = Test(suite + _STEP + name, status, line, suite, name)
-    if report:
-        test.details = "\n".join(report)
-        test.message = next((text for text in report if text and not text.startswith("Retry #")), None)
+    if report := reports.get(title):
+        test.details = report
+        test.message = re.sub(r"^Retry #.*\s*", "", report[:LONGEST_MATCHED]).partition("\n")[0]
+        reports[title] = test.message  # for its repeats, so that a long report is not multiplied
     return test
