@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from websed.cli.console import progress, report, warn
 from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.cli.pages import wiki_and_page
+from websed.cli.stopping import telling_if_stopped
 from websed.cli.write import write
 from websed.errors import SourceError, WebSedError, WrongBlock, exit_status, quoted, suggestion
 from websed.files import refuse_to_replace
@@ -41,7 +42,15 @@ def main(arguments: list[str]) -> int:
             report(f"{page}: {error}")
             reported.append(error)
 
-    (_site if os.path.isdir(options.target) else _report)(options, on_page)
+    is_to_file = options.output not in (None, "-")
+    undone = f"old results may still stand in {options.output}" if is_to_file else "the output is not whole"
+    try:
+        with telling_if_stopped(lambda: undone):
+            (_site if os.path.isdir(options.target) else _report)(options, on_page)
+    except OSError as error:
+        if not is_to_file or isinstance(error, BrokenPipeError):
+            raise
+        raise SourceError(f"cannot write {error.filename or options.output}: {error.strerror}", undone) from None
     return exit_status(reported)
 
 

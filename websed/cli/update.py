@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 from argparse import Namespace
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
 from websed.cli.console import progress, report, warn
 from websed.cli.options import new_parser, settings_of
 from websed.cli.pages import wiki_and_page
+from websed.cli.stopping import telling_if_stopped
 from websed.engine.nested import WikiSession
 from websed.engine.updating import update_page
 from websed.errors import SourceError, WebSedError, WrongBlock, exit_status
@@ -21,7 +23,7 @@ EXAMPLES = """
   websed update README.md
   websed update --check docs/*.md
 
-A block stands between <!--#!WebSed and -->. Its output follows, up to <!--/WebSed-->."""
+A block stands between <!--#!WebSed and -->. Its output follows, up to an end mark."""
 
 
 class _OutOfDate(WebSedError):
@@ -32,21 +34,25 @@ def main(arguments: list[str]) -> int:
     parser = new_parser("websed update", "Rewrites the output of the blocks in a page's comments.", EXAMPLES)
     add = parser.add_argument
     add("pages", nargs="+", metavar="PAGE")
-    add("--check", action="store_true", help="write nothing, and exit 1 if a page would change")
+    add("--check", action="store_true", help="write nothing, and exit 1 if an output would change")
+    add("--force", action="store_true", help="replace the text above an end mark even if someone has edited it")
     add("--root", metavar="FOLDER", help="the wiki that PAGE is part of (default: the current folder)")
     options = parser.parse_intermixed_args(arguments)
-    settings = settings_of(options, trusted=False)
+    settings = settings_of(options, trusted=False)._replace(cache_seconds=0)  # as every command, it asks the server
 
     failures: list[WebSedError] = []
-    for name in progress(options.pages, len(options.pages)):
-        of_page: list[WebSedError] = []
-        try:
-            _update(name, options, settings, of_page)
-        except WebSedError as error:  # the other pages must not go stale for it
-            of_page.append(error)
-        for failure in of_page:
-            report(f"{name}: {failure}")
-        failures += of_page
+    left = deque(options.pages)
+    with telling_if_stopped(lambda: f"old results may still stand in {', '.join(left)}"):
+        for name in progress(options.pages, len(options.pages)):
+            of_page: list[WebSedError] = []
+            try:
+                _update(name, options, settings, of_page)
+            except WebSedError as error:  # the other pages must not go stale for it
+                of_page.append(error)
+            left.popleft()
+            for failure in of_page:
+                report(f"{name}: {failure}")
+            failures += of_page
     if any(isinstance(failure, _OutOfDate) for failure in failures):
         return _OutOfDate.status
     return exit_status(failures)
@@ -59,14 +65,14 @@ def _update(name: str, options: Namespace, settings: Settings, failures: list[We
     path = os.path.join(wiki.root, page)
     old = _read(path)
     text, encode = _decoded(old)
-    updated = update_page(text, partial(WikiSession, settings, wiki, page=page))
+    updated = update_page(text, partial(WikiSession, settings, wiki, page=page), page, options.force)
     if not updated.results:
         warn(["it has no block to update; one starts with <!--#!WebSed"], f"{name}: ")
     for result in updated.results:
         warn([*result.warnings, *result.notices], f"{name}: ")
         failures += [result.error] if result.error else result.failed_gates
 
-    if updated.text == text:
+    if updated.text == text or (options.check and not updated.has_news):
         return
     if options.check:
         raise _OutOfDate("it is out of date", "run websed update without --check")
@@ -77,7 +83,7 @@ def _update(name: str, options: Namespace, settings: Settings, failures: list[We
             warn(["its other hard links keep the old text; use symbolic links"], f"{name}: ")
         replace_file(path, [encode(updated.text)])
     except OSError as error:
-        raise SourceError(f"cannot write it: {error.strerror}") from None
+        raise SourceError(f"cannot write it: {error.strerror}", "it is left as it was, with its old results") from None
 
 
 def _read(path: str) -> bytes:

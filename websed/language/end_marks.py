@@ -3,16 +3,35 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Iterator
 
 from websed.language.margins import same_quotes
 from websed.text.markup import FENCE
 
-END_MARK = "<!--/WebSed-->"
-_END_MARK = r"<!--[ \t]*+/(?i:websed)[ \t]*+-->"
+_END_MARK = r"<!--[ \t]*+/(?i:websed)(?:[ \t]++\w++)?[ \t]*+-->"
 # Wider than an opener: the end mark below a mistyped one is not ours, nor is the text on the way to it.
 _SIGN_OF_OPENER = r"#!(?i:websed)"
 ANY_MARK = f"{_SIGN_OF_OPENER}|{_END_MARK}"
+
+
+def end_mark(output: str) -> str:
+    return f"<!--/WebSed {checksum(output)}-->"
+
+
+def checksum(output: str) -> str:
+    """It passes over what git, editors and formatters change: white space, quote marks and the width of a table.
+
+    Pages store it, so any change to it makes `websed update` refuse them all.
+    """
+    text = re.sub(r"--+", "-", re.sub(r"[\s>\ufeff]+", "", output))
+    return f"{zlib.crc32(text.encode(errors='surrogatepass')):08x}"
+
+
+def checksum_in(mark: str) -> str | None:
+    """None for the mark of version 0.2, or one that was typed."""
+    found = re.search(r"/\w+[ \t]+(\w+)", mark)
+    return found[1] if found else None
 
 
 def end_mark_within(text: str, start: int, end: int) -> re.Match[str] | None:
