@@ -170,6 +170,42 @@ def test_mkdocs_serve_sees_a_log_change_in_a_named_folder(wiki):
         wait_for(lambda: "got 22" in requests.get(f"http://127.0.0.1:{port}/").text)
 
 
+@pytest.mark.parametrize("command", [["zensical"], ["mkdocs", "--dirty"]], ids=" ".join)
+def test_a_later_build_runs_the_blocks_again(wiki, command):
+    wiki.write({"mkdocs.yml": PLAIN_CONFIG, "websed.toml": "", "docs/index.md": ran("a.log", "got %(n)s")})
+    for count in (1, 2):
+        wiki.write({"docs/a.log": f"ran {count}"})
+        assert build(wiki, *command).returncode == 0
+        assert f"got {count}" in (wiki / "site/index.html").read_text()
+
+
+def test_a_dirty_build_still_skips_a_page_with_no_block(wiki):
+    wiki.write({"mkdocs.yml": PLAIN_CONFIG, "docs/index.md": "# Home"})
+    wiki.write({"site/index.html": "kept"})
+    assert build(wiki, "mkdocs", "--dirty").returncode == 0
+    assert (wiki / "site/index.html").read_text() == "kept"
+
+
+@pytest.mark.parametrize("command", [["zensical"], ["mkdocs", "-q", "--livereload", "--dirty"]], ids=" ".join)
+def test_a_served_page_follows_its_logs(wiki, command):
+    page = ran("ci:*.log", "named %(sum(n))s") + ran("a.log", "own %(n)s")
+    wiki.write({"mkdocs.yml": PLAIN_CONFIG, "websed.toml": PROJECT["websed.toml"], "docs/index.md": page})
+    wiki.write({"ci/1.log": "ran 1", "docs/a.log": "ran 1"})
+    saved = (wiki / "docs/index.md").stat().st_mtime_ns
+    port = free_port()
+
+    def shows(text):
+        return is_listening(port) and text in requests.get(f"http://127.0.0.1:{port}/").text
+
+    with running([BIN / command[0], "serve", *command[1:], "-a", f"127.0.0.1:{port}"]):
+        wait_for(lambda: shows("named 1"))
+        wiki.write({"ci/2.log": "ran 22"})
+        wait_for(lambda: shows("named 23"))
+        wiki.write({"docs/a.log": "ran 33"})
+        wait_for(lambda: shows("own 33"))
+    assert (wiki / "docs/index.md").stat().st_mtime_ns == saved
+
+
 def test_zensical_says_how_old_a_page_is_and_is_strict(wiki):
     wiki.write({"mkdocs.yml": PLAIN_CONFIG, "websed.toml": "", "docs/index.md": ran("missing.log", "")})
     done = build(wiki, "zensical", "--strict")

@@ -25,6 +25,7 @@ from websed.hosts import (
     restored_title,
     without_secrets,
 )
+from wiki_plugin.markdown_rebuilds import rebuild_in_dirty_mkdocs
 from wiki_plugin.markdown_sites import Site, site_of
 
 
@@ -38,6 +39,7 @@ class WebSedExtension(Extension):
         super().__init__(**options)
 
     def extendMarkdown(self, md: Markdown) -> None:
+        rebuild_in_dirty_mkdocs()
         blocks = _RunBlocks(md, self.getConfigs())
         # Before tabs are expanded and fences are set aside, so that both work in a block and in its output.
         md.preprocessors.register(blocks, "websed", 31)
@@ -70,7 +72,8 @@ class _Page:
         self._wiki = Folder(site.path(options["root"]) if options["root"] else site.docs_folder)
         settings = self._settings(options)
         named_folders = [folder for name, folder in settings.folders if f"{name}:" in text]
-        site.watch([self._wiki.root, *named_folders])
+        settings_file = [site.path(options["config"])] if options["config"] else []
+        site.watch([self._wiki.root, *named_folders, *settings_file])
 
         self._host = HostPage(self._wiki, settings, site.page)
         filled = self._host.filled(text)
@@ -81,11 +84,9 @@ class _Page:
         file = self.site.path(options["config"]) if options["config"] else None
         allow = options["allow"]
         try:
-            settings = load_settings(file, allow=[allow] if isinstance(allow, str) else allow)
+            return load_settings(file, allow=[allow] if isinstance(allow, str) else allow)
         except WebSedError as error:
             self.site.stop(error)
-        self.site.watch([file] if file else [])
-        return settings
 
     def restored(self, html: str) -> str:
         if not self.is_tree_done:

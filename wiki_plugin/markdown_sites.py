@@ -25,6 +25,7 @@ from websed.hosts import (
     asset_elements,
     name_in,
 )
+from wiki_plugin.markdown_rebuilds import keep_out_of_zensical_cache, zensical_watcher
 
 
 def site_of(md: Markdown) -> Site:
@@ -131,6 +132,13 @@ class Zensical(Site):
         self.project_folder = self._config["root_dir"]
         self.docs_folder = self.path(self._config["docs_dir"])
         self.page = context.page.path
+        self._meta = context.page.meta
+
+    def watch(self, paths: list[str]) -> None:
+        keep_out_of_zensical_cache(self._meta)
+        if "serve" in sys.argv:
+            source = os.path.join(self.docs_folder, self.page or "")
+            zensical_watcher(self.path(self._config["site_dir"])).add(source, paths)
 
     def report(self, messages: list[str]) -> None:
         """Zensical counts only its own warnings, and does not pass on its command's options."""
@@ -144,10 +152,10 @@ class Zensical(Site):
         raise error from None
 
     def footnote(self, escaper: HostEscaper) -> str:
-        """Nothing lets an extension keep a page out of Zensical's cache."""
+        """Zensical does not promise what keeps a page out of its cache, so the page says how old it is."""
         now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
-        text = f"Results as of {now}. Zensical may reuse them in later builds, unless it is run with --clean."
-        return f"\n\n{escaper.remark(text)}\n"
+        remark = escaper.remark(f"Results as of {now}.")
+        return f"\n\n{remark}\n"
 
     def links(self, page: HostPage, wiki: Folder) -> HostLinks:
         """Zensical takes the links in the finished HTML to start at the page's source."""
