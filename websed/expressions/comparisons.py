@@ -6,7 +6,7 @@ import operator
 from collections.abc import Sequence
 from itertools import compress
 
-from websed.errors import WrongBlock, quoted
+from websed.errors import Miss, WrongBlock, quoted
 from websed.expressions.base import Evaluation, Expression, Rows
 from websed.expressions.calls import Old
 from websed.expressions.operands import Constant, ListOf, Name
@@ -66,9 +66,21 @@ class Order(Comparison):
 
     def compare(self, left: Column, right: Column, environment: Environment) -> Column:
         compare = _OPERATORS[self.symbol]
+        self._refuse_list_with_value(left, right)
         if _are_numbers(left) or _are_numbers(right):
             return list(map(compare, *self._as_numbers(left, right, environment)))
         return [compare(*self._keys(a, b, environment)) for a, b in zip(left, right)]
+
+    def _refuse_list_with_value(self, left: Column, right: Column) -> None:
+        """`results == "failed"` would quietly never hold."""
+        if not _has_list(left) and not _has_list(right):
+            return
+        for a, b in zip(left, right):
+            if isinstance(a, list) != isinstance(b, list):
+                whole, item = (each.text for each in (self.operands if isinstance(a, list) else self.operands[::-1]))
+                mends = {"==": f"write {item} in {whole}", "!=": f"write {item} not in {whole}"}
+                mend = mends.get(self.symbol, f"compare one value, such as len({whole})")
+                raise Miss(f"{whole} is a list, and cannot be compared with the one value {item}", mend)
 
     def text_keys(self, texts: Column, environment: Environment) -> Column:
         return order_keys(texts, environment.decimal)
@@ -102,6 +114,9 @@ class Membership(Comparison):
     """A part of a text, or a member of a list."""
 
     def compare(self, left: Column, right: Column, environment: Environment) -> Column:
+        if _has_list(left):
+            item = self.operands[0].text
+            raise Miss(f"{item} is a list, and only one value can be looked for", f'put it last, as in "a" in {item}')
         within = _contains(left, right, environment.decimal)
         if self.symbol == "not in":
             return list(map(operator.not_, within))
@@ -122,6 +137,10 @@ COMPARISONS: dict[str, type[Comparison]] = {
 
 def _has_absent(column: Column) -> bool:
     return type(None) in set(map(type, column))
+
+
+def _has_list(column: Column) -> bool:
+    return list in set(map(type, column))
 
 
 def _is_number(value: Value) -> bool:
