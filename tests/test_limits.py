@@ -64,6 +64,24 @@ def test_a_limit_refuses_by_name(wiki, setting, value, page, status):
     assert (filled.status, f"limits.{setting} " in filled.text) == (status, True), filled.text
 
 
+@pytest.mark.parametrize(
+    ("html", "status"),
+    [
+        ("<section/>" * 150_000, 3),
+        ("<svg/><svg></svg>" + "<DIV class='a' /><b>x</b><p>y</p>" * 6000, 3),
+        ("<br/><a name='a'/><p/>" * 6000, 0),
+        ("<svg>" + "<path d='M0'/>" * 6000 + "</svg>", 0),
+        ("<div><span/></div>" * 6000, 0),
+        ("<table>" + "<tr><td><span/>" * 6000 + "</table>", 0),
+    ],
+    ids=["sections", "among other tags", "void", "SVG", "closed by a parent", "closed by the next cell"],
+)
+def test_tags_that_only_seem_closed_count_as_depth(wiki, html, status):
+    wiki.write({"a.html": "<p>ran 6</p>" + html})
+    filled = websed.process_page(block("a.html", "@view text", "n=ran (6)", "n.pick=last"))
+    assert (filled.status, "limits.markup_depth" in filled.text) == (status, status == 3)
+
+
 @pytest.mark.parametrize("start", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.1 200 OK\r\n\r\n"], ids=["head", "body"])
 def test_time_ends_a_trickling_server(wiki, server, start):
     def trickle(handler):

@@ -56,6 +56,26 @@ def test_a_bad_byte_warns_only_in_a_line_that_gave_a_value(run, block):
     assert not run(block, b"caf\xe9\nFAILED miller end\ncaf\xe9\nok\n").warnings
 
 
+READINGS = [
+    "t=^FAILED (.+)",
+    "record_line=^FAILED (?P<t>.+)",
+    "@from ^FAILED\n@to ^ok\nt=^FAILED (.+)",
+    "@sub /FAILED/NO/\nt=^NO (.+)",
+    "@sub /(?s)FAILED (.+)\\nok/NO \\1/\nt=^NO (.+)",
+    "@select b\nt=<b>(.+)</b>",
+]
+
+
+@pytest.mark.parametrize("block", READINGS)
+@pytest.mark.parametrize(("encoding", "bad"), [("utf-8", b"\xfc"), ("utf-16-le", b"\x00\xdc")])
+def test_a_valid_replacement_character_is_no_bad_byte(run, block, encoding, bad):
+    valid = "\ufeffFAILED <b>m\ufffdller</b>\nok\n".encode(encoding)
+    result = run(block, valid)
+    assert ("m\ufffdller" in result.records[0]["t"], list(result.warnings)) == (True, [])
+    damaged = run(block, valid.replace("\ufffd".encode(encoding), bad))
+    assert (damaged.records, len(damaged.warnings)) == (result.records, 1)
+
+
 def test_a_bad_byte_beside_a_match_that_is_not_picked_does_not_warn(run):
     result = run("t=^FAILED (\\w+)\nt.pick=last", b"FAILED m\xfcller\nFAILED b\n")
     assert (result.records, list(result.warnings)) == ([{"t": "b"}], [])

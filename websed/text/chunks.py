@@ -19,6 +19,20 @@ CHUNK_START = -1
 BAD_BYTE = "\ufffd"  # what a byte becomes that could not be decoded
 
 
+def is_damaged(data: bytes) -> bool:
+    """Whether it is not valid UTF-8. A U+FFFD that the document itself holds is a character like any other."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return True
+    return False
+
+
+def with_bad_bytes(data: bytes) -> bytes:
+    """Text that had bad bytes gets them back when it is encoded again, or it would pass for sound."""
+    return data.replace(BAD_BYTE.encode(), b"\xff")
+
+
 class Unread(Protocol):
     """Clean lines that are read only if their bytes are asked for."""
 
@@ -45,7 +59,7 @@ class Chunk(NamedTuple):
     def has_bad_bytes(self) -> bool:
         if self.data.isascii():
             return False
-        return BAD_BYTE in self.text()
+        return is_damaged(self.clean().data)
 
     def text(self, start: int = 0, end: int | None = None) -> str:
         """The lines between two of its bytes, as clean text."""
@@ -151,7 +165,7 @@ class Excerpt:
 
     @cached_property
     def has_bad_bytes(self) -> bool:
-        return BAD_BYTE in self.text
+        return BAD_BYTE in self.text and is_damaged(self.data)
 
     def is_in_damaged_line(self, position: int) -> bool:
         bounds_passed = bisect_right(self._damaged_line_bounds, position)

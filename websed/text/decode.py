@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 from collections.abc import Iterator
 from io import BytesIO
+from typing import cast
 
 from websed.errors import SourceError
 from websed.limits import Limits
@@ -15,6 +16,9 @@ _LONGEST_BOM = 4
 # HTML must declare its encoding in its first 1024 bytes. More are read if they are at hand.
 _LEAST_MARKUP_HEAD = 1024
 _MOST_MARKUP_HEAD = 4096
+_UNDECODED = "\udcff"
+
+codecs.register_error("websed.bad_byte", lambda error: (_UNDECODED, cast(UnicodeDecodeError, error).end))
 
 
 def charset(content_type: str | None, head: bytes, is_markup: bool = False) -> str:
@@ -47,12 +51,19 @@ def as_utf8(pieces: Iterator[bytes], encoding: str | None, content_type: str | N
     head, pieces = peek(pieces, shows_encoding)
     encoding = encoding or charset(content_type, head, markup)
     if not is_utf8(encoding):
-        texts = codecs.iterdecode(pieces, encoding, "replace")
-        pieces = (text.encode(errors="replace") for text in texts)
+        texts = codecs.iterdecode(pieces, encoding, "websed.bad_byte")
+        pieces = map(_encoded, texts)
     try:
         yield from pieces
     except UnicodeError as error:
         raise SourceError(f"it cannot be read as {encoding}: {error}", "name its encoding with @encoding") from None
+
+
+def _encoded(text: str) -> bytes:
+    """What could not be decoded becomes a byte that UTF-8 lacks, so that it is noticed as such a byte is."""
+    if _UNDECODED not in text:
+        return text.encode(errors="replace")
+    return b"\xff".join(part.encode(errors="replace") for part in text.split(_UNDECODED))
 
 
 def whole_lines(pieces: Iterator[bytes], limits: Limits) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from websed.errors import Miss, quoted
 from websed.limits import Budget
 from websed.patterns.pattern import Pattern
-from websed.text.chunks import CHUNK_START, Chunk, Excerpt
+from websed.text.chunks import BAD_BYTE, CHUNK_START, Chunk, Excerpt, is_damaged, with_bad_bytes
 from websed.text.prefilter import Prefilter
 
 CHUNK_CHARACTERS = 256 * 1024
@@ -16,14 +16,21 @@ _MOST_ROOM = 1 << 40  # stands in for a limit that is infinite
 
 
 def whole_text(chunks: Iterable[Chunk], budget: Budget) -> str:
+    return whole_text_and_damage(chunks, budget)[0]
+
+
+def whole_text_and_damage(chunks: Iterable[Chunk], budget: Budget) -> tuple[str, bool]:
+    """The text, and whether it had bad bytes."""
     from websed.text.gather import gather_document
 
     cleaned = (chunk.clean().data for chunk in chunks)
-    return gather_document(cleaned, budget.limits).decode(errors="replace")
+    data = gather_document(cleaned, budget.limits)
+    text = data.decode(errors="replace")
+    return text, BAD_BYTE in text and is_damaged(data)
 
 
-def chunks_of(text: str, first_line: int = 1) -> Iterator[Chunk]:
-    """Clean text as chunks again."""
+def chunks_of(text: str, first_line: int = 1, had_bad_bytes: bool = True) -> Iterator[Chunk]:
+    """Clean text as chunks again. Each U+FFFD in it becomes a bad byte, unless its source is known to have had none."""
     start = 0
     while start < len(text):
         end = text.find("\n", start + CHUNK_CHARACTERS) + 1
@@ -32,7 +39,8 @@ def chunks_of(text: str, first_line: int = 1) -> Iterator[Chunk]:
         lines = text[start:end]
         if not lines.endswith("\n"):
             lines += "\n"
-        yield Chunk(lines.encode(errors="replace"), True, first_line)
+        data = lines.encode(errors="replace")
+        yield Chunk(with_bad_bytes(data) if had_bad_bytes and BAD_BYTE in lines else data, True, first_line)
         start = end
         if start < len(text):  # counting takes time, and most texts are one chunk
             first_line += lines.count("\n")
@@ -40,14 +48,15 @@ def chunks_of(text: str, first_line: int = 1) -> Iterator[Chunk]:
 
 def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, budget: Budget) -> Iterator[Chunk]:
     if pattern.rewrites_across_lines:
-        yield from chunks_of(rewritten(whole_text(chunks, budget), pattern, replacement, budget))
+        text, had_bad_bytes = whole_text_and_damage(chunks, budget)
+        yield from chunks_of(rewritten(text, pattern, replacement, budget), 1, had_bad_bytes)
         return
     prefilter = Prefilter()
     for chunk in chunks:
         excerpt = prefilter.excerpt(chunk, [pattern])
         if excerpt.text:  # some line may match, so the whole chunk is rewritten
             text = excerpt.between(CHUNK_START, len(excerpt.text))
-            yield from chunks_of(rewritten(text, pattern, replacement, budget))
+            yield from chunks_of(rewritten(text, pattern, replacement, budget), 1, chunk.has_bad_bytes())
         else:
             yield chunk
 
@@ -105,7 +114,7 @@ def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> It
         if match := pattern.search(excerpt.text, 0, len(excerpt.text), budget):
             rest = excerpt.between(match.start(), len(excerpt.text))
             [first_line] = excerpt.line_numbers([match.start()])
-            yield from chunks_of(rest, first_line)
+            yield from chunks_of(rest, first_line, chunk.has_bad_bytes())
             yield from chunks
             return
     raise Miss(f"@from {quoted(pattern.text)} matched nothing", "--explain shows what was read", pattern.line)
@@ -122,7 +131,7 @@ def ending_before(chunks: Iterable[Chunk], pattern: Pattern, after_from: bool, b
             excerpt = prefilter.excerpt(chunk, [pattern])
             start = 0
         if match := pattern.search(excerpt.text, start, len(excerpt.text), budget):
-            yield from chunks_of(excerpt.between(CHUNK_START, match.start()), chunk.first_line)
+            yield from chunks_of(excerpt.between(CHUNK_START, match.start()), chunk.first_line, chunk.has_bad_bytes())
             return
         after_from = False
         yield chunk

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
@@ -11,20 +11,23 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 from websed.deadline import in_time
 from websed.errors import Miss, WebSedError, WrongBlock, quoted
 from websed.limits import Budget, Limits
-from websed.text.chunks import Chunk
-from websed.text.edits import chunks_of, whole_text
+from websed.text.chunks import BAD_BYTE, Chunk
+from websed.text.edits import chunks_of, whole_text, whole_text_and_damage
 from websed.views.kinds import HTML, JSON, looks_like, wrong_kind
 from websed.views.opening import PROBE, settled, split_opening
 
 # Parentheses nest, and the selector engine cannot be interrupted.
 _MOST_PARENTHESES = 50
 _HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
-_NEED_NO_END = "area|base|br|col|embed|hr|img|input|link|meta|source|track|wbr|p|li|dd|dt|option|t[rdh]|tbody"
+_VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr")
+_ENDS_BY_ITSELF = ("p", "li", "dd", "dt", "option", "td", "th", "tr", "tbody")
+_NEED_NO_END = "|".join(_VOID + _ENDS_BY_ITSELF)
 _NESTING_TAG = rf"""(?x)
     < (?! /? (?:{_NEED_NO_END}) [\s/>] )
     (/?) ([a-z][^\s/<>]*+)      # the slash of an end tag, and the name
-    (?! [^<>]*+ (?<=/) > )      # a tag that closes itself adds no depth
+    (?! [^<>]*+ (?<=/) > )      # those that seem to close themselves are counted apart
 """
+_ANY_TAG = r"<(/?)([a-z][^\s/<>]*+)(?:[^<>]*+(?<=(/))>)?"  # the slash of an end tag, the name, and a last slash
 
 
 def check_selector(selector: str, line: int) -> None:
@@ -56,6 +59,8 @@ def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
     # The parser's time grows with the square of the depth. This refuses the plain cases without waiting for them.
     if budget.shares_process and text.count("<") > budget.limits.markup_depth:
         _check_depth(text, budget.limits)
+        if text.count("/>") > budget.limits.markup_depth:
+            _check_self_closing(text, budget.limits)
     return LexborHTMLParser(text)
 
 
@@ -71,6 +76,26 @@ def _check_depth(text: str, limits: Limits) -> None:
         elif still_open[name]:  # the parser ignores an end tag that closes nothing
             still_open[name] -= 1
             depth -= 1
+
+
+def _check_self_closing(text: str, limits: Limits) -> None:
+    """Outside SVG and MathML, `<section/>` closes nothing: it stays open until an element around it ends."""
+    depth = 0
+    depths_at_start: defaultdict[str, list[int]] = defaultdict(list)  # of the open elements, by their names
+    for is_end_tag, name, has_slash in re.findall(_ANY_TAG, text.lower()):
+        if name in _VOID or name == "a":  # a link ends the one before
+            continue
+        starts = depths_at_start[name]
+        if starts and (is_end_tag or name in _ENDS_BY_ITSELF):
+            depth = min(depth, starts.pop())
+        if is_end_tag:
+            continue
+        if not has_slash or name in _ENDS_BY_ITSELF:
+            starts.append(depth)
+        elif name not in ("svg", "math") and not depths_at_start["svg"] and not depths_at_start["math"]:
+            depth += 1
+            if depth > limits.markup_depth:
+                raise limits.passed("markup_depth", f"the HTML nests too deeply, since <{name[:40]}/> closes nothing")
 
 
 def selected(tree: LexborHTMLParser, selector: str, line: int) -> list[LexborNode]:
@@ -117,9 +142,12 @@ def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Bu
     opening, chunks = split_opening(chunks, selector)
     early = in_time(budget, _settled_html, opening, selector, line, budget) if opening else []
     early_text = "".join(html + "\n" for html in early)
+    if BAD_BYTE in early_text:  # only the bytes tell whether it stands for a bad one
+        early, early_text = [], ""
     yield from chunks_of(early_text)
-    rest = in_time(budget, _selected_html, whole_text(chunks, budget), selector, line, budget, len(early))
-    yield from chunks_of(rest, first_line=early_text.count("\n") + 1)
+    source, is_damaged = whole_text_and_damage(chunks, budget)
+    rest = in_time(budget, _selected_html, source, selector, line, budget, len(early))
+    yield from chunks_of(rest, early_text.count("\n") + 1, is_damaged)
 
 
 def _settled_html(opening: str, selector: str, line: int, budget: Budget) -> list[str]:
