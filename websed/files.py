@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import BinaryIO
@@ -68,7 +69,7 @@ def _write_through_spool(draft: str, pieces: Iterable[bytes], like: str) -> None
 
 
 def _write(file: BinaryIO, pieces: Iterable[bytes], like: str) -> None:
-    if hasattr(os, "fchmod"):
+    if sys.platform != "win32":
         with suppress(FileNotFoundError):
             old = os.stat(like)
             with suppress(OSError):  # only root may give a file away
