@@ -282,7 +282,7 @@ class Dotnet(LogFormat):
                 return
 
     # From the platform, and from Coverlet.
-    @on(r" +\S.* - \w.*: [\d.,]+ ?% < [\d.,]+ ?% threshold$", "% threshold")
+    @on(r" +\S.* - \w+(?: \([^()]*\))?: [\d.,]+ ?% < [\d.,]+ ?% threshold$", "% threshold")
     @on(r" *The \w+ \w+ coverage is below the specified ", "coverage is below the specified")
     def _coverage_gate(self, found: Found) -> None:
         if self.run:

@@ -18,10 +18,18 @@ _RUNNERS = (
     "pytest", "py.test", "-m unittest", "manage.py test", "rspec", "mocha", "jest", "vitest", "phpunit", "prove",
     "go test", "cargo test", "cargo nextest run", "dotnet test", "npm test", "yarn test",
 )  # fmt: skip
-_LAUNCHER = r"(?:(?:uv|poetry|pipenv|pdm|coverage) run |bundle exec |npx |python[\d.]* (?:-m )?)*"
+_LAUNCHER = r"(?:(?:uv|poetry|pipenv|pdm|coverage) run |bundle exec |npx |python[\d.]* (?:-m )?)"
+_FOLDER = r"(?:[^\s=]*/)?"
 # As a CI server or `set -x` echoes it. One whose output goes elsewhere rightly shows none.
-_COMMAND = rf"(?:\$|\++) (?:\w+=\S* )*(?:\S*/)?{_LAUNCHER}(?:\S*/)?(?:{'|'.join(_RUNNERS)})(?: [^>|&]*)?$"
-_COMMAND_SIGNS = tuple(before + runner for runner in _RUNNERS for before in " /")
+_COMMAND = (
+    rf"(?:\$|\++) (?:\w+=\S* ){{0,20}}(?:{_FOLDER}{_LAUNCHER}){{0,3}}{_FOLDER}(?:{'|'.join(_RUNNERS)})(?: [^>|&]*)?$"
+)
+_COMMAND_SIGNS = tuple(before + runner for runner in _RUNNERS for before in (" ", "bin/", " ./"))
+
+
+def _is_calm(line: str) -> bool:
+    """Whether it is empty, or a row of marks that shows no failure."""
+    return not line or (bool(match(_MARKS, line)) and not match(_RED_MARKS, line))
 
 
 class UnmarkedRuns(LogFormat):
@@ -49,7 +57,7 @@ class UnmarkedRuns(LogFormat):
             if self.log.number - distance == self._last_run_end or (self.name in line and match(_COMMAND, line)):
                 self._red_row = self.problem("Another run of tests shows a failure, and has no summary.")
                 break
-            if line and not match(_MARKS, line):
+            if not _is_calm(line):
                 break
         self._sign_of_run(found)
 
@@ -65,7 +73,7 @@ class UnmarkedRuns(LogFormat):
         self.log.follow(self._read_marks)
 
     def _read_marks(self, line: str) -> bool:
-        if line and (not match(_MARKS, line) or match(_RED_MARKS, line)):
+        if not _is_calm(line):
             return False
         if line not in ("", "...") and not self._unmarked_start:
             self._note_unmarked_start()
