@@ -26,8 +26,8 @@ EXPECTED = {
         "failed error test_red#test_count",
         "failed error test_red#test_pay",
         "passed - test_red.TestSum#test_cheap(price=9)",
-        "failed failure test_red.TestSum#test_cheap(price=95)",
-        "passed - test_red.TestSum#test_cheap(price=95) (2)",
+        "failed failure test_red.TestSum#test_cheap(price=95) > test_cheap[95_0]",
+        "passed - test_red.TestSum#test_cheap(price=95) > test_cheap[95_1]",
     ],
     "mocha-green": ["passed flaky retry.test.js: reaches the server"],
     "mocha-red": [
@@ -194,6 +194,14 @@ def test_a_failed_fixture_shows_unless_a_test_shows_it_or_a_retry_mended_it(wiki
     wiki.write(files(*attempts))
     wiki.write(files({"children": [each["uuid"] for each in attempts], when: [fixture]}, kind="container"))
     assert ("failed error till" in read(wiki)) == shows
+
+
+@pytest.mark.parametrize(("message", "shows"), [("afterEach hook failed: jammed", False), ("no such file", True)])
+def test_a_global_error_shows_unless_it_is_that_of_a_tests_step(wiki, message, shows):
+    steps = [{"status": "failed", "statusDetails": {"message": "jammed"}}]
+    wiki.write(files(result("failed", 1, statusDetails={"message": "refused"}, steps=steps), result("passed", 2)))
+    wiki.write(files({"errors": [{"message": message}]}, kind="globals"))
+    assert read(wiki) == ["passed flaky pays"] + ["failed error Global error"] * shows
 
 
 def test_the_run_is_as_old_as_its_last_test(wiki):

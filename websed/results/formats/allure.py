@@ -59,6 +59,7 @@ class Allure(JsonFormat):
         self._retried_at: dict[Test, float] = {}
         self._fixtures: list[_Fixture] = []
         self._errors: list[Test] = []
+        self._shown: set[str] = set()  # the first lines of the errors that tests and their steps have
         self._size = 0
 
     def read(self, report: dict[str, Any], run: Run) -> None:
@@ -80,9 +81,11 @@ class Allure(JsonFormat):
         for (host, *_), attempts in sorted(self._attempts.items()):
             hosts.setdefault(host, []).extend(self._last_attempts(attempts))
         for own in hosts.values():
-            number_repeats(own)
+            _tell_apart(own)
+        errors = list(self._errors_outside_tests())
+        number_repeats(errors)
         tests = sorted((test for own in hosts.values() for test in own), key=lambda test: test.test or "")
-        for number, test in enumerate([*tests, *self._errors_outside_tests()], 1):
+        for number, test in enumerate([*tests, *errors], 1):
             test.line = number
             run.add(test)
         self.findings.note_time(str(max((each.stop for own in self._attempts.values() for each in own), default=0)))
@@ -101,6 +104,9 @@ class Allure(JsonFormat):
         test.status = _STATUSES.get(word, "failed")
         if test.status != "passed":
             self._explained(test, result.get("statusDetails"))
+        if causes := set(_causes(result)):
+            self._shown |= causes
+            self._count(*causes)
         if test.status == "failed" and word != "failed":
             test.kind = "error"
             test.message = test.message or test.details or f"Its status is {word}."
@@ -115,10 +121,10 @@ class Allure(JsonFormat):
         self._count(*identity, test.test)
 
     def _read_container(self, container: dict[str, Any]) -> None:
-        for key in ("befores", "afters"):
+        for key, nameless in (("befores", "Set-up"), ("afters", "Tear-down")):
             for fixture in objects(container.get(key) or []):
                 if fixture.get("status") in ("failed", "broken"):  # one that never ran has no status
-                    test = Test(text(fixture.get("name")), "failed", 0, kind="error")
+                    test = Test(text(fixture.get("name")) or nameless, "failed", 0, kind="error")
                     self._explained(test, fixture.get("statusDetails"))
                     children = texts(container.get("children"))
                     self._fixtures.append(_Fixture(test, _time(fixture, "start"), key == "befores", children))
@@ -152,7 +158,6 @@ class Allure(JsonFormat):
 
     def _errors_outside_tests(self) -> Iterator[Test]:
         """Those that no test shows. Most adapters also give a fixture's error to its tests, or list it twice."""
-        shown = {line for test in self._by_uuid.values() for line in (test.message or "").splitlines()}
         for fixture in self._fixtures:
             children = [self._by_uuid[uuid] for uuid in fixture.children if uuid in self._by_uuid]
             cause = _first_line(fixture.test.message)
@@ -161,10 +166,10 @@ class Allure(JsonFormat):
                 fixture.test.suite = children[0].suite if children else None
                 fixture.test.test = " > ".join(texts([fixture.test.suite, fixture.test.name])) or None
                 yield fixture.test
-            shown.add(cause)
+            self._shown.add(cause)
         for error in self._errors:
             cause = _first_line(error.message)
-            if not shown & ({cause, cause.partition(" failed: ")[2]} - {""}):
+            if not self._shown & ({cause, cause.partition(" failed: ")[2]} - {""}):
                 yield error
 
     def _accounts_for(self, child: Test, fixture: _Fixture, cause: str) -> bool:
@@ -186,6 +191,25 @@ def _named_test(result: dict[str, Any], labels: dict[Any, str | None], parameter
     suites = texts([labels.get(level) for level in ("parentSuite", "suite", "subSuite")])
     suite = " > ".join(suites) or labels.get("testClass") or labels.get("feature") or labels.get("package")
     return Test(full_name, "passed", 0, suite, name)
+
+
+def _tell_apart(tests: list[Test]) -> None:
+    """Rows whose parameters are hidden or equal may still have titles of their own, which outlast numbers."""
+    titles: dict[str | None, set[str | None]] = {}
+    for test in tests:
+        titles.setdefault(test.test, set()).add(test.name)
+    for test in tests:
+        if len(titles[test.test]) > 1:
+            test.test = " > ".join(texts([test.test, test.name]))
+    number_repeats(tests)
+
+
+def _causes(entry: dict[str, Any]) -> Iterator[str]:
+    """Of a result, even one that passed as it was expected to fail, and of its steps, which Playwright's hooks are."""
+    if cause := _first_line(text((entry.get("statusDetails") or {}).get("message"))):
+        yield cause
+        for step in objects(entry.get("steps") or []):
+            yield from _causes(step)
 
 
 def _listed(parameters: list[dict[str, Any]], longest: int | None = None) -> str:
