@@ -94,6 +94,8 @@ class Bench(NamedTuple):
 
 
 def _processor_seconds() -> float:
+    if sys.platform == "win32":
+        raise OSError("the benchmarks need a Unix")
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
 

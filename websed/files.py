@@ -1,4 +1,4 @@
-"""Replaces a file in one step."""
+"""Replaces a file in one step, and reads one at a position."""
 
 from __future__ import annotations
 
@@ -12,6 +12,18 @@ from typing import BinaryIO
 from websed.errors import WrongBlock, quoted
 
 _OWN_FILES = "/proc/self/fd"
+
+
+def read_at(descriptor: int, size: int, position: int) -> bytes:
+    """The descriptor's own position stays where it is."""
+    if sys.platform != "win32":
+        return os.pread(descriptor, size, position)
+    before = os.lseek(descriptor, 0, os.SEEK_CUR)
+    try:
+        os.lseek(descriptor, position, os.SEEK_SET)
+        return os.read(descriptor, size)
+    finally:
+        os.lseek(descriptor, before, os.SEEK_SET)
 
 
 def spare_name_beside(path: str) -> str:

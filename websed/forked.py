@@ -27,7 +27,7 @@ class Forked:
         """`work` is given the child's descriptors for reading and writing. Of all others it keeps only `kept`."""
         child_reads, parent_writes = os.pipe()
         parent_reads, child_writes = os.pipe()
-        self._pid = os.fork()
+        self._pid = _fork()
         if not self._pid:
             try:
                 _close_all_but(child_reads, child_writes, *kept)
@@ -41,14 +41,15 @@ class Forked:
         self._has_ended = False
 
     def poll(self) -> int | None:
-        self._reap(os.WNOHANG)
+        if sys.platform != "win32":
+            self._reap(os.WNOHANG)
         return 0 if self._has_ended else None
 
     def wait(self) -> None:
         self._reap(0)
 
     def kill(self) -> None:
-        if self.poll() is None:
+        if sys.platform != "win32" and self.poll() is None:
             os.kill(self._pid, signal.SIGKILL)
 
     def _reap(self, options: int) -> None:
@@ -58,11 +59,20 @@ class Forked:
             self._has_ended = True
 
 
+def _fork() -> int:
+    if sys.platform == "win32":
+        raise OSError("Windows cannot fork")
+    return os.fork()
+
+
 def _close_all_but(*kept: int) -> None:
     """Or the child would hold its parent's sockets and pipes open."""
     gc.freeze()  # so that no file of the parent's is collected, and flushed, here
     start = 0
-    for end in [*sorted(kept), os.sysconf("SC_OPEN_MAX")]:
+    ends = sorted(kept)
+    if sys.platform != "win32":
+        ends.append(os.sysconf("SC_OPEN_MAX"))
+    for end in ends:
         if start < end:
             os.closerange(start, end)
         start = end + 1

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import marshal
-import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
+from websed.files import read_at
 from websed.sources.document import piece_end
 from websed.text.chunks import Chunk
 from websed.tuples import NamedTuple
@@ -28,10 +29,11 @@ class Part(NamedTuple):
 
 def sift_shares(descriptor: int, sift: SiftPiece, starts: range, size: int, _calls: int, answers: int) -> None:
     """Answers with a list of parts for each share."""
-    import fcntl
+    if sys.platform == "linux":
+        import fcntl
 
-    with suppress(OSError):  # so that it can run further ahead
-        fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        with suppress(OSError):  # so that it can run further ahead
+            fcntl.fcntl(answers, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
     with open(answers, "wb") as pipe:
         for start in starts:
             parts = _joined(_sifted(descriptor, sift, start, start + size))
@@ -47,8 +49,8 @@ def _sifted(descriptor: int, sift: SiftPiece, share_start: int, share_end: int) 
     last_end = piece_end(descriptor, share_end)
     while start < last_end:
         end = piece_end(descriptor, start)
-        piece = os.pread(descriptor, end - start, start)
-        is_whole_lines = piece.endswith(b"\n") and os.pread(descriptor, 1, start - 1) == b"\n"
+        piece = read_at(descriptor, end - start, start)
+        is_whole_lines = piece.endswith(b"\n") and read_at(descriptor, 1, start - 1) == b"\n"
         if is_whole_lines and (chunk := sift(piece)):
             yield Part(start, start + len(piece), chunk.data, chunk.rows)
         start = end

@@ -17,6 +17,7 @@ from typing import IO
 
 from websed.engine.sifting import Part, SiftPiece, sift_shares
 from websed.errors import changed_meanwhile
+from websed.files import read_at
 from websed.forked import Forked, can_fork, stop
 from websed.limits import Budget
 from websed.text.chunks import Chunk
@@ -41,7 +42,7 @@ class _Unread:
 
     def __bytes__(self) -> bytes:
         if self.lines is None:
-            piece = os.pread(self._descriptor, len(self), self._part.start)
+            piece = read_at(self._descriptor, len(self), self._part.start)
             if len(piece) < len(self) or not piece.endswith(b"\n"):
                 raise changed_meanwhile()
             self.lines = cleaned(b"".join(without_nuls_and_marks([piece])))
@@ -73,7 +74,7 @@ def _was_just_read(chunk: Chunk, descriptor: int) -> bool:
     """If so, the file is neither packed nor in another encoding, and no byte that was read is still on its way."""
     size = len(chunk.data)
     start = os.lseek(descriptor, 0, os.SEEK_CUR) - size
-    return start >= 0 and os.pread(descriptor, size, start) == chunk.data
+    return start >= 0 and read_at(descriptor, size, start) == chunk.data
 
 
 def _with_sifted_parts(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from websed.errors import changed_meanwhile
+from websed.files import read_at
 
 
 class ChangeWatch:
@@ -28,4 +29,4 @@ class ChangeWatch:
         self._first_and_latest[1:] = [latest]
 
     def _still_holds(self, position: int, piece: bytes) -> bool:
-        return os.pread(self._descriptor, len(piece), position) == piece
+        return read_at(self._descriptor, len(piece), position) == piece

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from websed.errors import SourceError
+from websed.files import read_at
 from websed.sources.changes import ChangeWatch
 from websed.text.unpack import PIECE_BYTES
 from websed.tuples import NamedTuple
@@ -82,7 +83,7 @@ def piece_end(descriptor: int, start: int) -> int:
     It is at a line's end if one is near, since the piece then need not be copied to join it to the next.
     """
     boundary = (start // PIECE_BYTES + 1) * PIECE_BYTES
-    rest_of_line = os.pread(descriptor, _NEAR_BYTES, boundary).find(b"\n") + 1
+    rest_of_line = read_at(descriptor, _NEAR_BYTES, boundary).find(b"\n") + 1
     return boundary + rest_of_line
 
 

@@ -6,6 +6,8 @@ import os
 import stat
 import time
 
+from websed.files import read_at
+
 # A file system's clock is coarse, so a file that has just changed could change again and keep its times.
 SETTLING_SECONDS = 2.5
 _SAMPLE_BYTES = 2048
@@ -27,7 +29,7 @@ def fingerprint(file: str, least_bytes: int) -> tuple[object, ...] | None:
             return None
         with open(file, "rb", buffering=0) as stream:
             starts = (0, max(status.st_size - _SAMPLE_BYTES, 0))
-            ends = [os.pread(stream.fileno(), _SAMPLE_BYTES, start) for start in starts]
+            ends = [read_at(stream.fileno(), _SAMPLE_BYTES, start) for start in starts]
     except OSError:
         return None
     if ends[-1].endswith(_UNWRITTEN):
