@@ -220,6 +220,8 @@ def test_a_page_of_version_0_2_updates_whole(wiki, log, status):
         ("![a](%(url('6.png'))s)", "![a](../ci/6.png)"),
         ("[a](../%(_url)s) [b](ci/6.png) %(_url)s", "[a](../ci/a%20b.log) [b](ci/6.png) ci/a%20b.log"),
         ("[a](%(n)s.md)", "[a](6.md)"),
+        ("[a](%('a%00b')s)", "[a](a%00b)"),
+        ("[a](%(join(('a', 'b'), '\\n'))s)", "[a](a%0Ab)"),
     ],
 )
 def test_a_link_starts_at_the_page(wiki, output, expected):

@@ -111,6 +111,8 @@ def _from_page(url: str, session: Session, page: str) -> str | None:
     path, *rest = re.split("(?=[?#])", url, maxsplit=1)
     name = unquote(path, errors="surrogateescape")
     was_read = name in session.paths_read
+    if not was_read and not name.isprintable():  # no file system could be asked for it
+        return url
     if not wiki.path(name) and not wiki.is_folder(name):
         return None if was_read else url  # it is in an archive, or in a named folder
     if not folder or (not was_read and os.path.exists(os.path.join(wiki.root, folder, name))):
