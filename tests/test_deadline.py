@@ -14,7 +14,7 @@ from websed.hosts.site.trying import try_block
 from websed.limits import COMMAND_LIMITS, Budget, Limits
 from websed.sources.wiki import Folder
 
-SLOW_HTML = "<div/>" * 300_000
+SLOW_HTML = "<svg>" + "<div/>" * 300_000  # a <div> ends the SVG, which the check of depth does not follow
 SLOW_MARKDOWN = "[a](" * 30_000
 HASTY = websed.Settings(limits=Limits(page_seconds=0.5))
 

@@ -63,6 +63,9 @@ READINGS = [
     "@sub /FAILED/NO/\nt=^NO (.+)",
     "@sub /(?s)FAILED (.+)\\nok/NO \\1/\nt=^NO (.+)",
     "@select b\nt=<b>(.+)</b>",
+    "@view text\nt=FAILED (.+)",
+    "t=^FAILED (.)\nt.end_pattern=^ok",
+    "line=^FAILED (.+)\nt=(m.+r)\nt.in=line",
 ]
 
 

@@ -60,7 +60,7 @@ class FieldReader:
             column = _each(LongValue.text, column, statement)
         # A value that spans lines takes in some that the prefilter skipped, and that nobody has looked at.
         if has_bad_bytes or field.end_pattern:
-            self._note_damage(field.name, column)
+            self._note_damage(field.name, column, has_bad_bytes)
         if field.name in self.damaged_fields:
             column = _each(str, column, statement)  # the mark of a Suspect has done its work
         if not self._searches_markup(statement):
@@ -103,16 +103,16 @@ class FieldReader:
             columns[failure_column(field.name)] = failures
         return columns
 
-    def _note_damage(self, name: str, column: Column) -> None:
+    def _note_damage(self, name: str, column: Column, has_bad_bytes: bool) -> None:
         texts = (value for value in present_values(column) if isinstance(value, str))
-        if any(isinstance(text, Suspect) or BAD_BYTE in text for text in texts):
+        if any(isinstance(text, Suspect) or (has_bad_bytes and BAD_BYTE in text) for text in texts):
             self.damaged_fields.add(name)
 
     def of_view(self, batch: Batch, has_bad_bytes: bool) -> Batch:
         """A view's records, with their defaults."""
         if has_bad_bytes:
             for name in batch.listed():
-                self._note_damage(name, batch.columns[name])
+                self._note_damage(name, batch.columns[name], has_bad_bytes)
         defaulted = {
             field.name: _with_default(field.default, batch.column(field.name), [True] * batch.size)
             for field in self._view_fields
@@ -143,7 +143,7 @@ class FieldReader:
         bounds = list(accumulate(sizes, initial=0))
         budget = self._environment.budget
         found = search_ranges(statements, Excerpt.of_text(text), bounds[:-1], bounds[1:], (), budget, self._observer)
-        columns = self.columns(statements, found, has_bad_bytes=BAD_BYTE in text)
+        columns = self.columns(statements, found, has_bad_bytes=statements[0].inside in self.damaged_fields)
         if len(distinct) == batch.size:
             return columns
         return {name: list(map(dict(zip(distinct, column)).get, searched)) for name, column in columns.items()}

@@ -14,7 +14,7 @@ from websed.match.statement import Statement
 from websed.patterns.pattern import Pattern
 from websed.records.batch import check_held
 from websed.records.values import Column
-from websed.text.chunks import CHUNK_START, Excerpt, Range
+from websed.text.chunks import BAD_BYTE, CHUNK_START, Excerpt, Range
 from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ class LongValue:
             self._is_suspect |= any(map(within.excerpt.is_in_damaged_line, edges))
 
         part = within.between(start, stop)
+        self._is_suspect |= BAD_BYTE in part and within.excerpt.chunk.has_bad_bytes()
         self._parts.append(part)
         self._size += len(part)
         budget.limits.check("held_bytes", self._size, "a value with an end_pattern is too long")

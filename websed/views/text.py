@@ -14,7 +14,7 @@ from websed.deadline import in_time
 from websed.limits import Budget
 from websed.text.chunks import Chunk
 from websed.text.clean import without_bytes
-from websed.text.edits import chunks_of, whole_text
+from websed.text.edits import chunks_of, whole_text_and_damage
 from websed.views.base import Selector, View
 from websed.views.dom import parse_page, remove_hidden, selected
 from websed.views.shown import (
@@ -42,7 +42,8 @@ class TextView(View):
     is_markup = True
 
     def lines(self, chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
-        yield from chunks_of(in_time(budget, _shown, whole_text(chunks, budget), select, budget))
+        source, had_bad_bytes = whole_text_and_damage(chunks, budget)
+        yield from chunks_of(in_time(budget, _shown, source, select, budget), 1, had_bad_bytes)
 
 
 def _shown(source: str, select: Selector | None, budget: Budget) -> str:
