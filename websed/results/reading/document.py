@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
+# Cucumber makes its report's file at the start, and a run that dies leaves it empty.
+_REPORT = r"(?i)(?:cucumber|behave|mochawesome)[^/]*(?:/[^/]*)?\.json\Z"
 # The names of files that may quote a failure, and never report one.
 _PROSE = r"(?i)(?:^|/)(?:(?:readme|changelog|changes|news)[^/]*|metadata|pkg-info|[^/]*\.(?:md|rst)\.\w+)$"
 
@@ -185,7 +187,8 @@ class ResultsDocument:
             fault, trouble = findings.fault_without_runs(last_line)
             if re.search(_PROSE, self._path) and fault is not Fault.BROKEN:
                 fault = Fault.NO_RESULTS
-            self.fault = Fault.BROKEN if self._must_be_xml and not self._has_root else fault
+            is_cut = (self._must_be_xml and not self._has_root) or (self._is_empty and re.search(_REPORT, self._path))
+            self.fault = Fault.BROKEN if is_cut else fault
             self.problem = Problem(self._why_no_results(), 1)
             if trouble:
                 self.problem = trouble._replace(message=f"There are no test results. {trouble.message}")
