@@ -22,6 +22,7 @@ from websed.plan.plan import Plan, Use, make_plan
 from websed.runs.fields import with_platform
 from websed.settings import Settings
 from websed.sources import expand
+from websed.sources.allure import with_results_joined
 from websed.sources.base import Scope, Source
 from websed.tuples import NamedTuple
 
@@ -134,9 +135,9 @@ def find_sources(plan: Plan, session: Session) -> Task:
             plan = plan_for(spec._replace(kept_fields=kept_fields), session, plan.use, several=True)
         return Task(_for_several(plan, session) if held.several else plan, [])
     scope = _scope(plan, session)
-    jobs = [
-        Job(source, name.line, with_platform(source.fields)) for name in spec.sources for source in expand(name, scope)
-    ]
+    lines = {source: name.line for name in spec.sources for source in expand(name, scope)}
+    sources = with_results_joined(list(lines)) if scope.searches else lines
+    jobs = [Job(source, lines.get(source, spec.sources[0].line), with_platform(source.fields)) for source in sources]
     if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
         plan = _for_several(plan, session)
     task = Task(plan, jobs)

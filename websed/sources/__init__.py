@@ -3,7 +3,6 @@
 from websed.errors import WebSedError
 from websed.language.source import SourceName
 from websed.registry import Registry
-from websed.sources.allure import with_results_joined
 from websed.sources.base import Scope, Source
 
 # The first kind that knows a name takes it, and the wiki takes any.
@@ -23,7 +22,7 @@ def expand(name: SourceName, scope: Scope) -> list[Source]:
     try:
         for kind in SOURCES.values():
             if sources := kind.expand(name, scope):
-                return with_results_joined(sources) if scope.searches else list(sources)
+                return list(sources)
     except WebSedError as error:
         raise error.at(name.line) from None
     raise AssertionError("the wiki finds a page or raises")
