@@ -13,8 +13,8 @@ from bench.logs import write_log
 from bench.presets import RUNS
 from bench.server import live_wiki
 from bench.timing import WEBSED, Bench, Command, heading, row
-from websed.hosts.site.recent import MOST_SECONDS
-from websed.sources.fingerprint import SETTLING_SECONDS
+from websed.hosts.site.views import MOST_SECONDS
+from websed.sources.document import SETTLING_SECONDS
 
 _NIGHTS = 30
 _TESTS = 5000

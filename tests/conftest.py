@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.hosts import running_trac
-from tests.servers import Server
+from tests.support.hosts import running_trac
+from tests.support.servers import Server
 
 PROJECT = Path(__file__).parent.parent
 FIXTURES = PROJECT / "fixtures"

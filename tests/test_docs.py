@@ -17,7 +17,7 @@ import pytest
 
 import websed
 from tests.conftest import FIXTURES, PROJECT
-from tests.hosts import BIN
+from tests.support.hosts import BIN
 from websed.limits import COMMAND_LIMITS, Limits
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/**/*.md"))]

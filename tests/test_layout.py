@@ -11,12 +11,12 @@ import pytest
 
 from tests.conftest import PROJECT, spec
 from tests.test_docs import fences, prose_of
-from websed.aggregates import AGGREGATES, Aggregate
-from websed.escaping import ESCAPERS, Escaper
+from websed.language.expressions.aggregates import AGGREGATES, Aggregate
+from websed.language.steps import STEPS, Step
+from websed.language.views import VIEWS, View
+from websed.output.escaping import ESCAPERS, Escaper
+from websed.output.writers import WRITERS, Writer
 from websed.sources import SOURCES, Source
-from websed.steps import STEPS, Step
-from websed.views import VIEWS, View
-from websed.writers import WRITERS, Writer
 
 FILES = {
     ".".join(file.relative_to(PROJECT).with_suffix("").parts).removesuffix(".__init__"): file
@@ -71,7 +71,7 @@ def test_no_cycle_between_folders():
 
 def test_imports_in_functions_and_in_tables_are_seen():
     assert "websed.engine.page" in IMPORTS["websed.engine.nested"]
-    assert "websed.steps.where" in IMPORTS["websed.steps"]
+    assert "websed.language.steps.selecting" in IMPORTS["websed.language.steps"]
 
 
 def test_adapters_import_only_the_host_module():

@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from websed.config import load_settings
 from websed.engine.execute import execute
+from websed.engine.findings import KeptRecords
 from websed.engine.jobs import Job
-from websed.engine.kept import KeptRecords
 from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
 from websed.engine.planning import Task, parse, plan_for, reads_several, task_for, with_sources
 from websed.errors import FailedGate, WebSedError, WrongBlock, exit_status, listing
-from websed.escaping import ESCAPERS, escaper_for
-from websed.escaping.base import Escaper
-from websed.language.block import split_block
-from websed.language.markers import only_block
-from websed.plan.plan import Plan, Use
+from websed.language.pages import only_block
+from websed.language.parser import split_block
+from websed.language.planner import Plan, Use
+from websed.output.escaping import ESCAPERS, escaper_for
+from websed.output.escaping.base import Escaper
 from websed.records.values import Column, joined, plain
 from websed.settings import Settings
-from websed.sources.given import GivenText
+from websed.sources.base import GivenText
 from websed.sources.wiki import Folder
 
 if TYPE_CHECKING:
-    from websed.crawler.item import Item
+    from websed.crawler.fetchers import Item
 
 Escape = Literal["markdown", "html", "xml", "json", "none"] | None
 Path = str | os.PathLike[str]

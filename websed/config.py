@@ -105,7 +105,7 @@ def _settings(top: dict[str, Any], folder: str, defaults: Settings) -> Settings:
 def _functions(table: dict[str, str]) -> tuple[tuple[str, str], ...]:
     if not table:
         return ()
-    from websed.expressions.calls import function_names
+    from websed.language.expressions.calls import function_names
 
     for name in function_names():
         if name in table:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from websed.masking import masked
+from websed.masking import masked, without_credentials
 
 
 class WebSedError(Exception):
@@ -104,9 +104,7 @@ def exit_status(reported: Iterable[WebSedError]) -> int:
 def printable(value: object, longest: int = 80) -> str:
     """A value for a message: short, with no password, and with no character that a terminal would obey."""
     text = masked(str(value)[: 10 * longest + 1000])
-    if re.search(r"[=:]|[\w-]{20}", text):  # spares most labels the import
-        from websed.credentials import without_credentials
-
+    if re.search(r"[=:]|[\w-]{20}", text):  # spares most labels the search
         text = without_credentials(text)
     text = text if len(text) <= longest else text[:longest] + "..."
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

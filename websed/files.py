@@ -71,7 +71,7 @@ def _give_name(file: BinaryIO, name: str) -> None:
 
 
 def _write_through_spool(draft: str, pieces: Iterable[bytes], like: str) -> None:
-    from websed.spool import Spool
+    from websed.records.batch import Spool
 
     whole: Spool[bytes] = Spool()
     for piece in pieces:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from itertools import repeat
 from math import inf
 from time import monotonic
+from typing import NamedTuple
 
 from websed.errors import LimitExceeded, WrongBlock
-from websed.tuples import NamedTuple
 
 MB = 1_000_000
 _GRACE_SECONDS = 2

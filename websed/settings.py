@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
+from websed.errors import WrongBlock
 from websed.limits import MB, Limits
-from websed.tuples import NamedTuple
 
 
 class Credential(NamedTuple):
@@ -42,3 +45,38 @@ def user_folder(variable: str, default: str) -> str:
     """WebSed's folder under one of the XDG base directories."""
     base = os.environ.get(variable, "")
     return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "websed")
+
+
+# The operator's own Python: functions for expressions, and sources with a scheme of their own.
+
+Group = Literal["functions", "sources"]
+
+
+def find_extension(group: Group, name: str, settings: Settings) -> str | None:
+    """The extension's `module:attribute`. websed.toml is tried first, since listing entry points is slow."""
+    named: dict[str, str] = dict(getattr(settings, group))
+    return named.get(name) or _entry_points(group).get(name)
+
+
+@lru_cache
+def _entry_points(group: Group) -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=f"websed.{group}")}
+
+
+def has_loaded_any() -> bool:
+    """If so, this process may have done anything."""
+    return load_extension.cache_info().misses > 0
+
+
+@lru_cache
+def load_extension(target: str) -> Callable[..., Any]:
+    from pkgutil import resolve_name
+
+    try:
+        extension: Callable[..., Any] = resolve_name(target)
+    except Exception as error:
+        cause = f"cannot load the extension {target}: {type(error).__name__}: {error}"
+        raise WrongBlock(cause, "the operator must install it, or mend websed.toml") from None
+    return extension

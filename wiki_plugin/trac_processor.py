@@ -30,11 +30,16 @@ from websed.hosts import (
     masked_block,
     needs_assets,
 )
-from wiki_plugin.trac_comments import with_comments_as_processors
-from wiki_plugin.trac_headings import with_trac_headings
-from wiki_plugin.trac_links import with_links
-from wiki_plugin.trac_saved_blocks import NAMES, saved_blocks, with_shown_blocks_masked
-from wiki_plugin.trac_wiki import FILLED_HINT, TracEscaper, TracWiki, rendered
+from wiki_plugin.trac_markup import with_comments_as_processors, with_links, with_trac_headings
+from wiki_plugin.trac_wiki import (
+    FILLED_HINT,
+    NAMES,
+    TracEscaper,
+    TracWiki,
+    rendered,
+    saved_blocks,
+    with_shown_blocks_masked,
+)
 
 PERMISSION = "WEBSED_RUN"
 

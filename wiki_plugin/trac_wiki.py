@@ -2,17 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, NamedTuple
 
 from trac.resource import Resource
 from trac.wiki.api import WikiSystem
 from trac.wiki.formatter import format_to_html
 from trac.wiki.model import WikiPage
+from trac.wiki.parser import WikiParser
 
-from websed.hosts import HostEscaper, SourceError, TableStyle, in_natural_order, quoted
-from wiki_plugin.trac_lines import with_lines_apart
+from websed.hosts import (
+    HOLDS_WIKI_TEXT,
+    BlockText,
+    HostEscaper,
+    SourceError,
+    TableStyle,
+    bare_block,
+    in_natural_order,
+    quoted,
+    without_secrets,
+)
+from wiki_plugin.trac_markup import with_lines_apart
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
 FILLED_HINT = "websed_filled"
@@ -65,3 +77,101 @@ class TracEscaper(HostEscaper):
 
     def with_lines_apart(self, pieces: Iterable[str]) -> Iterable[str]:
         return [with_lines_apart("".join(pieces))]
+
+
+# The blocks of a saved page that Trac will run, found by the rules of Trac's own formatter.
+
+_OPENER = re.compile(rf"\s*{WikiParser.STARTBLOCK_TOKEN}(?:{WikiParser.PROCESSOR}|\s*$)")
+_PROCESSOR = re.compile(WikiParser.PROCESSOR)
+NAMES = ("WebSed", "websed", "WEBSED", "Websed", "webSed", "WebSED")  # Trac matches the letter case
+
+
+class _Line(NamedTuple):
+    number: int
+    start: int  # in the page
+    text: str
+
+    def after(self, length: int) -> _Line:
+        return _Line(self.number, self.start + length, self.text[length:])
+
+
+class SavedBlock(NamedTuple):
+    start: int  # of its braces
+    body: str  # what Trac hands over, which lacks the opener's line
+    block: BlockText
+
+
+def saved_blocks(page: str) -> list[SavedBlock]:
+    found = []
+    texts = [list(_lines(page))]  # the page, and then what each quote and each #!div holds
+    while texts:
+        lines = iter(texts.pop())
+        quote: list[_Line] = []
+        for line in lines:
+            if line.text.lstrip().startswith(">"):
+                quote.append(line.after(line.text.index(">") + 1))
+                continue
+            if quote:
+                texts.append(quote)
+                quote = []
+            if not _opens(line):
+                continue
+            name, heading, body = _processor(line, list(_until_closer(lines)))
+            if name in NAMES:
+                found.append(_saved_block(line, heading, body))
+            elif re.fullmatch(HOLDS_WIKI_TEXT, f"#!{name}"):
+                texts.append(body)
+        if quote:
+            texts.append(quote)
+    return sorted(found)
+
+
+def with_shown_blocks_masked(page: str) -> str:
+    """Trac shows any other block as text or code, and never hands it to WebSed."""
+    running = {saved.start for saved in saved_blocks(page)}
+    return without_secrets(page, is_kept=running.__contains__)
+
+
+def _lines(page: str) -> Iterator[_Line]:
+    start = 0
+    for number, (text, whole) in enumerate(zip(page.splitlines(), page.splitlines(keepends=True)), 1):
+        yield _Line(number, start, text)
+        start += len(whole)
+
+
+def _opens(line: _Line) -> bool:
+    return WikiParser.ENDBLOCK not in line.text and _OPENER.match(line.text) is not None
+
+
+def _until_closer(lines: Iterator[_Line]) -> Iterator[_Line]:
+    depth = 1
+    for line in lines:
+        if _opens(line):
+            depth += 1
+        elif line.text.strip() == WikiParser.ENDBLOCK:
+            depth -= 1
+        if not depth:
+            return
+        yield line
+
+
+def _processor(opener: _Line, inside: list[_Line]) -> tuple[str, _Line, list[_Line]]:
+    """Its name, the rest of that line, and its body. The name may stand on the line below the braces."""
+    heading = opener.after(opener.text.index("{") + len(WikiParser.STARTBLOCK))
+    if inside and not heading.text.strip():
+        heading, *inside = inside
+    named = _PROCESSOR.match(heading.text)
+    if not named:
+        return "", heading, inside
+    return named[2], heading.after(named.end()), inside
+
+
+def _saved_block(opener: _Line, heading: _Line, lines: list[_Line]) -> SavedBlock:
+    indent = opener.text.index("{")
+    margin = opener.text[:indent]
+    body = "\n".join(line.text.removeprefix(margin) for line in lines)
+    without_name = re.sub(r"^:[\w.-]+", "", heading.text)
+    # With a closer, which is then dropped, the blank lines at the end of its output are kept.
+    block = bare_block(f"{without_name}\n{body}\n{WikiParser.ENDBLOCK}")
+    numbered = tuple(line._replace(number=line.number + heading.number - 1) for line in block.lines[:-1])
+    return SavedBlock(opener.start + indent, body, block._replace(line=opener.number, lines=numbered))

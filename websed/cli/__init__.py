@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import gc
 import os
 import sys
@@ -10,7 +9,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from websed.cli import console
-from websed.cli.signals import SIGINT, SIGPIPE, die_of
+from websed.cli.console import SIGINT, SIGPIPE, die_of
 from websed.errors import SourceError, WebSedError, out_of_memory
 
 SUBCOMMANDS = ("report", "render", "update", "serve", "use", "crawl")
@@ -32,32 +31,14 @@ def main() -> NoReturn:
         die_of(interrupt.args[0] if interrupt.args else SIGINT)
     except BrokenPipeError:
         die_of(SIGPIPE)
-    _exit(status)
+    gc.freeze()  # spares a collection of every object on the way out
+    sys.exit(status)
 
 
 def _keep_freed_memory() -> None:
     """Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again."""
     large_block = bytes(3_500_000)
     del large_block
-
-
-def _exit(status: int) -> NoReturn:
-    """Python's own way waits for every thread, and frees every object, which is up to a tenth of a job."""
-    from threading import active_count
-
-    from websed.extensions import has_loaded_any
-
-    if active_count() > 1:
-        can_leave_at_once = status != 0  # the threads wait for documents that no longer matter
-    else:
-        can_leave_at_once = not has_loaded_any()  # the operator's code may have files to close
-        if can_leave_at_once:
-            atexit._run_exitfuncs()  # the library has no public way to do just this
-    if can_leave_at_once:
-        sys.stderr.flush()
-        os._exit(status)
-    gc.freeze()  # spares the collection, at least
-    sys.exit(status)
 
 
 def _run(name: str, arguments: list[str]) -> int:

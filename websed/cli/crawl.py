@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator
 
 from websed.cli.console import progress, report
 from websed.cli.options import as_typed, at_least, new_parser, settings_of
-from websed.crawler.item import Item
+from websed.crawler.fetchers import Item
 from websed.crawler.mirror import Mirror
 from websed.crawler.walk import Crawler, CrawlOptions
-from websed.spool import Spool
+from websed.records.batch import Spool
 
 EXAMPLES = r"""
   websed crawl https://docs.example.org/ --ignore '\.zip$' --save mirror > items.jsonl

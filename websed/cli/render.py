@@ -6,18 +6,16 @@ import os
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 
-from websed.cli.console import progress, report, warn
-from websed.cli.options import new_parser, settings_of, wiki_at
-from websed.cli.pages import wiki_and_page
+from websed.cli.console import progress, report, warn, write
+from websed.cli.options import new_parser, settings_of, wiki_and_page, wiki_at
 from websed.cli.stopping import telling_if_stopped
-from websed.cli.write import write
 from websed.errors import SourceError, WebSedError, WrongBlock, exit_status, quoted, suggestion
 from websed.files import refuse_to_replace
 from websed.hosts.site.layout import document, policy_for
-from websed.hosts.site.names import html_name
+from websed.hosts.site.navigation import html_name
 from websed.hosts.site.pages import Rendered, render_page
 from websed.hosts.site.static import write_site
-from websed.language.markers import BlockText, find_blocks
+from websed.language.pages import BlockText, find_blocks
 from websed.sources.wiki import Folder, is_markdown
 
 EXAMPLES = """

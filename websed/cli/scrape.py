@@ -8,24 +8,22 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 
-from websed.cli.console import progress, report, say, wants_colour, warn
+from websed.cli.console import encoded, progress, report, say, wants_colour, warn, write
 from websed.cli.options import as_typed, at_least, cores, joined_to_values, new_parser, settings_of, wiki_at
-from websed.cli.write import encoded, write
 from websed.engine.execute import execute
 from websed.engine.nested import WikiSession
 from websed.engine.planning import parse, plan_for, task_for, with_sources
 from websed.engine.session import Session, Tools, Workers
 from websed.errors import WebSedError, WrongBlock, exit_status, quoted
-from websed.escaping import ESCAPERS, escaper_for
-from websed.language.block import split_block
-from websed.language.lines import numbered_lines
-from websed.language.markers import BlockText, has_opener, only_block
-from websed.language.model import Spec
-from websed.language.source import STANDARD_INPUT, SourceName
-from websed.plan.plan import Use
-from websed.text.decode import charset, decoded
-from websed.writers import FORMATS, WRITERS
-from websed.writers.base import Destination, Writer
+from websed.language.pages import BlockText, has_opener, numbered_lines, only_block
+from websed.language.parser import split_block
+from websed.language.planner import Use
+from websed.language.spec import Spec
+from websed.matching.decoding import charset, decoded
+from websed.output.escaping import ESCAPERS, escaper_for
+from websed.output.writers import FORMATS, WRITERS
+from websed.output.writers.base import Destination, Writer
+from websed.sources.names import STANDARD_INPUT, SourceName
 
 USAGE = """websed [options] < PAGE
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]

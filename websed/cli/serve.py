@@ -13,7 +13,7 @@ from websed.cli.options import at_least, new_parser, settings_of, wiki_at
 from websed.errors import WrongBlock
 from websed.hosts.site.app import LiveWiki
 from websed.hosts.site.views import MOST_WAITING
-from websed.threads import fit_address_limit
+from websed.processes import fit_address_limit
 
 EXAMPLES = """
   websed serve wiki

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from websed.cli.console import report
-from websed.cli.signals import interrupt_on_termination
+from websed.cli.console import interrupt_on_termination, report
 
 
 @contextmanager

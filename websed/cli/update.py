@@ -9,15 +9,14 @@ from collections.abc import Callable
 from functools import partial
 
 from websed.cli.console import progress, report, warn
-from websed.cli.options import new_parser, settings_of
-from websed.cli.pages import wiki_and_page
+from websed.cli.options import new_parser, settings_of, wiki_and_page
 from websed.cli.stopping import telling_if_stopped
 from websed.engine.nested import WikiSession
-from websed.engine.updating import update_page
 from websed.errors import SourceError, WebSedError, WrongBlock, exit_status
 from websed.files import replace_file
+from websed.hosts.updating import update_page
+from websed.matching.decoding import charset
 from websed.settings import Settings
-from websed.text.decode import charset
 
 EXAMPLES = """
   websed update README.md

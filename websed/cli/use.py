@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from websed.cli.console import encoded, write
 from websed.cli.options import new_parser, settings_of, wiki_at
-from websed.cli.write import encoded, write
-from websed.engine.library import Library
-from websed.language.markers import BlockText, find_blocks
-from websed.language.secrets import masked_block
-from websed.presets import preset_blocks, preset_names
+from websed.engine.planning import Library
+from websed.language.pages import BlockText, find_blocks
+from websed.language.presets import preset_blocks, preset_names
+from websed.sources.block_secrets import masked_block
 from websed.sources.wiki import Folder
 
 EXAMPLES = """

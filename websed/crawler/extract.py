@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urljoin
 
-from websed.crawler.canonical import canonical
-from websed.deadline import in_time
+from websed.crawler.scope import canonical
+from websed.language.views.dom import html_tree
 from websed.limits import Budget
-from websed.views.dom import html_tree
+from websed.processes import in_time
 
 _LINKING_ELEMENTS = (
     "a[href], area[href], img[src], frame[src], iframe[src], link[href][rel~=stylesheet i], img[srcset], source[srcset]"

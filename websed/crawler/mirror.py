@@ -9,8 +9,7 @@ import re
 from collections.abc import Callable
 from urllib.parse import quote, unquote
 
-from websed.crawler.fetcher import INDEX
-from websed.crawler.item import Item
+from websed.crawler.fetchers import INDEX, Item
 from websed.errors import quoted
 from websed.files import replace_file, spare_name_beside
 

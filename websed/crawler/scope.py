@@ -5,14 +5,48 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from urllib.parse import urljoin, urlsplit
+from functools import lru_cache
+from urllib.parse import urljoin, urlsplit, urlunsplit
 
-from websed.crawler.canonical import canonical, is_file_url
+from requests.utils import requote_uri
+
 from websed.errors import WrongBlock
-from websed.http.policy import origin
-from websed.http.urls import is_url, split_credentials, without_query
 from websed.limits import Budget
-from websed.patterns.pattern import Pattern
+from websed.matching.pattern import Pattern
+from websed.sources.http.policy import origin
+from websed.sources.http.request import is_url, split_credentials, without_query
+
+# Gives each URL one spelling, so that no page is fetched twice.
+
+_DEFAULT_PORTS = {"http": ":80", "https": ":443"}
+_ESCAPE = re.compile(r"%[0-9a-f]{2}", re.IGNORECASE)
+
+
+def is_file_url(text: str) -> bool:
+    return text.lower().startswith("file:/")
+
+
+@lru_cache(maxsize=4096)  # the pages of a site repeat the same links
+def canonical(url: str) -> str:
+    """Without its fragment, credentials or dot segments, and escaped in one way. Raises ValueError."""
+    scheme, authority, path, query, _fragment = urlsplit(requote_uri(url))
+    host = authority.rpartition("@")[2].lower()
+    host = host.removesuffix(_DEFAULT_PORTS.get(scheme, ""))
+    if scheme == "file" and host == "localhost":
+        host = ""
+    if "/." in path:
+        path = _without_dot_segments(path)
+    path = _ESCAPE.sub(lambda escape: escape[0].upper(), path)
+    return urlunsplit((scheme, host, path or "/", query, ""))
+
+
+def _without_dot_segments(path: str) -> str:
+    # The standard library does this only while it resolves a relative link, so the path is made into one.
+    resolved = urljoin("http://host/", "." + path)
+    return urlsplit(resolved).path
+
+
+# Which URLs belong to the site that is crawled.
 
 LONGEST_URL = 4000  # ends a site whose links grow without end
 # A `..` beside an escaped slash outlives `canonical`, and a server may still go up a folder for it.

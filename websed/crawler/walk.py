@@ -7,25 +7,131 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from functools import partial
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from websed.crawler.anchors import Anchors
-from websed.crawler.canonical import canonical
 from websed.crawler.extract import Links, links_in_html, links_in_style
-from websed.crawler.fetcher import Fetched, TooLarge
-from websed.crawler.frontier import Frontier, Link
-from websed.crawler.item import UNKNOWN_TYPE, Item, has_links, is_html, is_text, item_type
-from websed.crawler.scope import LONGEST_URL, Scope
-from websed.crawler.site import open_site
+from websed.crawler.fetchers import (
+    UNKNOWN_TYPE,
+    Fetched,
+    Item,
+    TooLarge,
+    has_links,
+    is_html,
+    is_text,
+    item_type,
+    open_site,
+)
+from websed.crawler.scope import LONGEST_URL, Scope, canonical
 from websed.errors import LimitExceeded, SourceError, WebSedError, printable
 from websed.language.directives import parse_sub
 from websed.limits import Budget, Limits
 from websed.masking import masked, public_url
-from websed.patterns.pattern import Pattern
+from websed.matching.decoding import charset
+from websed.matching.edits import rewritten
+from websed.matching.pattern import Pattern
+from websed.processes import thread_pool
 from websed.settings import Settings
 from websed.sources.document import media_type_of
-from websed.text.decode import charset
-from websed.text.edits import rewritten
-from websed.threads import thread_pool
+
+# The links that a crawl has seen, and those that it has yet to follow.
+
+
+class Link(NamedTuple):
+    url: str  # as it was first seen, before any redirect
+    order: int  # 0 for the start
+    depth: int
+    backlinks: list[dict[str, str]]  # the item holds this very list, so it gains those that are found later
+
+    def add_backlink(self, page_url: str, text: str) -> None:
+        # A page's links are added together, so a repeat can only be of the last one.
+        if self.backlinks and self.backlinks[-1]["url"] == page_url:
+            return
+        self.backlinks.append({"url": page_url, "text": text})
+
+    def merge_backlinks(self, other: Link) -> None:
+        known = {backlink["url"] for backlink in self.backlinks}
+        for backlink in other.backlinks:
+            if backlink["url"] not in known:
+                self.backlinks.append(backlink)
+
+
+class Frontier:
+    """Used by one thread only, so that the order is the same on every run."""
+
+    def __init__(self, start_url: str) -> None:
+        self.start = Link(start_url, order=0, depth=0, backlinks=[])
+        self._seen = {start_url: self.start}  # the targets of redirects too
+        self._redirects: dict[str, str] = {}
+        self._queue: deque[Link] = deque()
+        self._last_order = 0
+
+    @property
+    def waiting(self) -> int:
+        return len(self._queue)
+
+    def find(self, url: str) -> Link | None:
+        return self._seen.get(url)
+
+    def add(self, url: str, depth: int) -> Link:
+        self._last_order += 1
+        link = Link(url, self._last_order, depth, backlinks=[])
+        self._seen[url] = link
+        self._queue.append(link)
+        return link
+
+    def pop(self) -> Link:
+        return self._queue.popleft()
+
+    def add_redirect(self, url: str, target: str) -> None:
+        """Raises if it closes a loop, whose other parts may have been met by way of other links."""
+        last = target
+        while last != url and last in self._redirects:
+            last = self._redirects[last]
+        if last == url:
+            self._redirects.pop(url, None)
+            raise SourceError("it redirects in a loop")
+        self._redirects[url] = target
+
+    def claim(self, link: Link, target: str) -> bool:
+        """Whether `link` is the one to fetch the URL that it redirects to. If another is, that gets its backlinks."""
+        owner = self._seen.setdefault(target, link)
+        if owner is link:
+            return True
+        owner.merge_backlinks(link)
+        self._seen[link.url] = owner
+        return False
+
+
+# Finds the links to a part of a page that the page does not have.
+
+
+class Anchors:
+    """A link may be seen before its page, so links are judged when the crawl ends."""
+
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier = frontier
+        self._names_by_page: dict[int, frozenset[str]] = {}  # by the order of the page's link
+        self._first_holders: dict[tuple[str, str], str] = {}  # by the link's target and fragment
+
+    def add_page(self, order: int, names: frozenset[str]) -> None:
+        self._names_by_page[order] = names
+
+    def add_link(self, target: str, fragment: str, page_url: str) -> None:
+        name = fragment.partition(":~:")[0]  # what follows is text for the browser to find
+        is_route = name.startswith(("/", "!"))  # for a script
+        if name and name.lower() != "top" and not is_route:
+            self._first_holders.setdefault((target, name), page_url)
+
+    def missing(self) -> Iterator[tuple[str, str]]:
+        """Each such link, and the first page that holds it. Only HTML pages that were read are judged."""
+        for (target, name), page_url in self._first_holders.items():
+            link = self._frontier.find(target)
+            names = self._names_by_page.get(link.order) if link else None
+            if names is not None and name not in names and unquote(name) not in names:
+                yield f"{target}#{name}", page_url
+
+
+# Walks a site breadth first. Several pages are fetched at once, but every decision is made in order.
 
 AT_ONCE = 8
 _TOO_MANY_REDIRECTS = "there are too many redirects"

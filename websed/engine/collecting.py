@@ -12,22 +12,18 @@ from itertools import dropwhile
 from websed.errors import WrongBlock, quoted
 from websed.history.model import ERRORS, Heading, KeptDocument, Name, Part
 from websed.history.parts import parts_of, storable
-from websed.language.model import Spec
-from websed.output.fill import Filler
-from websed.output.running import RunningBlock
-from websed.records.batch import Batch
-from websed.records.clock import now
-from websed.records.environment import Environment
-from websed.records.schema import Schema
-from websed.results.findings import Counts, Evidence
-from websed.runs.documents import DocumentFacts, by_run
-from websed.runs.fields import text_of
+from websed.language.spec import Spec
+from websed.language.steps.base import Batches, StepContext
+from websed.output.filling import Filler, RunningBlock
+from websed.output.writers.base import Writer
+from websed.records.batch import Batch, Schema
+from websed.records.documents import DocumentFacts, by_run, text_of
+from websed.records.environment import Environment, now
+from websed.report.old_gaps import Gaps
+from websed.report.old_guarding import guarded
+from websed.results.model import Counts, Evidence
 from websed.runs.records import first_text, split_by, with_known_status
 from websed.runs.review import has_expired
-from websed.steps.base import Batches, StepContext
-from websed.steps.gaps import Gaps
-from websed.steps.guarding import guarded
-from websed.writers.base import Writer
 
 # Of what a link brings, only these are kept: another field may hold a secret.
 _KEPT_FIELDS = ("run", "platform", "shard", "attempt", "outcome", "optional")

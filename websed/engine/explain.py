@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import WrongBlock, printable, quoted
-from websed.language.model import Stage
+from websed.language.spec import Stage
 from websed.limits import Budget
-from websed.match.statement import Statement
-from websed.patterns.pattern import Pattern
-from websed.text.chunks import Chunk, Excerpt
-from websed.text.prefilter import Prefilter
-from websed.tuples import NamedTuple
+from websed.matching.chunks import Chunk, Excerpt
+from websed.matching.pattern import Pattern
+from websed.matching.prefilter import Prefilter
+from websed.matching.statement import Statement
 
 if TYPE_CHECKING:
-    from websed.patterns.pattern import Match
+    from websed.matching.pattern import Match
 
 _AROUND = 50  # characters shown on each side of a value
 _LONGEST_VALUE = 200

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from websed.engine.diagnostics import only_tags
+from websed.engine.lines import only_tags
 from websed.engine.reader import Summary
-from websed.errors import FailedGate, Miss, WrongBlock, listing, quoted, suggestion
-from websed.plan.plan import Plan
-from websed.records.batch import UNLISTED, Batch
-from websed.records.schema import BUILT_IN_FIELDS
+from websed.errors import FailedGate, Miss, WebSedError, WrongBlock, listing, quoted, suggestion
+from websed.language.planner import Plan
+from websed.limits import Limits
+from websed.output.filling import listed_names
+from websed.records.batch import BUILT_IN_FIELDS, UNLISTED, Batch, check_held, merged
 from websed.records.values import Value
 
 _DIFFERS = object()  # stands for the value of a context field on which documents disagree
@@ -141,3 +142,55 @@ class Findings:
         if statement.inside:
             return f"{quoted(name)} matched nothing in {statement.inside}"
         return f"{quoted(name)} matched nothing"
+
+
+# Keeps the records of a block, for a caller who wants them beside the output.
+
+
+class KeptRecords:
+    """Keeping them never fails the block. Only `whole` raises over a bad value that the output did without."""
+
+    def __init__(self, plan: Plan, limits: Limits) -> None:
+        self._plan = plan
+        self._limits = limits
+        self._batches: list[Batch] = []
+        self._size = 0
+        self._failure: WebSedError | None = None
+
+    def keeping(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self._keep(batch)
+            yield batch
+
+    def _keep(self, batch: Batch) -> None:
+        if self._failure:
+            return
+        self._size += batch.size
+        try:
+            check_held(self._size, self._limits, len(batch.columns))
+        except WebSedError as error:
+            self._failure = error
+        else:
+            self._batches.append(batch)
+
+    def read_rest(self, keeping: Iterator[Batch]) -> None:
+        """Reads those that the output did not need."""
+        try:
+            while not self._failure and next(keeping, None):
+                pass
+        except WebSedError as error:
+            self._failure = error
+
+    def so_far(self) -> tuple[Sequence[str], Batch]:
+        """The fields to list, and the records."""
+        records = merged(self._batches, self._limits)
+        names, _ = listed_names(self._plan, iter([records.slice(0, 0)]), self._limits)
+        return names, records
+
+    def whole(self) -> tuple[Sequence[str], Batch]:
+        """As `so_far`, but raises where writing the records would have failed."""
+        names, records = self.so_far()
+        records.raise_failure()
+        if self._failure:
+            raise self._failure
+        return names, records

@@ -3,23 +3,32 @@
 from __future__ import annotations
 
 import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import TYPE_CHECKING
+from time import monotonic
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+from websed.engine.lines import ENCODING_MEND
+from websed.engine.reader import DocumentReader, Stamp, Summary
 from websed.engine.session import Session
-from websed.errors import SourceError, WebSedError, WrongBlock, printable
+from websed.errors import EmptyDocument, Miss, SourceError, WebSedError, WrongBlock, printable
+from websed.language.planner import StagePlan
 from websed.limits import Budget
-from websed.plan.plan import StagePlan
+from websed.matching.chunks import Chunk, numbered
+from websed.matching.decoding import whole_lines
+from websed.records.batch import Batch
+from websed.records.documents import text_of
+from websed.records.environment import Environment
 from websed.records.values import Value
-from websed.runs.fields import text_of
 from websed.sources.allure import with_results_joined
 from websed.sources.archive import Member, open_archive
 from websed.sources.base import Source
 from websed.sources.document import Document
-from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from websed.sources.walking.tree import Tree
+    from websed.engine.remembering import Memory
+    from websed.sources.walk import Tree
 
 
 class Job(NamedTuple):
@@ -70,7 +79,7 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
 
 
 def _results_in(budget: Budget, tree: Tree[str]) -> list[str]:
-    from websed.sources.finding import results_in
+    from websed.sources.folders import results_in
 
     return results_in(tree, budget)
 
@@ -78,3 +87,153 @@ def _results_in(budget: Budget, tree: Tree[str]) -> list[str]:
 def _found_in(archive: Source, member: Member) -> Member:
     member.within = posixpath.join(archive.within or "", member.name)
     return member
+
+
+# Gives a document to the reader, and says in each message which document is meant.
+
+_LEAST_REMEMBERED_BYTES = 50_000  # a smaller file is read faster than it is looked up
+
+
+class Reading(Protocol):
+    """Pull `batches()` for as long as records are wanted, then `finish()`. Always `close()`."""
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def finish(self) -> Summary:
+        """It does not fail over records that were not taken."""
+
+    def stamp(self) -> Stamp:
+        """After `finish`, even if that failed."""
+
+    def close(self) -> None: ...
+
+
+def start_reading(job: Job, plan: StagePlan, session: Session, environment: Environment) -> Reading | list[Job]:
+    """An archive gives the jobs of its members instead."""
+    started = monotonic()
+    memory = memory_of(job, plan, session)
+    try:
+        opened = job.document or open_job(job, plan, session, environment.budget)
+    except WebSedError as error:
+        return UnopenedReading(job, error)
+    if isinstance(opened, list):
+        return opened
+    return LiveReading(job._replace(document=opened), plan, session, environment, started, memory)
+
+
+def memory_of(job: Job, plan: StagePlan, session: Session) -> Memory | None:
+    """Only for a file that is not yet open, since its fingerprint must be older than any byte that is read."""
+    file, view = job.source.file, plan.stage.directives.view
+    if not file or job.document or not view or not plan.stage.only_views_tests or session.tools.explainer:
+        return None
+    from websed.sources.document import fingerprint
+
+    take = partial(fingerprint, file, _LEAST_REMEMBERED_BYTES)
+    first = take()
+    if first is None:
+        return None
+    from websed.engine.remembering import Memory
+
+    return Memory(job.source, view, session.settings, first, take)
+
+
+class UnopenedReading:
+    def __init__(self, job: Job, error: WebSedError) -> None:
+        from websed.sources.base import Missing
+
+        self._error = error
+        self._stamp = Stamp(None, job.time)
+        if job.time is None and isinstance(job.source, Missing):
+            self._stamp = Stamp(None, job.source.modified, is_file_time=True)
+
+    def batches(self) -> Iterator[Batch]:
+        raise self._error
+
+    def finish(self) -> Summary:
+        raise self._error
+
+    def stamp(self) -> Stamp:
+        return self._stamp
+
+    def close(self) -> None:
+        pass
+
+
+class LiveReading:
+    """Reads the document as its records are asked for."""
+
+    def __init__(
+        self,
+        job: Job,
+        plan: StagePlan,
+        session: Session,
+        environment: Environment,
+        started: float,
+        memory: Memory | None,
+    ) -> None:
+        assert job.document
+        self._job = job
+        self._session = session
+        self._budget = environment.budget
+        self._started = started
+        self._labelled: list[WebSedError] = []
+        explainer = session.tools.explainer
+        self._trace = explainer.trace(plan.stage, self._budget) if explainer else None
+        self._document = job.document
+        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace, memory)
+        if workers := session.tools.workers:
+            self._reader.allow_splitting(workers.processes)
+
+    def stamp(self) -> Stamp:
+        return self._reader.stamp()
+
+    def batches(self) -> Iterator[Batch]:
+        with self._labelling_errors():
+            yield from self._reader.batches()
+
+    def finish(self) -> Summary:
+        with self._labelling_errors():
+            summary = self._reader.finish()
+        return summary.of(self._job.source.label)
+
+    @contextmanager
+    def _labelling_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except WebSedError as error:
+            if error not in self._labelled:  # one failure may be met twice: in the records, and in finishing
+                self._labelled.append(error)
+                self._label(error)
+            raise error.at(self._job.line) from None
+
+    def _label(self, error: WebSedError) -> None:
+        self._job.name_in(error)
+        error.url = self._document.url
+        label = self._job.source.label
+        if isinstance(error, Miss):
+            if not self._reader.bytes_read and not isinstance(error, EmptyDocument):
+                label += " is empty"
+                error.means(EmptyDocument.meaning)
+            if self._reader.saw_bad_bytes:
+                error.mend = f"some bytes could not be read as text: {ENCODING_MEND}"
+        if notice := self._document.notice():  # or an old copy's fault would pass for today's
+            error.means(f"{error.meaning} ({notice})")
+        error.cause = f"{label}: {error.cause}"
+
+    def close(self) -> None:
+        self._reader.close()
+        self._document.close()
+        self._explain()
+
+    def _explain(self) -> None:
+        explainer = self._session.tools.explainer
+        if not explainer or not self._trace:
+            return
+        if written := self._job.source.as_written():
+            pieces = written.open(self._session, self._budget).pieces
+            self._trace.watch_raw_page(numbered(map(Chunk, whole_lines(pieces, self._budget.limits))))
+        self._trace.note(self._reader.explanation())
+        facts = [f"{self._reader.bytes_read:,} bytes read in {monotonic() - self._started:.3f} s"]
+        if self._document.cache_state:
+            facts.append(self._document.cache_state)
+        explainer.report(f"{self._job.source.label}: {', '.join(facts)}", self._trace)

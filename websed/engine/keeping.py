@@ -5,16 +5,16 @@ from __future__ import annotations
 from websed.engine.collecting import Collector, unreviewed
 from websed.engine.execute import execute
 from websed.engine.planning import plan_for, task_for
+from websed.engine.runs import is_latest
 from websed.engine.session import Session
 from websed.errors import LimitExceeded, SourceError, WrongBlock, quoted
-from websed.escaping import escaper_for
 from websed.history.model import Heading, KeptDocument
 from websed.history.parts import storable
 from websed.history.writing import store
-from websed.language.model import Spec
-from websed.plan.plan import Use
-from websed.records.clock import now
-from websed.runs.order import is_latest
+from websed.language.planner import Use
+from websed.language.spec import Spec
+from websed.output.escaping import escaper_for
+from websed.records.environment import now
 
 _USE = Use(lists_records=True, also_lists=("_line", "platform"))
 

@@ -13,7 +13,7 @@ class WikiSession(Session):
     def _render(self, wiki: Wiki, page: str) -> tuple[str, str]:
         """If one of the page's blocks fails, so does the block that reads it."""
         from websed.engine.page import fill_page
-        from websed.escaping.for_hosts import HostEscaper
+        from websed.output.escaping.hosts import HostEscaper
 
         escaper = HostEscaper()
         filled = fill_page(wiki.text(page), self, escaper, fail_fast=True)

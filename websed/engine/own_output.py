@@ -8,11 +8,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from glob import escape
 
-from websed.engine.library import Library
+from websed.engine.planning import Library
 from websed.errors import WebSedError, quoted
-from websed.language.end_marks import checksum, checksum_in, fences
-from websed.language.margins import MARGIN
-from websed.language.markers import BlockText
+from websed.language.pages import MARGIN, BlockText, checksum, checksum_in, fences
 
 _HEADING = rf"""(?mxi)
       ^ {MARGIN} (?P<hashes>\#{{1,6}}) [ \t]++ (?P<after_hashes>.+)

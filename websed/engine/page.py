@@ -4,17 +4,56 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from websed.engine.placing import in_place
 from websed.engine.scheduler import run_blocks
 from websed.engine.session import Session
 from websed.errors import FailedGate, WebSedError
-from websed.escaping.base import Escaper
-from websed.escaping.marking import MarkingEscaper
-from websed.escaping.marks import without_marks
-from websed.language.markers import BlockText, find_blocks
-from websed.language.secrets import without_secrets
-from websed.tuples import NamedTuple
+from websed.language.pages import BlockText, find_blocks, with_margin
+from websed.output.escaping.base import Escaper
+from websed.output.escaping.marking import MarkingEscaper, is_prose, is_rows
+from websed.output.escaping.marks import LINE, TABLE, without_marks
+from websed.sources.block_secrets import without_secrets
+
+# Fits the output of a block to its place in the page: a line of its own, a sentence, an item, a quote or a cell.
+
+
+def in_place(output: str, block: BlockText, written: str, escaper: Escaper) -> str:
+    """`written` is the text of the page that the output replaces."""
+    if block.is_in_cell and not is_rows(output):
+        output = escaper.within_one_line(output)
+    output = _without_needless_seams(output)
+    if block.follows_text:
+        # A table cannot start within a sentence.
+        output = "\n" + output if output.startswith(TABLE) else output.lstrip(LINE)
+    text = output.rstrip(LINE)
+    last_seam = output[len(text) :]
+    ends_line = written.endswith(("\n", "\r"))
+    if not ends_line:
+        text = text.removesuffix("\n")
+    elif block.padding is not None and not text.endswith("\n"):
+        text += "\n"  # the bullet before it must not join the next line
+    text = with_margin(text, block.indent)
+    if block.padding is not None:
+        is_one_line = "\n" not in text.rstrip("\n")
+        text = ("" if is_one_line else block.padding) + text.removeprefix(block.indent)
+    return with_line_ends(text, written) + (last_seam if ends_line else "")
+
+
+def _without_needless_seams(output: str) -> str:
+    """A single record may be part of the page's own sentence."""
+    if LINE not in output:
+        return output
+    inner = output.strip(LINE)
+    return inner if LINE not in inner and is_prose(inner.partition("\n")[0]) else output
+
+
+def with_line_ends(output: str, like: str) -> str:
+    line_end = re.search(r"\r{0,2}\n|\r", like)
+    return output.replace("\n", line_end[0]) if line_end else output
+
+
+# Puts the output of each block of a page in its place.
 
 Chooser = Callable[[BlockText], bool]
 

@@ -7,35 +7,31 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from websed.engine.diagnostics import Diagnostics, no_evidence
-from websed.engine.lines import DocumentLines
-from websed.engine.sticky import Sticky
+from websed.engine.lines import Diagnostics, DocumentLines, no_evidence
 from websed.errors import FailedGate, WebSedError
-from websed.language.model import Directives, Stage
+from websed.language.planner import StagePlan
+from websed.language.spec import Directives, Stage
+from websed.language.steps.base import StepContext
+from websed.language.views.base import Notes, View, ViewInput
 from websed.limits import Budget
-from websed.match.fields import FieldReader
-from websed.match.scanner import Scanner
-from websed.match.search_plan import Groups, SearchPlan
-from websed.match.slips import Slips
-from websed.plan.plan import StagePlan
-from websed.records.batch import UNLISTED, Batch, failure_column, spooled, until_bad_record
+from websed.matching.chunks import Chunk, Sift
+from websed.matching.fields import FieldReader, Slips
+from websed.matching.scanner import Scanner
+from websed.matching.statement import Groups, SearchPlan
+from websed.records.batch import UNLISTED, Batch, Sticky, failure_column, spooled, until_bad_record
+from websed.records.documents import job_has_succeeded, with_built_in_fields
 from websed.records.environment import Environment
 from websed.records.values import Value
-from websed.runs.documents import job_has_succeeded, with_built_in_fields
 from websed.sources.document import Document
-from websed.steps.base import StepContext
-from websed.text.chunks import Chunk, Sift
-from websed.tuples import NamedTuple
-from websed.views.base import Notes, View, ViewInput
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
     from websed.engine.remembering import Memory
-    from websed.results.findings import Evidence
-    from websed.results.reading.deaths import DeathWatch
-    from websed.results.reading.tally import Tally
+    from websed.results.model import Evidence
+    from websed.results.reading.document import Tally
+    from websed.results.reading.log_reader import DeathWatch
 
 
 class Stamp(NamedTuple):
@@ -346,7 +342,7 @@ class DocumentReader:
 def _tally_for(directives: Directives, inherited: dict[str, Value], budget: Budget) -> Tally | None:
     if not directives.totals:
         return None
-    from websed.results.reading.tally import Tally
+    from websed.results.reading.document import Tally
 
     return Tally(directives.totals.text, directives.totals.number, budget, job_has_succeeded(inherited))
 
@@ -355,7 +351,7 @@ def _death_watch_for(stage: Stage, budget: Budget) -> DeathWatch | None:
     """Only where the block's own patterns find the tests that it judges."""
     if not stage.finds_gaps or stage.directives.record_view or stage.directives.totals:
         return None
-    from websed.results.reading.deaths import DeathWatch
+    from websed.results.reading.log_reader import DeathWatch
 
     # A log that names its runs may hold many, and only its end is surely of the last.
     return DeathWatch(budget, only_at_end="run" in stage.names)

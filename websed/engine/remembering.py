@@ -12,15 +12,15 @@ import os
 from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 
-from websed.http.buffer import SharedBuffer
-from websed.http.slot import Slot, Stored
+from websed.language.views.base import Notes, View
 from websed.records.batch import Batch
 from websed.records.values import Column
-from websed.results.findings import Counts, Evidence, Fault
-from websed.results.reading.batches import FAULT
+from websed.results.model import Counts, Evidence, Fault
+from websed.results.reading.records import FAULT
 from websed.settings import Settings
 from websed.sources.base import Source
-from websed.views.base import Notes, View
+from websed.sources.http.cache import Slot, Stored
+from websed.sources.http.response import SharedBuffer
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _MOST_BYTES = 32_000_000  # of one document's records, which are held whole when they are read back

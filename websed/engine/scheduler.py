@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from websed.engine.block_result import BlockResult
 from websed.engine.execute import execute
 from websed.engine.planning import Task, find_sources, plan_in_page, with_archive_opened
-from websed.engine.session import Session
+from websed.engine.session import BlockResult, Session
 from websed.errors import NotAnswered, WebSedError
-from websed.escaping.base import Escaper
-from websed.http.request import Request
-from websed.http.urls import is_url
-from websed.language.markers import BlockText
-from websed.plan.plan import Plan
+from websed.language.pages import BlockText
+from websed.language.planner import Plan
+from websed.output.escaping.base import Escaper
+from websed.sources.http.request import Request, is_url
 
 THREADS = 50
 LISTINGS = 8  # at a time, each with threads of its own
@@ -78,7 +76,7 @@ class _Scheduler:
 
     def _run_beside_listings(self, unlisted: list[int], groups: list[list[int]]) -> None:
         """A server that is slow to list a folder holds up only the blocks that name that folder."""
-        from websed.threads import thread_pool
+        from websed.processes import thread_pool
 
         self._session.http  # noqa: B018  (made now, or each thread might make its own)
         with thread_pool(LISTINGS) as executor:
@@ -124,7 +122,7 @@ class _Scheduler:
             self._run(index)
 
     def _run_side_by_side(self, waiting: list[int], in_turn: list[int]) -> None:
-        from websed.threads import thread_pool
+        from websed.processes import thread_pool
 
         # The first block of each source starts before the second of any, so that all the downloads start at once.
         readers: Counter[tuple[Request, ...]] = Counter()

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from websed.engine.shelf import Shelf
-from websed.errors import SourceError
-from websed.language.markers import BlockText
+from websed.errors import FailedGate, SourceError, WebSedError
+from websed.language.pages import BlockText
 from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.base import PickMembers, Source
 from websed.sources.document import read_descriptor
 from websed.sources.wiki import Folder, Wiki
-from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from websed.engine.block_result import BlockResult
     from websed.engine.explain import Explainer
-    from websed.http.client import Client
+    from websed.sources.http.client import Client
 
 
 class Workers(NamedTuple):
@@ -68,7 +66,7 @@ class Session:
     def http(self) -> Client:
         """Made on first use, so that a block on a file does not pay for the imports."""
         if self._shared.http is None:
-            from websed.http.client import Client
+            from websed.sources.http.client import Client
 
             self._shared.http = Client(self.settings)
         return self._shared.http
@@ -138,3 +136,14 @@ class Session:
 
     def _render(self, wiki: Wiki, page: str) -> tuple[str, str]:
         raise NotImplementedError
+
+
+# What a block gives to its page.
+
+
+class BlockResult(NamedTuple):
+    text: str  # its output, or its message
+    error: WebSedError | None = None
+    warnings: Sequence[str] = ()
+    notices: Sequence[str] = ()
+    failed_gates: Sequence[FailedGate] = ()

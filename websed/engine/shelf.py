@@ -6,9 +6,9 @@ from _thread import allocate_lock
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from websed.plan.plan import Plan
+from websed.language.planner import Plan
 from websed.records.batch import Batch
-from websed.runs.documents import DocumentFacts
+from websed.records.documents import DocumentFacts
 from websed.sources.base import Source
 
 if TYPE_CHECKING:

@@ -9,17 +9,16 @@ from websed.engine.planning import parse, plan_for
 from websed.engine.reader import DocumentReader, Summary
 from websed.engine.session import Session
 from websed.errors import WebSedError
-from websed.http.request import Fetching
-from websed.http.urls import is_url
-from websed.language.block import BlockParts
-from websed.language.lines import Line
-from websed.language.model import Spec
-from websed.language.source import parse_source
-from websed.plan.plan import Use
+from websed.language.pages import Line
+from websed.language.parser import BlockParts
+from websed.language.planner import Use
+from websed.language.spec import Spec
 from websed.records.batch import Batch, merged
 from websed.records.environment import Environment
 from websed.sources import expand
 from websed.sources.base import Scope, Source
+from websed.sources.http.request import Fetching, is_url
+from websed.sources.names import parse_source
 
 
 def read_table(name: str, key: str, session: Session, environment: Environment, findings: Findings) -> Batch:

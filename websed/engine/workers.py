@@ -2,25 +2,92 @@
 
 from __future__ import annotations
 
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ProcessPoolExecutor
+from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from websed.engine.jobs import Job
-from websed.engine.reading import memory_of, start_reading
+from websed.engine.jobs import Job, Reading, memory_of, start_reading
+from websed.engine.reader import Stamp, Summary
 from websed.engine.session import Session, Workers
-from websed.engine.stored import StoredReading, store
-from websed.errors import SourceError
-from websed.plan.plan import StagePlan
+from websed.errors import SourceError, WebSedError, WrongBlock, out_of_memory
+from websed.language.planner import StagePlan
+from websed.masking import masked
+from websed.processes import can_fork
+from websed.records.batch import Batch
 from websed.records.environment import Environment
 from websed.settings import Settings
-from websed.sources.missing import Missing
+from websed.sources.base import Missing
 from websed.sources.wiki import Folder
 
 if TYPE_CHECKING:
-    from concurrent.futures import Executor, Future
+    from concurrent.futures import Future
+# A reading that was made ahead of its turn, and can be sent from one process to another.
+
+
+class StoredReading:
+    """Each error is raised just where a live reading would raise it, so a record that nobody takes fails nothing."""
+
+    def __init__(
+        self, batches: list[bytes], failure: WebSedError | None, ending: Summary | WebSedError, stamp: Stamp
+    ) -> None:
+        self._stamp = stamp
+        self._batches = batches  # pickled until their turn, in which form they take a tenth of the memory
+        self._failure = failure  # that came after those batches
+        self._ending = ending
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self._batches))
+
+    def batches(self) -> Iterator[Batch]:
+        yield from map(pickle.loads, self._batches)
+        if self._failure:
+            raise self._failure
+
+    def finish(self) -> Summary:
+        if isinstance(self._ending, WebSedError):
+            raise self._ending
+        return self._ending
+
+    def stamp(self) -> Stamp:
+        return self._stamp
+
+    def close(self) -> None:
+        pass
+
+
+def store(reading: Reading, most_bytes: int) -> StoredReading | None:
+    """Reads a whole document. None if its records are too many to hold, so that they must be streamed."""
+    batches: list[bytes] = []
+    failure = None
+    try:
+        with closing(reading):
+            try:
+                for batch in reading.batches():
+                    batches.append(pickle.dumps(batch))
+                    most_bytes -= len(batches[-1])
+                    if most_bytes <= 0:
+                        return None
+            except WebSedError as error:
+                failure = error
+            return StoredReading(batches, failure, reading.finish(), reading.stamp())
+    except WebSedError as error:
+        return StoredReading(batches, failure, error, reading.stamp())
+    except MemoryError:
+        return StoredReading([], None, out_of_memory(), Stamp())
+
+
+# Reads many documents at once, on any Executor: threads for the web, processes or a Dask cluster for files.
 
 Work = TypeVar("Work")
 Result = TypeVar("Result")
@@ -75,7 +142,7 @@ def _in_order(executor: Executor, do: Callable[[Work], Result], work: Iterable[W
 def _read_by_threads(
     jobs: Sequence[Job], plan: StagePlan, session: Session, environment: Environment
 ) -> Iterator[StoredReading | list[Job] | None]:
-    from websed.threads import thread_pool
+    from websed.processes import thread_pool
 
     def read(job: Job) -> StoredReading | list[Job] | None:
         started = start_reading(job, plan, session, environment)
@@ -132,8 +199,6 @@ def _read_share(
 
 
 def _on_workers(workers: Workers, do: Callable[[Work], Result], shares: list[Work]) -> Iterator[Result]:
-    from websed.engine.executors import cluster, processes
-
     if workers.cluster:
         pool, mend = cluster(workers.cluster), "check that each worker has WebSed and sees the files"
     else:
@@ -143,3 +208,46 @@ def _on_workers(workers: Workers, do: Callable[[Work], Result], shares: list[Wor
             yield from _in_order(executor, do, shares, 2 * count)
         except Exception as error:
             raise SourceError(f"a worker failed: {type(error).__name__}", mend) from None
+
+
+# Starts and stops the executors that read files. Each comes with its number of workers.
+
+
+@contextmanager
+def processes(count: int) -> Iterator[tuple[Executor, int]]:
+    method = "fork" if can_fork() else "spawn"
+    executor = ProcessPoolExecutor(count, multiprocessing.get_context(method), _start_worker)
+    try:
+        yield executor, count
+    finally:
+        executor.shutdown(wait=sys.exception() is None, cancel_futures=True)
+
+
+def _start_worker() -> None:
+    """A worker leaves Ctrl-C to its parent, and ends when the parent does, however that ends."""
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+@contextmanager
+def cluster(address: str) -> Iterator[tuple[Executor, int]]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise WrongBlock("--cluster needs Dask", "install WebSed with its dask extra") from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError):
+        raise SourceError(f"cannot reach the cluster at {masked(address)}", "give the scheduler's address") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=30)
+        except TimeoutError:
+            raise SourceError("the cluster has no workers", "start some with dask worker") from None
+        yield client.get_executor(pure=False), max(sum(client.nthreads().values()), 2)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from websed.escaping.marks import MARK, MARKED_VALUE, RICH, mark_column
-from websed.records.drawings.file_links import Locator, is_relative
+from websed.output.escaping.marks import MARK, MARKED_VALUE, RICH, mark_column
+from websed.records.drawings import Locator, is_relative
 
 _TARGET = rf"""(?:[^\s()<>"'{MARK}]|{MARKED_VALUE})++"""
 # A value is matched whole, so that nothing in one is taken for markup.

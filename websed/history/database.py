@@ -15,7 +15,7 @@ from websed.history.header import APPLICATION_ID
 from websed.history.model import ERRORS, Heading
 from websed.history.parts import damaged, storable
 from websed.limits import Budget
-from websed.results.findings import Fault
+from websed.results.model import Fault
 
 VERSION = 1
 # A file must have exactly these statements, so not even their spacing may change within a version.

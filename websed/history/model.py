@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from websed.errors import EmptyRun, Miss, NotFound, SourceError
-from websed.results.findings import Counts, Evidence, Fault
+from websed.results.model import Counts, Evidence, Fault
 
 # A test's `test`, `suite`, `name` and `format`.
 Name = tuple[str | None, ...]

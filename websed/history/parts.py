@@ -13,7 +13,7 @@ from websed.errors import SourceError
 from websed.history.model import NAME_FIELDS, NOTE_FIELDS, Name, Part
 from websed.records.batch import Batch
 from websed.records.values import Column, texts
-from websed.results.reading.batches import FAULT, FIELDS, LINE
+from websed.results.reading.records import FAULT, FIELDS, LINE
 
 # These are part of the format.
 _MOST_TESTS = 4096

@@ -2,17 +2,15 @@
 
 from websed.config import load_settings
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted
-from websed.escaping.base import TableStyle
-from websed.escaping.for_hosts import HostEscaper, restored_title
-from websed.escaping.host_links import NO_LINKS, HostLinks
-from websed.escaping.marks import LINE, TABLE, without_seams
-from websed.escaping.page_assets import SCRIPT, STATIC_FOLDER, STYLE, asset_elements, needs_assets
-from websed.escaping.tokens import LINK_PREFIX, TOKEN, HiddenText
 from websed.hosts.host_page import HostPage, name_in
-from websed.language.markers import HOLDS_WIKI_TEXT, BlockText, bare_block, find_blocks, has_opener
-from websed.language.secrets import masked_block, without_secrets
+from websed.language.pages import HOLDS_WIKI_TEXT, BlockText, bare_block, find_blocks, has_opener
+from websed.output.escaping.assets import SCRIPT, STATIC_FOLDER, STYLE, asset_elements, needs_assets
+from websed.output.escaping.base import TableStyle
+from websed.output.escaping.hosts import NO_LINKS, HostEscaper, HostLinks, restored_title
+from websed.output.escaping.marks import LINE, LINK_PREFIX, TABLE, TOKEN, HiddenText, without_seams
 from websed.records.values import number
 from websed.settings import Settings
+from websed.sources.block_secrets import masked_block, without_secrets
 from websed.sources.wiki import Folder, in_natural_order
 
 __all__ = [

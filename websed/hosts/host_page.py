@@ -7,17 +7,16 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from urllib.parse import unquote
 
-from websed.engine.block_result import BlockResult
 from websed.engine.nested import WikiSession
 from websed.engine.page import Chooser, FilledPage, fill_page, warning_notes
 from websed.engine.scheduler import run_blocks
-from websed.escaping.for_hosts import HostEscaper
-from websed.escaping.host_links import HostLinks
-from websed.http.urls import without_fragment, without_query
-from websed.language.markers import BlockText
+from websed.engine.session import BlockResult
+from websed.language.pages import BlockText
 from websed.limits import Budget
-from websed.records.drawings.file_links import Locator
+from websed.output.escaping.hosts import HostEscaper, HostLinks
+from websed.records.drawings import Locator
 from websed.settings import Settings
+from websed.sources.http.request import without_fragment, without_query
 from websed.sources.wiki import Wiki
 
 
@@ -38,7 +37,7 @@ class HostPage:
 
     def so_far(self) -> HostPage:
         """Another view, which never waits for the web. It has this one's results so far, and else stored copies."""
-        from websed.http.stored_client import StoredClient
+        from websed.sources.http.client import StoredClient
 
         session = self._session
         page = HostPage(session.wiki, session.settings, self._name, self.escaper)

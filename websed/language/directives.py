@@ -5,19 +5,18 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
-from websed.expressions.operands import Name
-from websed.http.request import Header
-from websed.language.lines import Line
+from websed.language.expressions.nodes import Name
+from websed.language.pages import Line
+from websed.language.steps.base import parse_roles
+from websed.language.views import VIEWS
+from websed.language.views.base import Selector, View
 from websed.limits import Limits
-from websed.patterns.pattern import Pattern
-from websed.runs.options import parse_expected, parse_fresh, parse_newest
-from websed.steps.arguments import parse_roles
-from websed.tuples import NamedTuple
-from websed.views import VIEWS
-from websed.views.base import Selector, View
+from websed.matching.pattern import Pattern
+from websed.records.documents import parse_expected, parse_fresh, parse_newest
+from websed.sources.http.request import Header
 
 _TYPES = ("html", "xml", "text")
 # Python has these codecs, but they decode no document.
@@ -64,7 +63,7 @@ def parse_sub(text: str, line: int | None, limits: Limits) -> tuple[Pattern, str
 
 
 def _select(text: str, line: int, limits: Limits) -> Selector:
-    from websed.views.dom import check_selector
+    from websed.language.views.dom import check_selector
 
     check_selector(text, line)
     return Selector(text, line)

@@ -3,16 +3,34 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
-from websed.expressions.placeholders import name_or_expression
-from websed.language.lines import Line, are_blank
-from websed.language.placeholders import parse_text
-from websed.language.sections import Each, EachGroup, Fields, If, Section, Sections, Table, Text
+from websed.language.expressions.nodes import QUOTED_TEXT, Expression, Name, outside_brackets, unquoted
+from websed.language.expressions.placeholders import Placeholder, name_or_expression, parts_of
+from websed.language.pages import Line, are_blank
+from websed.language.spec import Each, EachGroup, Fields, If, Parts, Section, Sections, Selection, Table, Text
+from websed.language.steps.base import fields, parse_count, parse_names
 from websed.limits import Limits
-from websed.steps.arguments import fields, parse_names
-from websed.tuples import NamedTuple
+
+# Parses lines of output with `%(EXPR)s` in them.
+
+
+def parse_text(lines: Iterable[Line], limits: Limits) -> Parts:
+    """Texts that follow one another become one."""
+    parts: list[str | Placeholder] = []
+    found = (part for line in lines for part in parts_of(line.text + "\n", line.number, limits) if part)
+    for is_text, run in groupby(found, key=lambda part: isinstance(part, str)):
+        if is_text:
+            parts.append("".join(map(str, run)))
+        else:
+            parts += run
+    return tuple(parts)
+
+
+# Parses the output of a block into sections.
 
 OUTPUT_COMMANDS = ("each", "if", "else", "end", "table")
 _DEEPEST = 30  # Python's own stack must also hold the expressions inside
@@ -94,14 +112,10 @@ class _OutputParser:
         return If(opener.line, condition, then, otherwise or (), is_filter=place.is_repeated)
 
     def _table(self, command: _Command) -> Table:
-        from websed.language.listing_options import parse_columns, split_selection
-
         text, selection = split_selection(command.rest, "@table", command.line, self._limits)
         return Table(command.line, parse_columns(text, command.line, self._limits), selection)
 
     def _each(self, opener: _Command, place: _Place) -> Each:
-        from websed.language.listing_options import split_selection
-
         line = opener.line
         text, selection = split_selection(opener.rest, "@each", line, self._limits)
         keys: tuple[str, ...] = ()
@@ -136,3 +150,56 @@ class _OutputParser:
                 mend = "start an @if on the next line, with an @end of its own"
             raise WrongBlock(f"@{closer.word} stands alone on its line", mend, closer.line)
         return sections, closer
+
+
+# Parses what follows @each and @table: columns or keys, and then `where CONDITION first N`.
+
+# A field may be named where. Then a comma or an operator stands before it, or no condition comes after it.
+_WHERE = r"""(?:^|(?<=[\w)"'])\s++)where\b(?=\s*+[^,=])"""
+_HEADING = rf"(?:(?P<word>\w+)|(?P<quoted>{QUOTED_TEXT}))\s*=(?!=)"
+
+
+def split_selection(text: str, what: str, line: int, limits: Limits) -> tuple[str, Selection]:
+    """The text before the selection, and the selection."""
+    first = None
+    words = text.rsplit(None, 2)
+    # A field may be named first, as in `where first > 1`; then what follows it is an operator.
+    if len(words) >= 2 and words[-2] == "first" and words[-1][0].isalnum():
+        first = parse_count(words[-1], f"{what} first", line)
+        text = "".join(words[:-2])
+    where = next(outside_brackets(_WHERE, text), None)
+    if where is None:
+        return text, Selection(None, first)
+    from websed.language.expressions.parser import parse_expression
+
+    return text[: where.start()], Selection(parse_expression(text[where.end() :], line, limits), first)
+
+
+def parse_columns(text: str, line: int, limits: Limits) -> dict[str, Expression]:
+    """The columns of @table, by heading."""
+    columns: dict[str, Expression] = {}
+    for item in _between_commas(text) if text else ():
+        heading, column = _column(item.strip(), line, limits)
+        if columns.setdefault(heading, column) is not column:
+            raise WrongBlock(f"two columns have the heading {quoted(heading)}", "rename or remove one", line)
+    return columns
+
+
+def _column(text: str, line: int, limits: Limits) -> tuple[str, Expression]:
+    heading = text
+    if found := re.match(_HEADING, text):
+        heading = found["word"] or unquoted(found["quoted"])
+        text = text[found.end() :].strip()
+    if not text:
+        raise WrongBlock("@table has an empty column", 'write @table a, "Heading"=b', line)
+    if re.fullmatch(r"\w+", text):  # @pivot may name a field 2026
+        return heading, Name(text, line)
+    return heading, name_or_expression(text, line, limits)
+
+
+def _between_commas(text: str) -> Iterator[str]:
+    start = 0
+    for comma in outside_brackets(",", text):
+        yield text[start : comma.start()]
+        start = comma.end()
+    yield text[start:]

@@ -2,13 +2,78 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import compress
+from typing import IO, Generic, NamedTuple, TypeVar
 
-from websed.errors import Miss, WebSedError
+from websed.errors import Miss, WebSedError, WrongBlock, quoted, suggestion
 from websed.limits import Limits
 from websed.records.values import Column, Value, as_keys, joined
-from websed.spool import MEMORY_BYTES, Spool
+
+# Keeps items for a second pass, on disk once they are many.
+
+Item = TypeVar("Item")
+
+MEMORY_BYTES = 4_000_000
+
+
+class _EscapedText:
+    """Is pickled as ASCII, and loads as the text itself."""
+
+    def __init__(self, text: str) -> None:
+        self._escaped = text.encode("unicode_escape")
+
+    def __reduce__(self) -> tuple[type[str], tuple[bytes, str]]:
+        return str, (self._escaped, "unicode_escape")
+
+
+def _quick_to_load(item: object) -> object:
+    """Pickle calls an error handler for each surrogate that it loads, and marked text has two for each value."""
+    if isinstance(item, str) and not item.isascii():
+        try:
+            item.encode()
+        except UnicodeEncodeError:
+            return _EscapedText(item)
+    return item
+
+
+class Spool(Generic[Item]):
+    def __init__(self, memory_bytes: int = MEMORY_BYTES) -> None:
+        self._memory_bytes = memory_bytes
+        self._recent: list[Item] = []
+        self._recent_bytes = 0
+        self._file: IO[bytes] | None = None
+        self._dumps = 0
+
+    def append(self, item: Item, size: int) -> None:
+        self._recent.append(item)
+        self._recent_bytes += size
+        if self._recent_bytes > self._memory_bytes:
+            import pickle
+            import tempfile
+            import weakref
+
+            if self._file is None:
+                self._file = tempfile.TemporaryFile()
+                weakref.finalize(self, self._file.close)
+            pickle.dump(list(map(_quick_to_load, self._recent)), self._file)
+            self._recent, self._recent_bytes, self._dumps = [], 0, self._dumps + 1
+
+    def __iter__(self) -> Iterator[Item]:
+        if self._file is not None:
+            import pickle
+
+            position = 0  # its own, since another pass may start during this one
+            for _ in range(self._dumps):
+                self._file.seek(position)
+                items = pickle.load(self._file)
+                position = self._file.tell()
+                yield from items
+        yield from self._recent
+
+
+# Records travel in batches, as columns, so that the work for each record is done inside Python's built-ins.
 
 # A column whose name starts with this can be used by the rest of its name, but is never listed.
 UNLISTED = "\0"
@@ -202,3 +267,85 @@ def check_held(records: int, limits: Limits, fields: int = 1) -> None:
 
 def check_columns(count: int, limits: Limits) -> None:
     limits.check("columns", count, "the records have too many fields")
+
+
+# An iterator whose failure cannot be forgotten.
+
+
+class Sticky(Iterator[Item]):
+    """A generator that has failed looks finished to whoever reads it next. This one fails again."""
+
+    def __init__(self, items: Iterator[Item]) -> None:
+        self._items = items
+        self._failure: WebSedError | None = None
+
+    def __next__(self) -> Item:
+        if self._failure:
+            raise self._failure
+        try:
+            return next(self._items)
+        except WebSedError as error:
+            self._failure = error
+            raise
+
+    def drain(self) -> None:
+        deque(self, maxlen=0)
+
+
+# What is known of the records at one point of a block, before any document is read.
+
+BUILT_IN_FIELDS = ("_path", "_url", "_line", "_time")
+
+
+class Schema(NamedTuple):
+    several: bool  # whether there may be several documents
+    has_records: bool  # false for a single document with no record statement
+    listed: tuple[str, ...] = ()  # the fields that a listing shows, in order
+    unlisted: frozenset[str] = frozenset()  # those that can only be named
+    context: frozenset[str] = frozenset()  # those with one value for a whole document
+    words: Mapping[str, tuple[str, ...]] = {}  # for a field with few values, all of them
+    is_open: bool = False  # whether the data adds fields of its own
+    leading: tuple[str, ...] = ()  # the fields that are listed before those of the data
+    compared: frozenset[str] | None = None  # below @compare, the fields that have an old value
+    path_is_data: bool = False  # whether `_path` may be one of the data's own fields
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.listed, *sorted(self.unlisted.difference(self.listed))]
+
+    def has(self, name: str) -> bool:
+        return name in self.listed or name in self.unlisted
+
+    def listing(self, names: Iterable[str]) -> Schema:
+        """With these fields listed after the others."""
+        return self._replace(listed=tuple(dict.fromkeys([*self.listed, *names])))
+
+    def setting(self, names: Sequence[str]) -> Schema:
+        """After each record is given new values for these fields. What was known of the old ones no longer holds."""
+        words = {name: words for name, words in self.words.items() if name not in names}
+        return self.listing(names)._replace(words=words, context=self.context.difference(names))
+
+    def with_words(self, words: Mapping[str, tuple[str, ...]]) -> Schema:
+        return self._replace(words={**self.words, **words})
+
+    def only(self, kept: Sequence[str], is_open: bool = False) -> Schema:
+        """For new records that have just these of the fields. What is true of a whole document can still be named."""
+        context = self.context.difference(kept, BUILT_IN_FIELDS)
+        return self._replace(
+            listed=tuple(kept),
+            unlisted=context,
+            context=context,
+            words={name: self.words[name] for name in kept if name in self.words},
+            is_open=is_open,
+            leading=tuple(kept) if is_open else (),
+            compared=None,
+        )
+
+    def require_records(self, what: str, line: int) -> None:
+        if not self.has_records:
+            mend = "add record_line, record_start or a @view, or read several documents"
+            raise WrongBlock(f"{what} needs records", mend, line)
+
+
+def no_field(name: str, known: Iterable[str], line: int | None) -> WrongBlock:
+    return WrongBlock(f"no field {quoted(name)}", suggestion(name, known, "fields"), line)

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import os
+import re
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from websed.errors import Miss, quoted
 from websed.limits import Budget
-from websed.records import clock
 from websed.records.values import Column, Value, number, quick_numbers, shown
 
 
@@ -16,7 +20,7 @@ class Environment:
         self.budget = budget
         self.limits = budget.limits
         self.extensions = extensions  # the `module:attribute` of each of the operator's functions in the block
-        self.now = clock.now() if now is None else now
+        self.now = now() if now is None else now
 
     def numbers(self, column: Column, what: str) -> Column:
         """Absent values stay absent; any other that is no number is an error. `what` names the column."""
@@ -37,3 +41,35 @@ class Environment:
         if isinstance(value, list):
             return "use len() or sum(), or another pick"
         return "capture only the digits, or leave such values out with @where"
+
+
+# The time, as a block sees it.
+
+_stopped_at: ContextVar[float | None] = ContextVar("stopped_at", default=None)
+
+
+def now() -> float:
+    """Seconds since 1970. In a thread or process that only reads documents, use `Environment.now`."""
+    stopped_at = _stopped_at.get()
+    if stopped_at is not None:
+        return stopped_at
+    epoch = os.environ.get("SOURCE_DATE_EPOCH", "")
+    if re.fullmatch(r"[0-9]{1,11}", epoch):
+        return float(epoch)
+    return time.time()
+
+
+@contextmanager
+def stopped_clock() -> Iterator[None]:
+    """Within it, `now` gives one time."""
+    token = _stopped_at.set(now())
+    try:
+        yield
+    finally:
+        _stopped_at.reset(token)
+
+
+def iso_time(unix_seconds: float | None) -> str | None:
+    if unix_seconds is None:
+        return None
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_seconds))

@@ -252,3 +252,20 @@ def present_values(column: Column) -> Column:
     if list in types:
         column = [item for value in column for item in (value if isinstance(value, list) else [value])]
     return [value for value in column if value is not None and value != ""]
+
+
+# An item of the `results` that @history gives, or a `verdict` of @runs.
+
+
+class RunResult(str):
+    """A status, or `none`, that knows its run. Everything but `strip()` takes it for plain text."""
+
+    run: str = ""
+    url: str | None = None
+
+    @classmethod
+    def of(cls, status: str, run: str, url: str | None) -> RunResult:
+        result = cls(status)
+        result.run = run
+        result.url = url
+        return result

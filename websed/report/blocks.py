@@ -6,21 +6,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from websed.engine.execute import execute
-from websed.engine.kept import KeptRecords
+from websed.engine.findings import KeptRecords
 from websed.engine.planning import Task, parse, plan_for, task_for, with_sources
 from websed.engine.session import Session
 from websed.engine.shelf import HeldRecords
 from websed.errors import FailedGate, Miss
-from websed.escaping.base import Escaper
-from websed.language.block import BlockParts
-from websed.language.lines import Line
-from websed.language.model import Spec
+from websed.language.pages import Line
+from websed.language.parser import BlockParts
+from websed.language.planner import Plan, Use
+from websed.language.spec import Spec
 from websed.language.template import parse_output
-from websed.plan.plan import Plan, Use
+from websed.output.escaping.base import Escaper
 from websed.records.batch import Batch
 from websed.records.values import plain, texts
 from websed.report.newest import NewestRun, Record
-from websed.results.reading.batches import FIELDS
+from websed.results.reading.records import FIELDS
 from websed.runs.records import with_known_status
 
 NO_LINE = 0  # the number of a line that the caller did not type

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from websed.engine.session import Session
 from websed.errors import WrongBlock, quoted
-from websed.language.lines import Line
-from websed.language.model import Spec
+from websed.language.pages import Line
+from websed.language.spec import Spec
 from websed.report.blocks import NO_LINE, Report
 
 # These judge the results. Any other line says how to read them, which a history has behind it.

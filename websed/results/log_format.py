@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import re
+import textwrap
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import islice
 from typing import Any, ClassVar, Protocol, TypeVar
 
 from websed.limits import Budget
-from websed.results.base import Format
-from websed.results.findings import Findings
-from websed.results.model import Problem, Run
+from websed.results.format import Format
+from websed.results.model import Findings, Problem, Run, Test, Totals
 
 # A pattern sees only this much of a line, so that no line can make it slow.
 LONGEST_MATCHED = 4000
@@ -125,3 +127,201 @@ class LogFormat(Format, LogRules):
     def problem(self, message: str) -> Problem:
         """One that this line shows."""
         return Problem(message, self.log.number, self.log.text)
+
+
+# A log format whose tool prints one JSON object on each line.
+
+Event = dict[str, Any]
+_LARGEST_NUMBER = 10**15
+
+
+class JsonLines(LogFormat):
+    """A rule calls `read_events` at a line that may be an event."""
+
+    def take(self, event: Event) -> bool:
+        """Returns False if the object is not one of this tool's events."""
+        raise NotImplementedError
+
+    def note_unreadable(self) -> None:
+        """The line that a rule matched is not whole JSON."""
+        raise NotImplementedError
+
+    def read_events(self) -> None:
+        event = _parsed(self.log.text)
+        if event is None:
+            self.note_unreadable()
+        elif self.take(event):
+            self.log.follow(self._read_event)  # events quote what tests print, which no other rule may see
+
+    def _read_event(self, text: str) -> bool:
+        event = _parsed(text)
+        return event is not None and self.take(event)
+
+
+def _parsed(text: str) -> Event | None:
+    if not text.startswith("{"):
+        return None
+    try:
+        event: Event = json.loads(text, strict=False)
+    except (ValueError, RecursionError):
+        return None
+    return event
+
+
+def text_at(event: Event, key: str) -> str:
+    value = event.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def number_at(event: Event, key: str) -> float | None:
+    value = event.get(key)
+    return value if isinstance(value, int | float) and 0 <= value < _LARGEST_NUMBER else None
+
+
+def object_at(event: Event, key: str) -> Event:
+    value = event.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+# What the logs of Jest, Vitest, Mocha and RSpec have in common.
+
+
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
+
+
+def counts_in(summary: str) -> dict[str, int]:
+    """Of "1 failed, 2 passed", by their words."""
+    return {word: int(number) for number, word in re.findall(r"\b([0-9]{1,9}) (?:tests? )?([a-z]+)", summary)}
+
+
+def seconds_of(milliseconds: str | None) -> float | None:
+    if milliseconds is None:
+        return None
+    return int(milliseconds) / 1000
+
+
+class SpecLog(LogFormat):
+    def __init__(self, name: str, findings: Findings, budget: Budget, log: Log) -> None:
+        self.unended: list[Run] = []  # several, if they run side by side
+        self.details: dict[Test, list[list[str]]] = {}
+        super().__init__(name, findings, budget, log)
+
+    def begin(self) -> Run:
+        run = super().begin()
+        self.unended.append(run)
+        return run
+
+    def end(self, totals: Totals | None = None) -> Run:
+        """Ends the latest run. What follows is part of the one before it, if that has not ended."""
+        run = self.running()
+        run.end(totals)
+        self.unended.pop()
+        if self.unended:
+            self.run = self.unended[-1]
+        return run
+
+    def discard(self) -> None:
+        if self.is_running:
+            self.end().discard()
+
+    def fail_to_start(self, message: str) -> None:
+        self.end().fail(self.problem(message))
+
+    def add_details(self, test: Test, lines: list[str]) -> None:
+        """The list may still grow, and other tests may share it."""
+        self.details.setdefault(test, []).append(lines)
+
+    def message_of(self, lines: list[str]) -> str | None:
+        """None stands for the first of the lines."""
+        return None
+
+    def close(self) -> None:
+        worded: dict[tuple[int, ...], tuple[str, str | None]] = {}  # thousands of tests may share one long error
+        for test, parts in self.details.items():
+            key = tuple(map(id, parts))
+            if key not in worded:
+                self.budget.check()
+                lines = [line for part in parts for line in part]
+                worded[key] = textwrap.dedent("\n".join(lines)), self.message_of(lines)
+            test.details, test.message = worded[key]
+
+
+# Notices that a log ends in a run which nothing has marked the start of, after another run has ended.
+
+# A row of progress, perhaps cut in its percentage. The second form is Mocha's.
+_MARKS = r"(?:[.FEsSxXRu*]+(?: +\[[ \d%]*)?|  [.․,!]+)$"
+_RED_MARKS = rf"(?=.*[FE!])(?=.*[.․]|FF|EE){_MARKS}"
+_RED_SIGNS = ("..F", "..E", "..!", "F..", "E..", "!..", "․!", "!․", "FF\n", "EE\n")
+_SHORT_RED_SIGNS = tuple(pair + end for mark in "FE!" for pair in (f".{mark}", f"{mark}.") for end in ("\n", "  "))
+_MOST_ROWS = 20  # that are looked through for what came before them
+
+_RUNNERS = (
+    "pytest", "py.test", "-m unittest", "manage.py test", "rspec", "mocha", "jest", "vitest", "phpunit", "prove",
+    "go test", "cargo test", "cargo nextest run", "dotnet test", "npm test", "yarn test",
+)  # fmt: skip
+_LAUNCHER = r"(?:(?:uv|poetry|pipenv|pdm|coverage) run |bundle exec |npx |python[\d.]* (?:-m )?)"
+_FOLDER = r"(?:[^\s=]*/)?"
+# As a CI server or `set -x` echoes it. One whose output goes elsewhere rightly shows none.
+_COMMAND = (
+    rf"(?:\$|\++) (?:\w+=\S* ){{0,20}}(?:{_FOLDER}{_LAUNCHER}){{0,3}}{_FOLDER}(?:{'|'.join(_RUNNERS)})(?: [^>|&]*)?$"
+)
+_COMMAND_SIGNS = tuple(before + runner for runner in _RUNNERS for before in (" ", "bin/", " ./"))
+
+
+def _is_calm(line: str) -> bool:
+    """Whether it is empty, or a row of marks that shows no failure."""
+    return not line or (bool(match(_MARKS, line)) and not match(_RED_MARKS, line))
+
+
+class UnmarkedRuns(LogFormat):
+    """For the tools that may print only dots until their summary."""
+
+    _unmarked_start: Problem | None = None
+    _unmarked_end = 0  # the last line of what may be such a run
+    _last_run_end: int | None = None
+    _red_row: Problem | None = None  # the last that is surely of a new run of this tool
+
+    def close(self) -> None:
+        super().close()
+        runs = self.findings.runs
+        if runs and self._red_row and runs[-1].line < self._red_row.line:
+            runs[-1].fail(self._red_row)
+        if runs and self._unmarked_start and self._unmarked_end == self.log.number:
+            if runs[-1].has_ended:
+                runs[-1].die(self._unmarked_start)
+            else:  # the marks may be its own, and then it has a better reason to give
+                runs[-1].fail(self._unmarked_start)
+
+    @on(_RED_MARKS, *_RED_SIGNS, *_SHORT_RED_SIGNS)
+    def _red_marks(self, found: Found) -> None:
+        for distance, line in enumerate(islice(self.log.lines_before(), _MOST_ROWS), 1):
+            if self.log.number - distance == self._last_run_end or (self.name in line and match(_COMMAND, line)):
+                self._red_row = self.problem("Another run of tests shows a failure, and has no summary.")
+                break
+            if not _is_calm(line):
+                break
+        self._sign_of_run(found)
+
+    @on(_COMMAND, *_COMMAND_SIGNS)
+    def _sign_of_run(self, found: Found) -> None:
+        self._note_unmarked_start()
+        self.log.follow(self._read_marks)
+
+    def follow_marks(self) -> None:
+        """Call it at a run's last line: any row of dots that comes next is another run's."""
+        self._unmarked_start = None
+        self._last_run_end = self.log.number
+        self.log.follow(self._read_marks)
+
+    def _read_marks(self, line: str) -> bool:
+        if not _is_calm(line):
+            return False
+        if line not in ("", "...") and not self._unmarked_start:
+            self._note_unmarked_start()
+        self._unmarked_end = self.log.number
+        return True
+
+    def _note_unmarked_start(self) -> None:
+        self._unmarked_start = self.problem("Another run of tests starts, and the log ends before its summary.")
+        self._unmarked_end = self.log.number

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
-from typing import Literal
-
-from websed.tuples import NamedTuple
+from enum import Enum
+from typing import Literal, NamedTuple
 
 Status = Literal["passed", "failed", "skipped"]
 Kind = Literal["failure", "error", "broken", "flaky"]
@@ -144,3 +144,202 @@ class Run:
             errors=errors,
             skipped=max(stated.skipped - named.skipped, 0),
         )
+
+
+# All that was found in one document, and the one place that decides whether it is broken.
+
+
+class Fault(Enum):
+    """How a document is broken. All but the first and the last may not matter, given its job or other documents."""
+
+    BROKEN = "broken"
+    FAILED_STEP = "failed step"  # a log in which no test failed, and something else says that it did
+    FAILED_JOB = "failed job"  # a log with no results, which ends in a failure that tests elsewhere may explain
+    UNREAD_FAILURE = "unread failure"  # a log with no results, which counts failed tests or ends in a death
+    NO_RESULTS = "no results"  # it shows no sign of being test results
+    NO_TESTS = "no tests"  # it is whole, and has none
+    MISSING = "missing"  # no document is broken, but the run lacks something
+
+    def after_success(self) -> Fault | None:
+        """What is left of it if a CI server says that the job succeeded, and so was set up to allow what failed."""
+        if self is Fault.FAILED_STEP:
+            return None
+        return Fault.NO_RESULTS if self in (Fault.FAILED_JOB, Fault.UNREAD_FAILURE) else self
+
+
+class Counts(NamedTuple):
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+
+
+class Evidence(NamedTuple):
+    """What a document shows, as far as the other documents of its run and of later ones are judged by it."""
+
+    counts: Counts
+    fault: Fault | None = None
+    is_log: bool = False  # and not a report file
+    is_rough: bool = False  # whether it counts packages or tasks as tests
+    # If it is a coverage report: the lines that were covered, and all. One that cannot be read has a fault too.
+    coverage: tuple[int, int] | None = None
+
+
+class _Ending(NamedTuple):
+    """A problem that is a log's last word, unless the log goes on beyond `reach`."""
+
+    problem: Problem
+    reach: float  # a line's number
+
+
+class Findings:
+    def __init__(self, wants_passes: bool) -> None:
+        # If false, a format may leave to its totals the tests that did not fail.
+        self.wants_passes = wants_passes
+        self.time: str | None = None  # the latest that the document gives, in ISO 8601 and UTC
+        self._runs: list[Run] = []
+        self._cut_short: dict[Run, str] = {}
+        self._damage: Problem | None = None
+        self._last_death: Problem | None = None
+        self._job_failure: Problem | None = None
+        self._job_has_succeeded = False
+        self._unread_summary: Problem | None = None
+        self._final_death: _Ending | None = None
+        self._final_failure: _Ending | None = None
+
+    @property
+    def runs(self) -> list[Run]:
+        return [run for run in self._runs if not run.is_discarded]
+
+    @property
+    def has_runs(self) -> bool:
+        return any(not run.is_discarded for run in self._runs)
+
+    @property
+    def last_run(self) -> Run | None:
+        return next((run for run in reversed(self._runs) if not run.is_discarded), None)
+
+    @property
+    def death(self) -> Problem | None:
+        """The first since the last run began."""
+        return self._last_death if self._last_death and self._follows_last_start(self._last_death) else None
+
+    @property
+    def held(self) -> int:
+        """The runs, and the tests that are not yet released."""
+        return sum(len(run.tests) + 1 for run in self._runs)
+
+    def begin(self, format: str, line: int, evidence: str, cut_short: str) -> Run:
+        """`cut_short` is the message for the case that the run never ends."""
+        run = Run(format, line, evidence)
+        self._runs.append(run)
+        self._cut_short[run] = cut_short
+        return run
+
+    def note_time(self, text: str | None) -> None:
+        """A time that cannot be read says nothing, nor does one from a clock that was never set."""
+        from websed.records.times import utc_moment
+
+        moment = utc_moment(text) if text else None
+        if moment and moment >= "2000" and moment > (self.time or ""):
+            self.time = moment
+
+    def note_damage(self, problem: Problem) -> None:
+        """The document itself could not be read to its end."""
+        self._damage = self._damage or problem
+
+    def note_death(self, problem: Problem, trailing_lines: float | None = math.inf) -> None:
+        """The shell, the kernel or the CI server says that something was killed.
+
+        A log that ends in this death has no more than `trailing_lines` after it. They are None if a server may end so.
+        """
+        self._final_death = _furthest(self._final_death, problem, trailing_lines)
+        earlier = self._last_death
+        # Of the deaths after the last run's start, the first is the cause of the others.
+        if earlier is None or not self._follows_last_start(earlier):
+            self._last_death = problem
+
+    def note_job_failure(self, problem: Problem) -> None:
+        self._job_failure = self._job_failure or problem
+        self._job_has_succeeded = False
+        self._final_failure = _furthest(self._final_failure, problem, math.inf)
+
+    def note_command_failure(self, problem: Problem, trailing_lines: float | None) -> None:
+        """Before the tests start, a command may fail and be tried again. `trailing_lines` are as for a death."""
+        if self.has_runs:
+            self.note_job_failure(problem)
+        else:
+            self._final_failure = _furthest(self._final_failure, problem, trailing_lines)
+
+    def note_unread_summary(self, problem: Problem) -> None:
+        """After the last run, a tool that no format reads has counted failed tests."""
+        self._unread_summary = problem
+
+    def note_job_success(self) -> None:
+        self._job_has_succeeded = True
+
+    def _follows_last_start(self, problem: Problem) -> bool:
+        last_run = self.last_run
+        return last_run is None or problem.line >= last_run.line
+
+    def totals(self) -> Totals:
+        """Once every run is released."""
+        parts = [part for run in self.runs for part in (run.named(), run.unnamed())]
+        return Totals(*map(sum, zip(Totals(), *parts)))
+
+    def fault(self, last_line: int, is_log: bool) -> tuple[Fault, Problem] | None:
+        """Once every run is released."""
+        if problem := self._damage or self._why_unfinished(last_line):
+            return Fault.BROKEN, problem
+        totals = self.totals()
+        if not totals.failed and not totals.errors and (problem := self._why_failed()):
+            fault = Fault.FAILED_STEP if is_log and any(totals) else Fault.BROKEN
+            lead = "No test that was read failed." if problem is self._unread_summary else "No test failed."
+            return fault, problem._replace(message=f"{lead} {problem.message}")
+        if self.runs and not any(totals):
+            return Fault.NO_TESTS, Problem("No test ran.", self.runs[-1].line)
+        return None
+
+    def fault_without_runs(self, last_line: int) -> tuple[Fault, Problem | None]:
+        """For a document with no results. The problem is what may be the reason."""
+        if self._damage:
+            return Fault.BROKEN, self._damage
+        if not self._job_has_succeeded:
+            if problem := self._unread_summary or self.final_death(last_line):
+                return Fault.UNREAD_FAILURE, problem
+            if problem := _reaching(self._final_failure, last_line):
+                return Fault.FAILED_JOB, self._last_death or problem
+        return Fault.NO_RESULTS, self._last_death or self._job_failure
+
+    def final_death(self, last_line: int) -> Problem | None:
+        """The death that the log ends in."""
+        return _reaching(self._final_death, last_line)
+
+    def _why_unfinished(self, last_line: int) -> Problem | None:
+        if death := self.death:
+            return death
+        for run in self.runs:
+            if run.death:
+                return run.death
+            if not run.has_ended:
+                return Problem(self._cut_short[run], last_line if run is self._runs[-1] else run.line)
+        return None
+
+    def _why_failed(self) -> Problem | None:
+        if self._job_has_succeeded:  # the job was set up to allow what failed
+            return None
+        return next((run.failure for run in self.runs if run.failure), self._unread_summary or self._job_failure)
+
+
+def as_cause(problem: Problem) -> str:
+    """Its message, as that of an error."""
+    return problem.message[0].lower() + problem.message[1:].removesuffix(".")
+
+
+def _furthest(earlier: _Ending | None, problem: Problem, trailing_lines: float | None) -> _Ending | None:
+    if trailing_lines is None or (earlier and earlier.reach >= problem.line + trailing_lines):
+        return earlier
+    return _Ending(problem, problem.line + trailing_lines)
+
+
+def _reaching(ending: _Ending | None, last_line: int) -> Problem | None:
+    return ending.problem if ending and last_line <= ending.reach else None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import ClassVar, Literal
 
-from websed.results.base import Format
+from websed.matching.xml import XmlStream
+from websed.results.format import Format
 from websed.results.model import Problem, Run, Test, Totals
-from websed.text.xml_stream import XmlStream
 
 Result = Literal["passed", "failure", "error", "skipped"]
 

@@ -7,10 +7,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from websed.errors import Miss, quoted
-from websed.records.clock import now
+from websed.records.documents import DocumentFacts, Fresh, newest_of
+from websed.records.environment import now
 from websed.records.times import duration_text
-from websed.runs.documents import DocumentFacts, newest_of
-from websed.runs.options import Fresh
 
 _HOUR = 3600
 _USUAL_SECONDS = 8 * 24 * _HOUR  # so that a weekly job passes

@@ -11,9 +11,8 @@ from typing import Any, TypeVar
 
 from websed.records.batch import Batch
 from websed.records.values import Column, Value, texts
-from websed.results.findings import Fault
-from websed.results.model import BROKEN, UNNAMED
-from websed.results.reading.batches import FAULT
+from websed.results.model import BROKEN, UNNAMED, Fault
+from websed.results.reading.records import FAULT
 from websed.runs.streaks import STATUS_WORDS, Silence
 
 Item = TypeVar("Item")

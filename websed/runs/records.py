@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 
+from websed.engine.runs import by_name
 from websed.errors import Miss, quoted
 from websed.limits import Limits
 from websed.records.batch import Batch, merged
+from websed.records.documents import DocumentFacts
 from websed.records.values import Column, Value, shown, texts
-from websed.runs.documents import DocumentFacts
-from websed.runs.order import by_name
 
 _WORDS = {
     "passed": ("passed", "pass", "ok", "success", "successful", "succeeded", "xpass", "xpassed"),

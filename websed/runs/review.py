@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from websed.errors import EmptyRun, Miss, NotFound, quoted
 from websed.records.batch import UNLISTED
+from websed.records.documents import ALWAYS_INHERITED, DocumentFacts, Expected, job_has_succeeded, text_of
 from websed.records.values import Value
-from websed.results.findings import Counts, Evidence, Fault
-from websed.runs.documents import DocumentFacts, job_has_succeeded
-from websed.runs.fields import ALWAYS_INHERITED, text_of
-from websed.runs.options import Expected
-from websed.tuples import NamedTuple
+from websed.results.model import Counts, Evidence, Fault
 
 # The faults of a file that may be passed over.
 WITHOUT_RESULTS = (Fault.NO_RESULTS, Fault.FAILED_JOB, Fault.UNREAD_FAILURE)

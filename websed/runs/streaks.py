@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from enum import Enum
 from itertools import pairwise
-
-from websed.tuples import NamedTuple
+from typing import NamedTuple
 
 # A result is one byte. The worse is the larger.
 NONE, SKIPPED, PASSED, FAILED = range(4)

@@ -1,17 +1,17 @@
 """From names to streams of bytes. A kind of source is a `Source` in a file of its own, and a row here."""
 
 from websed.errors import WebSedError
-from websed.language.source import SourceName
 from websed.registry import Registry
 from websed.sources.base import Scope, Source
+from websed.sources.names import SourceName
 
 # The first kind that knows a name takes it, and the wiki takes any.
 SOURCES = Registry[Source](
     {
         "web": "websed.sources.web:WebSource",
-        "stdin": "websed.sources.stdin:StandardInput",
-        "argument": "websed.sources.argument:ArgumentFile",
-        "extension": "websed.sources.extension:ExtensionSource",
+        "stdin": "websed.sources.local:StandardInput",
+        "argument": "websed.sources.local:ArgumentFile",
+        "extension": "websed.sources.pages:ExtensionSource",
         "wiki": "websed.sources.pages:WikiPage",
     }
 )

@@ -9,9 +9,9 @@ from functools import partial
 
 from websed.errors import LimitExceeded, SourceError
 from websed.limits import Budget
+from websed.matching.decoding import SEPARATOR, file_part, unread_part
 from websed.sources.base import Opener, Source
 from websed.sources.document import Document, relative_url
-from websed.text.joined_files import SEPARATOR, file_part, unread_part
 
 _UUID = r"[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}"
 _RESULT = r"-(?:result|container|globals)\.json(?:\.tmp)?\Z"  # a .tmp is left by a run that died while it wrote
@@ -106,7 +106,7 @@ class AllureResults(Source):
         if not self.request:
             yield from map(read, self.files[1:])
             return
-        from websed.threads import thread_pool
+        from websed.processes import thread_pool
 
         with thread_pool(_REQUESTS_AT_ONCE) as executor:
             for start in range(1, len(self.files), _REQUESTS_AT_ONCE):

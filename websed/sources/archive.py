@@ -6,17 +6,93 @@ import posixpath
 import time
 from _thread import allocate_lock
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from websed.errors import SourceError, quoted
+from websed.errors import SourceError, WebSedError, quoted
 from websed.limits import Budget
+from websed.matching.decoding import COMPRESSIONS, HEAD_BYTES, decompressed, packing_of
 from websed.records.values import natural_key
-from websed.sources.archives.detection import detect
 from websed.sources.base import Opener, PickMembers, Source
 from websed.sources.document import Document, type_of
 
 if TYPE_CHECKING:
-    from websed.sources.archives.contents import Contents, Entry
+    from websed.sources.archive_members import Contents, Entry
+# Tells an archive by its first bytes. Every document passes here, so little is read and nothing large is copied.
+
+_HEAD_BYTES = 512
+_SLICE_BYTES = 4096
+_REACH_BYTES = 2_000_000  # bzip2 gives nothing before the end of its first block, of up to 900 kB
+_TAR_SUFFIXES = (".tar", ".tgz", ".tbz2", ".txz", ".tar.gz", ".tar.bz2", ".tar.xz")
+
+
+def detect(pieces: Iterator[bytes], name: str, budget: Budget) -> tuple[str | None, Iterator[bytes]]:
+    """Gives "zip", "tar" or None, and the whole stream again."""
+    stream = _Rewindable(pieces)
+    kind = None
+    with suppress(WebSedError):  # whoever reads the stream meets the error again
+        kind = _kind_of(stream, name, budget)
+    return kind, stream.rewound()
+
+
+def _kind_of(stream: _Rewindable, name: str, budget: Budget) -> str | None:
+    head = _head_of(stream.start())
+    packing = packing_of(head)
+    if packing == "zip":
+        return packing
+    if packing in COMPRESSIONS:
+        head = _head_of(decompressed(stream.start(), packing, budget, _HEAD_BYTES))
+    # An empty tar is nothing but NULs. So is many a log after a crash, and only the name tells them apart.
+    is_empty_tar = head == bytes(HEAD_BYTES) and name.lower().endswith(_TAR_SUFFIXES)
+    return "tar" if is_empty_tar or packing_of(head) == "tar" else None
+
+
+def _head_of(pieces: Iterator[bytes]) -> bytes:
+    head = b""
+    for piece in pieces:
+        head += piece[: HEAD_BYTES - len(head)]
+        is_line_of_text = b"\n" in head and b"\0" not in head  # a live stream may stop after one
+        if is_line_of_text or len(head) == HEAD_BYTES or packing_of(head) in COMPRESSIONS:
+            break
+    return head
+
+
+class _Rewindable:
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        self._pieces = pieces
+        self._seen: list[bytes] = []
+        self._error: WebSedError | None = None
+
+    def start(self) -> Iterator[bytes]:
+        """The first bytes, in small slices."""
+        size = 0
+        for piece in self._remembered():
+            for offset in range(0, len(piece), _SLICE_BYTES):
+                if size + offset > _REACH_BYTES:
+                    return
+                yield piece[offset : offset + _SLICE_BYTES]
+            size += len(piece)
+
+    def rewound(self) -> Iterator[bytes]:
+        self._seen.reverse()
+        while self._seen:
+            yield self._seen.pop()
+        if self._error:
+            raise self._error
+        yield from self._pieces
+
+    def _remembered(self) -> Iterator[bytes]:
+        yield from self._seen
+        try:
+            for piece in self._pieces:
+                self._seen.append(piece)
+                yield piece
+        except WebSedError as error:
+            self._error = error
+            raise
+
+
+# The files in an archive, as sources.
 
 _YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
 
@@ -29,8 +105,8 @@ def open_archive(
     if kind is None:
         return document._replace(pieces=pieces)
 
-    from websed.sources.archives.tar import TarContents
-    from websed.sources.archives.zip import ZipContents
+    from websed.sources.tar import TarContents
+    from websed.sources.zip import ZipContents
 
     try:
         contents = ZipContents(pieces, budget) if kind == "zip" else TarContents(pieces, budget)
@@ -61,7 +137,7 @@ class Member(Source):
         )
 
     def neighbour(self, path: str) -> Member:
-        from websed.sources.archives.contents import tidy
+        from websed.sources.archive_members import tidy
 
         name = tidy(posixpath.join(posixpath.dirname(self.name), path)) if path else self.name
         return Member(self._archive, name)
@@ -70,7 +146,7 @@ class Member(Source):
         whole = self._archive.document
         if not whole.is_screened:
             return pieces
-        from websed.sources.screening import screened
+        from websed.sources.block_secrets import screened
 
         # The archive's screen goes by the archive's name, which does not show that a member is a block file.
         return whole.screen(screened(pieces, self._archive.real_name(self.name)))
@@ -87,7 +163,7 @@ class Archive:
 
     def __init__(self, source: Source, document: Document, contents: Contents, budget: Budget) -> None:
         """`document` has been read to its end."""
-        from websed.sources.archives.tree import ArchiveTree
+        from websed.sources.folders import ArchiveTree
 
         self.source = source
         self.document = Document(
@@ -105,7 +181,7 @@ class Archive:
         self._lock = allocate_lock()
 
     def members(self, wanted: PickMembers | None, budget: Budget) -> list[Member]:
-        from websed.sources.archives.contents import check_size
+        from websed.sources.archive_members import check_size
 
         paths = sorted(wanted(self._tree) if wanted else self._all_paths(), key=natural_key)
         files = [real for real in map(self._tree.resolved, paths) if real and real in self._contents.names]

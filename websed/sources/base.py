@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from websed.errors import printable
-from websed.http.request import Fetching, Request
-from websed.language.source import SourceName
+from websed.errors import WebSedError, printable
 from websed.limits import Budget
 from websed.settings import Settings
-from websed.sources.document import Document
+from websed.sources.document import Document, of_text
+from websed.sources.http.request import Fetching, Request
+from websed.sources.names import STANDARD_INPUT, SourceName
 from websed.sources.wiki import Wiki
-from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from websed.http.client import Client
-    from websed.sources.archives.tree import ArchiveTree
+    from websed.sources.folders import ArchiveTree
+    from websed.sources.http.client import Client
 
 # Picks the paths of the members of an archive that are to be unpacked.
 PickMembers = Callable[["ArchiveTree[str]"], Iterable[str]]
@@ -118,3 +117,37 @@ class Source:
     def for_worker(self) -> tuple[Source, int] | None:
         """The source as another process can open it, and about how many bytes it gives. None if none can."""
         return None
+
+
+# A document that should be there and is not. A report shows it as broken, and any other block fails on it.
+
+
+class Missing(Source):
+    def __init__(self, path: str, error: WebSedError, modified: float | None = None) -> None:
+        super().__init__(path)
+        self.modified = modified  # of the folder that should hold it
+        self.error = error
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        raise type(self.error)(*self.error.args)  # a copy, since each reader adds its own words
+
+    def for_worker(self) -> tuple[Source, int]:
+        return self, 0
+
+
+# A text that the caller already has. No name stands for it.
+
+
+class GivenText(Source):
+    may_be_archive = False
+
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(STANDARD_INPUT)
+        self._text = text
+
+    @property
+    def label(self) -> str:
+        return "the text"
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        return of_text(self._text, self.path)

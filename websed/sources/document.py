@@ -4,18 +4,45 @@ from __future__ import annotations
 
 import os
 import stat
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from websed.errors import SourceError
+from websed.errors import SourceError, changed_meanwhile
 from websed.files import read_at
-from websed.sources.changes import ChangeWatch
-from websed.text.unpack import PIECE_BYTES
-from websed.tuples import NamedTuple
+from websed.matching.decoding import PIECE_BYTES
 
 if TYPE_CHECKING:
-    from websed.views.base import Replay
+    from websed.language.views.base import Replay
+# Notices that a file is cut or rewritten while it is read. One that only grows is fine.
+
+
+class ChangeWatch:
+    """Is shown each piece of one open file, and the empty one at its end, as soon as it is read."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._status = os.fstat(descriptor)
+        self._first_and_latest: list[tuple[int, bytes]] = []  # pieces, each with its position
+
+    def check(self, position: int, piece: bytes) -> None:
+        before = self._status
+        now = self._status = os.fstat(self._descriptor)
+        if now.st_size < before.st_size:
+            raise changed_meanwhile("shrank")
+
+        latest = (position, piece)
+        was_written = (now.st_size, now.st_mtime_ns) != (before.st_size, before.st_mtime_ns)
+        if was_written and not all(self._still_holds(*each) for each in [*self._first_and_latest, latest]):
+            raise changed_meanwhile()
+        self._first_and_latest[1:] = [latest]
+
+    def _still_holds(self, position: int, piece: bytes) -> bool:
+        return read_at(self._descriptor, len(piece), position) == piece
+
+
+# A document: a lazy stream of bytes, whatever it comes from.
 
 PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
 FOLDER_MEND = "to read the files in it, end the name with /*"
@@ -141,3 +168,34 @@ def of_text(text: str | bytes, path: str, type: str = "text") -> Document:
         return Document(path, relative_url(path), (text[start : start + PIECE_BYTES] for start in starts), type)
     pieces = (_encoded(text[start : start + PIECE_BYTES]) for start in starts)
     return Document(path, relative_url(path), pieces, type, "text/plain; charset=utf-8")
+
+
+# Tells whether a file is still the one that was read, without reading it.
+
+# A file system's clock is coarse, so a file that has just changed could change again and keep its times.
+SETTLING_SECONDS = 2.5
+_SAMPLE_BYTES = 2048
+# A log that is written through a memory map is made in advance, and filling it need not change its times.
+_UNWRITTEN = bytes(_SAMPLE_BYTES)
+
+
+def fingerprint(file: str, least_bytes: int) -> tuple[object, ...] | None:
+    """None if the file is smaller than that, or a change to it might not show.
+
+    The kernel sets the change time at each `write`, and no program can set it back. Some network and FUSE file systems
+    have none of their own, so the file's two ends count too.
+    """
+    try:
+        status = os.stat(file)
+        if os.name != "posix" or not stat.S_ISREG(status.st_mode) or status.st_size < least_bytes:
+            return None
+        if time.time() - status.st_ctime < SETTLING_SECONDS:
+            return None
+        with open(file, "rb", buffering=0) as stream:
+            starts = (0, max(status.st_size - _SAMPLE_BYTES, 0))
+            ends = [read_at(stream.fileno(), _SAMPLE_BYTES, start) for start in starts]
+    except OSError:
+        return None
+    if ends[-1].endswith(_UNWRITTEN):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, *ends

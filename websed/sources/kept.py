@@ -8,14 +8,13 @@ from functools import partial
 from websed.errors import WebSedError
 from websed.history.model import ERRORS, Heading, KeptDocument, Name
 from websed.history.parts import damaged, tests_of
+from websed.language.views.base import Notes
 from websed.limits import Budget
 from websed.records.batch import Batch, check_held
-from websed.results.findings import Fault
-from websed.results.reading.batches import FAULT
-from websed.sources.base import Opener, Source
+from websed.results.model import Fault
+from websed.results.reading.records import FAULT
+from websed.sources.base import Missing, Opener, Source
 from websed.sources.document import Document
-from websed.sources.missing import Missing
-from websed.views.base import Notes
 
 
 def source_of(document: KeptDocument, names: Mapping[int, Name], file: str) -> Source:

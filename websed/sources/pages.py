@@ -4,25 +4,26 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import unquote, urlsplit
 
-from websed.errors import SourceError, quoted
-from websed.language.path_fields import field_names, split_fields, with_fields_as
-from websed.language.secrets import without_secrets
-from websed.language.source import SourceName, is_glob, passes_through_archive
+from websed.errors import SourceError, WebSedError, quoted
 from websed.limits import Budget
+from websed.settings import find_extension, load_extension
 from websed.sources.base import Opener, Scope, Source
-from websed.sources.document import Document, of_text
-from websed.sources.file import FileSource
-from websed.sources.screening import screened
+from websed.sources.block_secrets import screened, without_secrets
+from websed.sources.document import Document, of_text, type_of
+from websed.sources.http.request import Request, is_url, split_credentials, without_fragment
+from websed.sources.local import FileSource
+from websed.sources.names import SourceName, field_names, is_glob, passes_through_archive, split_fields, with_fields_as
+from websed.sources.web import WebSource
 from websed.sources.wiki import Folder, Wiki, is_outside
-from websed.tuples import NamedTuple
 
 if TYPE_CHECKING:
-    from websed.sources.walking.tree import Tree
+    from websed.sources.walk import Tree
 
 
 class WikiPlace(NamedTuple):
@@ -55,7 +56,7 @@ class WikiPlace(NamedTuple):
             raise
 
     def _in_folder(self, folder: Folder, name: str, is_walked: bool, scope: Scope) -> list[Source]:
-        from websed.sources.finding import find_documents, search_folder
+        from websed.sources.folders import find_documents, search_folder
 
         for start in folder.starts:
             path = os.path.join(start, name)
@@ -71,7 +72,7 @@ class WikiPlace(NamedTuple):
         return self.find(name)
 
     def _tree(self, folder: Folder) -> Tree[Source]:
-        from websed.sources.walking.tree import ConfinedTree
+        from websed.sources.walk import ConfinedTree
 
         return ConfinedTree(
             folder.root, folder.is_folder, lambda page: self._source_of(folder.checked(page)), self.prefix
@@ -79,8 +80,8 @@ class WikiPlace(NamedTuple):
 
     def _among_pages(self, name: str, scope: Scope) -> list[Source]:
         """The wiki is first asked for a glob that covers the name, so that it says what the reader may see."""
-        from websed.sources.finding import find_documents
-        from websed.sources.walking.tree import ListedTree
+        from websed.sources.folders import find_documents
+        from websed.sources.walk import ListedTree
 
         glob = with_fields_as("*", name).replace("**/", "*")
         pages = self.wiki.find(glob + "*" if glob.endswith("/") else glob)
@@ -146,7 +147,7 @@ class WikiPage(Source):
     def as_table(self, key: str) -> Source:
         if not isinstance(self._place.wiki, Folder):
             return self
-        from websed.sources.markdown_keys import PlainKeys
+        from websed.sources.markdown import PlainKeys
 
         page = WikiPage(self._place._replace(wiki=PlainKeys(self._place.wiki, key)), self._page)
         page.path += f"#{key}"  # a page is rendered once for each path
@@ -184,3 +185,63 @@ class WikiFile(ScreenedFile):
 
     def neighbour(self, path: str) -> Source:
         return self._place.linked(path, beside=self._page)
+
+
+# `name:anything`, where the operator has a function of that name.
+
+
+class ExtensionSource(Source):
+    def __init__(self, path: str, target: str) -> None:
+        super().__init__(path)
+        self._target = target
+
+    @classmethod
+    def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
+        if not name.prefix or name.prefix in dict(scope.settings.folders):
+            return []
+        target = find_extension("sources", name.prefix, scope.settings)
+        if not target:
+            return []
+        return [cls(name.text, target)]
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        pieces = self._pieces(load_extension(self._target))
+        return Document(self.path, "", pieces, type_of(self.path), close=pieces.close)
+
+    def _pieces(self, read: Callable[[str], Any]) -> Generator[bytes, None, None]:
+        """The function is given what follows the colon. It returns text or bytes, or yields pieces of them."""
+        try:
+            result = read(self.path.partition(":")[2])
+            if isinstance(result, str | bytes):
+                result = [result]
+            for part in result:
+                yield from of_text(part, self.path).pieces
+        except WebSedError:
+            raise
+        except Exception as error:
+            raise SourceError(f"its extension failed: {type(error).__name__}: {quoted(error, 200)}") from None
+
+
+# Where a link in a document leads. A document is never trusted, so a link cannot widen a block's reach.
+
+
+def follow(link: str, source: Source, source_url: str, scope: Scope) -> Source:
+    """`source_url` is where the document with the link was found, after any redirects."""
+    try:
+        url = source.absolute(link, source_url)
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and is_url(url):
+            return _web_source(url, source, scope)
+    except (ValueError, WebSedError):
+        raise SourceError(f"the link {quoted(link)} is not valid") from None
+    if source.request or parts.scheme or parts.netloc:
+        raise SourceError(f"the link {quoted(link)} is not followed", "only http and https links are")
+    path = unquote(parts.path, errors="surrogateescape")
+    return source.neighbour(path) or WikiPlace(scope.wiki).linked(path)
+
+
+def _web_source(link: str, source: Source, scope: Scope) -> WebSource:
+    url, _ = split_credentials(link)  # a document cannot choose credentials
+    if source.request:
+        return WebSource(url, source.request.leading_to(url))
+    return WebSource(url, Request(without_fragment(url), cache_seconds=scope.fetching.cache_seconds))

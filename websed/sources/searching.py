@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from websed.sources.allure import is_attachment
 
 if TYPE_CHECKING:
-    from websed.sources.walking.tree import Tree
+    from websed.sources.walk import Tree
 
 _MEDIA = "png jpg jpeg gif webp bmp ico svg tif tiff avif mp4 webm mov avi mkv mp3 wav ogg pdf woff woff2 ttf otf eot"
 _BUILT = "jar war ear aar apk class whl egg pyc pyo o a so dll dylib exe pdb rlib rmeta wasm deb rpm"

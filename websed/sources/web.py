@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from websed.http.request import Request, request_for
-from websed.http.urls import is_url, without_fragment
-from websed.language.source import SourceName
 from websed.limits import Budget
 from websed.masking import public_url
 from websed.sources.base import Opener, Scope, Source
 from websed.sources.document import Document, type_of
+from websed.sources.http.request import Request, is_url, request_for, without_fragment
+from websed.sources.names import SourceName
 
 
 class WebSource(Source):
@@ -27,13 +26,13 @@ class WebSource(Source):
         if not is_url(name.text):
             return []
         if name.fields:
-            from websed.sources.web_tree import find_on_the_web
+            from websed.sources.web_folders import find_on_the_web
 
             return find_on_the_web(name, scope, cls)
         request = request_for(name.text, name.credentials, scope.fetching)
         if not scope.fetching.addresses:
             return [cls(name.text, request)]
-        from websed.http.addresses import rewritten
+        from websed.sources.http.policy import rewritten
 
         url = rewritten(name.text, scope.fetching.addresses, scope.budget)
         return [cls(url, request._replace(url=without_fragment(url)))]
@@ -41,9 +40,9 @@ class WebSource(Source):
     def open(self, opener: Opener, budget: Budget) -> Document:
         from urllib.parse import urlsplit
 
-        from websed.http.headers import timestamp
-        from websed.http.paging import Pages
-        from websed.http.signing import is_signed
+        from websed.sources.http.credentials import is_signed
+        from websed.sources.http.headers import timestamp
+        from websed.sources.http.paging import Pages
 
         pages = Pages(opener.http, self.request, budget)
         head = pages.first.head

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import stat
 from typing import Protocol
 
 from websed.errors import NotFound, SourceError, quoted, suggestion
-from websed.language.source import is_glob
 from websed.limits import Budget
 from websed.records.values import natural_key
-from websed.sources.document import FOLDER_MEND, file_time
+from websed.sources.document import FOLDER_MEND, file_time, fingerprint
+from websed.sources.names import is_glob
+from websed.sources.walk import leads_to_folder
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 _WHERE_NAMES_START = "names start at the wiki's folder, which --root sets"
@@ -108,8 +110,7 @@ class Folder:
         return [entry for entry in self._entries("**") if is_markdown(entry) and self.path(entry)]
 
     def _entries(self, pattern: str) -> list[str]:
-        from websed.sources.walking.tree import ConfinedTree
-        from websed.sources.walking.walk import glob
+        from websed.sources.walk import ConfinedTree, glob
 
         return glob(ConfinedTree(self.root, self.is_folder, str), pattern)
 
@@ -142,7 +143,7 @@ class Folder:
         return None if is_markdown(page) or is_markdown(path) else path
 
     def text(self, page: str) -> str:
-        from websed.text.decode import decoded
+        from websed.matching.decoding import decoded
 
         path = self._existing(page)
         try:
@@ -155,7 +156,7 @@ class Folder:
         return file_time(self._existing(page))
 
     def to_html(self, text: str, page: str, budget: Budget) -> str:
-        from websed.sources.markdown_html import to_html
+        from websed.sources.markdown import to_html
 
         return to_html(text, budget)
 
@@ -168,3 +169,54 @@ def is_outside(name: str) -> bool:
 
 def _is_hidden(path: str) -> bool:
     return any(part.startswith(".") for part in path.split(os.sep))
+
+
+# Notes what is asked of a wiki's folder, so as to tell later whether every answer would still be the same.
+
+
+class WatchedFolder(Folder):
+    """No file is read without `path`, and no folder is listed without `is_folder`. Each notes the state first."""
+
+    def __init__(self, root: str, states: dict[str, object] | None = None) -> None:
+        super().__init__(root)
+        self._states = {} if states is None else states
+        if self.root != root:  # a link may come to lead elsewhere
+            self._note(root)
+
+    def other(self, root: str) -> Folder:
+        return WatchedFolder(root, self._states)
+
+    def path(self, page: str) -> str | None:
+        self._note(os.path.join(self.root, page))
+        return super().path(page)
+
+    def is_folder(self, name: str) -> bool:
+        self._note(os.path.join(self.root, name))
+        return super().is_folder(name)
+
+    def is_unchanged(self) -> bool:
+        states = self._states.copy()  # another thread may add to them
+        return all(state is not None and state == _state_of(path) for path, state in states.items())
+
+    def _note(self, path: str) -> None:
+        if path not in self._states:
+            self._states[path] = _state_of(path)
+
+
+def _state_of(path: str) -> object:
+    """None if a change to it might not show."""
+    try:
+        status = os.stat(path)
+        if stat.S_ISDIR(status.st_mode):
+            content: object = status.st_mode, status.st_mtime_ns, _listing(path)
+        else:
+            content = fingerprint(path, 0)
+    except (OSError, ValueError) as error:
+        return type(error)
+    return content and (os.path.realpath(path), content)
+
+
+def _listing(folder: str) -> set[tuple[str, bool]]:
+    """What a link leads to can change while its folder does not."""
+    with os.scandir(folder) as entries:
+        return {(entry.name, leads_to_folder(entry)) for entry in entries}

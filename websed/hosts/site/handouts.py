@@ -5,20 +5,26 @@ from __future__ import annotations
 import codecs
 import hashlib
 import mimetypes
+import posixpath
 import re
 import zipfile
 from collections.abc import Iterator
 from functools import partial
 from tempfile import TemporaryFile
 from typing import IO
+from xml.etree import ElementTree
 
-from websed.credentials import log_without_credentials
 from websed.errors import LimitExceeded, SourceError
+from websed.hosts.site.layout import document, page_policy
+from websed.hosts.site.sanitising import sanitised
 from websed.limits import Budget
+from websed.masking import log_without_credentials
+from websed.matching.decoding import PIECE_BYTES, charset, peek, unpacked
+from websed.processes import in_time
 from websed.settings import Settings
-from websed.sources.screening import screened
+from websed.sources.block_secrets import screened
+from websed.sources.document import PACKED_SUFFIXES
 from websed.sources.wiki import Folder, is_markdown
-from websed.text.unpack import PIECE_BYTES, peek, unpacked
 
 UNKNOWN_TYPE = "application/octet-stream"
 _PART_OF_A_PAGE = r"^(?:image|font|audio|video)/|/(?:css|javascript|pdf)$"
@@ -142,3 +148,115 @@ def _packs_secret(file: IO[bytes], name: str, budget: Budget) -> bool:
 def _member_holds_secret(archive: zipfile.ZipFile, member: zipfile.ZipInfo, budget: Budget) -> bool:
     with archive.open(member) as file:
         return _holds_secret(unpacked(pieces_of(file), budget), member.filename)
+
+
+# Keeps scripts out of the SVG and other XML files of a site, which a browser can open as pages.
+
+_SVG = "http://www.w3.org/2000/svg"
+_XLINK = "http://www.w3.org/1999/xlink"
+_ACTIVE_NAMESPACES = (_SVG, "http://www.w3.org/1999/xhtml", "http://www.w3.org/1998/Math/MathML")
+_DRAWING_TAG = re.compile(
+    rf"\{{{re.escape(_SVG)}\}}(?:svg|g|a|defs|symbol|use|switch|title|desc|style|image|text|tspan|textPath"
+    r"|path|rect|circle|ellipse|line|polyline|polygon|marker|pattern|mask|clipPath"
+    r"|linearGradient|radialGradient|stop|filter|fe[A-Z]\w+)"
+)
+_HARMLESS_TARGET = re.compile(r"#|https?://|data:image/(?:png|jpeg|gif|webp)[;,]")
+_UNREADABLE = (ElementTree.ParseError, LookupError, ValueError, RecursionError)
+
+
+def inert_svg(data: bytes) -> bytes:
+    """Only what draws. The parser drops the doctype and any style sheet instruction."""
+    try:
+        root = ElementTree.fromstring(data)
+        if root.tag != f"{{{_SVG}}}svg":
+            raise SourceError("it is not SVG", f'give its root xmlns="{_SVG}"')
+        _keep_drawing(root)
+        root.attrib |= {"xmlns": _SVG, "xmlns:xlink": _XLINK}
+        return ElementTree.tostring(root, encoding="unicode").encode()
+    except _UNREADABLE as error:
+        raise SourceError(f"it cannot be read as SVG: {error}", "export it again") from None
+
+
+def _keep_drawing(element: ElementTree.Element) -> None:
+    element.tag = element.tag.removeprefix(f"{{{_SVG}}}")
+    named = {name.replace(f"{{{_XLINK}}}", "xlink:"): value for name, value in element.items()}
+    element.attrib = {name: value for name, value in named.items() if _is_harmless(name, value)}
+    element[:] = [child for child in element if _DRAWING_TAG.fullmatch(child.tag)]
+    for child in element:
+        _keep_drawing(child)
+
+
+def _is_harmless(name: str, value: str) -> bool:
+    if name.endswith("href"):
+        return _HARMLESS_TARGET.match(value) is not None
+    return not name.lower().startswith("on") and not name.endswith("}base")
+
+
+def check_plain_xml(data: bytes) -> None:
+    """Refuses XML that a browser would do more with than show."""
+    parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(["start-ns", "pi"])
+    try:
+        parser.feed(data)
+        parser.close()
+        for event, *details in parser.read_events():
+            if event == "pi" or any(namespace in str(details) for namespace in _ACTIVE_NAMESPACES):
+                raise SourceError("a browser could run a script in it", "give it the ending .txt")
+    except _UNREADABLE as error:
+        raise SourceError(f"it cannot be read as XML: {error}", "give it the ending .txt") from None
+
+
+# A file of the wiki as it goes into a rendered site, where no header can keep a browser from running it.
+
+_SNIFFED_BYTES = 1445  # as in the MIME Sniffing Standard
+# Any ending of a name counts, since Apache takes a.html.bak for HTML.
+_RUN_BY_SERVER_OR_BROWSER = r"(?i)\.(?:php\d?|phtml|phar|cgi|aspx?|jsp|hta|mht|mhtml|svgz|swf)(?:\.|\Z)"
+_HTML_NAME = r"(?i)\.(?:[sx]?html?|xht)(?:\.|\Z)"
+_XML_NAME = r"(?i)\.(?:xml|xslt?|rss|atom|rdf|svg)(?:\.|\Z)"
+# A browser guesses from such a start when the server names no type.
+_HTML_START = rb"(?i)\s*<(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p|!--)[ >]"
+_XML_START = rb"\s*<\?xml"
+
+
+def copy_for_site(name: str, path: str, settings: Settings) -> Iterator[bytes]:
+    """Raises SourceError, before it gives anything, if the file cannot be made harmless."""
+    with open_handout(path, settings) as file:
+        head, pieces = peek(pieces_of(file), lambda head: len(head) >= _SNIFFED_BYTES)
+        kind = None if settings.raw_html else _markup_kind(posixpath.basename(name), head[:_SNIFFED_BYTES])
+        if not kind:
+            yield from pieces
+            return
+        most = settings.limits.held_bytes
+        data, _ = peek(pieces, lambda data: len(data) > most)
+    settings.limits.check("held_bytes", len(data), "it is too large to sanitise")
+    if kind == "svg":
+        yield inert_svg(data)
+    elif kind == "xml":
+        check_plain_xml(data)
+        yield data
+    else:
+        html = data.decode(charset(None, data, is_markup=True), "replace")
+        budget = Budget(settings.limits).within("page_seconds", "the page")
+        body = in_time(budget, sanitised, html, settings.limits)
+        yield document(posixpath.basename(name), body, page_policy(settings))
+
+
+def _markup_kind(name: str, head: bytes) -> str | None:
+    if re.search(_RUN_BY_SERVER_OR_BROWSER, name):
+        raise SourceError("a server or a browser could run it", "give it another ending")
+    if name.lower().endswith(".svg"):
+        return "svg"
+    if name.lower().endswith((".html", ".htm")):
+        return "html"
+
+    media = media_type(name)
+    starts_as_markup = head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"<")
+    is_xml = media.endswith(("/xml", "+xml"))
+    if media == "text/html" and not name.endswith(PACKED_SUFFIXES):
+        return "html"
+    if media != "application/octet-stream":
+        return "xml" if is_xml and starts_as_markup else None
+    if re.search(_HTML_NAME, name) or re.match(_HTML_START, head):
+        return "html"
+    if re.match(_XML_START, head) or (starts_as_markup and re.search(_XML_NAME, name)):
+        return "xml"
+    return None

@@ -2,14 +2,51 @@
 
 from __future__ import annotations
 
+import base64
+import hashlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
+from http import HTTPStatus
+from typing import IO, Any, NamedTuple
 
-from websed.escaping.page_assets import assets_for, scripts_for, static_text
-from websed.hosts.site.policy import HEADER, page_policy
+from websed.output.escaping.assets import assets_for, scripts_for, static_text
 from websed.settings import Settings
+
+# The content security policy: what a browser lets a page do, should anything get past the sanitiser.
+
+HEADER = "Content-Security-Policy"
+_RULES = (
+    "default-src 'none'",
+    "img-src * data: file:",
+    "style-src 'unsafe-inline'",
+    "base-uri 'none'",
+)
+# The try page loads its script and sends blocks, and shows nothing from elsewhere.
+TRY_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'unsafe-inline'; "
+    "base-uri 'none'; form-action 'none'"
+)
+
+
+def page_policy(settings: Settings, own_scripts: Sequence[str] = (), has_search: bool = False) -> str:
+    """`own_scripts` has the exact text of each <script> that may run. There is no policy where raw HTML is allowed."""
+    if settings.raw_html:
+        return ""
+    form_targets = "'self' file:" if has_search else "'none'"
+    rules = [*_RULES, f"form-action {form_targets}"]
+    if own_scripts:
+        rules.append("script-src " + " ".join(map(_hash_source, own_scripts)))
+    return "; ".join(rules)
+
+
+def _hash_source(script: str) -> str:
+    digest = hashlib.sha256(script.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
+
+
+# The HTML around a page.
 
 
 def asset(name: str) -> str:
@@ -63,3 +100,45 @@ def _time_now() -> str:
     for_machines = time.strftime("%Y-%m-%dT%H:%M:%SZ", now)
     for_people = time.strftime("%Y-%m-%d %H:%M UTC", now)
     return f'<time datetime="{for_machines}">{for_people}</time>'
+
+
+# The live wiki's replies, and how they are handed to a WSGI server.
+
+HTML = "text/html; charset=utf-8"
+TEXT = "text/plain; charset=utf-8"
+
+Environ = dict[str, Any]
+
+
+class Reply(NamedTuple):
+    status: int
+    content_type: str
+    body: bytes | IO[bytes]  # a file is open, and the server closes it
+    headers: Sequence[tuple[str, str]] = ()
+
+    def send(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
+        headers = [
+            ("Content-Type", self.content_type),
+            ("Content-Length", str(self._size())),
+            *self.headers,
+            ("Cache-Control", "no-store"),  # only the server can tell whether a page is still right
+            ("X-Content-Type-Options", "nosniff"),  # or a browser might take a log for HTML
+        ]
+        phrase = HTTPStatus(self.status).phrase
+        start_response(f"{self.status} {phrase}", headers)
+
+        if not isinstance(self.body, bytes):
+            pieces: Iterable[bytes] = environ["wsgi.file_wrapper"](self.body)
+            return pieces
+        if environ["REQUEST_METHOD"] == "HEAD":
+            return []
+        return [self.body]
+
+    def _size(self) -> int:
+        if isinstance(self.body, bytes):
+            return len(self.body)
+        return os.fstat(self.body.fileno()).st_size
+
+
+def refusal(status: int, why: str) -> Reply:
+    return Reply(status, TEXT, f"{why}\n".encode(errors="replace"))

@@ -10,13 +10,12 @@ from typing import NamedTuple
 from websed.engine.page import Chooser, warning_notes
 from websed.errors import FailedGate, WebSedError
 from websed.hosts.host_page import HostPage
-from websed.hosts.site.links import Links
-from websed.hosts.site.log_links import links_to_logs, without_links_to_wiki
-from websed.hosts.site.names import label_of
+from websed.hosts.site.links import Links, links_to_logs, without_links_to_wiki
+from websed.hosts.site.navigation import label_of
 from websed.hosts.site.sanitising import authors_html
+from websed.matching.markup import shown_text
 from websed.settings import Settings
 from websed.sources.wiki import Folder
-from websed.text.markup import shown_text
 
 _UNDECODED_BYTE = "[\udc80-\udcff]"
 

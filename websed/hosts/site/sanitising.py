@@ -10,10 +10,10 @@ from functools import cache
 
 import nh3
 
-from websed.escaping.tokens import STEM, TOKEN
 from websed.limits import Budget, Limits
+from websed.output.escaping.marks import STEM, TOKEN
 from websed.settings import Settings
-from websed.sources.markdown_html import markdown_as_html, rendered_once, to_html
+from websed.sources.markdown import markdown_as_html, rendered_once, to_html
 
 _MORE_TAGS = {"tfoot", "section", "address", "big", "font", "meter", "progress"}
 _MORE_ATTRIBUTES = {
@@ -80,7 +80,7 @@ def sanitised(html: str, limits: Limits) -> str:
 
 def _refuse_deep_nesting(html: str, limits: Limits) -> None:
     """The sanitiser's time grows with the square of the depth, as that of the views' parser does."""
-    from websed.views.dom import html_tree
+    from websed.language.views.dom import html_tree
 
     html_tree(html, Budget(limits, shares_process=True))
 

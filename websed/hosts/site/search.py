@@ -9,17 +9,16 @@ from html import escape
 from typing import NamedTuple
 
 from websed.errors import WebSedError
-from websed.hosts.site.frame import Body
 from websed.hosts.site.layout import asset
-from websed.hosts.site.names import html_name, label_of, relative_link
+from websed.hosts.site.navigation import Body, html_name, label_of, relative_link
 from websed.hosts.site.pages import title_of
 from websed.hosts.site.sanitising import authors_html
-from websed.language.markers import find_blocks
-from websed.language.secrets import without_secrets
+from websed.language.pages import find_blocks
 from websed.limits import Budget
+from websed.matching.markup import shown_text
 from websed.settings import Settings
+from websed.sources.block_secrets import without_secrets
 from websed.sources.wiki import Folder
-from websed.text.markup import shown_text
 
 _MOST_WORDS = 20
 _BEFORE, _AFTER = 60, 140  # characters of an excerpt, around the first word found; search.js has the same

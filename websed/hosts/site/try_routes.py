@@ -4,15 +4,244 @@ from __future__ import annotations
 
 import json
 from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from html import escape
+from string import Template
+from typing import Any
 
-from websed.errors import WebSedError
-from websed.hosts.site.layout import document
-from websed.hosts.site.policy import HEADER, TRY_POLICY
-from websed.hosts.site.replies import HTML, Environ, Reply, refusal
-from websed.hosts.site.try_actions import ACTIONS
-from websed.hosts.site.try_document import language_body, try_body, try_script
+from websed.engine.execute import execute
+from websed.engine.findings import KeptRecords
+from websed.engine.jobs import Job
+from websed.engine.planning import Task, parse, plan_for, task_for
+from websed.engine.session import Tools
+from websed.errors import SourceError, WebSedError, WrongBlock
+from websed.hosts.host_page import HostSession
+from websed.hosts.site.handouts import is_image, published_file
+from websed.hosts.site.layout import HEADER, HTML, TRY_POLICY, Environ, Reply, asset, document, refusal
+from websed.hosts.site.sanitising import authors_html
+from websed.hosts.site.try_page.advice import error_html, message_html, near_misses, shared, starter, wiki_files
+from websed.hosts.site.try_page.fields import Draft, offer_field
+from websed.hosts.site.try_page.marked_log import LogShower
+from websed.hosts.site.try_page.patterns import Selection
+from websed.language.pages import only_block
+from websed.language.parser import split_block
+from websed.language.planner import Use
+from websed.limits import Budget
+from websed.output.escaping.assets import SCRIPT, STYLE, static_text
+from websed.output.escaping.hosts import HostEscaper
+from websed.output.escaping.html import HtmlEscaper
+from websed.output.filling import Filler, TableListing
+from websed.records.environment import Environment
 from websed.settings import Settings
-from websed.sources.wiki import Folder
+from websed.sources.base import GivenText
+from websed.sources.http.request import is_url
+from websed.sources.names import STANDARD_INPUT
+from websed.sources.wiki import Folder, in_natural_order
+
+# Runs a block for the try page: its output, its records, and its source with each match marked.
+
+MOST_RECORDS = 200
+_HOW_TO_START = '<p class="hint">Select a word or a number in the log to get your first field.</p>'
+_READ_ALL = (r"nothing=\x00",)  # no text holds a NUL, so the search goes on to the end
+_COUNT_FAILURES = ("@view tests", "@where format", '@group format, failed=count(status == "failed")')
+
+
+class _Run:
+    """One run of a block. A block whose source is `-`, or missing, reads `sample`."""
+
+    def __init__(self, text: str, sample: str, wiki: Folder, settings: Settings) -> None:
+        self.shower = LogShower()
+        self.error: WebSedError | None = None
+        self.remarks: list[str] = []
+        self.output = ""
+        self.table = ""
+        self.kept: KeptRecords | None = None
+        self._session = HostSession(settings, wiki, Tools(explainer=self.shower))
+        try:
+            self._execute(self._task(text, sample))
+        except WebSedError as error:
+            self.error = error
+
+    def _task(self, text: str, sample: str) -> Task:
+        spec = parse(split_block(only_block(text)), self._session)
+        plan = plan_for(spec, self._session, Use(finds_all=True))
+        if all(source.text == STANDARD_INPUT for source in spec.sources):
+            return Task(plan, [Job(GivenText(sample))])
+        return task_for(plan, self._session)
+
+    def _execute(self, task: Task) -> None:
+        session, escaper = self._session, HostEscaper()
+        kept = KeptRecords(task.plan, session.settings.limits)
+        pieces: list[str] = []
+        outcome = execute(task, session, escaper, pieces.extend, kept=kept)
+        self.table = _records(kept, Environment(task.plan.spec.decimal, session.budget, {}))
+        self.remarks = outcome.warnings + outcome.notices
+        if outcome.error:
+            raise outcome.error
+        to_html = partial(authors_html, settings=session.settings, budget=session.budget.with_grace())
+        self.output = escaper.rendered("".join(pieces), to_html)
+        self.kept = kept
+
+
+def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
+    """HTML for each part of the page."""
+    run = _Run(text, sample, wiki, settings)
+    unmatched = run.shower.unmatched()
+    messages = [error_html(run.error, unmatched)] if run.error else []
+    messages += near_misses(run.error, unmatched)
+    messages += [message_html("warning", None, remark) for remark in run.remarks]
+    logs = run.shower.logs
+
+    # Only a local source is read a second time.
+    if draft := _local_draft(text):
+        if isinstance(run.error, WrongBlock) and not logs:
+            reading = _Run(Draft(draft.source, _READ_ALL).text(), sample, wiki, settings)
+            logs = reading.shower.logs
+            if draft.is_starter and isinstance(reading.error, SourceError):
+                messages = [error_html(reading.error, {})]
+            elif draft.is_starter:
+                messages = [_HOW_TO_START]
+        if unmatched and not run.error and (failed := failed_tests(draft.source, sample, wiki, settings)):
+            cause = f"this pattern matches nothing, and the log has failed tests: {failed:,}"
+            messages.append(message_html("warning", min(unmatched), cause, "to find them all, use @view tests"))
+    return {
+        "output": "".join(messages) + run.output,
+        "records": run.table,
+        "source": "".join(logs),
+        "explanation": escape("".join(run.shower.explanation)),
+    }
+
+
+def failed_tests(source: str, sample: str, wiki: Folder, settings: Settings) -> int | None:
+    """None if the source holds no results of a known format."""
+    run = _Run(Draft(source, _COUNT_FAILURES, ("%(count())d",)).text(), sample, wiki, settings)
+    if not run.kept:
+        return None
+    _, formats = run.kept.so_far()
+    return sum(int(str(count)) for count in formats.column("failed")) if formats.size else None
+
+
+def _local_draft(text: str) -> Draft | None:
+    with suppress(WrongBlock):
+        draft = Draft.of(text)
+        if not is_url(draft.source):
+            return draft
+    return None
+
+
+def _records(kept: KeptRecords, environment: Environment) -> str:
+    names, records = kept.so_far()
+    count = "1 record" if records.size == 1 else f"{records.size:,} records"
+    if records.size > MOST_RECORDS:
+        count += f"; the first {MOST_RECORDS} are shown"
+    escaper = HtmlEscaper()
+    table = TableListing(names, Filler(environment, escaper))
+    rows = table.rows(records.slice(0, MOST_RECORDS))
+    return f"<p>{count}.</p>" + escaper.written(table.opening() + rows + table.closing())
+
+
+# What the try page's script can ask for. Each action takes the texts that it sent, and gives JSON.
+
+Asked = Mapping[str, str]  # a text that was not sent is empty
+Answer = Mapping[str, Any]
+
+
+def _run(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    return try_block(asked["block"], asked["sample"], wiki, settings)
+
+
+def _open(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """The block for another log. The author's own work is kept, and a starter is chosen anew."""
+    draft = Draft.of(asked["block"]).with_source(asked["source"] or STANDARD_INPUT)
+    if draft.is_starter:
+        draft = starter(draft, failed_tests(draft.source, asked["sample"], wiki, settings) is not None)
+    return {"block": draft.text()}
+
+
+def _propose(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    selection = Selection(asked["before"], asked["selected"], asked["after"])
+    session = HostSession(settings, wiki)
+    draft = Draft.of(asked["block"])
+    starts_anew = _has_record_view(asked["block"], session)
+    if starts_anew:
+        draft = draft.cleared()
+    budget = session.budget.within("block_seconds", "the search")
+    offer = offer_field(draft, selection, asked["name"], asked["lines"].split("\n"), budget)
+    return {**offer, "startsAnew": starts_anew}
+
+
+def _has_record_view(block: str, session: HostSession) -> bool:
+    """Such a view leaves no text for a pattern to search."""
+    try:
+        spec = parse(split_block(only_block(block)), session)
+    except WebSedError:
+        return False
+    return spec.stages[-1].directives.record_view is not None
+
+
+def _share(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """It runs nothing. It also tells which log the block reads."""
+    try:
+        draft = Draft.of(asked["block"])
+        source, is_pasted = draft.source.removeprefix("./"), draft.reads_pasted_log
+    except WrongBlock:
+        source, is_pasted = "", False
+    log = asked["sample"] if is_pasted else ""
+    parts = shared(asked["block"], log, HostSession(settings, wiki))
+    return {**parts._asdict(), "source": source, "isPasted": is_pasted}
+
+
+def _copy(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    draft = Draft.of(asked["block"])
+    if draft.reads_pasted_log:
+        if asked["source"].strip() in ("", STANDARD_INPUT):
+            raise WrongBlock("a page cannot read a pasted log", "say where the log will be: a file or a URL")
+        draft = replace(draft, source=asked["source"].strip())
+    return {"block": draft.text() + "\n"}
+
+
+ACTIONS: dict[str, Callable[[Asked, Folder, Settings], Answer]] = {
+    "run": _run,
+    "open": _open,
+    "propose": _propose,
+    "share": _share,
+    "copy": _copy,
+}
+
+
+# The HTML and the script of the try page, and its guide to the language.
+
+_SCRIPTS = ("server.js", "keeping.js", "editor.js", "proposing.js", "page.js")
+
+
+def _static(name: str) -> str:
+    return asset(f"try_page/static/{name}")
+
+
+def try_body(wiki: Folder) -> str:
+    files = [name for name in wiki_files(wiki) if published_file(wiki, name) and not is_image(name)]
+    return Template(_static("page.html")).substitute(
+        style=static_text(STYLE) + _static("page.css"),
+        files="".join(f'<option value="{name}">{name}</option>' for name in map(escape, in_natural_order(files))),
+        block=escape(starter(Draft(), has_tests=True).text()),
+        sample=escape(_static("sample.txt")),
+    )
+
+
+def try_script() -> str:
+    # The script of drawings has to run again for each new output.
+    drawings = f"function prepareDrawings() {{\n{static_text(SCRIPT)}}}\n"
+    return "\n".join(['"use strict";', drawings, *map(_static, _SCRIPTS)])
+
+
+def language_body(settings: Settings) -> str:
+    return authors_html(_static("language.md"), settings, Budget(settings.limits))
+
+
+# The URLs of the try page. It runs any block that it is sent, so no other site may reach it through a browser.
 
 TRY_PAGE = "try"
 TRY_SCRIPT = "try.js"

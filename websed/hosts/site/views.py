@@ -6,19 +6,73 @@ that the run has so far. For the rest it uses stored copies, and the reader's br
 
 from __future__ import annotations
 
+import posixpath
 import threading
 import time
 from concurrent.futures import Future, wait
 from math import inf
+from time import monotonic
 from typing import NamedTuple
 
 from websed.errors import SourceError
-from websed.extensions import has_loaded_any
 from websed.hosts.host_page import HostPage
+from websed.hosts.site.navigation import Body, relative_link
 from websed.hosts.site.pages import Rendered, render_in
-from websed.hosts.site.recent import RecentPages
-from websed.settings import Settings
-from websed.sources.wiki import Folder
+from websed.settings import Settings, has_loaded_any
+from websed.sources.wiki import Folder, WatchedFolder
+
+# Pages that were just made, to show again for as long as nothing that they were made from has changed.
+
+# A page also depends on the clock, as when a run turns stale, so it is kept only long enough to spare the server.
+_VIEWING_FOR_EACH_RUN = 20
+MOST_SECONDS = 10
+QUICK_SECONDS = 0.005
+_MOST_CHARACTERS = 100_000_000
+
+
+class _Recent(NamedTuple):
+    rendered: Rendered
+    wiki: WatchedFolder
+    expires: float
+
+
+class RecentPages:
+    """Threads share it. Its dictionary of pages is replaced and never changed, so at worst a page is not kept."""
+
+    def __init__(self) -> None:
+        self._pages: dict[str, _Recent] = {}
+        self._quick: set[str] = set()
+
+    def wiki_for(self, page: str, wiki: Folder) -> Folder:
+        """The folder to make the page from. It is watched, unless that would take about as long as the page does."""
+        return wiki if page in self._quick else WatchedFolder(wiki.root)
+
+    def get(self, page: str) -> Rendered | None:
+        recent = self._pages.get(page)
+        if recent and monotonic() < recent.expires and recent.wiki.is_unchanged():
+            return recent.rendered
+        return None
+
+    def keep(self, page: str, rendered: Rendered, wiki: Folder, started: float) -> None:
+        """For a page that was made from that folder alone."""
+        now = monotonic()
+        if now - started < QUICK_SECONDS:
+            self._quick.add(page)
+            return
+        self._quick.discard(page)
+        if not isinstance(wiki, WatchedFolder):
+            return
+        expires = started + min((now - started) * _VIEWING_FOR_EACH_RUN, MOST_SECONDS)
+        pages = {name: recent for name, recent in self._pages.items() if now < recent.expires}
+        pages[page] = _Recent(rendered, wiki, expires)
+        if sum(len(recent.rendered.body) for recent in pages.values()) <= _MOST_CHARACTERS:
+            self._pages = pages
+
+
+# Views of live pages, which do not wait long for the web.
+#
+# A page is run in a thread of its own, and its views share that run. A view that tires of waiting takes the results
+# that the run has so far. For the rest it uses stored copies, and the reader's browser comes back for more.
 
 PATIENCE_SECONDS = 3
 REFRESH_SECONDS = 3
@@ -114,3 +168,21 @@ class Views:
 def render_without_waiting(wiki: Folder, page: str, settings: Settings) -> Rendered:
     """From local files and stored copies."""
     return render_in(HostPage(wiki, settings, page).so_far(), wiki, page, settings)
+
+
+# Makes a page come back for the results that it still lacks.
+
+# This keeps the reader's place, and waits while they type or have the menu open.
+_SCRIPT = f"""const reloading = setInterval(() => {{
+  if (document.querySelector("input:focus, :popover-open")) return;
+  clearInterval(reloading);
+  location.reload();
+}}, {REFRESH_SECONDS * 1000});"""
+
+
+def reloading(body: Body, name: str) -> Body:
+    """`name` is the page's, in the site."""
+    # Without a target, a browser whose address has a #fragment would only scroll there.
+    target = relative_link(name, posixpath.dirname(name))
+    refresh = f'<noscript><meta http-equiv="refresh" content="{REFRESH_SECONDS}; url={target}"></noscript>'
+    return body._replace(html=refresh + body.html, script=_SCRIPT)

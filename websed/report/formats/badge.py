@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 from html import escape
 
-from websed.records.clock import now
-from websed.records.drawings.looks import LOOKS, UNSURE
+from websed.records.drawings import LOOKS, UNSURE
+from websed.records.environment import now
 from websed.report.blocks import Report
 from websed.report.formats.base import NO_REPORT, Format
 

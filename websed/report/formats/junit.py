@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from websed.matching.markup import without_forbidden
 from websed.records.values import shown
 from websed.report.blocks import Report
 from websed.report.formats.base import NO_REPORT, Format
 from websed.report.newest import Record
 from websed.results.model import BROKEN, BROKEN_TYPE, UNNAMED
-from websed.text.markup import without_forbidden
 
 _NO_PLATFORM = "tests"
 _ELEMENT_OF_COUNT = {"failures": "failure", "errors": "error", "skipped": "skipped"}

@@ -5,10 +5,10 @@ from __future__ import annotations
 from functools import partial
 from html import escape
 
-from websed.escaping.for_hosts import HostEscaper
 from websed.hosts.site.layout import document, policy_for
 from websed.hosts.site.sanitising import authors_html
-from websed.records.drawings.looks import UNSURE
+from websed.output.escaping.hosts import HostEscaper
+from websed.records.drawings import UNSURE
 from websed.report.blocks import Report
 from websed.report.formats.base import NO_REPORT, Format
 from websed.settings import Settings

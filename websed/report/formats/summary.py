@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from websed.escaping.for_markdown import MarkdownEscaper
-from websed.escaping.markdown_text import escape_inline
-from websed.records.drawings.looks import LOOKS, UNSURE
+from websed.output.escaping.markdown import MarkdownEscaper
+from websed.output.escaping.markdown_text import escape_inline
+from websed.records.drawings import LOOKS, UNSURE
 from websed.report.blocks import Report
 from websed.report.formats.base import NO_REPORT, Format
 

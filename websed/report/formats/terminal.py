@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from websed.escaping.base import Escaper
+from websed.output.escaping.base import Escaper
 from websed.report.blocks import Report
 from websed.report.formats.base import NO_REPORT, Format
 

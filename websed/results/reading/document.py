@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Protocol
 
-from websed.errors import WrongBlock, quoted, suggestion
+from websed.errors import Miss, WebSedError, WrongBlock, quoted, suggestion
 from websed.limits import Budget
+from websed.matching.chunks import Chunk, Sift, cleaned
 from websed.records.batch import Batch, check_held
 from websed.results.coverage import READERS, coverage_format
-from websed.results.findings import Counts, Evidence, Fault, Findings
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named, is_console_log
-from websed.results.model import Problem, Run, Table, Test
-from websed.results.reading import batches
-from websed.text.chunks import Chunk, Sift
-from websed.text.clean import cleaned
+from websed.results.model import Counts, Evidence, Fault, Findings, Problem, Run, Table, Test, as_cause
+from websed.results.reading import records
 
 if TYPE_CHECKING:
-    from websed.results.reading.coverage_total import CoverageTotal
+    from websed.results.reading.file_readers import CoverageTotal
     from websed.results.reading.log_reader import LogReader
-    from websed.results.reading.unread_reports import UnreadReport
+    from websed.results.reading.unread import UnreadReport
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
@@ -77,7 +76,7 @@ class ResultsDocument:
             self._feed_reader(self._reader, data)
         if self._streams:
             for run in self.findings.runs:
-                yield batches.of_tests(run.release(), run.format, self.findings.wants_passes)
+                yield records.of_tests(run.release(), run.format, self.findings.wants_passes)
         check_held(self.findings.held, self._budget.limits)
 
     def new_sift(self) -> Sift | None:
@@ -98,10 +97,10 @@ class ResultsDocument:
     def close(self) -> Iterator[Batch]:
         findings = self.findings
         for run, tests in self.conclude():
-            yield from batches.of_run(run, tests, findings.wants_passes, self._budget.limits)
+            yield from records.of_run(run, tests, findings.wants_passes, self._budget.limits)
         if self.fault and self.problem:
             format = findings.runs[-1].format if findings.runs else self._only
-            yield batches.of_problem(self.problem, self.fault, format)
+            yield records.of_problem(self.problem, self.fault, format)
 
     def evidence(self) -> Evidence:
         """Once it is closed."""
@@ -139,7 +138,7 @@ class ResultsDocument:
         head = cleaned(data[:_HEAD_BYTES]).decode(errors="replace").lstrip()
         self._is_empty = not head
         if not self._only and (format := coverage_format(head)):
-            from websed.results.reading.coverage_total import CoverageTotal
+            from websed.results.reading.file_readers import CoverageTotal
 
             self._has_root = True
             self._coverage = CoverageTotal(READERS[format](self._budget))
@@ -148,7 +147,7 @@ class ResultsDocument:
             if reader := self._file_reader(head):
                 return reader
             if not self._only and (self._has_root or not head.startswith("<")):
-                from websed.results.reading.unread_reports import UnreadReport
+                from websed.results.reading.unread import UnreadReport
 
                 self._unread = UnreadReport()
         from websed.results.reading.log_reader import LogReader
@@ -157,8 +156,8 @@ class ResultsDocument:
         return self._log
 
     def _file_reader(self, head: str) -> _Reader | None:
+        from websed.matching.xml import root_of
         from websed.results.reading.file_readers import JsonReader, XmlReader
-        from websed.text.xml_stream import root_of
 
         if root := root_of(head):
             self._has_root = True
@@ -201,3 +200,34 @@ class ResultsDocument:
         if self._only:
             return f"It holds no results of {format_named(self._only).title}."
         return "It holds no test results in any format that WebSed knows."
+
+
+# `@totals FORMAT`: counts the tests of a document, while its lines go on to the block's own statements.
+
+
+class Tally:
+    def __init__(self, format: str, line: int, budget: Budget, job_has_succeeded: bool) -> None:
+        self.document = ResultsDocument(format, budget, wants_passes=False)
+        self._line = line
+        self._job_has_succeeded = job_has_succeeded
+        self._failure: WebSedError | None = None
+
+    def watching(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        try:
+            for chunk in chunks:
+                deque(self.document.feed(chunk), maxlen=0)
+                yield chunk
+            self.document.conclude()
+        except WebSedError as error:
+            self._failure = error  # a view may go on without the rest, but a count cannot
+            raise
+
+    def values(self) -> dict[str, int]:
+        """Once every chunk has passed. Counts over a broken run would look fine, so that is a miss."""
+        if self._failure:
+            raise self._failure
+        fault = self.document.fault
+        is_allowed = self._job_has_succeeded and fault and not fault.after_success()
+        if (problem := self.document.problem) and not is_allowed:
+            raise Miss(as_cause(problem), f"see its line {problem.line}", self._line)
+        return self.document.findings.totals()._asdict()

@@ -5,9 +5,8 @@ Each pattern is a whole line as that program prints it, since a test's name or o
 
 from __future__ import annotations
 
-from websed.results.findings import Findings
 from websed.results.log_format import Found, Log, LogRules, on
-from websed.results.model import Problem
+from websed.results.model import Findings, Problem
 
 # As strsignal() words them.
 _SIGNALS = (

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 
 from websed.errors import Miss
-from websed.results.json_format import JsonFormat
+from websed.matching.xml import BadXml
+from websed.results.coverage import CoverageReader
+from websed.results.format import JsonFormat
 from websed.results.model import Problem
 from websed.results.xml_format import XmlFormat
-from websed.text.xml_stream import BadXml
 
 _DECODER = json.JSONDecoder(strict=False)
 
@@ -85,3 +86,32 @@ class JsonReader:
             self._run.die(Problem(f"The {format.title} {file} is cut short or damaged.", error.lineno, error.msg))
         except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError):
             self._run.die(Problem(f"The {file} starts as {format.title} does, and goes on otherwise.", 1))
+
+
+# Reads a coverage report that lies among test results, for its total alone.
+
+
+class CoverageTotal:
+    def __init__(self, reader: CoverageReader) -> None:
+        self.total = 0, 0  # the lines that ran, and all
+        self.is_whole = False  # both are known once it is closed
+        self._reader = reader
+        self._has_failed = False
+
+    def feed(self, data: bytes) -> None:
+        try:
+            if not self._has_failed:
+                self._reader.feed(data)
+        except Miss:
+            self._has_failed = True
+
+    def close(self) -> None:
+        if self._has_failed:
+            return
+        try:
+            self._reader.close()
+        except Miss:
+            return
+        self.is_whole = True
+        files = list(self._reader.files())
+        self.total = sum(covered for _, covered, _ in files), sum(lines for _, _, lines in files)

@@ -2,21 +2,198 @@
 
 from __future__ import annotations
 
+import re
+import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain
+from typing import Any
 
-from websed.errors import changed_meanwhile
+import stringzilla
+
+from websed.errors import Miss, changed_meanwhile
 from websed.limits import Budget
-from websed.results.findings import Findings
+from websed.matching.chunks import Chunk, Sift, Unread, count_lines
 from websed.results.formats import LOG_FORMATS
-from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules
+from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules, Rule
+from websed.results.model import Findings, as_cause
 from websed.results.reading.endings import Endings
-from websed.results.reading.prefixes import time_in_prefix, without_label, without_prefix
-from websed.results.reading.rule_book import RuleBook, lines_between, rule_book
-from websed.results.reading.unread_summaries import UnreadSummaries
-from websed.text.chunks import Sift, Unread
-from websed.text.clean import count_lines
+from websed.results.reading.unread import UnreadSummaries
+
+# What a CI server, Docker or the kernel puts before each line. It is taken off once, for all formats.
+
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
+_MOMENT = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}(?:Z|[-+]\d\d:?\d\d| UTC)?"
+# Each takes just the space that it adds, since a tool's own indent has meaning.
+_PREFIXES = (
+    # GitHub Actions and Azure; `gh run view --log` adds the job and the step, and GitLab the stream.
+    rf"(?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t)?(?P<moment>{_MOMENT})(?: \d\d[OE][ +]?| |$)",
+    # Jenkins' Timestamper, in a pipeline and as its pages show it; Buildkite; `ts`.
+    rf"\[(?P<bracketed>{_MOMENT})\] ?",
+    rf"\[{_CLOCK}\] ?",
+    rf"{_CLOCK}(?:  | |$)",
+    # GitHub's and Azure's marks on a line.
+    r"##\[(?:error|warning|notice|group|command|debug|section)\]",
+    # BuildKit, and Compose.
+    r"#\d+ \d+\.\d+(?: |$)",
+    r"[a-zA-Z0-9][\w.-]*[-_]\d+ +\|(?: |$)",
+    # Turborepo, pnpm, Lerna and concurrently.
+    r"[@\w][\w./-]*:test[\w:-]*:(?: |$)",
+    r"(?:\.|[@\w.-]+/[\w./-]+) test[\w:-]*:(?: |$)",
+    r"@[\w.-]+/[\w.-]+:(?: |$)",
+    r"\[\d\d?\](?: |$)",
+    # The kernel: its level, its clock, and the task that printed.
+    r"(?:<\d+>)?\[ *\d+\.\d{1,9}\](?:\[ *[TC]\d+\])? ?",
+    r"<\d>",
+)
+_MOST_NESTED = 4  # such as the kernel, in a container, in a job
+_prefix = re.compile("|".join(f"(?:{prefix})" for prefix in _PREFIXES)).match
+
+
+def without_prefix(line: str) -> str:
+    """Nor trailing space."""
+    position = 0
+    for _ in range(_MOST_NESTED):
+        found = _prefix(line, position)
+        if not found:
+            break
+        position = found.end()
+    return line[position:].rstrip()
+
+
+def without_label(line: str, labels: Container[str]) -> str:
+    """A label such as `cart: ` looks like any tool's own words, so a format must first have known it for one."""
+    label, colon, rest = line.partition(":")
+    if colon and label in labels:
+        return rest.removeprefix(" ")
+    return line
+
+
+def time_in_prefix(line: str) -> str | None:
+    found = _prefix(line)
+    if not found:
+        return None
+    return found["moment"] or found["bracketed"]
+
+
+# Finds many short texts in a chunk at once.
+
+# One search for each sign is the quicker way until it has gone through about this much in all, which takes as long as
+# importing the library that searches for them all in one pass.
+_BYTES_WORTH_AN_IMPORT = 100_000_000
+
+
+class SignSearch:
+    """Threads share it."""
+
+    def __init__(self, signs: Sequence[bytes]) -> None:
+        self._signs = signs
+        self._searched = 0
+        self._local = threading.local()  # a compiled database has scratch space, which threads cannot share
+
+    def hits(self, data: bytes) -> list[tuple[int, int]]:
+        """The position of each hit's last byte, and the number of its sign, in the order of their positions."""
+        self._searched += len(data) * len(self._signs)
+        if self._searched < _BYTES_WORTH_AN_IMPORT:
+            return sorted(self._one_by_one(data))
+        return sorted(self._in_one_pass(data))
+
+    def _one_by_one(self, data: bytes) -> list[tuple[int, int]]:
+        hits = []
+        for number, sign in enumerate(self._signs):
+            position = stringzilla.find(data, sign)
+            while position >= 0:
+                hits.append((position + len(sign) - 1, number))
+                position = data.find(sign, position + 1)
+        return hits
+
+    def _in_one_pass(self, data: bytes) -> list[tuple[int, int]]:
+        hits = []
+
+        def on_hit(number: int, _start: int, end: int, _flags: int, _context: object) -> None:
+            hits.append((end - 1, number))
+
+        self._database().scan([data], match_event_handler=on_hit)
+        return hits
+
+    def _database(self) -> Any:
+        if not hasattr(self._local, "database"):
+            import hyperscan
+
+            # The usual mode also builds a table for tiny inputs, which takes 40 MB and 50 ms for this many signs.
+            database = hyperscan.Database(mode=hyperscan.HS_MODE_VECTORED)
+            database.compile(expressions=list(self._signs), ids=list(range(len(self._signs))), flags=0, literal=True)
+            self._local.database = database
+        return self._local.database
+
+
+# The rules of some formats, and the lines of a log that they may be for.
+
+BYTES_FOR_EACH_SIGN = 1000  # with signs closer than this, sifting does not pay
+
+
+class RuleBook:
+    """The rules of some formats, each with the number of the format that it belongs to."""
+
+    def __init__(self, kinds: Sequence[type[LogRules]], wants_passes: bool) -> None:
+        self._rules = [
+            (owner, rule)
+            for owner, kind in enumerate(kinds)
+            for rule in kind.rules
+            if wants_passes or not rule.only_passes
+        ]
+        self._signs = list(dict.fromkeys(sign for _, rule in self._rules for sign in rule.signs))
+        self._search = SignSearch([sign.encode() for sign in self._signs])
+        self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
+
+    def _rules_for(self, sign_numbers: frozenset[int]) -> list[tuple[int, Rule]]:
+        signs = {self._signs[number] for number in sign_numbers}
+        return [(owner, rule) for owner, rule in self._rules if not signs.isdisjoint(rule.signs)]
+
+    def lines_with_signs(self, data: bytes) -> dict[int, list[int]]:
+        """For the start of each such line, the numbers of its signs."""
+        lines: dict[int, list[int]] = {}
+        signs: list[int] = []
+        end = 0
+        for position, sign in self._search.hits(data):
+            if position >= end:
+                end = data.find(b"\n", position) + 1
+                signs = lines[data.rfind(b"\n", 0, position) + 1] = []
+            signs.append(sign)
+        return lines
+
+    def sifted(self, chunk: Chunk) -> Chunk | None:
+        """With each line that no rule matches left empty, so that the others keep their numbers."""
+        data = chunk.clean().data
+        lines = self.lines_with_signs(data)
+        if len(lines) * BYTES_FOR_EACH_SIGN > len(data):
+            return None
+        kept = []
+        position = 0
+        for start, signs in lines.items():
+            line = data[start : data.index(b"\n", start) + 1]
+            text = without_prefix(line.decode(errors="replace"))
+            if any(rule.match(text, 0, LONGEST_MATCHED) for _, rule in self.rules_for(frozenset(signs))):
+                kept += [b"\n" * lines_between(data, position, start), line]
+                position = start + len(line)
+        kept.append(b"\n" * lines_between(data, position, len(data)))
+        sifted = Chunk(b"".join(kept), is_clean=True)
+        return None if sifted.has_bad_bytes() else sifted
+
+
+def lines_between(data: bytes, start: int, end: int) -> int:
+    return int(stringzilla.count(data, b"\n", start, end)) if start < end else 0
+
+
+@lru_cache(maxsize=64)
+def rule_book(names: tuple[str, ...], wants_passes: bool) -> RuleBook:
+    """Another tool's summary matters only to a reader who has asked for every format."""
+    shared = [Endings, UnreadSummaries] if len(names) == len(LOG_FORMATS) else [Endings]
+    return RuleBook([*map(LOG_FORMATS.__getitem__, names), *shared], wants_passes)
+
+
+# Shows each format the lines of a log that hold one of its signs. No Python runs for any other line.
 
 _LOOK_BACK_BYTES = 1_000_000
 _LINES_BETWEEN_CHECKS = 256
@@ -195,3 +372,23 @@ class LogReader:
         self._fill_in()
         last_line = self._data[self._data.rfind(b"\n", 0, -1) + 1 :]
         return time_in_prefix(last_line[:LONGEST_MATCHED].decode(errors="replace"))
+
+
+# Watches for a death in a log whose tests the block finds with its own patterns.
+
+
+class DeathWatch:
+    def __init__(self, budget: Budget, only_at_end: bool) -> None:
+        self._findings = Findings(wants_passes=False)
+        self._log = LogReader((), self._findings, budget)
+        self._only_at_end = only_at_end
+
+    def watch(self, chunk: Chunk) -> Chunk:
+        self._log.feed(chunk.clean().data)
+        return chunk
+
+    def check(self) -> None:
+        """Once every chunk has passed. Raises Miss if there was a death."""
+        findings = self._findings
+        if death := findings.final_death(self._log.number) if self._only_at_end else findings.death:
+            raise Miss(as_cause(death), "to judge the tests alone, end the text before it with @to")

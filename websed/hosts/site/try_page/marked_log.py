@@ -7,13 +7,13 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from websed.engine.explain import Explainer, Mark, Trace, marks_of
-from websed.language.model import Stage
+from websed.language.spec import Stage
 from websed.limits import Budget
-from websed.match.statement import Statement
-from websed.text.chunks import Chunk, Excerpt
+from websed.matching.chunks import Chunk, Excerpt
+from websed.matching.statement import Statement
 
 if TYPE_CHECKING:
-    from websed.patterns.pattern import Match
+    from websed.matching.pattern import Match
 
 MOST_DOCUMENTS = 5
 MOST_MARKS = 1000

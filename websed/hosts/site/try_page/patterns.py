@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from websed.errors import WrongBlock
 from websed.limits import Budget
-from websed.patterns.pattern import Pattern
+from websed.matching.pattern import Pattern
 
 MOST_PROPOSALS = 3
 _MOST_WORDS = 12  # on each side of the selection

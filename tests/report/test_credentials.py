@@ -1,0 +1,84 @@
+"""What a test or a job prints of its credentials is masked, and nothing else is."""
+
+import gzip
+import random
+
+import pytest
+
+from websed.masking import log_without_credentials, without_credentials
+
+KEY = "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEAhush7hush7hush7\nhush7=\n-----END RSA PRIVATE KEY-----"
+MASKED = {
+    "t[https://bob:hush7@db.invalid/x]": "t[https://bob:***@db.invalid/x]",
+    "redis://:hu@sh@db.invalid:1/0": "redis://:***@db.invalid:1/0",
+    "amqp://app:hu/sh@db.invalid": "amqp://app:***@db.invalid",
+    "t[/v1?api_key=hush7&page=2&token=hush7]": "t[/v1?api_key=***&page=2&token=***]",
+    "Authorization: Bearer hush7": "Authorization: Bearer ***",
+    "{'authorization': 'Basic hush7', 'a': 1}": "{'authorization': 'Basic ***', 'a': 1}",
+    'curl -H "Authorization: hush7" x': 'curl -H "Authorization: ***" x',
+    "+ DEPLOY_TOKEN=hush": "+ DEPLOY_TOKEN=***",
+    "  DB_PASSWORD: hush": "  DB_PASSWORD: ***",
+    "\x1b[1mAPI_SECRET\x1b[0m=hush": "\x1b[1mAPI_SECRET\x1b[0m=***",
+    "password = 'hush hush'": "password = '***'",
+    'declare -x SIGNING_KEY="hush"': 'declare -x SIGNING_KEY="***"',
+    '{\\"apiKey\\":\\"hush\\"}': '{\\"apiKey\\":\\"***\\"}',
+    "<failure>A_TOKEN=hush</failure>": "<failure>A_TOKEN=***</failure>",
+    "deploy --token=hush now": "deploy --token=*** now",
+    "ghp_" + "a1" * 18: "ghp_***",
+    "glpat-" + "a1" * 10: "glpat-***",
+    "xoxb-1" + "-a1" * 8: "xoxb-***",
+    "AKIA" + "A1" * 8 + " is denied": "AKIA*** is denied",
+    "https://hooks.slack.com/services/T0/B0/" + "a1" * 12: "https://hooks.slack.com/services/***",
+    f"a\n{KEY}\nb": "a\n-----BEGIN RSA PRIVATE KEY-----***\n\n\n-----END RSA PRIVATE KEY-----\nb",
+    KEY[:60] + "\nE boom": "-----BEGIN RSA PRIVATE KEY-----***\n\nE boom",
+}
+HARMLESS = [
+    "MAX_TOKENS=4096",
+    "token = read_token()",
+    "login(user, password=password)",
+    "assert token == other",
+    "invalid token: expired",
+    "SyntaxError: Unexpected token: }",
+    "Authorization: rejects a stranger",
+    "tests/test_key.py::Authorization::test_token[a]",
+    "http://localhost:8080/a@b /login?code=404",
+    "GITHUB_TOKEN: ***",
+    "primary_key=True",
+]
+
+
+@pytest.mark.parametrize(("text", "masked"), [*MASKED.items(), *zip(HARMLESS, HARMLESS)])
+def test_masking(text, masked):
+    assert (without_credentials(text), without_credentials(masked)) == (masked, masked)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_log_is_masked_wherever_its_pieces_end(seed):
+    dice = random.Random(seed)
+    lines = dice.sample([*list(MASKED)[:-1], *HARMLESS], 25)
+    log = "\n".join(lines).encode() + b"\n\xff"
+    size = dice.randint(1, 200)
+    masked = b"".join(log_without_credentials(log[start : start + size] for start in range(0, len(log), size)))
+    assert masked == "\n".join(MASKED.get(line, line) for line in lines).encode() + b"\n\xff"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_published_log_is_masked(wiki, encoding):
+    log = "+ DEPLOY_TOKEN=hush\n1..1\nnot ok 1 café\n"
+    wiki.write({"a.log": log.encode(encoding), "index.md": "{{{#!WebSed a.log @use report }}}\n"})
+    wiki.run("render", ".", "-o", "../site")
+    assert (wiki / "../site/a.log").read_text(encoding) == log.replace("hush", "***")
+
+
+def test_a_packed_log_with_a_secret_is_not_published(wiki):
+    wiki.write({"a.log.gz": gzip.compress(b"DEPLOY_TOKEN=hush\n"), "index.md": "[log](a.log.gz)\n"})
+    done = wiki.run("render", ".", "-o", "../site")
+    assert ("unpack the file" in done.err, (wiki / "../site/a.log.gz").exists()) == (True, False)
+
+
+@pytest.mark.parametrize("command", [["report", "-o", "s.md"], [], ["render"], ["crawl"]])
+@pytest.mark.parametrize("wrong", [["--token=hush"], ["--token", "hush"], ["-phush"], ["--offline=hush"]])
+def test_a_wrong_command_line_repeats_no_value(wiki, command, wrong):
+    done = wiki.run(*command, "a.log", *wrong, status=2)
+    written = "".join(file.read_text() for file in wiki.path.iterdir())
+    assert (wrong[0][:2] in done.err, "hush" in done.err + written) == (True, False)

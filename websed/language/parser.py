@@ -1,0 +1,353 @@
+"""Parses a block: its source line, its spec and its output."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+from typing import Any, NamedTuple, TypeVar
+
+from websed.errors import WebSedError, WrongBlock, quoted, suggestion
+from websed.language.directives import FETCHING, OF_RUNS, READING, Directive
+from websed.language.expressions.nodes import Name
+from websed.language.pages import OPENER, BlockText, Line, are_blank
+from websed.language.spec import Directives, Spec, Stage
+from websed.language.statements import StageDraft, link_stage, parse_setting, parse_statement
+from websed.language.steps import STEPS
+from websed.language.steps.base import parse_names, parse_roles
+from websed.language.template import OUTPUT_COMMANDS, parse_output
+from websed.limits import Limits
+from websed.matching.pattern import Pattern
+from websed.matching.statement import Statement
+from websed.records.documents import RunOptions
+from websed.sources.http.request import Fetching, is_url
+from websed.sources.names import SourceName, parse_source, with_fields_as
+
+# What two blocks must have in common, to share the tests that one of them has read.
+
+
+class ReadingKey:
+    """Give it each line that takes effect, with those of used blocks in their place."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._judge: str | None = None
+
+    def add(self, line: str) -> None:
+        self._lines.append(line)
+
+    def add_step(self, line: str, judges_runs: bool) -> None:
+        if self._judge:
+            return
+        if judges_runs:
+            self._judge = line
+        else:
+            self._lines.append(line)
+
+    def lines(self) -> tuple[str, ...]:
+        """Empty for a block with no @runs or @history."""
+        return (*self._lines, self._judge) if self._judge else ()
+
+
+# Parses a block: its source line, its spec and its output.
+
+# Gives the blocks that `@use NAME` stands for, and whether their headers must stay with their own source.
+Library = Callable[[str], tuple[Sequence[BlockText], bool]]
+Options = TypeVar("Options", Directives, Fetching, RunOptions)
+
+_LOOKS_LIKE_A_GROUP = r"(?<!\\)\((?:\?P?<\w|[^()]{0,200}?(?:\\[dDsSwW]|[.\]][*+]|\w\|\w))"
+_LOOKS_LIKE_A_STATEMENT = r"@[a-z]+\s|\w+(?:\.\w+)?\s*=|\^|.*\\[dsSw]|.*\(\?P<"
+_MOST_STEPS = 200  # whatever the operator allows: each step is a frame on Python's stack
+
+
+class BlockParts(NamedTuple):
+    line: int
+    source: Line | None
+    spec: Sequence[Line]  # trimmed, and without blank lines
+    output: Sequence[Line]
+
+
+def split_block(block: BlockText, has_source: bool = True) -> BlockParts:
+    if block.error:
+        raise block.error
+    lines = block.lines
+    divider = next((index for index, line in enumerate(lines) if line.text.strip() == "---"), len(lines))
+    spec = [Line(number, text.strip()) for number, text in lines[:divider] if text.strip()]
+    source = _source_line(spec) if has_source else None
+    return BlockParts(block.line, source, [line for line in spec if line is not source], lines[divider + 1 :])
+
+
+def _source_line(spec: Sequence[Line]) -> Line | None:
+    """The first line that is no comment, unless the block leaves its source to the caller."""
+    first = next((line for line in spec if not line.text.startswith("#")), None)
+    if first is None or is_url(first.text):
+        return first
+    return None if re.match(_LOOKS_LIKE_A_STATEMENT, with_fields_as("*", first.text)) else first
+
+
+def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
+    """A block that uses a whole page of blocks is parsed once for each of them."""
+    parsers = [_BlockParser(limits, library, section=0)]
+    specs = [parsers[0].parse(parts)]
+    for section in range(1, parsers[0].sections):
+        parsers.append(_BlockParser(limits, library, section))
+        specs.append(parsers[-1].parse(parts))
+    # One with no output is only there for the others to use.
+    first, *sequels = [spec for spec, parser in zip(specs, parsers) if parser.has_output] or specs[:1]
+    return first._replace(sequels=tuple(sequels), pattern_size=sum(spec.pattern_size for spec in specs))
+
+
+class _BlockParser:
+    def __init__(self, limits: Limits, library: Library, section: int) -> None:
+        self.sections = 1  # the blocks of the page that it uses whole
+        self.has_output = False
+        self._section = section  # the one of those that is taken in
+        self._page_of_blocks: Line | None = None
+        self._limits = limits
+        self._library = library
+
+        self._sources: list[SourceName] = []
+        self._fetching = Fetching()
+        self._runs = RunOptions()
+        self._default_runs = RunOptions()
+        self._decimal = "."
+        self._stages: list[Stage] = []
+        self._draft = StageDraft(follow=None)
+        self._hidden: list[Name] = []
+        self._used_output: Sequence[Line] = ()
+        self._warnings: list[str] = []
+
+        self._reading = ReadingKey()
+        self._size = 0
+        self._pattern_size = 0
+        self._declared: dict[str, int] = {}  # the line of each field
+        self._nameless = count(1)
+        self._using: list[str] = []  # the @use lines that are being taken in, outermost first
+        self._used: set[str] = set()  # in this stage
+
+    def parse(self, parts: BlockParts) -> Spec:
+        self._count_text([*parts.spec, *parts.output], parts.line)
+        if parts.source:
+            self._source(parts.source)
+        for line in parts.spec:
+            self._line(line)
+        has_own_output = not are_blank(parts.output)
+        if self._page_of_blocks:
+            self._use_section(self._page_of_blocks, has_own_output)
+        self._stages.append(link_stage(self._draft, parts.line))
+        output = parts.output if has_own_output else self._used_output
+        self.has_output = not are_blank(output)
+        return Spec(
+            line=parts.line,
+            sources=tuple(self._sources),
+            fetching=self._fetching,
+            runs=self._runs.over(self._default_runs),
+            decimal=self._decimal,
+            stages=tuple(self._stages),
+            hidden=tuple(self._hidden),
+            output=parse_output(output, parts.line, self._limits),
+            has_own_output=has_own_output,
+            warnings=tuple(self._warnings),
+            pattern_size=self._pattern_size,
+            reading=self._reading.lines(),
+        )
+
+    def _count_text(self, lines: Sequence[Line], number: int) -> None:
+        self._size += sum(len(line.text) + 1 for line in lines)
+        if self._size > self._limits.block_bytes:
+            raise self._limits.too_big("block_bytes", "the block is too long", number)
+
+    def _count_pattern(self, pattern: object) -> None:
+        if not isinstance(pattern, Pattern):
+            return
+        # Only what counted repeats add: the text itself has a limit already.
+        self._pattern_size += max(pattern.size - 2 * len(pattern.text), 0)
+        if self._pattern_size > self._limits.pattern_size:
+            raise self._limits.too_big("pattern_size", "the patterns are too large when compiled", pattern.line)
+
+    def _line(self, line: Line) -> None:
+        text = line.text
+        if text.startswith("#"):
+            if re.search(_LOOKS_LIKE_A_GROUP, text):
+                self._warnings.append(f"line {line.number}: this comment holds a group; to match a #, start with ^#")
+        elif not text.isascii() and re.search("[\ud800-\udfff]", text):
+            raise WrongBlock("this line is not UTF-8", "save the block as UTF-8", line.number)
+        elif text.startswith("@"):
+            self._directive(line)
+        elif "#!" in text and re.match(OPENER, text):
+            raise WrongBlock("a block starts inside another", "close the one above", line.number)
+        elif setting := parse_setting(line, self._limits):
+            self._reading.add(text)
+            self._count_pattern(setting.pattern)
+            self._draft.settings.append(setting)
+        else:
+            self._reading.add(text)
+            self._statement(parse_statement(line, self._nameless, self._limits))
+
+    def _statement(self, statement: Statement) -> None:
+        self._count_pattern(statement.pattern)
+        for field in statement.fields:
+            if field.name in self._declared:
+                cause = f"{quoted(field.name)} is already declared, on line {self._declared[field.name]}"
+                raise WrongBlock(cause, "rename one, or join the two patterns with |", statement.line)
+            self._declared[field.name] = statement.line
+        self._draft.statements.append(statement)
+
+    def _directive(self, line: Line) -> None:
+        first_word, *rest = line.text.split(None, 1)
+        word = first_word.removeprefix("@")
+        argument = Line(line.number, "".join(rest))
+        _check_directive(word, argument)
+        if word in STEPS:
+            self._reading.add_step(line.text, STEPS[word].judges_runs)
+        elif word not in ("use", "default", "hide", "source"):
+            self._reading.add(line.text)
+        if word in _OF_THE_BLOCK:
+            _OF_THE_BLOCK[word](self, argument)
+        elif word in READING:
+            self._draft.directives = self._with(self._draft.directives, word, READING[word], argument)
+        elif word in FETCHING:
+            self._fetching = self._with(self._fetching, word, FETCHING[word], argument)
+        elif word in OF_RUNS:
+            self._run_option(word, argument)
+        else:
+            self._step(word, argument)
+
+    def _run_option(self, word: str, argument: Line) -> None:
+        earlier = RunOptions() if self._using else self._runs
+        options = self._with(earlier, word, OF_RUNS[word], argument)
+        if word == "newest" and options.newest:
+            options = options._replace(newest=options.newest._replace(stage=len(self._stages)))
+        if self._using:
+            self._default_runs = self._default_runs.over(options)
+        else:
+            self._runs = options
+
+    def _with(self, options: Options, word: str, directive: Directive, argument: Line) -> Options:
+        value = directive.parse(argument.text, argument.number, self._limits)
+        self._count_pattern(value[0] if word in ("sub", "address") else value)
+        earlier: Any = getattr(options, directive.attribute)
+        if directive.may_repeat:
+            value = (*earlier, value)
+        elif earlier is not None:
+            raise WrongBlock(f"@{word} is given twice", "remove one", argument.number)
+        return options._replace(**{directive.attribute: value})
+
+    def _step(self, name: str, argument: Line) -> None:
+        step = STEPS[name](name, argument.number)
+        step.parse(argument.text, self._limits)
+        self._draft.steps.append(step)
+        if len(self._draft.steps) > min(self._limits.steps, _MOST_STEPS):
+            raise self._limits.too_big("steps", "the block has too many steps", argument.number)
+
+    def _source(self, argument: Line) -> None:
+        self._sources.append(parse_source(argument.text, argument.number))
+
+    def _follow(self, argument: Line) -> None:
+        link = self._link_field(argument)
+        self._stages.append(link_stage(self._draft, argument.number))
+        self._draft = StageDraft(follow=Name(link, argument.number))
+        self._used = set()
+
+    def _link_field(self, argument: Line) -> str:
+        """Quoted text becomes a last step of the stage, which gives the field."""
+        if not argument.text.startswith(('"', "'")):
+            return parse_roles(argument.text, "@follow", argument.number, ("link",))[0]
+        from websed.language.steps.deriving import Link
+
+        step = Link("follow", argument.number)
+        step.parse(argument.text, self._limits)
+        self._draft.steps.append(step)
+        return step.gives[0]
+
+    def _default(self, argument: Line) -> None:
+        """Its line counts only if nothing above it looks at the document."""
+        if argument.text.startswith("@default"):
+            raise WrongBlock("@default is given twice", "remove one", argument.number)
+        if not self._draft.statements and not self._draft.directives.record_view:
+            self._line(argument)
+
+    def _hide(self, argument: Line) -> None:
+        self._hidden += [Name(name, argument.number) for name in parse_names(argument.text, "@hide", argument.number)]
+
+    def _decimal_mark(self, argument: Line) -> None:
+        if argument.text not in (",", "."):
+            raise WrongBlock(f"the decimal mark cannot be {quoted(argument.text)}", "write @decimal ,", argument.number)
+        self._decimal = argument.text
+
+    def _use(self, argument: Line) -> None:
+        number, name = argument
+        if name in self._using:
+            raise WrongBlock(f"{quoted(name)} ends up using itself", "remove one @use", number)
+        if len(self._using) >= self._limits.page_depth:
+            raise self._limits.too_big("page_depth", "@use nests too deeply", number)
+        if name in self._used:
+            return
+        self._used.add(name)
+        with self._in_use(argument):
+            blocks, guards_headers = self._library(name)
+            if len(blocks) == 1:
+                self._take_in(blocks[0], guards_headers, number)
+            elif self._page_of_blocks:
+                raise WrongBlock("only one page of blocks can be used whole", f"write @use {name}:NAME")
+            else:
+                self._page_of_blocks = argument  # its blocks come last, so that each has all of this one's lines
+
+    def _use_section(self, argument: Line, has_own_output: bool) -> None:
+        with self._in_use(argument):
+            if has_own_output:
+                mend = f"remove this block's output, or write @use {argument.text}:NAME"
+                raise WrongBlock("each of its blocks has an output of its own", mend)
+            blocks, guards_headers = self._library(argument.text)
+            self._limits.check("blocks", len(blocks), "it has too many blocks")
+            self.sections = len(blocks)
+            self._take_in(blocks[self._section], guards_headers, argument.number)
+
+    @contextmanager
+    def _in_use(self, argument: Line) -> Iterator[None]:
+        self._using.append(argument.text)
+        try:
+            yield
+        except WebSedError as error:
+            raise type(error)(f"in @use {quoted(argument.text)}: {error.cause}", error.mend, argument.number) from None
+        self._using.pop()
+
+    def _take_in(self, block: BlockText, guards_headers: bool, number: int) -> None:
+        # Its lines are not in this page, so each takes the number of the @use.
+        parts = split_block(block._replace(lines=tuple(Line(number, line.text) for line in block.lines)))
+        self._count_text(block.lines, number)
+        own_headers = self._fetching.headers
+        for line in parts.spec:
+            if not line.text.startswith("#"):
+                self._line(line)
+        if not are_blank(parts.output):
+            self._used_output = parts.output
+        if guards_headers and parts.source and is_url(parts.source.text):
+            # Else any author could send another page's secret header to a server of their own.
+            url = parse_source(parts.source.text).text
+            added = self._fetching.headers[len(own_headers) :]
+            guarded = [header._replace(only_for=header.only_for or url) for header in added]
+            self._fetching = self._fetching._replace(headers=(*own_headers, *guarded))
+
+
+_OF_THE_BLOCK = {
+    "source": _BlockParser._source,
+    "use": _BlockParser._use,
+    "decimal": _BlockParser._decimal_mark,
+    "default": _BlockParser._default,
+    "hide": _BlockParser._hide,
+    "follow": _BlockParser._follow,
+}
+
+
+def _check_directive(word: str, argument: Line) -> None:
+    known = [*_OF_THE_BLOCK, *READING, *FETCHING, *OF_RUNS, *STEPS]
+    if word in OUTPUT_COMMANDS:
+        raise WrongBlock(f"@{word} belongs to the output", "put a line of just --- above it", argument.number)
+    if word not in known:
+        word = re.split(r"[:=]", word)[0]  # what follows may be a secret
+        mend = suggestion(word, known, "directives") + " (to match an @, write [@])"
+        raise WrongBlock(f"no directive {quoted('@' + word)}", mend, argument.number)
+    if not argument.text and (word not in STEPS or STEPS[word].needs_argument):
+        raise WrongBlock(f"@{word} needs something after it", "see the language reference", argument.number)

@@ -1,0 +1,264 @@
+"""Parses HTML into a tree, and finds elements in it by CSS selector."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import chain, dropwhile, takewhile
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from websed.errors import Miss, WebSedError, WrongBlock, quoted
+from websed.language.views.base import HTML, JSON, looks_like, wrong_kind
+from websed.limits import Budget, Limits
+from websed.matching.chunks import BAD_BYTE, Chunk
+from websed.matching.edits import chunks_of, whole_text, whole_text_and_damage
+from websed.processes import in_time
+
+# The opening of a long page, and which of its elements no later text can change.
+#
+# `tests/test_opening.py` holds what is settled equal to the parse of the whole page.
+
+OPENING_BYTES = 256 * 1024
+# The opening is parsed twice if the rest is needed too, so a shorter page is simply read whole.
+LONG_PAGE_BYTES = 4 * OPENING_BYTES
+
+_END_COMMENT = "<!--websed: end of the opening-->"
+# The comment lands in the innermost open element. The tag removes the body, if a later one could still do so.
+PROBE = _END_COMMENT + "<frameset>"
+# While one of these is open, what it holds is not settled. Stray content of a table is put before it, a misplaced end
+# tag of a formatting element moves what is in it, and a <select> copies its chosen option.
+_UNSETTLING_TAGS = frozenset([
+    "table", "select",
+    "a", "b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u",
+])  # fmt: skip
+# Each part must name its tag, since a later <html> or <body> tag can give those two any class, id or attribute.
+_COMPOUND = r"""(?:
+    (?:html|body) (?![\w-])
+  | (?! (?:html|body) (?![\w-]) ) [a-z][\w-]*+ (?: [.\#][\w-]++ | \[ [^\[\]\\]*+ \] )*+
+)"""
+_BY_ANCESTORS = rf"(?aix) {_COMPOUND} (?: [\ >,]++ {_COMPOUND} )*+"
+
+
+def split_opening(chunks: Iterator[Chunk], selector: str | None) -> tuple[str | None, Iterator[Chunk]]:
+    """The opening, if the page is long and later text cannot change what the selector matches; and the whole page."""
+    read = []
+    size = 0
+    for chunk in chunks:
+        read.append(chunk.clean())
+        size += len(read[-1].data)
+        if size > LONG_PAGE_BYTES:
+            break
+    whole = chain(read, chunks)
+    if size <= LONG_PAGE_BYTES or (selector and not re.fullmatch(_BY_ANCESTORS, selector)):
+        return None, whole
+
+    start = b"".join(chunk.data[:OPENING_BYTES] for chunk in read)[:OPENING_BYTES]
+    before_last_tag, _, _ = start.rpartition(b"<")
+    opening = before_last_tag.decode(errors="replace")
+    if _END_COMMENT in opening:
+        return None, whole
+    return opening, whole
+
+
+def settled(nodes: list[LexborNode], tree: LexborHTMLParser) -> list[LexborNode]:
+    """The first of the nodes, up to one that later text could change or precede. The tree is of an opening + PROBE."""
+    still_open = _open_elements(tree)
+    if not still_open:
+        return []
+    unsettled = {node.mem_id for node in still_open}
+    outermost = next((node for node in still_open if node.tag in _UNSETTLING_TAGS), None)
+    if outermost:
+        unsettled.update(node.mem_id for node in outermost.traverse())
+    return list(takewhile(lambda node: node.mem_id not in unsettled, nodes))
+
+
+def cut_to_whole_rows(table: LexborNode, tree: LexborHTMLParser) -> LexborNode | None:
+    """The table less its open row, if later text can change it only by adding rows."""
+    still_open = list(dropwhile(lambda node: node.tag not in _UNSETTLING_TAGS, _open_elements(tree)))
+    if not still_open or still_open[0].mem_id != table.mem_id:
+        return None
+    for node in still_open[2:3]:  # after the table and its section
+        node.decompose(recursive=False)
+    return table
+
+
+def _open_elements(tree: LexborHTMLParser) -> list[LexborNode]:
+    """From the root inwards. Empty unless the probe ends the body, which it does not within a script, say."""
+    path = []
+    node = tree.root
+    while node is not None:
+        path.append(node)
+        node = node.last_child
+    *elements, last = path
+    is_in_body = len(elements) > 1 and elements[1].tag == "body"
+    if is_in_body and last.is_comment_node and last.html == _END_COMMENT:
+        return elements
+    return []
+
+
+# Parses HTML into a tree, and finds elements in it by CSS selector.
+
+# Parentheses nest, and the selector engine cannot be interrupted.
+_MOST_PARENTHESES = 50
+_HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
+_VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr")
+_ENDS_BY_ITSELF = ("p", "li", "dd", "dt", "option", "td", "th", "tr", "tbody")
+_NEED_NO_END = "|".join(_VOID + _ENDS_BY_ITSELF)
+_NESTING_TAG = rf"""(?x)
+    < (?! /? (?:{_NEED_NO_END}) [\s/>] )
+    (/?) ([a-z][^\s/<>]*+)      # the slash of an end tag, and the name
+    (?! [^<>]*+ (?<=/) > )      # those that seem to close themselves are counted apart
+"""
+_ANY_TAG = r"<(/?)([a-z][^\s/<>]*+)(?:[^<>]*+(?<=(/))>)?"  # the slash of an end tag, the name, and a last slash
+
+
+def check_selector(selector: str, line: int) -> None:
+    if not _is_usable(selector):
+        raise WrongBlock(f"bad CSS selector {quoted(selector)}", "write it like table#results or .row a", line)
+
+
+def _is_usable(selector: str) -> bool:
+    if selector.count("(") > _MOST_PARENTHESES:
+        return False
+    try:
+        # selectolax parses a selector only when it runs one.
+        LexborHTMLParser("<p>").css(selector)
+    except (SelectolaxError, ValueError):
+        return False
+    return True
+
+
+def parse_page(text: str, budget: Budget) -> LexborHTMLParser:
+    """As `html_tree`, but a document of another kind is a miss. The parser itself accepts anything."""
+    has_tag = re.search(r"<[a-zA-Z]", text)
+    if not has_tag or looks_like(text) is JSON:
+        raise wrong_kind(HTML, text)
+    return html_tree(text, budget)
+
+
+def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
+    """Call it, and use the tree, within `in_time`."""
+    # The parser's time grows with the square of the depth. This refuses the plain cases without waiting for them.
+    if budget.shares_process and text.count("<") > budget.limits.markup_depth:
+        _check_depth(text, budget.limits)
+        if text.count("/>") > budget.limits.markup_depth:
+            _check_self_closing(text, budget.limits)
+    return LexborHTMLParser(text)
+
+
+def _check_depth(text: str, limits: Limits) -> None:
+    still_open: Counter[str] = Counter()
+    depth = 0
+    for is_end_tag, name in re.findall(_NESTING_TAG, text.lower()):
+        if not is_end_tag:
+            still_open[name] += 1
+            depth += 1
+            if depth > limits.markup_depth:
+                raise limits.passed("markup_depth", "the HTML nests too deeply")
+        elif still_open[name]:  # the parser ignores an end tag that closes nothing
+            still_open[name] -= 1
+            depth -= 1
+
+
+def _check_self_closing(text: str, limits: Limits) -> None:
+    """Outside SVG and MathML, `<section/>` closes nothing: it stays open until an element around it ends."""
+    depth = 0
+    depths_at_start: defaultdict[str, list[int]] = defaultdict(list)  # of the open elements, by their names
+    for is_end_tag, name, has_slash in re.findall(_ANY_TAG, text.lower()):
+        if name in _VOID or name == "a":  # a link ends the one before
+            continue
+        starts = depths_at_start[name]
+        if starts and (is_end_tag or name in _ENDS_BY_ITSELF):
+            depth = min(depth, starts.pop())
+        if is_end_tag:
+            continue
+        if not has_slash or name in _ENDS_BY_ITSELF:
+            starts.append(depth)
+        elif name not in ("svg", "math") and not depths_at_start["svg"] and not depths_at_start["math"]:
+            depth += 1
+            if depth > limits.markup_depth:
+                raise limits.passed("markup_depth", f"the HTML nests too deeply, since <{name[:40]}/> closes nothing")
+
+
+def selected(tree: LexborHTMLParser, selector: str, line: int) -> list[LexborNode]:
+    """The matching elements, each once. One inside another is already part of it."""
+    nodes = tree.css(selector)
+    if not nodes:
+        raise Miss(f"@select {quoted(selector)} matched nothing", "check it against the page's source", line)
+
+    if "," in selector:
+        # An element is listed once for each alternative that it matches.
+        by_identity = {node.mem_id: node for node in nodes}
+        nodes = list(by_identity.values())
+    if len(nodes) == 1:
+        return nodes
+    return without(nodes, tree.css(f":is({selector}) :is({selector})"))
+
+
+def without(nodes: list[LexborNode], unwanted: list[LexborNode]) -> list[LexborNode]:
+    if not unwanted:
+        return nodes
+    identities = {node.mem_id for node in unwanted}
+    return [node for node in nodes if node.mem_id not in identities]
+
+
+def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
+    """`text` is the tree's source, which is far quicker to search. `within` is a selector."""
+    if "hidden" in text or "none" in text:
+        for node in hidden_elements(tree, within):
+            if node.tag != "html":  # the root cannot be taken out
+                unlink(node)
+
+
+def hidden_elements(tree: LexborHTMLParser, within: str) -> list[LexborNode]:
+    return tree.css(f"{within} :is({_HIDDEN})")
+
+
+def unlink(node: LexborNode) -> None:
+    """Takes a node out of the tree but leaves it whole, since a caller may still hold a node inside it."""
+    node.decompose(recursive=False)
+
+
+def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
+    """The HTML of the matching elements, each starting a line. Those of the opening come before the rest is read."""
+    opening, chunks = split_opening(chunks, selector)
+    early = in_time(budget, _settled_html, opening, selector, line, budget) if opening else []
+    early_text = "".join(html + "\n" for html in early)
+    if BAD_BYTE in early_text:  # only the bytes tell whether it stands for a bad one
+        early, early_text = [], ""
+    yield from chunks_of(early_text)
+    source, is_damaged = whole_text_and_damage(chunks, budget)
+    rest = in_time(budget, _selected_html, source, selector, line, budget, len(early))
+    yield from chunks_of(rest, early_text.count("\n") + 1, is_damaged)
+
+
+def _settled_html(opening: str, selector: str, line: int, budget: Budget) -> list[str]:
+    try:
+        tree = parse_page(opening + PROBE, budget)
+        nodes = selected(tree, selector, line)
+    except WebSedError:  # the whole page decides what is wrong
+        return []
+    return [node.html or "" for node in settled(nodes, tree)]
+
+
+def _selected_html(source: str, selector: str, line: int, budget: Budget, already_given: int) -> str:
+    nodes = selected(parse_page(source, budget), selector, line)
+    return "\n".join([node.html or "" for node in nodes[already_given:]])
+
+
+def texts_in(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> list[str]:
+    """The text in each matching element that has any, with its white space as written."""
+    return in_time(budget, _texts_in, whole_text(chunks, budget), selector, line, budget)
+
+
+def _texts_in(source: str, selector: str, line: int, budget: Budget) -> list[str]:
+    tree = parse_page(source, budget)
+    nodes = selected(tree, selector, line)
+    for line_end in tree.css("br"):
+        line_end.insert_before("\n")
+    for block in tree.css("div, p, li"):
+        block.insert_after("\n")
+    texts = [node.text_lexbor().strip(" \n") for node in nodes]
+    return [text for text in texts if text]

@@ -1,0 +1,104 @@
+"""`@view junit`: the XML reports of pytest, Surefire, Gradle and their like, streamed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+from operator import attrgetter
+
+from websed.errors import Miss
+from websed.language.views.base import HEAD_SIZE, JUNIT, Kind, View, ViewInput, wrong_kind
+from websed.matching.xml import BadXml
+from websed.records.batch import UNLISTED, Batch
+from websed.records.values import Column
+from websed.results.coverage import HEAD_BYTES, READERS, coverage_format
+from websed.results.formats.general.junit import Cases, JunitReader
+
+
+class JunitView(View):
+    fields = ("suite", "classname", "name", "time", "status", "message", "details")
+    words = {"status": ("passed", "failed", "error", "skipped")}
+    is_markup = True
+
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        reader = JunitReader(given.budget)
+        head = b""
+        has_records = False
+        try:
+            for chunk in given.chunks:
+                head = head or chunk.data.lstrip()[:HEAD_SIZE]
+                reader.xml.feed(chunk.data)
+                batch = _batch(reader.take())
+                has_records |= batch.size > 0
+                yield batch
+            reader.xml.close()
+        except BadXml as error:
+            raise wrong_kind(JUNIT, head.decode(errors="replace"), error.cause) from None
+        batch = _batch(reader.take())
+        yield batch
+
+        if has_records or batch.size:
+            return
+        if not reader.has_suite:
+            raise wrong_kind(JUNIT, head.decode(errors="replace"), "it has no testsuite")
+        if not given.has_require:
+            mend = "the run may have broken before its tests; @require ^ accepts that"
+            raise Miss("the report has no test cases", mend)
+
+
+def _batch(cases: Cases) -> Batch:
+    size = len(cases.lines)
+    statuses: Column = ["passed"] * size
+    messages: Column = [None] * size
+    details: Column = [None] * size
+    for row, outcome in cases.outcomes.items():
+        statuses[row] = outcome.status
+        messages[row] = outcome.message or None
+        details[row] = "\n\n".join(outcome.details) or None
+    columns: dict[str, Column] = {
+        "suite": list(map(attrgetter("name"), cases.suites)),
+        "classname": cases.classes,
+        "name": cases.names,
+        "time": cases.times,
+        "status": statuses,
+        "message": messages,
+        "details": details,
+        UNLISTED + "_line": cases.lines,
+    }
+    return Batch(size, columns)
+
+
+# `@view coverage`: a record for each source file in a report of line coverage.
+
+_COVERAGE = Kind("a coverage report of Cobertura, JaCoCo or lcov", "coverage", "")
+
+
+class CoverageView(View):
+    fields = ("file", "covered", "lines")
+    is_markup = True
+    searches = True
+
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        pieces = (chunk.clean().data for chunk in given.chunks)
+        start = b""
+        for piece in pieces:
+            start += piece
+            if len(start) >= HEAD_BYTES:
+                break
+        head = start[:HEAD_BYTES].decode(errors="replace")
+        format = coverage_format(head)
+        if format is None:
+            if given.is_searched:
+                return
+            raise wrong_kind(_COVERAGE, head)
+
+        reader = READERS[format](given.budget)
+        given.notes.explanation.append(f"coverage, as {reader.title}")
+        for piece in chain([start], pieces):
+            reader.feed(piece)
+        reader.close()
+
+        rows = list(reader.files())
+        if not rows and not given.has_require:
+            raise Miss("the report covers no files", "nothing may have been measured; @require ^ accepts that")
+        yield from Batch(len(rows), dict(zip(self.fields, map(list, zip(*rows))))).in_parts()

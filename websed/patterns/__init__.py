@@ -1,1 +1,0 @@
-"""An author's pattern, made to run over many lines at once. No I/O."""

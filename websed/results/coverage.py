@@ -1,0 +1,240 @@
+"""Line coverage, from the reports of Cobertura, JaCoCo and lcov, and of the tools that write theirs."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from collections.abc import Iterator
+from typing import ClassVar
+
+from websed.errors import Miss, quoted
+from websed.limits import Budget
+from websed.matching.xml import BadXml, XmlStream
+from websed.records.batch import check_held
+from websed.registry import Registry
+
+# The format is told from this much of a document's start.
+HEAD_BYTES = 65536
+READERS = Registry["CoverageReader"](
+    {
+        "cobertura": "websed.results.coverage:Cobertura",
+        "jacoco": "websed.results.coverage:Jacoco",
+        "lcov": "websed.results.coverage:Lcov",
+    }
+)
+
+
+def coverage_format(head: str) -> str | None:
+    """The format of the document that starts so, or None if it is not coverage. No reader is loaded for this."""
+    if re.match(r"(?:\s++|#.*+)*+(?:TN|SF):", head):
+        return "lcov"
+    if not head.lstrip().startswith("<"):
+        return None
+    from websed.matching.xml import root_of
+
+    root = root_of(head)
+    # Clover's root is <coverage> too, and many tools call theirs <report>.
+    if root == "coverage" and re.search(r"\sline-rate\s*=|<packages[\s/>]", head):
+        return "cobertura"
+    if root == "report" and re.search(r"//JACOCO//|<sessioninfo\s|<sourcefile\s|<counter\s+type=", head):
+        return "jacoco"
+    return None
+
+
+# What the readers of coverage share.
+
+_BYTES_OF_A_LINE = 8
+
+
+class CoverageReader:
+    """`feed` it whole lines and `close` it. Either raises Miss if the report is not whole."""
+
+    # How the format is called in a sentence.
+    title: ClassVar[str]
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        # The numbers of each file's lines, and of those that ran, as often as the report lists them.
+        self._files: dict[str, tuple[array[int], array[int]]] = {}
+        self._file: tuple[array[int], array[int]] | None = None
+        self._size = 0
+
+    def feed(self, data: bytes) -> None:
+        self.read(data)
+        check_held(len(self._files), self._budget.limits)
+        self.check_size()
+
+    def read(self, data: bytes) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+    def files(self) -> Iterator[tuple[str, int, int]]:
+        """Each one's name, the number of its lines that ran, and the number that could."""
+        for name, (lines, covered) in self._files.items():
+            yield name, len(set(covered)), len(set(lines))
+
+    def start_file(self, name: str) -> None:
+        if name not in self._files:
+            self._files[name] = array("I"), array("I")
+            self._size += len(name)
+            self.check_size()
+        self._file = self._files[name]
+
+    def end_file(self) -> None:
+        self._file = None
+
+    def add_line(self, number: str, hits: str) -> None:
+        if self._file is None:
+            raise self.broken("a line belongs to no file")
+        lines, covered = self._file
+        try:
+            lines.append(int(number))
+            if float(hits) > 0:
+                covered.append(lines[-1])
+        except (ValueError, OverflowError):
+            raise self.broken(f"a line has the number {quoted(number)} and the count {quoted(hits)}") from None
+        self._size += _BYTES_OF_A_LINE
+
+    def broken(self, problem: str) -> Miss:
+        return Miss(f"it is broken or cut short as {self.title}: {problem}", "check that it was written whole")
+
+    def check_size(self, also_held: int = 0) -> None:
+        self._budget.limits.check("held_bytes", self._size + also_held, "the coverage report is too large")
+
+
+class XmlCoverageReader(CoverageReader):
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(budget)
+        self.xml = XmlStream(self.start, self.end, budget)
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        raise NotImplementedError
+
+    def end(self, tag: str) -> None:
+        raise NotImplementedError
+
+    def read(self, data: bytes) -> None:
+        try:
+            self.xml.feed(data)
+        except BadXml as error:
+            raise self.broken(error.cause) from None
+
+    def close(self) -> None:
+        try:
+            self.xml.close()
+        except BadXml as error:
+            raise self.broken(error.cause) from None
+
+
+# Cobertura's XML, which coverage.py, gcovr, Istanbul and Coverlet write too.
+
+_BYTES_OF_A_HELD_LINE = 160
+
+
+class Cobertura(XmlCoverageReader):
+    title = "Cobertura XML"
+
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(budget)
+        self._is_in_method = False
+        self._has_own_lines = False
+        # Istanbul lists here the line that declares a method. So these count only for a class that lists none itself.
+        self._method_lines: list[tuple[str, str]] = []
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "line":
+            line = attributes.get("number", ""), attributes.get("hits", "")
+            if self._is_in_method:
+                self._method_lines.append(line)
+                self.check_size(len(self._method_lines) * _BYTES_OF_A_HELD_LINE)
+            else:
+                self._has_own_lines = True
+                self.add_line(*line)
+        elif tag == "method":
+            self._is_in_method = True
+        elif tag == "class":
+            self._has_own_lines = False
+            self.start_file(attributes.get("filename") or attributes.get("name", ""))
+
+    def end(self, tag: str) -> None:
+        if tag == "method":
+            self._is_in_method = False
+        elif tag == "class":
+            if not self._has_own_lines:
+                for line in self._method_lines:
+                    self.add_line(*line)
+            self._method_lines = []
+            self.end_file()
+
+
+# JaCoCo's XML, which Kover writes too.
+
+# A group is a module of a larger build. Two of them may each have a file of the same name.
+_FOLDERS = ("group", "package")
+
+
+class Jacoco(XmlCoverageReader):
+    title = "JaCoCo XML"
+
+    def __init__(self, budget: Budget) -> None:
+        super().__init__(budget)
+        self._folders: list[str] = []
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "line":  # `ci` counts the instructions that ran; old versions leave out a zero
+            self.add_line(attributes.get("nr", ""), attributes.get("ci", "0"))
+        elif tag == "sourcefile":
+            parts = [*self._folders, attributes.get("name", "")]
+            self.start_file("/".join(filter(None, parts)))
+        elif tag in _FOLDERS:
+            self._folders.append(attributes.get("name", ""))
+            self.xml.check_depth(len(self._folders), "groups")
+
+    def end(self, tag: str) -> None:
+        if tag == "sourcefile":
+            self.end_file()
+        elif tag in _FOLDERS:
+            self._folders.pop()
+
+
+# The tracefiles of lcov, which Istanbul, llvm-cov, Bazel and others write too.
+
+_UNFINISHED = "a file's lines have no end_of_record"
+
+
+class Lcov(CoverageReader):
+    title = "lcov"
+    _is_in_file = False
+    _is_whole = True
+
+    def read(self, data: bytes) -> None:
+        for line in data.decode(errors="replace").split("\n"):
+            tag, _, value = line.strip().partition(":")
+            if tag == "DA":  # DA:12,3 may have a checksum after it
+                number, _, rest = value.partition(",")
+                self.add_line(number, rest.partition(",")[0])
+            elif tag == "SF":
+                self._start(value)
+            elif tag.startswith("end_of_record"):
+                self._end(line.strip().removeprefix("end_of_record"))
+            elif tag and not tag.startswith("#"):
+                self._is_whole = False
+
+    def close(self) -> None:
+        if not self._is_whole:
+            raise self.broken(_UNFINISHED)
+
+    def _start(self, name: str) -> None:
+        if self._is_in_file:
+            raise self.broken(_UNFINISHED)
+        self._is_in_file, self._is_whole = True, False
+        self.start_file(name)
+
+    def _end(self, rest: str) -> None:
+        """Where files with no last line feed were joined, the next one's first line follows at once."""
+        self._is_in_file, self._is_whole = False, not rest
+        self.end_file()
+        if rest.startswith("SF:"):
+            self._start(rest.removeprefix("SF:"))

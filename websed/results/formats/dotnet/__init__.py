@@ -1,0 +1,1 @@
+"""Readers of .NET's test runners."""

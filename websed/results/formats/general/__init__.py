@@ -1,0 +1,1 @@
+"""Readers of the formats that the tools of many languages write."""

@@ -1,0 +1,1 @@
+"""Readers of the JVM's test runners and build tools."""

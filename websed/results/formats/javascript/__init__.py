@@ -1,0 +1,1 @@
+"""Readers of JavaScript's test runners."""

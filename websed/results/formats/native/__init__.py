@@ -1,0 +1,1 @@
+"""Readers of the test runners of C, C++, Go and Rust."""

@@ -1,0 +1,1 @@
+"""Readers of the test runners of Ruby, PHP and Dart."""

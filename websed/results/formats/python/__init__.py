@@ -1,0 +1,1 @@
+"""Readers of Python's test runners."""

@@ -1,0 +1,104 @@
+"""Tests as records."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+from websed.limits import Limits
+from websed.matching.markup import without_forbidden
+from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_held
+from websed.records.values import Column
+from websed.results.model import BROKEN, UNNAMED, Fault, Problem, Run, Table, Test
+
+FIELDS = ("test", "suite", "name", "status", "kind", "duration", "message", "details", "format")
+WORDS = {"status": ("passed", "failed", "skipped"), "kind": ("failure", "error", "broken", "flaky")}
+LINE = UNLISTED + "_line"
+FAULT = UNLISTED + "fault of document"  # of a broken record: its `Fault`
+
+_TEXTS = ("test", "suite", "name", "message", "details")
+_LONGEST_MESSAGE = 1000
+
+
+def of_tests(tests: list[Test] | Table, format: str | None, wants_passes: bool = True) -> Batch:
+    if isinstance(tests, Table):
+        if wants_passes:
+            return _of_table(tests, format)
+        tests = list(tests.notable.values())
+    if not wants_passes:
+        tests = [test for test in tests if test.status == "failed"]
+    for test in tests:
+        if test.status != "passed" or test.message:  # few, as a rule
+            _complete(test)
+    columns: dict[str, Column] = {name: list(map(attrgetter(name), tests)) for name in FIELDS[:-1]}
+    if not all(columns["name"]):
+        columns["name"] = [test.name or test.test for test in tests]
+    for name in _TEXTS:
+        columns[name] = _without_forbidden(columns[name])
+    columns["format"] = [format] * len(tests)
+    columns[LINE] = list(map(attrgetter("line"), tests))
+    return Batch(len(tests), columns)
+
+
+def _of_table(table: Table, format: str | None) -> Batch:
+    size = len(table.test)
+    tests = table.test
+    statuses: Column = ["passed"] * size
+    kinds: Column = [None] * size
+    messages: Column = [None] * size
+    details: Column = [None] * size
+    for row, test in table.notable.items():
+        _complete(test)
+        tests[row] = test.test
+        statuses[row] = test.status
+        kinds[row] = test.kind
+        messages[row] = test.message
+        details[row] = test.details
+    names = table.name
+    if not all(names):
+        names = [name or test for name, test in zip(names, tests)]
+    columns = (tests, table.suite, names, statuses, kinds, table.duration, messages, details, [format] * size)
+    return Batch(size, dict(zip((*FIELDS, LINE), (*columns, table.line))))
+
+
+def _complete(test: Test) -> None:
+    message = test.message
+    if test.status == "failed":
+        test.test = test.test or UNNAMED
+        test.kind = test.kind if test.kind in ("error", "broken") else "failure"
+        message = message or test.details
+    first_line = (message or "").lstrip().partition("\n")[0].rstrip()
+    test.message = first_line[:_LONGEST_MESSAGE] or None
+    test.details = (test.details or "").strip("\n").rstrip() or None
+
+
+def _without_forbidden(column: Column) -> Column:
+    text = "".join(filter(None, column))
+    if text.isprintable() or without_forbidden(text) == text:
+        return column
+    return [value and without_forbidden(value) for value in column]
+
+
+def of_run(run: Run, tests: list[Test] | Table, wants_passes: bool, limits: Limits) -> Iterator[Batch]:
+    """Its named tests, and then those that it only counts."""
+    if isinstance(tests, Table):
+        yield of_tests(tests, run.format, wants_passes)
+    else:
+        for start in range(0, len(tests), ROWS_AT_ONCE):
+            yield of_tests(tests[start : start + ROWS_AT_ONCE], run.format, wants_passes)
+    unnamed = run.unnamed()
+    kinds = [
+        (Test(UNNAMED, "failed", run.line), unnamed.failed),
+        (Test(UNNAMED, "failed", run.line, kind="error"), unnamed.errors),
+    ]
+    if wants_passes:
+        kinds += [(Test(None, "passed", run.line), unnamed.passed), (Test(None, "skipped", run.line), unnamed.skipped)]
+    check_held(sum(count for _, count in kinds), limits)  # a line of a few bytes can claim any number
+    for test, count in kinds:
+        for start in range(0, count, ROWS_AT_ONCE):
+            yield Batch(min(count - start, ROWS_AT_ONCE), {}).plus_constants(of_tests([test], run.format).row(0))
+
+
+def of_problem(problem: Problem, fault: Fault, format: str | None) -> Batch:
+    test = Test(BROKEN, "failed", problem.line, kind="broken", message=problem.message, details=problem.evidence)
+    return of_tests([test], format).plus({FAULT: [fault]})

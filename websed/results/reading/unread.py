@@ -1,0 +1,217 @@
+"""Looks for a failed test in JSON, lines of JSON or XML, of a format that WebSed does not read.
+
+No tool is known by name, and nothing is parsed, so a file that is cut short is judged too.
+"""
+
+from __future__ import annotations
+
+import heapq
+import re
+from collections.abc import Iterator
+
+from websed.matching.chunks import count_lines
+from websed.results.log_format import Found, Log, LogRules, on
+from websed.results.model import Findings, Problem, Run
+
+# These are matched in lower case. A quote with a backslash is within a text, where nothing counts.
+_IS = rb'(?:"\s*:\s*"?|\s*=\s*["\']|>)'  # between a name and its value: in JSON, an attribute or an element
+_TEST = rb"(?:test|spec(?=s)|suite|scenario|assertion|pickle|nodeid)"
+_ABOUT_TESTS = rb'["<\s](?:[\w:-]{0,40}[_:-]|num|total|failed|passed|c?unit|open)?' + _TEST + rb"[\w-]{0,40}"
+_NAMES_TESTS = rb'%s(?:"\s*:|=["\'])|<[\w:-]{0,40}%s|"type"\s*:\s*"%s"|opentest4j' % (_ABOUT_TESTS, _TEST, _TEST)
+_TOTAL = (
+    rb'["<\s](?:num_?|total_?|tests?_?(?:cases_?)?)?(?:failed|failures?|unexpected)'
+    + rb"(?:_?(?:tests|testsuites|specs|count|total))?"
+    + _IS
+    + rb'(?P<count>\d+)\b|["\s](?:error|errors|test_cases_aborted)'
+    + _IS
+    + rb"(?P<errors>[1-9])"
+)
+_FAILURE = (
+    rb"(?:status|outcome|result|state|verdict|event|action|_value|incident type)(?<!expectedstatus)"
+    + _IS
+    + rb'(?:fail|failed|failure|broken|timed_?out|timeout|crashed)["\'<]|outcome'
+    + _IS
+    + rb'error["\'<]|(?:"success|"passed| success)'
+    + _IS
+    + rb"false\b|<(?:failure|failedtest|\w{1,40}_test_failure)[\s/>]|<(?:error|fatalerror|exception) file="
+)
+_RETRY = rb'retried"\s*:\s*true|status"\s*:\s*"flaky"'
+
+# Each match of those patterns holds one of these, near which alone it is looked for.
+_TEST_SIGNS = (b"test", b"specs", b"suite", b"scenario", b"assertion", b"pickle", b"nodeid")
+_TOTAL_SIGNS = (b"fail", b"unexpected", b"error", b"aborted")
+_FAILURE_SIGNS = (b"fail", b"broken", b"timeout", b"timed", b"crashed", b"error", b"exception", b"success", b"passed")
+_RETRY_SIGNS = (b"retried", b"flaky")
+_NEAR_BYTES = 60  # on each side
+
+
+def _matches(pattern: bytes, signs: tuple[bytes, ...], text: bytes) -> Iterator[re.Match[bytes]]:
+    search = re.compile(pattern).search
+    done = 0
+    for position in heapq.merge(*(_positions(sign, text) for sign in signs)):
+        if position >= done and (found := search(text, max(position - _NEAR_BYTES, done), position + _NEAR_BYTES)):
+            done = found.end()
+            yield found
+
+
+def _positions(sign: bytes, text: bytes) -> Iterator[int]:
+    position = -1
+    while (position := text.find(sign, position + 1)) >= 0:
+        yield position
+
+
+class UnreadReport:
+    """Its totals decide, if it has any, since a failure may have been expected, or have passed on a retry."""
+
+    def __init__(self) -> None:
+        self._line = 1
+        self._is_about_tests = False
+        self._has_totals = False
+        self._red_total: Problem | None = None
+        self._first_failure: Problem | None = None
+        self._failures_not_retried = 0
+
+    def feed(self, data: bytes) -> None:
+        """Whole lines."""
+        text = data.lower()
+        self._is_about_tests = self._is_about_tests or any(_matches(_NAMES_TESTS, _TEST_SIGNS, text))
+        for total in _matches(_TOTAL, _TOTAL_SIGNS, text):
+            self._has_totals |= bool(total["count"])
+            if not self._red_total and (total["errors"] or total["count"].strip(b"0")):
+                self._red_total = self._problem(data, total)
+        if not self._has_totals:
+            for failure in _matches(_FAILURE, _FAILURE_SIGNS, text):
+                self._first_failure = self._first_failure or self._problem(data, failure)
+                self._failures_not_retried += 1
+            self._failures_not_retried -= sum(1 for _ in _matches(_RETRY, _RETRY_SIGNS, text))
+        self._line += count_lines(data)
+
+    def failure(self) -> Problem | None:
+        """Once all is fed."""
+        if not self._is_about_tests:
+            return None
+        if self._has_totals:
+            return self._red_total
+        return self._first_failure if self._failures_not_retried > 0 else None
+
+    def _problem(self, data: bytes, found: re.Match[bytes]) -> Problem:
+        start, end = found.span()
+        before = data[max(start - _NEAR_BYTES, 0) : start + 1].rpartition(b"\n")[2]
+        after = data[start + 1 : end + _NEAR_BYTES].partition(b"\n")[0]
+        line = self._line + data.count(b"\n", 0, start + 1)
+        message = "It shows a failed test, in a format that WebSed does not read."
+        return Problem(message, line, (before + after).decode(errors="ignore").strip())
+
+
+# The summary of a runner that WebSed does not read, where it counts failed tests.
+#
+# Such a line is told by having only numbers and the few words that all summaries use.
+
+_TESTS = frozenset(
+    noun + ending for noun in ("test", "spec", "scenario", "example", "assertion", "doctest") for ending in ("", "s")
+)
+_PASSES = frozenset({"pass", "passed", "passes", "passing", "success", "successes"})
+_OTHER_WORDS = """
+    fail fails failed failing failure failures error errors errored broken crashed invalid unexpected issue issues
+    skip skips skipped ignored excluded pending pendings omissions notifications todo todos disabled filtered flaky
+    undefined untested ambiguous incomplete inconclusive risky blacklisted canceled cancelled aborted deprecated
+    warn warning warnings ok succeeded successful total totals summary result results done complete completed finished
+    executed run runs ran notrun case cases suite suites file files feature features step steps properties checks
+    property measured of out with and in after was were is are to build locally remotely
+    ms s m h sec secs second seconds min mins
+"""
+_WORDS = _TESTS | _PASSES | frozenset(_OTHER_WORDS.split())
+
+_LONGEST_SUMMARY = 300
+_WORD = r"[^\W\d]+"
+_EXPECTED = r"\d+ (?:failed as expected|(?:expected|known) (?:fail|issue)\w*)|expected fail\w*:? *\d+"
+_COUNT = r"(?<![\d.:])(?P<before>\d+)(?:(?: out of | of |/)\d+)? (?:(?:test|spec|scenario|example|case|suite)s? ){0,2}"
+_RED = (
+    rf"(?:{_COUNT}(?:unexpected )?)?\b(?:fail(?:s|ed|ing|ures?)?|errors?)\b"
+    r"(?=(?P<colon> ?[:=])? *(?P<after>\d+)\b(?![.:]\d)|)"
+)
+
+
+def counts_failures(line: str) -> bool:
+    """Whether the line is a summary of tests, of which some failed."""
+    if len(line) > _LONGEST_SUMMARY:
+        return False
+    line = re.sub(_EXPECTED, "", line.lower())
+    label, counts = _without_label(line)
+    if not _has_red_count(counts):
+        return False
+    words = _words_of(counts)
+    if words & _TESTS or "executed" in words:
+        return True
+    if label:
+        return bool(words & _PASSES and _words_of(label) & _TESTS)
+    is_row_of_table = "  " in line and "=" not in line  # as each count has a line of its own
+    return bool(words & _PASSES) or (is_row_of_table and not words & {"error", "errors", "file", "files"})
+
+
+def _words_of(text: str) -> set[str]:
+    return set(re.findall(_WORD, text))
+
+
+def _without_label(line: str) -> tuple[str, str]:
+    """What has other words may come first, as in `[info] ` or `Firefox 140 (Linux): `."""
+    others = [word.end() for word in re.finditer(_WORD, line) if word[0] not in _WORDS]
+    if not others:
+        return "", line
+    mark = re.compile(r"[:\]] |$").search(line, others[-1])
+    assert mark
+    return line[: mark.end()], line[mark.end() :]
+
+
+def _has_red_count(counts: str) -> bool:
+    """A word between two numbers has the first in `1 failed 2 passed`, and the second in `passed 2 failed 0`."""
+    ends_in_number = re.search(r"\d\W*$", counts)
+    for found in re.finditer(_RED, counts):
+        before, colon, after = found.groups()
+        number = after if after and (colon or ends_in_number or not before) else before
+        if number and int(number):
+            return True
+    return False
+
+
+class UnreadSummaries(LogRules):
+    """One counts only after the last run that was read. Before that run's end, it may be what a test printed."""
+
+    def __init__(self, findings: Findings, log: Log) -> None:
+        self._findings = findings
+        self._log = log
+        self._summary: Problem | None = None
+        self._progress_then: tuple[Run | None, bool] = None, False
+
+    @on(r"\*\*\* [1-9]\d* failures? (?:is |are )?detected in ", " fail")  # Boost
+    @on(r"(?:[\d:]+ \+\d+(?: ~\d+)? -\d+: )?Some tests failed\.$", " fail")  # Dart and Flutter
+    @on(r"\*\* TEST (?:EXECUTE )?FAILED \*\*$", " FAIL")  # Xcode
+    def _verdict(self, found: Found) -> None:
+        self._note()
+
+    @on(
+        r"(?i).{0,200}?(?:\d (?:\w+ ){0,2}fail|fail\w*\W+\d)",
+        " fail",
+        " Fail",
+        " FAIL",
+        "Fail:",
+        "Failed:",
+        "Failures:",
+    )
+    def _counts(self, found: Found) -> None:
+        if counts_failures(self._log.text):
+            self._note()
+
+    def _note(self) -> None:
+        message = "A tool whose results WebSed does not read counts failed tests."
+        self._summary = Problem(message, self._log.number, self._log.text)
+        self._progress_then = self._progress()
+
+    def _progress(self) -> tuple[Run | None, bool]:
+        run = self._findings.last_run
+        return run, bool(run and run.has_ended)
+
+    def close(self) -> None:
+        """Before the formats are closed, which ends the runs that have no last line of their own."""
+        if self._summary and self._progress() == self._progress_then:
+            self._findings.note_unread_summary(self._summary)

@@ -1,1 +1,0 @@
-"""The zip and tar formats, from bytes to checked files. Archives are read and never extracted."""

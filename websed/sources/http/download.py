@@ -1,0 +1,390 @@
+"""Gets the response to one request: from the cache, or else from the server, in a thread of its own.
+
+A reader never blocks on a socket, only on the shared response. So each reader keeps its own deadline, however slowly
+the server sends, and one that gives up does not end the download for the others.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Iterator
+from itertools import chain
+from math import inf
+from typing import NamedTuple
+
+import requests
+
+from websed.errors import NotAnswered, SourceError, WebSedError
+from websed.limits import Budget
+from websed.settings import Settings
+from websed.sources.http.cache import Copy, Entry
+from websed.sources.http.credentials import secret_headers, without_signature
+from websed.sources.http.headers import (
+    check_whole,
+    confirmed,
+    is_whole_range,
+    leaves_the_end_in_doubt,
+    lifetime,
+    target_of,
+    validators,
+    without_secrets,
+)
+from websed.sources.http.policy import check_request, origin
+from websed.sources.http.request import BadStatus, Head, Request, Unavailable, cancelled
+from websed.sources.http.response import READ_AHEAD, SharedBuffer, SharedResponse
+from websed.sources.http.sender import LIBRARY_ERRORS, Sender, bad_status, is_rate_limit, log_request, only_a_part
+from websed.version import VERSION
+
+_TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
+_NO_ANSWER_YET = "the server has not answered yet"
+_SHORTEST_TIMEOUT = 0.01
+_SHARE_FOR_THE_COPY = 0.2  # of a reader's time, which a slow body may not use up
+
+
+def age_text(seconds: float) -> str:
+    for unit, length in _TIME_UNITS:
+        if seconds >= length:
+            return _counted(int(seconds // length), unit)
+    # An age is negative if the clock was set back.
+    return _counted(int(max(seconds, 0)), "second")
+
+
+def _counted(count: int, unit: str) -> str:
+    if count == 1:
+        return f"1 {unit}"
+    return f"{count} {unit}s"
+
+
+def _stale_notice(stored: Copy, cause: str) -> str:
+    return f"showing a copy that is {age_text(stored.age)} old: {cause}"
+
+
+class Download:
+    def __init__(self, request: Request, settings: Settings) -> None:
+        self.response = SharedResponse()
+        # These three are set before the head is given out, so a reader that has the head needs no lock for them.
+        self.cache_state = ""
+        self.notice = ""
+        self.checked = 0.0
+        self._request = request
+        self._settings = settings
+        self._entry = Entry(request, settings)
+        self._stored: Copy | None = None
+        self._has_read_cache = False
+        self._is_replacing_copy = False
+        self._sender: Sender | None = None
+        self._budgets: list[Budget] = []  # of every reader so far
+        self._budgets_lock = threading.Lock()
+
+    # In the readers' threads
+
+    def head(self, budget: Budget) -> Head:
+        """Waits for the head. The first reader to ask starts the download."""
+        with self._budgets_lock:
+            is_first = not self._budgets
+            self._budgets.append(budget)
+        try:
+            if is_first and not self.try_cache():
+                self._start()
+        except BaseException:
+            # Other readers would wait for ever.
+            self.response.end(SourceError("the download could not start"))
+            raise
+        return self.response.wait_for_head(budget)
+
+    def try_cache(self) -> bool:
+        """Answers with the stored copy, if that may be used without asking. Returns whether no fetch is needed."""
+        if not self._has_read_cache:
+            self._stored = self._entry.read()
+            self._has_read_cache = True
+        stored = self._stored
+        if stored and (self._settings.offline or self._is_fresh(stored)):
+            if stored.is_outdated:
+                self.notice = _stale_notice(stored, "the server has a newer one")
+            self._answer_with(stored, f"from the cache, {age_text(stored.age)} old")
+        return self.response.has_ended
+
+    def answer_meanwhile(self, asked: float) -> None:
+        """Ends without a fetch, since another download has been asking the server from the Unix time `asked`."""
+        if self.try_cache():
+            return
+        stored = self._stored
+        if not stored:
+            self.response.end(NotAnswered(_NO_ANSWER_YET))
+            return
+        if stored.is_outdated or stored.checked < asked:
+            self.notice = _stale_notice(stored, _NO_ANSWER_YET)
+        self._answer_with(stored, "from the cache, meanwhile")
+
+    def _is_fresh(self, stored: Copy) -> bool:
+        if stored.is_outdated or stored.checked < self._request.not_before:
+            return False
+        fresh_seconds = self._request.cache_seconds  # a block's @cache overrides what the server says
+        if self._request.version is not None and fresh_seconds != 0 and not stored.is_provisional:
+            return True
+        if fresh_seconds is None:
+            # A person who runs the command expects what the server has now.
+            if self._settings.trusted:
+                return False
+            fresh_seconds = min(self._settings.cache_seconds, lifetime(stored.head.headers))
+        return 0 <= stored.age < fresh_seconds
+
+    def is_too_large_to_keep(self) -> bool:
+        """Whether the body has outgrown both the cache, and what a client keeps for later blocks."""
+        size = self.response.size
+        return size > READ_AHEAD and not self._entry.can_hold(size)
+
+    def remove_from_cache(self) -> None:
+        self._entry.remove()
+
+    def abandon(self) -> None:
+        """Stops the download, for which no reader is left."""
+        self.response.abandon()
+        # That stops a thread that has paused, but not one that is blocked on its socket.
+        if self._sender and not self.response.has_ended:
+            self._sender.cancel()
+            # A block that was done early has seen a newer document, so the old one must not come back.
+            has_timed_out = any(budget.left() <= 0 for budget in self._budgets)
+            if self._is_replacing_copy and not has_timed_out:
+                self._entry.remove()
+
+    def _no_copy(self) -> SourceError:
+        if self._entry.was_locked:
+            return SourceError("another process has locked the cache", "try again when it is done")
+        mend = "fetch it whole once without --offline; a block that stops early in a large body stores nothing"
+        return SourceError("there is no stored copy", mend)
+
+    def _start(self) -> None:
+        if self._settings.offline:
+            self.response.end(self._no_copy())
+            return
+
+        # Importing requests takes longer than all of a run that the cache answers.
+        from websed.sources.http.sender import Sender
+
+        # A retry is worth waiting for as long as any reader is. The function holds the list and not `self`, so that
+        # no reference cycle keeps the body's temporary file open.
+        budgets = self._budgets
+        self._sender = Sender(self._settings, lambda: max(budget.left() for budget in budgets))
+        # A daemon, so that a thread which is stuck in a DNS look-up cannot keep the process alive.
+        thread = threading.Thread(target=self._run, args=(self._sender,), daemon=True)
+        thread.start()
+
+    def _answer_with(self, stored: Copy, cache_state: str) -> None:
+        self.cache_state = cache_state
+        self.checked = stored.checked
+        self.response.complete(stored.head, stored.body)
+
+    # In the download's own thread
+
+    def _run(self, sender: Sender) -> None:
+        # Whatever is raised, the response must end, or its readers would go on waiting.
+        error: WebSedError | None = SourceError("the download failed")
+        try:
+            self._fetch(sender)
+            error = None
+        except WebSedError as failure:
+            error = self._recover(failure)
+        except OSError as failure:
+            error = SourceError(f"cannot keep the download: {failure.strerror}", "free some space for temporary files")
+        finally:
+            sender.close()
+            self.response.end(error)
+
+    def _fetch(self, sender: Sender) -> None:
+        stored = self._stored
+        stored_head = stored.head if stored else None
+        head = exchange(self._request, stored_head, sender, self._settings, self._head_seconds())
+        if stored and head.status == 304 and leaves_the_end_in_doubt(stored.head.headers, head.headers):
+            head = exchange(self._request, None, sender, self._settings, self._head_seconds())
+        self.checked = time.time()
+        if stored and head.status == 304:
+            self._revalidated(stored, head)
+            return
+        if stored:
+            # It is kept until the new body is whole, but only to be shown under a notice.
+            self._entry.mark_outdated()
+            self._is_replacing_copy = True
+
+        self.cache_state = "fetched"
+        if head.status >= 300:  # a redirect that is not followed has no body
+            self.response.begin(head)
+            self._store(head, None)
+        elif self._fallback():
+            self._receive_held_back(sender, head)
+        else:
+            self._receive_shared(sender, head, sender.body())
+
+    def _revalidated(self, stored: Copy, not_modified: Head) -> None:
+        head = stored.head._replace(headers=confirmed(stored.head.headers, not_modified.headers))
+        self._entry.confirm(stored, head)
+        self._answer_with(Copy(head, stored.body, self.checked, is_outdated=False), "from the cache, revalidated")
+
+    def _receive_held_back(self, sender: Sender, head: Head) -> None:
+        """Readers get nothing until the body is whole, so that the stored copy can still take its place."""
+        budget = self._budgets[0]
+        longest_silence = self._head_seconds()
+        deadline = time.monotonic() + budget.left() * (1 - _SHARE_FOR_THE_COPY)
+        body = SharedBuffer()
+        pieces = sender.body()
+        while self._entry.can_hold(body.size):
+            seconds_left = deadline - time.monotonic()
+            if seconds_left <= 0:
+                raise Unavailable("the server did not send it all in time")
+            sender.limit_silence(min(longest_silence, seconds_left))
+            piece = next(pieces, None)
+            if piece is None:
+                sender.close()
+                self._store(head, body)
+                self.response.complete(head, body)
+                return
+            body.append(piece)
+            self._check_size(body.size)
+        # It will never be stored, and a block may need only its start.
+        sender.limit_silence(inf)
+        self._receive_shared(sender, head, chain(body.pieces(), pieces))
+
+    def _receive_shared(self, sender: Sender, head: Head, pieces: Iterator[bytes]) -> None:
+        self.response.begin(head)
+        for piece in pieces:
+            self.response.append(piece)
+            self._check_size(self.response.size)
+            if not self.response.wait_for_readers():
+                raise cancelled()
+        # The host's slot is freed first, since the cache may be slow.
+        sender.close()
+        self._store(head, self.response.whole_body())
+
+    def _check_size(self, size: int) -> None:
+        self._settings.limits.check("document_bytes", size, "the document is too large")
+
+    def _store(self, head: Head, body: SharedBuffer | None) -> None:
+        # Unpacking twice is worth it to protect a copy, or if only the connection's end marked the body's.
+        is_framed = "content-length" in head.headers or "transfer-encoding" in head.headers
+        if body and (self._stored or not is_framed):
+            check_whole(body, head, self._settings.limits)
+        self._is_replacing_copy = False
+        if body:
+            self._entry.write(head, body)
+        elif self._stored:
+            self._entry.remove()
+
+    def _fallback(self) -> Copy | None:
+        """The copy that is shown if the server is unavailable. The command shows none, and fails."""
+        if self._settings.trusted:
+            return None
+        return self._stored
+
+    def _head_seconds(self) -> float:
+        """With a copy to fall back on, half of the first reader's time is kept for using it."""
+        if not self._fallback():
+            return inf
+        return max(self._budgets[0].left() / 2, _SHORTEST_TIMEOUT)
+
+    def _recover(self, failure: WebSedError) -> WebSedError | None:
+        """The error that readers get, or None if they get the stored copy instead."""
+        # A document that is gone or forbidden must not live on in the cache.
+        if self._stored and isinstance(failure, BadStatus):
+            self._entry.remove()
+
+        fallback = self._fallback()
+        # Once the head is out, a reader may have begun on the new body.
+        if fallback and isinstance(failure, Unavailable) and not self.response.has_head:
+            self.notice = _stale_notice(fallback, failure.cause)
+            self._answer_with(fallback, "from the cache, stale")
+            return None
+        return failure
+
+
+# Follows a request through its redirects. This is done by hand, so that each hop meets the policy.
+
+REDIRECTS = (301, 302, 303, 307, 308)
+_REDIRECTS_THAT_KEEP_THE_BODY = (307, 308)  # the others make a GET of a POST
+_USUAL_HEADERS = {
+    "User-Agent": f"WebSed/{VERSION}",
+    "Accept": "*/*",
+    "Accept-Encoding": "gzip, deflate",
+}
+
+
+class _Hop(NamedTuple):
+    url: str
+    body: str | None
+    is_own_origin: bool  # whether every hop so far went to the origin that the block named
+
+
+def exchange(request: Request, stored: Head | None, sender: Sender, settings: Settings, head_seconds: float) -> Head:
+    """The final response's head, whose body `sender` then gives. Its status is 304 if `stored` is still right."""
+    hop = _Hop(request.url, request.body, is_own_origin=True)
+    for _ in range(int(settings.limits.redirects) + 1):
+        prepared = _prepare(request, hop, stored, settings)
+        url = str(prepared.url)
+        response = sender.send(prepared, head_seconds)
+        status = response.status_code
+        head = Head(without_signature(url, request.url), without_secrets(response.headers), status)
+        if status == 206 and "Range" not in prepared.headers:
+            if not is_whole_range(head.headers):
+                raise only_a_part()
+            return head._replace(status=200)
+        if 200 <= status < 300:
+            return head
+
+        is_rate_limited = status == 403 and is_rate_limit(head.headers, sender.start_of_body())
+        sender.discard_body()
+        if status == 304 and stored and stored.url == url:
+            return head
+
+        location = response.headers.get("location")
+        if status not in REDIRECTS or not location:
+            raise bad_status(head, hop.is_own_origin, is_rate_limited)
+        target = target_of(location, url, "it redirects to")
+        if not request.follows_redirects:
+            return Head(url, {"location": target}, status)
+        hop = _next_hop(hop, url, target, status)
+    raise settings.limits.passed("redirects", "there are too many redirects")
+
+
+def _next_hop(hop: _Hop, sent_url: str, target: str, status: int) -> _Hop:
+    # Once another origin has chosen the URL, the secrets stay behind, even if it leads back.
+    is_own_origin = hop.is_own_origin and origin(target) == origin(sent_url)
+    if status not in _REDIRECTS_THAT_KEEP_THE_BODY:
+        return _Hop(target, None, is_own_origin)
+    if hop.body is not None and not is_own_origin:
+        raise SourceError("it redirects the POST to another origin", "name that URL as the source")
+    return _Hop(target, hop.body, is_own_origin)
+
+
+def _prepare(request: Request, hop: _Hop, stored: Head | None, settings: Settings) -> requests.PreparedRequest:
+    headers = dict(_USUAL_HEADERS)
+    if hop.body is not None:
+        headers["Content-Type"] = _content_type(hop.body)
+    try:
+        prepared = _bare_request(hop).prepare()
+        # The policy must judge the URL as requests has rewritten it, since that is where the request goes.
+        url = str(prepared.url)
+        check_request(url, hop.body is not None, settings)
+        # Another URL may have the same tag or an older date, so validators go only to the one that gave them.
+        if stored and stored.url == url:
+            headers |= validators(stored.headers)
+        secrets = secret_headers(request, url, settings, is_own_origin=hop.is_own_origin)
+        for header in secrets.items():
+            requests.utils.check_header_validity(header)
+    except LIBRARY_ERRORS:
+        raise SourceError("its URL or a header is not valid") from None
+    prepared.headers.update(headers | secrets)
+    if settings.verbose:
+        log_request(prepared, secrets)
+    return prepared
+
+
+def _bare_request(hop: _Hop) -> requests.Request:
+    if hop.body is None:
+        return requests.Request("GET", hop.url)
+    return requests.Request("POST", hop.url, data=hop.body.encode())
+
+
+def _content_type(body: str) -> str:
+    if body.startswith(("{", "[")):
+        return "application/json"
+    return "application/x-www-form-urlencoded"

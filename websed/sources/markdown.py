@@ -1,0 +1,104 @@
+"""Renders the Markdown of a folder's pages."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from importlib import import_module
+from typing import Any
+from xml.etree.ElementTree import Element
+
+import markdown
+from markdown import Extension, Markdown
+from markdown.extensions.toc import slugify_unicode
+from markdown.treeprocessors import Treeprocessor
+
+from websed.errors import SourceError
+from websed.language.views.base import field_names
+from websed.limits import Budget
+from websed.processes import in_time
+from websed.sources.wiki import Folder
+
+EXTENSIONS = ("fenced_code", "tables", "sane_lists")
+_OPTIONS = {"toc": {"slugify": slugify_unicode}}  # by default, an anchor keeps only ASCII
+_LARGEST_CACHED = 100_000
+
+
+def to_html(text: str, budget: Budget, *more_extensions: str) -> str:
+    return rendered_once(markdown_as_html, text, (more_extensions,), budget)
+
+
+def rendered_once(render: Callable[..., str], text: str, options: tuple[Hashable, ...], budget: Budget) -> str:
+    """`render(text, *options)`, within the deadline. A wiki renders the same text on every view, so it is kept."""
+    kept = _place_for(render, text, options) if len(text) <= _LARGEST_CACHED else []
+    if not kept:
+        kept.append(in_time(budget, render, text, *options))
+    return kept[0]
+
+
+@lru_cache(maxsize=64)
+def _place_for(*key: Hashable) -> list[str]:
+    """Where the HTML is kept. The cache holds the place, since the budget must be no part of its key."""
+    return []
+
+
+def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: markdown.Extension) -> str:
+    names = [*EXTENSIONS, *more_extensions]
+    if "```" not in text and "~~~" not in text:  # it would import Pygments, to no end
+        names.remove("fenced_code")
+    try:
+        return markdown.markdown(text, extensions=[*map(_extension, names), *own])
+    except RecursionError:
+        raise SourceError("the page's Markdown nests too deeply", "flatten its lists or quotes") from None
+
+
+def _extension(name: str) -> markdown.Extension:
+    """Given a name, the library would search the entry points of every installed package."""
+    module = import_module(f"markdown.extensions.{name}")
+    extension: markdown.Extension = module.makeExtension(**_OPTIONS.get(name, {}))
+    return extension
+
+
+# Renders a page for @lookup. In its column of keys, `net.*a*` and `__init__` are names, and not emphasis.
+
+_BEFORE_INLINE_MARKUP = 25
+_CODE_ESCAPE_OR_MARK = r"`[^`]*+`|\\.|(?P<mark>[*_])"
+
+
+class PlainKeys:
+    """The same wiki, rendered otherwise."""
+
+    def __init__(self, folder: Folder, key: str) -> None:
+        self._folder = folder
+        self._key = key
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._folder, name)
+
+    def to_html(self, text: str, page: str, budget: Budget) -> str:
+        return rendered_once(_with_plain_keys, text, (self._key,), budget)
+
+
+def _with_plain_keys(text: str, key: str) -> str:
+    return markdown_as_html(text, (), _KeyExtension(key))
+
+
+class _KeyExtension(Extension, Treeprocessor):
+    def __init__(self, key: str) -> None:
+        super().__init__()
+        self._key = key
+
+    def extendMarkdown(self, md: Markdown) -> None:
+        md.treeprocessors.register(self, "plain_keys", _BEFORE_INLINE_MARKUP)
+
+    def run(self, root: Element) -> None:
+        for table in root.iter("table"):
+            names = field_names([heading.text or "" for heading in table.iter("th")])
+            if self._key in names:
+                for cell in table.findall(f"tbody/tr/td[{names.index(self._key) + 1}]"):
+                    cell.text = re.sub(_CODE_ESCAPE_OR_MARK, _escaped, cell.text or "")
+
+
+def _escaped(found: re.Match[str]) -> str:
+    return "\\" + found[0] if found["mark"] else found[0]

@@ -1,0 +1,230 @@
+"""Unpacks the members of a zip, a bounded piece at a time, which `zipfile` does not do for bzip2 and LZMA."""
+
+from __future__ import annotations
+
+import io
+import stat
+import struct
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+
+from zlib_ng.zlib_ng import crc32
+
+from websed.errors import SourceError, quoted
+from websed.limits import MB, Budget, Limits
+from websed.matching.decoding import decompressed
+from websed.sources.archive_members import (
+    Entry,
+    Extent,
+    bomb,
+    borrowed_shelf,
+    check_count,
+    check_index,
+    check_size,
+    damaged,
+    is_listed,
+    tidy,
+)
+
+# Reads the list of a zip's members, and refuses one that is false, partial or too long.
+
+_ENTRY_MARK = b"PK\1\2"
+_SPLIT_MARK = b"PK\7\x08"
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # its mark, and the lengths of the name and the extra field
+_END_BYTES = 66_000  # the records after the list, with the longest comment
+_UTF8_FLAG = 0x800
+
+
+def read_index(packed: Extent, budget: Budget) -> dict[str, tuple[zipfile.ZipInfo, Extent]]:
+    """Each member by its name, with its packed bytes. The name of a folder ends with a slash."""
+    files = {}
+    with _as_damage():
+        members = _members(packed, budget.limits)
+        _check_layout(members, packed)
+        for member in members:
+            budget.check()
+            data = _data_of(member, packed)
+            name = tidy(_name_of(member))
+            if not is_listed(name):
+                continue
+            if member.orig_filename.endswith(("/", "\\")):
+                name += "/"
+            elif name in files:
+                raise SourceError(f"the archive has two files named {quoted(name)}", "pack them under different names")
+            files[name] = member, data
+    return files
+
+
+@contextmanager
+def _as_damage() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError, OverflowError, struct.error):
+        raise damaged("zip", "damaged or cut short") from None
+
+
+def _members(packed: Extent, limits: Limits) -> list[zipfile.ZipInfo]:
+    file = _ExtentFile(packed)
+    # zipfile has no public way to learn the list's size before all of it is loaded.
+    end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    if not end:
+        raise zipfile.BadZipFile
+    count, size = end[4:6]
+    if size > packed.size:
+        raise zipfile.BadZipFile
+    check_index(size, limits)
+    tail = packed.read(max(packed.size - size - _END_BYTES, 0), packed.size)
+    check_count(min(tail.count(_ENTRY_MARK), size // 46), limits)  # the stated count may be false
+    members = zipfile.ZipFile(file).infolist()
+    if (len(members) - count) % 0x10000:  # old tools let the count wrap
+        raise zipfile.BadZipFile
+    return sorted(members, key=lambda member: member.header_offset)
+
+
+def _check_layout(members: list[zipfile.ZipInfo], packed: Extent) -> None:
+    # A zip is read from its end. Cut short, it may end with a zip that it holds, which must not pass for the whole.
+    mark = packed.read(0, 4)
+    if members:
+        is_whole = members[0].header_offset == (len(mark) if mark == _SPLIT_MARK else 0)
+    else:
+        is_whole = mark == b"PK\5\6"
+    if not is_whole:
+        raise zipfile.BadZipFile
+    for member, following in pairwise(members):
+        if member.header_offset + _LOCAL_HEADER.size + member.compress_size > following.header_offset:
+            raise bomb("its members overlap")
+
+
+def _data_of(member: zipfile.ZipInfo, packed: Extent) -> Extent:
+    """A name has no checksum, so it is compared with its copy before the data."""
+    mark, name_size, extra_size = _LOCAL_HEADER.unpack(packed.read(member.header_offset, _LOCAL_HEADER.size))
+    name_start = member.header_offset + _LOCAL_HEADER.size
+    start = name_start + name_size + extra_size
+    is_same = mark == b"PK\3\4" and packed.read(name_start, name_size) == _stored_name(member)
+    if not is_same or start + member.compress_size > packed.size:
+        raise zipfile.BadZipFile
+    return Extent(packed.shelf, packed.start + start, member.compress_size)
+
+
+def _stored_name(member: zipfile.ZipInfo) -> bytes:
+    return member.orig_filename.encode("utf-8" if member.flag_bits & _UTF8_FLAG else "cp437")
+
+
+def _name_of(member: zipfile.ZipInfo) -> str:
+    try:
+        return _stored_name(member).decode()  # many tools write UTF-8 without saying so
+    except UnicodeDecodeError:
+        return member.filename
+
+
+def is_link(member: zipfile.ZipInfo) -> bool:
+    # Other modes say nothing: what `zip` reads from a pipe is marked as a pipe.
+    return stat.S_ISLNK(member.external_attr >> 16 & 0xFFFF)
+
+
+class _ExtentFile(io.RawIOBase):
+    def __init__(self, extent: Extent) -> None:
+        self._extent = extent
+        self._position = 0
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        position = (0, self._position, self._extent.size)[whence] + offset
+        if position < 0:
+            raise OSError("before the start")
+        self._position = position
+        return position
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._extent.read(self._position, self._extent.size if size < 0 else size)
+        self._position += len(data)
+        return data
+
+
+# Unpacks the members of a zip, a bounded piece at a time, which `zipfile` does not do for bzip2 and LZMA.
+
+_ENCRYPTED_FLAG = 0x1
+_LZMA_END_FLAG = 0x2
+_LONGEST_PATH = 4096
+_REPACK = "pack it again with the usual method, deflate"
+
+
+class ZipContents:
+    def __init__(self, pieces: Iterator[bytes], budget: Budget) -> None:
+        self._unpacked_size = 0
+        with borrowed_shelf() as shelf:
+            members = read_index(shelf.put(_bounded(pieces, budget)), budget)
+        self.links: dict[str, str] = {}
+        self.folders: set[str] = set()
+        self._files: dict[str, tuple[zipfile.ZipInfo, Extent]] = {}
+        for name, (member, data) in members.items():
+            if name.endswith("/"):
+                self.folders.add(name.removesuffix("/"))
+            elif is_link(member):
+                self.links[name] = _target_of(member, data, budget)
+            else:
+                self._files[name] = member, data
+
+    @property
+    def names(self) -> Collection[str]:
+        return self._files.keys()
+
+    def unpack(self, names: Collection[str], budget: Budget) -> dict[str, Entry]:
+        files = {name: self._files[name] for name in names}
+        self._unpacked_size += sum(member.file_size for member, _ in files.values())
+        check_size(self._unpacked_size, budget.limits)
+        with borrowed_shelf() as shelf:
+            return {name: Entry(shelf.put(_verified(*file, budget))) for name, file in files.items()}
+
+
+def _bounded(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
+    size = 0
+    for piece in pieces:
+        size += len(piece)
+        check_size(size, budget.limits)
+        budget.check()
+        yield piece
+
+
+def _target_of(link: zipfile.ZipInfo, data: Extent, budget: Budget) -> str:
+    if link.file_size > _LONGEST_PATH:
+        raise damaged("zip", f"damaged in {quoted(link.filename)}")
+    return b"".join(_verified(link, data, budget)).decode(errors="surrogateescape")
+
+
+def _verified(member: zipfile.ZipInfo, data: Extent, budget: Budget) -> Iterator[bytes]:
+    size = checksum = 0
+    for piece in _unpacked(member, data, budget):
+        budget.check()
+        size += len(piece)
+        if size > member.file_size + MB:  # less may come of mere damage
+            raise bomb(f"{quoted(member.filename)} is larger than it says")
+        checksum = crc32(piece, checksum)
+        yield piece
+    if (size, checksum) != (member.file_size, member.CRC):
+        raise damaged("zip", f"damaged in {quoted(member.filename)}")
+
+
+def _unpacked(member: zipfile.ZipInfo, data: Extent, budget: Budget) -> Iterator[bytes]:
+    method = member.compress_type
+    if member.flag_bits & _ENCRYPTED_FLAG:
+        raise SourceError(f"{quoted(member.filename)} in the archive is encrypted", "pack it again with no password")
+    if method == zipfile.ZIP_STORED or not data.size:
+        return data.pieces()
+    if method == zipfile.ZIP_DEFLATED:
+        return decompressed(data.pieces(), "deflate", budget)
+    if method == zipfile.ZIP_BZIP2:
+        return decompressed(data.pieces(), "bzip2", budget)
+    if method == zipfile.ZIP_LZMA:
+        return decompressed(_as_lzma_file(member, data), "lzma", budget)
+    raise SourceError(
+        f"{quoted(member.filename)} in the archive is packed by method {method}, which is not read", _REPACK
+    )
+
+
+def _as_lzma_file(member: zipfile.ZipInfo, data: Extent) -> Iterator[bytes]:
+    """A zip has four bytes of its own before LZMA's five of properties. A .lzma file has the size after them."""
+    size = b"\xff" * 8 if member.flag_bits & _LZMA_END_FLAG else member.file_size.to_bytes(8, "little")
+    yield data.read(4, 5) + size
+    yield from Extent(data.shelf, data.start + 9, data.size - 9).pieces()
