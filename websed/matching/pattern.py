@@ -12,7 +12,8 @@ import regex
 
 from websed.errors import WebSedError, WrongBlock, quoted
 from websed.limits import Budget, Limits
-from websed.matching.parse_tree import Alternatives, outline_of
+from websed.matching.literals import Alternatives
+from websed.matching.parse_tree import outline_of
 from websed.matching.syntax import NOT_PAST_LAST_LINE, Outline, confined, flags_named, tokens
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import stringzilla
 
 from websed.matching.chunks import ESCAPE, Chunk, Excerpt, Span
-from websed.matching.parse_tree import Alternatives, Literal
+from websed.matching.literals import Alternatives, Literal
 from websed.matching.pattern import Pattern
 
 # Chooses the byte strings to look for, so that every line in which a pattern could match is found.

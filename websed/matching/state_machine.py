@@ -367,8 +367,8 @@ class Scope:
         for search in self.searches:
             statement = search.statement
             first = search_start(statement, start, precursor_ends)
-            if search_start != NEVER:
-                search.advance(within, search_start, precursor_ends)
+            if first != NEVER:
+                search.advance(within, first, precursor_ends)
             if given and statement.role != "field":
                 match = given_for(statement, given)
                 if match:

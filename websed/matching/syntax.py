@@ -12,7 +12,7 @@ from functools import cached_property, lru_cache, partial
 
 import regex
 
-from websed.matching.parse_tree import Alternatives
+from websed.matching.literals import Alternatives
 
 # Splits the text of a pattern into escapes, sets, comments, fuzzy constraints and single characters.
 

@@ -15,12 +15,12 @@ from websed.records.values import Column, Value, number, quick_numbers, shown
 
 
 class Environment:
-    def __init__(self, decimal: str, budget: Budget, extensions: Mapping[str, str], now: float | None = None) -> None:
+    def __init__(self, decimal: str, budget: Budget, extensions: Mapping[str, str], at: float | None = None) -> None:
         self.decimal = decimal  # the block's decimal mark
         self.budget = budget
         self.limits = budget.limits
         self.extensions = extensions  # the `module:attribute` of each of the operator's functions in the block
-        self.now = now() if now is None else now
+        self.now = now() if at is None else at
 
     def numbers(self, column: Column, what: str) -> Column:
         """Absent values stay absent; any other that is no number is an error. `what` names the column."""

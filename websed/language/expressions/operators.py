@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 
 from websed.errors import Miss, WrongBlock, quoted
-from websed.language.expressions.calls import Old
 from websed.language.expressions.nodes import Constant, Evaluation, Expression, ListOf, Name, Rows
 from websed.records.batch import Batch, Schema
 from websed.records.environment import Environment
@@ -155,6 +154,8 @@ class Comparison(Expression):
 
     def check_words(self, field: Expression, others: Sequence[Expression], schema: Schema) -> None:
         """`status == "fail"` would quietly count no failures."""
+        from websed.language.expressions.calls import Old
+
         if isinstance(field, Old) and field.operands:
             field = field.operands[0]
         if not isinstance(field, Name) or field.text not in schema.words:
