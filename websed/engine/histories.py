@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from functools import partial
 
 from websed.engine.jobs import Job
-from websed.engine.runs import Dated, in_runs
+from websed.engine.runs import in_runs
 from websed.history.model import Heading
 from websed.history.reading import read
 from websed.limits import Budget
 from websed.records.batch import UNLISTED
-from websed.records.documents import text_of
+from websed.records.documents import Dated, text_of
 from websed.records.environment import iso_time
 from websed.records.values import Value, natural_key
 from websed.sources.base import Source

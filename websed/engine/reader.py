@@ -223,7 +223,7 @@ class DocumentReader:
             notes=self.notes,
             is_paged=self._document.is_paged,
             is_searched=self._document.is_searched,
-            replay=self._document.replay,
+            replay=self._document.parsed,
         )
         try:
             batches = view.records(given)

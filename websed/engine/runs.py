@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from websed.engine.jobs import Job
 from websed.errors import Miss, quoted
-from websed.records.documents import text_of
+from websed.records.documents import Dated, text_of
 from websed.records.values import natural_key
 
 # Puts runs in order, from oldest to newest.
@@ -35,13 +34,6 @@ _WEEKDAY = rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}}{_GAP})?"
 _COMMIT = r"[0-9a-f]{7,64}"
 # A checkout or a copy gives its files times as close as this, in any order.
 _SAME_COPY_SECONDS = 60
-
-
-class Dated(NamedTuple):
-    """When a run or a document was made."""
-
-    seconds: float
-    is_file_time: bool
 
 
 def without_latest(names: Iterable[str]) -> list[str]:

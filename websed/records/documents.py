@@ -164,3 +164,10 @@ def parse_expected(text: str, line: int, limits: Limits) -> Expected:
     if not re.fullmatch(r"\w+", field) or not all(values):
         raise WrongBlock(f"cannot read {quoted('@expect ' + text)}", "write @expect platform = linux, mac", line)
     return Expected(field, values, line)
+
+
+class Dated(NamedTuple):
+    """When a run or a document was made."""
+
+    seconds: float
+    is_file_time: bool

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from websed.errors import WebSedError, printable
 from websed.limits import Budget
+from websed.records.documents import Dated
 from websed.settings import Settings
 from websed.sources.document import Document, of_text
 from websed.sources.http.request import Fetching, Request
@@ -73,8 +74,9 @@ class Source:
     # Set if it was found by searching a folder or an archive: its path within that.
     within: str | None = None
 
-    # True for a document of a history, if a link once led to it.
+    # For a document that a view has stored: whether a link once led to it, and when it was made.
     was_followed = False
+    dated: Dated | None = None
 
     def __init__(self, path: str) -> None:
         self.path = path  # the name that users see, as `_path`

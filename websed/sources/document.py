@@ -7,14 +7,12 @@ import stat
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from websed.errors import SourceError, changed_meanwhile
 from websed.files import read_at
 from websed.matching.decoding import PIECE_BYTES
 
-if TYPE_CHECKING:
-    from websed.language.views.base import Replay
 # Notices that a file is cut or rewritten while it is read. One that only grows is fine.
 
 
@@ -70,7 +68,7 @@ class Document(NamedTuple):
     modified: float | None = None  # its file time or Last-Modified, as Unix time
     notice: Callable[[], str] = str  # what the page's reader must be told, which is known once it has been read
     screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
-    replay: Replay | None = None  # for a document of a history, which has records in place of bytes
+    parsed: object = None  # what a view has stored of it, if it has that in place of bytes
     descriptor: int | None = None  # that its pieces are read from, just as they are
 
     @property

@@ -44,7 +44,7 @@ class KeptSource(Source):
     def open(self, opener: Opener, budget: Budget) -> Document:
         heading = self._heading
         replay = partial(self._replay, budget)
-        return Document(self.path, heading.url or "", iter(()), modified=heading.time, replay=replay)
+        return Document(self.path, heading.url or "", iter(()), modified=heading.time, parsed=replay)
 
     def _replay(self, budget: Budget, notes: Notes) -> Iterator[Batch]:
         evidence = self._heading.evidence

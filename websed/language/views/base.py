@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from websed.errors import EmptyDocument, Miss, WrongBlock
 from websed.limits import Budget
@@ -51,7 +51,7 @@ class ViewInput(NamedTuple):
     notes: Notes
     is_paged: bool
     is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
-    replay: Replay | None = None
+    replay: Any = None
 
     def without_chunks(self) -> ViewInput:
         """What can be sent to another process."""
