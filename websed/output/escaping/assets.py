@@ -13,7 +13,7 @@ STYLE, SCRIPT = "websed.css", "websed.js"
 _LONG_TABLE = 16  # rows, with that of the headings; the script has the same number
 # With no quotes, which could end an attribute that holds what only looks like a table.
 _STYLED_TABLE = "<table class=websed-table>"
-_STYLED = rf'class="websed-(?:mark|banner|strip|chart|fold)\b|{_STYLED_TABLE}'
+_STYLED = rf'class="websed-(?:mark|banner|strip|chart|fold|part)\b|{_STYLED_TABLE}'
 # A table with attributes is one that its author has styled. The class is Trac's.
 _PLAIN_TABLE = r'<table(?: class="wiki")?>(?P<rows>(?:[^<]++|<(?!/?table))*+)'
 

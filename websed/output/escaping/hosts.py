@@ -196,6 +196,8 @@ def _rows(table: LongTable, rendered_row: str) -> str:
 # Escaping beforehand would need every host's grammar, so a host never sees a value. It renders tokens, and the values
 # are put into its HTML afterwards, by the rules of `--escape html`.
 
+_PART_START = '<div class="websed-part'
+_PARAGRAPH_OF_TOKENS = rf"<p>\s*+(?:{_TOKEN}(?:\s|<br ?/?>)*+)++</p>"
 # A word joiner is not seen, and no tag starts with one.
 _HARMLESS_WHEN_DECODED = {"&lt;": "&lt;\N{WORD JOINER}", "&quot;": "&rdquo;", "&#x27;": "&rsquo;"}
 
@@ -240,6 +242,8 @@ class HostEscaper(HtmlEscaper, WikiTextEscaper):
         html = expanded(with_tokens_whole(html), hidden.long_tables)
         html = with_styled_tables(html, self._has_styled_drawings, holding=STEM)
         html = with_targets_changed(html, hidden, links.target)
+        if self._has_styled_drawings:
+            html = _without_paragraphs_around_parts(html, hidden)
         html = restore_values(html, with_drawn_links(hidden, links.file))
         return html + self._shared_html() if needs_assets(html) else html
 
@@ -252,6 +256,19 @@ class HostEscaper(HtmlEscaper, WikiTextEscaper):
 
     def _html_of(self, drawing: Drawing) -> str:
         return drawing.html  # its links to files wait for `restored`
+
+
+def _without_paragraphs_around_parts(html: str, hidden: HiddenText) -> str:
+    """Unwraps each paragraph that holds only parts of the report, since a <p> may not hold a <div>."""
+
+    def unwrapped(paragraph: re.Match[str]) -> str:
+        tokens = TOKEN.findall(paragraph[0])
+        values = map(hidden.value, tokens)
+        if all(isinstance(value, RichValue) and value.html.startswith(_PART_START) for value in values):
+            return "\n".join(tokens)
+        return paragraph[0]
+
+    return re.sub(_PARAGRAPH_OF_TOKENS, unwrapped, html)
 
 
 def restored_title(html: str, hidden: HiddenText) -> str:
