@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Literal, NamedTuple
 
+from websed.errors import Miss
+
 Status = Literal["passed", "failed", "skipped"]
 Kind = Literal["failure", "error", "broken", "flaky"]
 
@@ -195,7 +197,8 @@ class Findings:
     def __init__(self, wants_passes: bool) -> None:
         # If false, a format may leave to its totals the tests that did not fail.
         self.wants_passes = wants_passes
-        self.time: str | None = None  # the latest that the document gives, in ISO 8601 and UTC
+        # The latest that the document gives, in ISO 8601. If its zone is known, it is in UTC and ends in Z.
+        self.time: str | None = None
         self._runs: list[Run] = []
         self._cut_short: dict[Run, str] = {}
         self._damage: Problem | None = None
@@ -236,11 +239,18 @@ class Findings:
         return run
 
     def note_time(self, text: str | None) -> None:
-        """A time that cannot be read says nothing, nor does one from a clock that was never set."""
-        from websed.records.times import utc_moment
+        """Keeps the latest time. One that cannot be read says nothing, nor does one from a clock that was never set."""
+        if not text:
+            return
+        from websed.records.times import iso_date
 
-        moment = utc_moment(text) if text else None
-        if moment and moment >= "2000" and moment > (self.time or ""):
+        try:
+            moment = iso_date(text)
+        except Miss:
+            return
+        if "T" not in moment:
+            moment += "T00:00:00"
+        if moment >= "2000" and moment > (self.time or ""):
             self.time = moment
 
     def note_damage(self, problem: Problem) -> None:
