@@ -144,6 +144,50 @@ def test_the_time_of_a_tars_member(form, own, whole, expected):
     assert member.open(None, BUDGET).modified == expected
 
 
+NOON = (2020, 9, 13, 12, 0, 0)
+NOON_UTC = 1_599_998_400
+OWNER = struct.pack("<HH3s", 0x7875, 3, b"\1\0\0")
+
+
+def extended_timestamp(seconds, flags=1):
+    return struct.pack("<HHBI", 0x5455, 5, flags, seconds)
+
+
+@pytest.mark.parametrize(
+    ("dos_time", "extra", "whole", "expected"),
+    [
+        (NOON, extended_timestamp(1_500_000_001), 1.7e9, (1_500_000_001, True)),
+        (NOON, OWNER + extended_timestamp(1_500_000_001, flags=3), None, (1_500_000_001, True)),
+        (NOON, extended_timestamp(0), 1.7e9, (1.7e9, True)),
+        (NOON, extended_timestamp(NOON_UTC), NOON_UTC - 60, (NOON_UTC - 60, True)),
+        (NOON, b"", 1.7e9, (NOON_UTC, False)),
+        (NOON, extended_timestamp(1_500_000_001, flags=2), 1.7e9, (NOON_UTC, False)),  # only a time of access
+        (NOON, struct.pack("<HHB", 0x5455, 1, 1), 1.7e9, (NOON_UTC, False)),
+        (NOON, b"", NOON_UTC - 9 * 3600, (NOON_UTC, False)),  # packed in Tokyo
+        (NOON, b"", NOON_UTC - 15 * 3600, (NOON_UTC - 15 * 3600, True)),
+        ((1980, 1, 1, 0, 0, 0), b"", 1.7e9, (1.7e9, True)),
+        ((1980, 2, 1, 0, 0, 0), b"", None, (None, True)),
+        ((2020, 0, 0, 0, 0, 0), b"", 1.7e9, (1.7e9, True)),
+    ],
+)
+def test_the_time_of_a_zips_member(dos_time, extra, whole, expected):
+    info = zipfile.ZipInfo("a", dos_time)
+    info.extra = extra
+    [member] = opened(zipped({info: b""}), modified=whole)
+    document = member.open(None, BUDGET)
+    assert (document.modified, document.has_zone) == expected
+
+
+@pytest.mark.skipif(not shutil.which("zip"), reason="zip is not installed")
+@pytest.mark.parametrize(("options", "expected"), [("-q", (NOON_UTC, True)), ("-qX", (NOON_UTC + 9 * 3600, False))])
+def test_the_time_that_zip_stores_in_another_zone(wiki, options, expected):
+    wiki.write({"a": "x"})
+    os.utime("a", (NOON_UTC, NOON_UTC))
+    [member] = opened(subprocess.check_output(["zip", options, "-", "a"], env=os.environ | {"TZ": "JST-9"}))
+    document = member.open(None, BUDGET)
+    assert (document.modified, document.has_zone) == expected
+
+
 @pytest.mark.parametrize(
     "data", [b"", b"PK", b"log\n" * 99_999, bytes(10240), gzip.compress(b"x" * 9999)[:-9]], ids=len
 )

@@ -99,6 +99,7 @@ class AllureResults(Source):
             url.removesuffix(relative_url(name)) or "./",  # that of a member is its archive's
             pieces(),
             modified=first.modified if first else None,
+            has_zone=first.has_zone if first else True,
             notice=lambda: max(notices, default=""),
         )
 

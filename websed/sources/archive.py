@@ -95,6 +95,7 @@ class _Rewindable:
 # The files in an archive, as sources.
 
 _YEAR_2001 = 978_307_200  # reproducible builds set times to 1970, 1980 or 2000
+_MOST_AHEAD_OF_UTC = 14 * 3600  # seconds, in any time zone
 
 
 def open_archive(
@@ -128,11 +129,13 @@ class Member(Source):
     def open(self, opener: Opener, budget: Budget) -> Document:
         entry = self._archive.entry(self.name, budget)
         whole = self._archive.document
+        dated = entry if _has_credible_time(entry, whole.modified) else whole
         return whole._replace(
             path=self.path,
             pieces=entry.extent.pieces(),
             type=type_of(self.name),
-            modified=_time_of(entry, whole.modified),
+            modified=dated.modified,
+            has_zone=dated.has_zone,
             screen=self._screened,
         )
 
@@ -152,10 +155,12 @@ class Member(Source):
         return whole.screen(screened(pieces, self._archive.real_name(self.name)))
 
 
-def _time_of(entry: Entry, archive_time: float | None) -> float | None:
+def _has_credible_time(entry: Entry, archive_time: float | None) -> bool:
+    """Whether a member's own time is neither a reproducible build's, nor later than the archive's."""
     latest = time.time() if archive_time is None else archive_time
-    is_credible = entry.modified is not None and _YEAR_2001 <= entry.modified < latest
-    return entry.modified if is_credible else archive_time
+    if not entry.has_zone:
+        latest += _MOST_AHEAD_OF_UTC
+    return entry.modified is not None and _YEAR_2001 <= entry.modified < latest
 
 
 class Archive:

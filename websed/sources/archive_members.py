@@ -24,6 +24,7 @@ class Entry(NamedTuple):
 
     extent: Extent
     modified: float | None = None
+    has_zone: bool = True  # as in `Document`
 
 
 class Contents(Protocol):

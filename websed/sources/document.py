@@ -66,6 +66,7 @@ class Document(NamedTuple):
     is_searched: bool = False  # whether it was found by searching a folder or an archive
     is_paged: bool = False  # if so, each of its JSON values is one page of a reply
     modified: float | None = None  # its file time or Last-Modified, as Unix time
+    has_zone: bool = True  # if not, `modified` is a local time of an unknown zone, given as if it were UTC
     notice: Callable[[], str] = str  # what the page's reader must be told, which is known once it has been read
     screen: Callable[[Iterator[bytes]], Iterator[bytes]] = iter  # takes secrets out of its bytes, once unpacked
     parsed: object = None  # what a view has stored of it, if it has that in place of bytes

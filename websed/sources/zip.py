@@ -8,6 +8,7 @@ import struct
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from itertools import pairwise
 
 from zlib_ng.zlib_ng import crc32
@@ -146,6 +147,9 @@ class _ExtentFile(io.RawIOBase):
 
 _ENCRYPTED_FLAG = 0x1
 _LZMA_END_FLAG = 0x2
+_EXTRA_HEADER = struct.Struct("<HH")  # of each block in a member's extra field: its tag and its size
+_TIMESTAMP_TAG = 0x5455  # Info-ZIP's extended timestamp: a byte of flags, and then Unix times
+_MODIFIED_FLAG = 0x1
 _LONGEST_PATH = 4096
 _REPACK = "pack it again with the usual method, deflate"
 
@@ -175,7 +179,30 @@ class ZipContents:
         self._unpacked_size += sum(member.file_size for member, _ in files.values())
         check_size(self._unpacked_size, budget.limits)
         with borrowed_shelf() as shelf:
-            return {name: Entry(shelf.put(_verified(*file, budget))) for name, file in files.items()}
+            return {
+                name: Entry(shelf.put(_verified(member, data, budget)), *_time_of(member))
+                for name, (member, data) in files.items()
+            }
+
+
+def _time_of(member: zipfile.ZipInfo) -> tuple[float | None, bool]:
+    """When a member was last changed, and whether that has a zone. A DOS time has none, and is given as if in UTC."""
+    for tag, block in _extra_blocks(member.extra):
+        if tag == _TIMESTAMP_TAG and len(block) >= 5 and block[0] & _MODIFIED_FLAG:
+            return int.from_bytes(block[1:5], "little"), True
+    try:
+        return datetime(*member.date_time, tzinfo=UTC).timestamp(), False
+    except ValueError:  # some tools write zeros
+        return None, False
+
+
+def _extra_blocks(extra: bytes) -> Iterator[tuple[int, bytes]]:
+    """The tag and the data of each block in a member's extra field."""
+    end = 0
+    while (start := end + _EXTRA_HEADER.size) <= len(extra):
+        tag, size = _EXTRA_HEADER.unpack_from(extra, end)
+        end = start + size
+        yield tag, extra[start:end]
 
 
 def _bounded(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
