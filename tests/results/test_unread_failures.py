@@ -59,6 +59,20 @@ def test_a_report_that_shows_a_failure_is_broken(wiki, text):
     assert beside_xml(wiki, "report", text) == "broken 1"
 
 
+@pytest.mark.parametrize("name", ["cucumber.json", "Behave-report.json", "mochawesome-report/1.json"])
+@pytest.mark.parametrize("text", ["", " \n"])
+def test_an_empty_json_report_is_broken(wiki, name, text):
+    assert beside_xml(wiki, name, text) == "broken 1"
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("cache.json", ""), ("cucumber.log", ""), ("cucumber/steps/data.json", ""), ("cucumber.json", '{"paths": []}')],
+)
+def test_only_an_empty_file_with_a_reports_name_is_taken_for_one(wiki, name, text):
+    assert beside_xml(wiki, name, text) == "passed 0"
+
+
 def test_the_broken_record_quotes_a_failure_far_into_a_report():
     report = '{"specs": [\n' + '{"status": "passed"},\n' * 90_000 + '{"status": "failed"}]}'
     [record] = websed.compile("@view tests\n---\n%(_line)d %(details)s").run_text(report).output.splitlines()
