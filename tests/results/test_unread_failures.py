@@ -1,4 +1,4 @@
-"""Failures that no format reads: in a folder's other files, after a log's last run, and beside a block's patterns."""
+"""Failures that no format reads: in a folder's other files, between a log's runs, and beside a block's patterns."""
 
 import json
 import tomllib
@@ -123,9 +123,10 @@ OTHER_LINES = [
 
 
 @pytest.mark.parametrize("line", RED_SUMMARIES)
-def test_a_red_summary_counts_after_the_last_run_and_in_a_folder(wiki, line):
+def test_a_red_summary_counts_outside_any_run_and_in_a_folder(wiki, line):
     assert broken(f"{GREEN_LOG}{line}\n") and broken(f"{GREEN_LOG}{line}\n", "failures")
-    assert not broken(f"{line}\n{GREEN_LOG}")
+    assert broken(f"{line}\n{GREEN_LOG}") and broken(f"{GREEN_LOG}{line}\n{GREEN_LOG}")
+    assert not broken(f"{line}\n{GREEN_LOG}Job succeeded\n")
     assert not broken(f"{GREEN_LOG}{line}\nJob succeeded\n")
     assert not broken(f"{GREEN_LOG}{line}\n", "tests pytest")
     assert beside_xml(wiki, "other.log", line + "\nmore\n" * 500) == "broken 1"
@@ -150,13 +151,20 @@ def test_no_format_hides_the_summary_that_follows_it(file):
     assert broken(file.read_bytes() + b"\n5 specs, 1 failure\n")
 
 
+@pytest.mark.parametrize("file", GREEN_LOGS, ids=lambda file: f"{file.parent.name}/{file.name}")
+def test_no_format_hides_the_summary_before_it(file):
+    assert broken(b"5 specs, 1 failure\n" + file.read_bytes())
+
+
 def test_jasmine_is_not_lost_to_rspec_whose_seed_it_shares():
     assert broken(GREEN_LOG + "Randomized with seed 7\nStarted\n.F\n\n2 specs, 1 failure\n")
 
 
 def test_a_summary_that_a_test_prints_is_not_a_failure():
     start = "===== test session starts =====\ncollected 1 item\n\ntest_a.py\n"
-    assert not broken(start + "5 specs, 1 failure\n.\n===== 1 passed in 0.1s =====\n")
+    run = start + "5 specs, 1 failure\n.\n===== 1 passed in 0.1s =====\n"
+    assert not broken(run) and not broken(run + GREEN_LOG)
+    assert broken("5 specs, 2 failures\n" + run)
 
 
 # How a log with no results ends

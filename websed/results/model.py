@@ -281,7 +281,7 @@ class Findings:
             self._final_failure = _furthest(self._final_failure, problem, trailing_lines)
 
     def note_unread_summary(self, problem: Problem) -> None:
-        """After the last run, a tool that no format reads has counted failed tests."""
+        """Outside any run, a tool that no format reads has counted failed tests."""
         self._unread_summary = problem
 
     def note_job_success(self) -> None:

@@ -175,13 +175,12 @@ def _has_red_count(counts: str) -> bool:
 
 
 class UnreadSummaries(LogRules):
-    """One counts only after the last run that was read. Before that run's end, it may be what a test printed."""
+    """Notes such a summary in a log, unless it is within a run that was read, where a test may have printed it."""
 
     def __init__(self, findings: Findings, log: Log) -> None:
         self._findings = findings
         self._log = log
-        self._summary: Problem | None = None
-        self._progress_then: tuple[Run | None, bool] = None, False
+        self._summaries: dict[tuple[Run | None, bool], Problem] = {}  # by the latest run then, and whether it had ended
 
     @on(r"\*\*\* [1-9]\d* failures? (?:is |are )?detected in ", " fail")  # Boost
     @on(r"(?:[\d:]+ \+\d+(?: ~\d+)? -\d+: )?Some tests failed\.$", " fail")  # Dart and Flutter
@@ -204,14 +203,12 @@ class UnreadSummaries(LogRules):
 
     def _note(self) -> None:
         message = "A tool whose results WebSed does not read counts failed tests."
-        self._summary = Problem(message, self._log.number, self._log.text)
-        self._progress_then = self._progress()
-
-    def _progress(self) -> tuple[Run | None, bool]:
         run = self._findings.last_run
-        return run, bool(run and run.has_ended)
+        self._summaries[run, bool(run and run.has_ended)] = Problem(message, self._log.number, self._log.text)
 
     def close(self) -> None:
-        """Before the formats are closed, which ends the runs that have no last line of their own."""
-        if self._summary and self._progress() == self._progress_then:
-            self._findings.note_unread_summary(self._summary)
+        """Call it before the formats are closed. A run that is open until then has no last line to enclose one."""
+        for (run, had_ended), summary in self._summaries.items():
+            # A run that was discarded since may itself be what a test printed.
+            if run is None or (run.has_ended == had_ended and not run.is_discarded):
+                self._findings.note_unread_summary(summary)
