@@ -13,10 +13,9 @@ import websed
 from tests.support import random_text
 from websed.errors import WrongBlock
 from websed.limits import Budget, Limits
-from websed.matching import parse_tree as tree
-from websed.matching import pattern as patterns
+from websed.matching import parse_tree
 from websed.matching.chunks import Chunk
-from websed.matching.pattern import Pattern
+from websed.matching.pattern import Pattern, _cached_forms
 from websed.matching.prefilter import Prefilter
 from websed.matching.syntax import Outline, confined
 
@@ -73,12 +72,12 @@ SPECS = [
     "v=(?a)^\\w+ SK",
 ]
 LOG = f"{NOISE}a FAILED\n\nBug1234 is (b(c)\nd) [e] (f(g))\né SKIPPED\nb SKIPPED a\nD cD\n{NOISE}"
-PRIVATE_NAMES = sorted(set(re.findall(r"\bcore\.(\w+)", Path(tree.__file__).read_text("utf-8"))))
-PRIVATE_ATTRIBUTES = sorted(set(re.findall(r"\b(?:node|_?info)\.(\w+)", Path(tree.__file__).read_text("utf-8"))))
+PRIVATE_NAMES = sorted(set(re.findall(r"\bcore\.(\w+)", Path(parse_tree.__file__).read_text("utf-8"))))
+PRIVATE_ATTRIBUTES = sorted(set(re.findall(r"\b(?:node|_?info)\.(\w+)", Path(parse_tree.__file__).read_text("utf-8"))))
 
 
 def results():
-    patterns._cached_forms.cache_clear()
+    _cached_forms.cache_clear()
     return [websed.compile(spec).run_text(LOG).records for spec in SPECS]
 
 
@@ -90,11 +89,11 @@ def expected():
 @pytest.fixture
 def core(expected, monkeypatch):
     """A copy of the private module that only WebSed sees, so that `regex` itself goes on working."""
-    copy = SimpleNamespace(**vars(tree.core))
-    monkeypatch.setattr(tree, "core", copy)
-    patterns._cached_forms.cache_clear()
+    copy = SimpleNamespace(**vars(parse_tree.core))
+    monkeypatch.setattr(parse_tree, "core", copy)
+    _cached_forms.cache_clear()
     yield copy
-    patterns._cached_forms.cache_clear()
+    _cached_forms.cache_clear()
 
 
 @pytest.mark.parametrize("name", PRIVATE_NAMES)
@@ -120,7 +119,7 @@ def test_a_private_attribute_may_be_renamed(attribute, core, expected):
     def parse_and_rename(source, info):
         nodes = [parse(source, info)]
         for node in nodes:
-            nodes += tree._children(node)
+            nodes += parse_tree._children(node)
         # The library shares the nodes for escapes such as \d among all patterns.
         shared = [value for table in vars(core).values() if isinstance(table, dict) for value in table.values()]
         shared_ids = set(map(id, shared))
@@ -136,8 +135,8 @@ def test_a_private_attribute_may_be_renamed(attribute, core, expected):
 def test_the_private_module_may_go():
     code = (
         "import sys, regex; sys.modules['regex._regex_core'] = None\n"
-        "import websed; from websed.patterns import tree\n"
-        "print(tree.core, websed.compile('n=([0-9]+)').run_text('ran 5').records)"
+        "import websed; from websed.matching import parse_tree\n"
+        "print(parse_tree.core, websed.compile('n=([0-9]+)').run_text('ran 5').records)"
     )
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "None [{'n': '5'}]\n", done.stderr
@@ -170,7 +169,7 @@ def test_a_wrong_pattern_is_told_alike_without_the_tree(pattern, core):
     with pytest.raises(WrongBlock) as with_tree:
         compiled(pattern)
     del core.Source
-    patterns._cached_forms.cache_clear()
+    _cached_forms.cache_clear()
     with pytest.raises(WrongBlock) as without_tree:
         compiled(pattern)
     assert without_tree.value.cause == with_tree.value.cause
@@ -187,8 +186,8 @@ def test_random_patterns_find_the_same_without_the_tree(core):
 
     with_tree = [first_matches(text) for text in texts]
     for text in texts:
-        assert confined(Outline(text)) == confined(tree.Tree(text))
+        assert confined(Outline(text)) == confined(parse_tree.ParseTree(text))
     del core.Source
-    patterns._cached_forms.cache_clear()
+    _cached_forms.cache_clear()
     for text, matches in zip(texts, with_tree):
         assert first_matches(text) == matches, text

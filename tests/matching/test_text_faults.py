@@ -115,13 +115,13 @@ PACKED = [
 
 
 @pytest.mark.parametrize(("kind", "data"), PACKED, ids=[kind for kind, _ in PACKED])
-def test_a_packing_that_is_not_read_is_refused(run, any_pieces, kind, data):
+def test_a_compression_that_is_not_read_is_refused(run, any_pieces, kind, data):
     with pytest.raises(websed.SourceError, match=f"{kind} data.*unpack it"):
         run(r"n=(\d+) failed", data)
 
 
 @pytest.mark.parametrize("start", ["PK", "BZh9", "x", "070701", " " * 257 + "ustar"])
-def test_text_that_starts_like_a_packing_is_read(run, start):
+def test_text_that_starts_like_an_archive_is_read(run, start):
     assert run(r"n=(\d+) failed", f"{start} 3 failed\n").records == [{"n": "3"}]
 
 

@@ -1,4 +1,9 @@
-"""A chunk of a document, and the part of it that is worth matching."""
+"""The text as the matcher sees it: chunks of whole lines, and the excerpts of them that are worth matching.
+
+A `Chunk` is bytes, and stays raw for as long as it can. To clean it is to make its line ends LF, and to drop what a
+terminal would not show. An `Excerpt` is the lines that the prefilter kept, cleaned and decoded, and can put the skipped
+lines back.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +21,6 @@ from websed.errors import WebSedError
 from websed.limits import Limits
 from websed.matching.pattern import Pattern
 
-# Line ends become LF, and what a terminal would not show goes.
-
 ESCAPE = b"\x1b"
 
 _STARTS_OF_MARK = (codecs.BOM_UTF8[:1], codecs.BOM_UTF8[:2])
@@ -29,94 +32,11 @@ _SEQUENCE = rb"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|[\]PX^_][^\x07\x1b\n]*+(?:\x07|\x1b\
 _HIDDEN = _JENKINS_NOTE + b"|" + _SEQUENCE
 _LINE_END = rb"\r(?:\r?\n)?"
 
-
-@cache
-def fast_pattern(pattern: bytes) -> Any:
-    """For WebSed's own patterns: PCRE2 replaces several times faster than `re`."""
-    import pcre2
-
-    return pcre2.compile(pattern)
-
-
-def holds(data: bytes, rare: bytes) -> bool:
-    """For bytes whose first is seldom there, since one byte is the fastest thing to look for."""
-    return rare[0] in data and bool(stringzilla.contains(data, rare))
-
-
-def without_nuls_and_marks(pieces: Iterable[bytes]) -> Iterator[bytes]:
-    """Drops NUL and U+FEFF. This comes before lines are cut, since UTF-16 has a NUL within its CRLF."""
-    held = b""  # what may be the start of a mark that ends in the next piece
-    for piece in pieces:
-        data = held + piece
-        held = b""
-        if b"\0" in data:
-            data = data.translate(None, b"\0")
-        if holds(data, codecs.BOM_UTF8):
-            data = data.replace(codecs.BOM_UTF8, b"")
-        if data.endswith(_STARTS_OF_MARK):
-            held = next(filter(data.endswith, _STARTS_OF_MARK))
-        yield data.removesuffix(held)
-    yield held
-
-
-def with_line_feeds(data: bytes) -> bytes:
-    if b"\r" not in data:
-        return data
-    all_are_crlf = stringzilla.count(data, b"\r") == stringzilla.count(data, b"\r\n")
-    if all_are_crlf:  # the usual case, and faster without a pattern
-        return data.replace(b"\r", b"")
-    return bytes(fast_pattern(_LINE_END).sub(b"\n", data))
-
-
-def cleaned(data: bytes) -> bytes:
-    data = with_line_feeds(data)
-    if b"\xfe" in data:  # no UTF-8 has it, but the mark of an appended part in UTF-16 does
-        data = data.replace(codecs.BOM_UTF16_LE, b"").replace(codecs.BOM_UTF16_BE, b"")
-    if ESCAPE in data:
-        data = fast_pattern(_HIDDEN).sub(b"", data)
-    return data
-
-
-def without_bytes(data: bytes, unwanted: bytes) -> bytes:
-    if stringzilla.find_first_of(data, unwanted) < 0:  # looking is much faster than copying
-        return data
-    return data.translate(None, unwanted)
-
-
-def count_lines(data: bytes) -> int:
-    return int(stringzilla.count(with_line_feeds(data), b"\n"))
-
-
-# A chunk of a document, and the part of it that is worth matching.
-
 Span = tuple[int, int]
 
 # As the start of a range: the chunk's first byte, which may lie before the first line that was kept.
 CHUNK_START = -1
 BAD_BYTE = "\ufffd"  # what a byte becomes that could not be decoded
-
-
-def is_damaged(data: bytes) -> bool:
-    """Whether it is not valid UTF-8. A U+FFFD that the document itself holds is a character like any other."""
-    try:
-        data.decode()
-    except UnicodeDecodeError:
-        return True
-    return False
-
-
-def with_bad_bytes(data: bytes) -> bytes:
-    """Text that had bad bytes gets them back when it is encoded again, or it would pass for sound."""
-    return data.replace(BAD_BYTE.encode(), b"\xff")
-
-
-class Unread(Protocol):
-    """Clean lines that are read only if their bytes are asked for."""
-
-    def __len__(self) -> int:
-        """Their size in the file, before they are cleaned."""
-
-    def __bytes__(self) -> bytes: ...
 
 
 class Chunk(NamedTuple):
@@ -125,15 +45,17 @@ class Chunk(NamedTuple):
     data: bytes
     is_clean: bool = False
     first_line: int = 1
-    whole: Unread | None = None  # set if a worker has sifted it, and left out lines in which nothing could match
-    rows: bytes | None = None  # the records that it has cut, in place of their lines
+    whole: Unread | None = None  # set if a worker has prefiltered it, and left out lines in which nothing could match
+    rows: bytes | None = None  # the records that the worker has cut, in place of their lines
 
     def clean(self) -> Chunk:
+        """This chunk with its lines cleaned."""
         if self.is_clean:
             return self
         return Chunk(cleaned(self.data), True, self.first_line)
 
     def has_bad_bytes(self) -> bool:
+        """Whether its clean lines are not valid UTF-8."""
         if self.data.isascii():
             return False
         return is_damaged(self.clean().data)
@@ -146,21 +68,24 @@ class Chunk(NamedTuple):
         return lines.decode(errors="replace")
 
 
+class Unread(Protocol):
+    """Clean lines that are read only if their bytes are asked for."""
+
+    def __len__(self) -> int:
+        """Their size in the file, before they are cleaned."""
+
+    def __bytes__(self) -> bytes: ...
+
+
 # Runs in a worker, and leaves of a chunk what its reader has use for. None if that is nearly all of it.
 Sift = Callable[[Chunk], Chunk | None]
 
 
-def numbered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    line = 1
-    for chunk in chunks:
-        yield chunk._replace(first_line=line)
-        line += count_lines(chunk.data)
-
-
 class Excerpt:
-    """`text` is the chunk's lines at the byte spans `kept`, or all of them. Positions are indexes into it.
+    """The lines of a chunk that are searched.
 
-    `ruled_out` are patterns that are known not to match anywhere in it.
+    `text` is the lines at the byte spans `kept`, or all of them. Positions are indexes into it. `ruled_out` are
+    patterns that are known not to match anywhere in it.
     """
 
     def __init__(
@@ -186,18 +111,21 @@ class Excerpt:
 
     @cached_property
     def text(self) -> str:
+        """The kept lines, cleaned and decoded."""
         return self.data.decode(errors="replace")
 
     @property
     def has_every_line(self) -> bool:
+        """Whether no line of the chunk was skipped."""
         return self._kept is None
 
     @classmethod
     def of_text(cls, text: str) -> Excerpt:
+        """An excerpt of whole lines that are clean and decoded already."""
         return cls(Chunk(b"", is_clean=True), text=text)
 
     def may_match(self, pattern: Pattern) -> bool:
-        """False if a search would surely find nothing."""
+        """Whether the pattern is worth a search. False if that would surely find nothing."""
         return pattern not in self._ruled_out
 
     def between(self, start: int, end: int) -> str:
@@ -224,7 +152,7 @@ class Excerpt:
         return self.chunk.text(first_byte, last_byte)[excess_before:-excess_after]
 
     def line_numbers(self, positions: Sequence[int]) -> list[int]:
-        """For positions in rising order."""
+        """The document's line number for each position. The positions must rise."""
         # Each count starts at the position before, so that the text is read once.
         previous = [0, *positions]
         lines_since_previous = map(self.text.count, repeat("\n"), previous, positions)
@@ -242,9 +170,11 @@ class Excerpt:
 
     @cached_property
     def has_bad_bytes(self) -> bool:
+        """Whether a kept line has a byte that could not be decoded."""
         return BAD_BYTE in self.text and is_damaged(self.data)
 
     def is_in_damaged_line(self, position: int) -> bool:
+        """Whether the position is in a line that has a bad byte."""
         bounds_passed = bisect_right(self._damaged_line_bounds, position)
         return bounds_passed % 2 == 1
 
@@ -302,11 +232,91 @@ class Range:
         return self.excerpt.between(start, end)
 
 
-# Gathers a stream that must be held whole, up to a size.
+def numbered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """Sets the `first_line` of each chunk, counting from 1."""
+    line = 1
+    for chunk in chunks:
+        yield chunk._replace(first_line=line)
+        line += count_lines(chunk.data)
+
+
+def cleaned(data: bytes) -> bytes:
+    """The lines with LF for their ends, and without escape sequences or UTF-16's byte-order marks."""
+    data = with_line_feeds(data)
+    if b"\xfe" in data:  # no UTF-8 has it, but the mark of an appended part in UTF-16 does
+        data = data.replace(codecs.BOM_UTF16_LE, b"").replace(codecs.BOM_UTF16_BE, b"")
+    if ESCAPE in data:
+        data = fast_pattern(_HIDDEN).sub(b"", data)
+    return data
+
+
+def with_line_feeds(data: bytes) -> bytes:
+    """Makes each CR, CRLF and CRCRLF a line feed."""
+    if b"\r" not in data:
+        return data
+    all_are_crlf = stringzilla.count(data, b"\r") == stringzilla.count(data, b"\r\n")
+    if all_are_crlf:  # the usual case, and faster without a pattern
+        return data.replace(b"\r", b"")
+    return bytes(fast_pattern(_LINE_END).sub(b"\n", data))
+
+
+def without_nuls_and_marks(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Drops NUL and U+FEFF. This comes before lines are cut, since UTF-16 has a NUL within its CRLF."""
+    held = b""  # what may be the start of a mark that ends in the next piece
+    for piece in pieces:
+        data = held + piece
+        held = b""
+        if b"\0" in data:
+            data = data.translate(None, b"\0")
+        if holds(data, codecs.BOM_UTF8):
+            data = data.replace(codecs.BOM_UTF8, b"")
+        if data.endswith(_STARTS_OF_MARK):
+            held = next(filter(data.endswith, _STARTS_OF_MARK))
+        yield data.removesuffix(held)
+    yield held
+
+
+def without_bytes(data: bytes, unwanted: bytes) -> bytes:
+    """The data without any of the bytes in `unwanted`."""
+    if stringzilla.find_first_of(data, unwanted) < 0:  # looking is much faster than copying
+        return data
+    return data.translate(None, unwanted)
+
+
+def count_lines(data: bytes) -> int:
+    """The number of line ends, of any kind."""
+    return int(stringzilla.count(with_line_feeds(data), b"\n"))
+
+
+def is_damaged(data: bytes) -> bool:
+    """Whether the data is not valid UTF-8. A U+FFFD that the document itself holds is a character like any other."""
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return True
+    return False
+
+
+def with_bad_bytes(data: bytes) -> bytes:
+    """Turns each U+FFFD back into a bad byte, or damaged text would pass for sound once it is encoded again."""
+    return data.replace(BAD_BYTE.encode(), b"\xff")
+
+
+@cache
+def fast_pattern(pattern: bytes) -> Any:
+    """Compiles one of WebSed's own patterns with PCRE2, which replaces several times faster than `re`."""
+    import pcre2
+
+    return pcre2.compile(pattern)
+
+
+def holds(data: bytes, rare: bytes) -> bool:
+    """Whether `rare` is in the data. Its first byte should seldom be, since one byte is the fastest thing to find."""
+    return rare[0] in data and bool(stringzilla.contains(data, rare))
 
 
 def gather(pieces: Iterable[bytes], most_bytes: float, too_large: Callable[[], WebSedError]) -> bytes:
-    """Stops reading as soon as the size is passed."""
+    """Joins a stream that must be held whole. Stops reading, and raises, as soon as the size is passed."""
     whole = io.BytesIO()  # joining a list would hold it all twice
     for piece in pieces:
         if whole.tell() + len(piece) > most_bytes:
@@ -316,6 +326,8 @@ def gather(pieces: Iterable[bytes], most_bytes: float, too_large: Callable[[], W
 
 
 def gather_document(pieces: Iterable[bytes], limits: Limits) -> bytes:
+    """Joins a document that must be held whole, up to limits.held_bytes."""
+
     def too_large() -> WebSedError:
         return limits.passed("held_bytes", "the document is too large to hold whole")
 

@@ -1,190 +1,43 @@
-"""Cuts a text into records."""
+"""Cuts a text into records, and searches each record for its fields.
+
+`LineCutter` is for record_line, and `RangeCutter` for record_start and record_end. Both work on all the records of an
+excerpt at once where they can, and leave the loops over them to `map`. A block with no records and no `.in` statement
+does not load this module.
+"""
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress, repeat
 from operator import add, le
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from websed.limits import Budget
-from websed.matching import state_machine as precursors
 from websed.matching.chunks import BAD_BYTE, Excerpt, holds
 from websed.matching.pattern import Pattern
 from websed.matching.state_machine import (
     NEVER,
-    Found,
+    Captures,
+    Context,
     LongValue,
-    MatchLog,
     Observer,
-    Scope,
     Search,
+    SearchScope,
     end_patterns,
+    ends_as_precursor,
     gathered,
     given_for,
+    may_default,
     picks_first,
+    search_starts,
 )
 from websed.matching.statement import Statement, group_column
 
 if TYPE_CHECKING:
     from websed.matching.pattern import Match
     from websed.matching.pcre import BulkMatcher
-# Which match of each context field a record sees.
-#
-# A record sees a statement's latest match that starts before it, unless a precursor has matched again since then.
-# With `case.precursor=suite`:
-#
-#     suite A
-#     case 1
-#     FAILED      sees suite A and case 1
-#     suite B
-#     FAILED      sees suite B, and no case
-#
-# This is worked out for many records at once. Each list below has an item for each record, and is made with `map`
-# where that saves running Python for each.
 
-# Positions before the excerpt's text, in their order.
-_NO_MATCH = -2
-_IN_EARLIER_EXCERPT = -1
-
-Item = TypeVar("Item")
-
-
-class Context:
-    """Reads the logs of the searches whose values fill down into records. Precursors come before their fields."""
-
-    def __init__(self, searches: list[Search]) -> None:
-        self._searches = searches
-        self.statements: list[Statement] = [search.statement for search in searches]
-
-    def open_values(self) -> list[LongValue]:
-        return [value for search in self._searches for value in search.open_values]
-
-    def before(self, positions: Sequence[int]) -> list[Found]:
-        """For each statement, what a record at each position sees."""
-        found = []
-        matched: dict[str, Sequence[object]] = {}
-        for statement, log, numbers in self._visible_matches(positions):
-            columns = [_look_up(column, numbers, None) for column in log.columns]
-            searched = precursors.are_searched(statement, matched, len(positions))
-            if statement.precursors:
-                searched = list(map(any, zip(numbers, searched)))  # what has a match was searched for
-            found.append(Found(columns, precursors.may_default(statement, numbers, searched)))
-            for name in statement.names:
-                matched[name] = precursors.are_precursors(statement, name, numbers, columns)
-        return found
-
-    def end_excerpt(self, size: int) -> None:
-        """Ends an excerpt of `size` characters. Each log keeps only the match that a later record could see."""
-        for _, log, [number] in self._visible_matches([size]):
-            columns = [_look_up(column, [number], None) for column in log.columns]
-            log.clear()
-            if number:
-                log.extend([_IN_EARLIER_EXCERPT], columns)
-
-    def _visible_matches(self, positions: Sequence[int]) -> Iterator[tuple[Statement, MatchLog, list[int]]]:
-        """For each statement, the number in its log of the match that each position sees: from 1, or 0 for none."""
-        # Where each name last got a value or lost it. That clears the fields that follow it, and so theirs in turn.
-        last_changes: dict[str, Sequence[int]] = {}
-        for search in self._searches:
-            statement, log = search.statement, search.log
-            assert log
-            # The count of the matches before a position is also the number of the latest.
-            numbers = list(map(bisect_left, repeat(log.starts), positions))
-            match_starts = _look_up(log.starts, numbers, _NO_MATCH)
-            changes = precursors.search_starts(statement, match_starts, last_changes)
-            if statement.precursors:
-                # A change later than the match is a precursor's, which clears it.
-                numbers = [
-                    number if start == change else 0 for number, start, change in zip(numbers, match_starts, changes)
-                ]
-            for name in statement.names:
-                last_changes[name] = changes
-            yield statement, log, numbers
-
-
-def _look_up(items: Sequence[Item], numbers: Sequence[int], for_none: Item) -> list[Item]:
-    """The item with each number, counting from 1."""
-    numbered = [for_none, *items]
-    return list(map(numbered.__getitem__, numbers))
-
-
-# Searches many whole ranges of one text: the records that end within an excerpt, or the values of a field.
-
-
-def search_ranges(
-    statements: Sequence[Statement],
-    excerpt: Excerpt,
-    starts: Sequence[int],
-    ends: Sequence[int],
-    given: Sequence[Sequence[Match | None]],
-    budget: Budget,
-    observer: Observer | None,
-) -> list[Found]:
-    """What each statement finds in each range. `given` is as for `Scope.feed`, with a match for each range."""
-    if not observer and all(map(_needs_one_match, statements)):
-        return _search_by_statement(statements, excerpt, starts, ends, given, budget)
-
-    scopes = []
-    for row, (start, end) in enumerate(zip(starts, ends)):
-        scope = Scope([Search(statement, budget, observer) for statement in statements])
-        scope.feed(excerpt, start, end, [matches[row] for matches in given])
-        scopes.append(scope)
-    return gathered(scopes)
-
-
-def _needs_one_match(statement: Statement) -> bool:
-    return picks_first(statement) and not statement.is_multi_line
-
-
-def _search_by_statement(
-    statements: Sequence[Statement],
-    excerpt: Excerpt,
-    starts: Sequence[int],
-    ends: Sequence[int],
-    given: Sequence[Sequence[Match | None]],
-    budget: Budget,
-) -> list[Found]:
-    """The fast way: one call finds a statement's first match in every range, so no range needs its own state."""
-    precursor_ends: dict[str, list[int]] = {}
-    found = []
-    for statement in statements:
-        search_starts = precursors.search_starts(statement, starts, precursor_ends)
-        if statement.role == "field":
-            matches = _first_matches(statement.pattern, excerpt, search_starts, ends, budget)
-        else:
-            matches = given_for(statement, given)
-        for name in statement.as_precursor:
-            precursor_ends[name] = precursors.ends_as_precursor(statement, name, matches)
-
-        columns = [group_column(excerpt, matches, field.group) for field in statement.fields]
-        searched: Sequence[object] = [start != NEVER for start in search_starts]
-        found.append(Found(columns, precursors.may_default(statement, matches, searched)))
-    return found
-
-
-def _first_matches(
-    pattern: Pattern, excerpt: Excerpt, starts: Sequence[int], ends: Sequence[int], budget: Budget
-) -> Sequence[Match | None]:
-    if not excerpt.may_match(pattern):
-        return [None] * len(starts)
-
-    # `search_each` takes no range that runs backwards or ends at 0. Ends rise, so only the first can be 0.
-    is_valid = list(map(le, starts, ends))
-    if ends[0] == 0:
-        is_valid[0] = False
-    matches = pattern.search_each(excerpt.text, compress(starts, is_valid), compress(ends, is_valid), budget)
-    if len(matches) == len(ends):
-        return matches
-
-    # Put back a gap for each range that was left out.
-    in_turn = iter(matches)
-    return [next(in_turn) if valid else None for valid in is_valid]
-
-
-# Cuts a text into records.
 
 LEAST_FOR_BULK = 300_000  # bytes, which `regex` matches in the time that it takes to load PCRE2
 
@@ -192,28 +45,31 @@ LEAST_FOR_BULK = 300_000  # bytes, which `regex` matches in the time that it tak
 class Cut:
     """Records that start in one excerpt. Their own fields, or a value of their context, may still be open."""
 
-    def __init__(self, size: int, own: list[Found] | Scope) -> None:
+    def __init__(self, size: int, own: list[Captures] | SearchScope) -> None:
         self.size = size
-        self.own = own  # a Scope for as long as its one record is being read
-        self.context: list[Found] = []
+        self.own = own  # a SearchScope for as long as its one record is being read
+        self.context: list[Captures] = []
         self.lines: list[int] | None = None
         self.waits_for: Sequence[LongValue] = ()
 
     def is_complete(self) -> bool:
-        if isinstance(self.own, Scope) and not all(search.is_settled for search in self.own.searches):
+        """Whether no later text could change the records."""
+        if isinstance(self.own, SearchScope) and not all(search.is_settled for search in self.own.searches):
             return False
         return not any(value.is_open for value in self.waits_for)
 
-    def own_fields(self) -> list[Found]:
-        if isinstance(self.own, Scope):
+    def own_fields(self) -> list[Captures]:
+        """What each of the records' own statements has found."""
+        if isinstance(self.own, SearchScope):
             return gathered([self.own])
         return self.own
 
 
 class Cutter:
-    """`statements` are the record statement, then those that are searched in each record.
+    """The base of the two cutters.
 
-    `numbers` says whether the records' line numbers are wanted.
+    `statements` are the record statement, then those that are searched in each record. `numbers` says whether the
+    records' line numbers are wanted.
     """
 
     def __init__(
@@ -232,10 +88,11 @@ class Cutter:
         self._observer = observer
 
     def patterns(self) -> tuple[list[Pattern], list[Pattern]]:
-        """As for `Scope.patterns`."""
+        """The leading and the following patterns for the prefilter, as `SearchScope.patterns` gives them."""
         return [self._head.pattern], []
 
     def cut(self, excerpt: Excerpt) -> Iterator[Cut]:
+        """Gives the records that start in the excerpt."""
         raise NotImplementedError
 
     @property
@@ -244,13 +101,13 @@ class Cutter:
         return False
 
     def rows(self, excerpt: Excerpt) -> bytes | None:
-        """The excerpt's records, as a `BulkMatcher` gives them."""
+        """The excerpt's records, as a `BulkMatcher` gives them. None if `regex` must find them."""
         raise NotImplementedError
 
     def _search_records(
         self, excerpt: Excerpt, starts: Sequence[int], ends: Sequence[int], *given: Sequence[Match | None]
     ) -> Cut:
-        """For records that both start and end in the excerpt."""
+        """Searches records that both start and end in the excerpt."""
         found = search_ranges(self.statements, excerpt, starts, ends, given, self._budget, self._observer)
         return Cut(len(starts), found)
 
@@ -263,7 +120,7 @@ class Cutter:
 
 
 class LineCutter(Cutter):
-    """For record_line."""
+    """Makes a record of each line that record_line matches. Its `rows` is the one way into PCRE2 (pcre.py)."""
 
     _bytes_seen = 0
 
@@ -308,7 +165,7 @@ class LineCutter(Cutter):
             yield cut
 
     def _cut_without_positions(self, excerpt: Excerpt) -> Cut | None:
-        """The fastest way, which makes no match objects. Not every pattern allows it."""
+        """Cuts in the fastest way, which makes no match objects. None if the pattern does not allow it."""
         rows = excerpt.chunk.rows
         if rows is None:
             rows = self.rows(excerpt)
@@ -320,24 +177,14 @@ class LineCutter(Cutter):
         else:
             return None
         columns = [groups[field.group - 1] for field in self._head.fields]
-        return Cut(size, [Found(columns, [True] * size)])
-
-
-# These two run over every record, so they leave the loop to `map`.
-
-
-def _line_starts(text: str, positions: Sequence[int]) -> list[int]:
-    line_feeds_before = map(text.rfind, repeat("\n"), repeat(0), positions)
-    return list(map(add, line_feeds_before, repeat(1)))
-
-
-def _line_ends(text: str, positions: Sequence[int]) -> list[int]:
-    line_feeds_after = map(text.index, repeat("\n"), positions)
-    return list(map(add, line_feeds_after, repeat(1)))
+        return Cut(size, [Captures(columns, [True] * size)])
 
 
 class RangeCutter(Cutter):
-    """For record_start and record_end. An excerpt's last record stays open, and is fed the excerpts that follow."""
+    """Makes a record from each match of record_start, up to record_end or the next start.
+
+    An excerpt's last record stays open, and is fed the excerpts that follow.
+    """
 
     _last_record: Cut | None = None
     _unfed_head: Match | None = None  # the match that started it, until the record is first fed
@@ -351,7 +198,7 @@ class RangeCutter(Cutter):
 
     def patterns(self) -> tuple[list[Pattern], list[Pattern]]:
         leading = [self._head.pattern]
-        if self._last_record and isinstance(self._last_record.own, Scope):
+        if self._last_record and isinstance(self._last_record.own, SearchScope):
             leading_in_record, _ = self._last_record.own.patterns()
             leading += leading_in_record
         following = [statement.pattern for statement in self.statements[1:]]
@@ -388,16 +235,18 @@ class RangeCutter(Cutter):
         return cut
 
     def _start_record(self, excerpt: Excerpt, head: Match) -> Cut:
+        """Opens a record whose end is not known yet."""
         searches = [Search(statement, self._budget, self._observer) for statement in self.statements]
-        cut = Cut(1, Scope(searches))
+        cut = Cut(1, SearchScope(searches))
         self._add_context(cut, excerpt, [head.start()], [head.start()])
         self._last_record = cut
         self._unfed_head = head
         return cut
 
     def _feed_last_record(self, excerpt: Excerpt, end: int, is_its_end: bool) -> None:
+        """Searches the open record up to `end`, and closes it if it ends there or sooner."""
         cut = self._last_record
-        if cut is None or not isinstance(cut.own, Scope):  # there is none yet, or it has ended
+        if cut is None or not isinstance(cut.own, SearchScope):  # there is none yet, or it has ended
             return
         head = self._unfed_head
         self._unfed_head = None
@@ -414,8 +263,91 @@ class RangeCutter(Cutter):
             cut.own = cut.own_fields()
 
 
+def search_ranges(
+    statements: Sequence[Statement],
+    excerpt: Excerpt,
+    starts: Sequence[int],
+    ends: Sequence[int],
+    given: Sequence[Sequence[Match | None]],
+    budget: Budget,
+    observer: Observer | None,
+) -> list[Captures]:
+    """What each statement finds in each of many whole ranges of one text: records, or the values of a field.
+
+    `given` is as for `SearchScope.feed`, with a match for each range.
+    """
+    if not observer and all(map(_needs_one_match, statements)):
+        return _search_by_statement(statements, excerpt, starts, ends, given, budget)
+
+    scopes = []
+    for row, (start, end) in enumerate(zip(starts, ends)):
+        scope = SearchScope([Search(statement, budget, observer) for statement in statements])
+        scope.feed(excerpt, start, end, [matches[row] for matches in given])
+        scopes.append(scope)
+    return gathered(scopes)
+
+
+def _needs_one_match(statement: Statement) -> bool:
+    return picks_first(statement) and not statement.is_multi_line
+
+
+def _search_by_statement(
+    statements: Sequence[Statement],
+    excerpt: Excerpt,
+    starts: Sequence[int],
+    ends: Sequence[int],
+    given: Sequence[Sequence[Match | None]],
+    budget: Budget,
+) -> list[Captures]:
+    """Finds each statement's first match in every range with one call, so no range needs its own state."""
+    precursor_ends: dict[str, list[int]] = {}
+    found = []
+    for statement in statements:
+        own_starts = search_starts(statement, starts, precursor_ends)
+        if statement.role == "field":
+            matches = _first_matches(statement.pattern, excerpt, own_starts, ends, budget)
+        else:
+            matches = given_for(statement, given)
+        for name in statement.as_precursor:
+            precursor_ends[name] = ends_as_precursor(statement, name, matches)
+
+        columns = [group_column(excerpt, matches, field.group) for field in statement.fields]
+        searched: Sequence[object] = [start != NEVER for start in own_starts]
+        found.append(Captures(columns, may_default(statement, matches, searched)))
+    return found
+
+
+def _first_matches(
+    pattern: Pattern, excerpt: Excerpt, starts: Sequence[int], ends: Sequence[int], budget: Budget
+) -> Sequence[Match | None]:
+    if not excerpt.may_match(pattern):
+        return [None] * len(starts)
+
+    # `search_each` takes no range that runs backwards or ends at 0. Ends rise, so only the first can be 0.
+    is_valid = list(map(le, starts, ends))
+    if ends[0] == 0:
+        is_valid[0] = False
+    matches = pattern.search_each(excerpt.text, compress(starts, is_valid), compress(ends, is_valid), budget)
+    if len(matches) == len(ends):
+        return matches
+
+    # Put back a gap for each range that was left out.
+    in_turn = iter(matches)
+    return [next(in_turn) if valid else None for valid in is_valid]
+
+
+def _line_starts(text: str, positions: Sequence[int]) -> list[int]:
+    line_feeds_before = map(text.rfind, repeat("\n"), repeat(0), positions)
+    return list(map(add, line_feeds_before, repeat(1)))
+
+
+def _line_ends(text: str, positions: Sequence[int]) -> list[int]:
+    line_feeds_after = map(text.index, repeat("\n"), positions)
+    return list(map(add, line_feeds_after, repeat(1)))
+
+
 def _end_of_record(end_match: Match | None, latest: int) -> int:
-    """A record ends after its match of record_end: with the line feed, if the match reaches that far."""
+    """Where a record ends: after its match of record_end, with the line feed if the match reaches that far."""
     if not end_match:
         return latest
     end = end_match.end()

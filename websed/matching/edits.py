@@ -1,4 +1,8 @@
-"""The directives that work on the stream of lines: @sub, @require, @from and @to."""
+"""The directives that edit or test the stream of lines before any statement sees it: @sub, @require, @from and @to.
+
+Each takes chunks and gives chunks. `whole_text` and `chunks_of` go from chunks to one text and back, for the views that
+need a document whole.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from websed.errors import Miss, quoted
 from websed.limits import Budget
-from websed.matching.chunks import BAD_BYTE, CHUNK_START, Chunk, Excerpt, is_damaged, with_bad_bytes
+from websed.matching.chunks import BAD_BYTE, CHUNK_START, Chunk, Excerpt, gather_document, is_damaged, with_bad_bytes
 from websed.matching.pattern import Pattern
 from websed.matching.prefilter import Prefilter
 
@@ -15,38 +19,8 @@ CHUNK_CHARACTERS = 256 * 1024
 _MOST_ROOM = 1 << 40  # stands in for a limit that is infinite
 
 
-def whole_text(chunks: Iterable[Chunk], budget: Budget) -> str:
-    return whole_text_and_damage(chunks, budget)[0]
-
-
-def whole_text_and_damage(chunks: Iterable[Chunk], budget: Budget) -> tuple[str, bool]:
-    """The text, and whether it had bad bytes."""
-    from websed.matching.chunks import gather_document
-
-    cleaned = (chunk.clean().data for chunk in chunks)
-    data = gather_document(cleaned, budget.limits)
-    text = data.decode(errors="replace")
-    return text, BAD_BYTE in text and is_damaged(data)
-
-
-def chunks_of(text: str, first_line: int = 1, had_bad_bytes: bool = True) -> Iterator[Chunk]:
-    """Clean text as chunks again. Each U+FFFD in it becomes a bad byte, unless its source is known to have had none."""
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start + CHUNK_CHARACTERS) + 1
-        if not end:
-            end = len(text)
-        lines = text[start:end]
-        if not lines.endswith("\n"):
-            lines += "\n"
-        data = lines.encode(errors="replace")
-        yield Chunk(with_bad_bytes(data) if had_bad_bytes and BAD_BYTE in lines else data, True, first_line)
-        start = end
-        if start < len(text):  # counting takes time, and most texts are one chunk
-            first_line += lines.count("\n")
-
-
 def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, budget: Budget) -> Iterator[Chunk]:
+    """Applies @sub to the chunks. A pattern that starts with (?s) sees the whole document at once."""
     if pattern.rewrites_across_lines:
         text, had_bad_bytes = whole_text_and_damage(chunks, budget)
         yield from chunks_of(rewritten(text, pattern, replacement, budget), 1, had_bad_bytes)
@@ -62,7 +36,7 @@ def substituted(chunks: Iterable[Chunk], pattern: Pattern, replacement: str, bud
 
 
 def rewritten(text: str, pattern: Pattern, replacement: str, budget: Budget) -> str:
-    """Refuses a result that would be too large before it is built."""
+    """The text with each match replaced. A result that would be too large is refused before it is built."""
     limits = budget.limits
     too_large = "@sub makes the text too large"
     room = limits.held_bytes
@@ -91,13 +65,14 @@ class Requirements:
         self._prefilter = Prefilter()
 
     def watch(self, chunk: Chunk) -> Chunk:
+        """Notes which patterns match in the chunk, and passes it on."""
         if self.unmet:
             text = self._prefilter.excerpt(chunk, self.unmet).text
             self.unmet = [each for each in self.unmet if not each.search(text, 0, len(text), self._budget)]
         return chunk
 
     def enforce(self, watched: Iterator[Chunk]) -> None:
-        """Reads on for as long as a pattern has not matched."""
+        """Reads on for as long as a pattern has not matched, and raises Miss if one never does."""
         while self.unmet and next(watched, None) is not None:
             pass
         if self.unmet:
@@ -108,6 +83,7 @@ class Requirements:
 
 
 def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> Iterator[Chunk]:
+    """Applies @from: the text from the first match on. Raises Miss if there is none."""
     prefilter = Prefilter()
     for chunk in chunks:
         excerpt = prefilter.excerpt(chunk, [pattern])
@@ -121,7 +97,10 @@ def starting_at(chunks: Iterator[Chunk], pattern: Pattern, budget: Budget) -> It
 
 
 def ending_before(chunks: Iterable[Chunk], pattern: Pattern, after_from: bool, budget: Budget) -> Iterator[Chunk]:
-    """With `after_from`, a match at the very start is the one of @from, and ends nothing."""
+    """Applies @to: the text before the first match.
+
+    With `after_from`, a match at the very start is that of @from, and ends nothing.
+    """
     prefilter = Prefilter()
     for chunk in chunks:
         if after_from:
@@ -135,3 +114,33 @@ def ending_before(chunks: Iterable[Chunk], pattern: Pattern, after_from: bool, b
             return
         after_from = False
         yield chunk
+
+
+def whole_text(chunks: Iterable[Chunk], budget: Budget) -> str:
+    """The chunks as one clean text."""
+    return whole_text_and_damage(chunks, budget)[0]
+
+
+def whole_text_and_damage(chunks: Iterable[Chunk], budget: Budget) -> tuple[str, bool]:
+    """The chunks as one clean text, and whether it had bad bytes."""
+    cleaned = (chunk.clean().data for chunk in chunks)
+    data = gather_document(cleaned, budget.limits)
+    text = data.decode(errors="replace")
+    return text, BAD_BYTE in text and is_damaged(data)
+
+
+def chunks_of(text: str, first_line: int = 1, had_bad_bytes: bool = True) -> Iterator[Chunk]:
+    """Clean text as chunks again. Each U+FFFD in it becomes a bad byte, unless its source is known to have had none."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + CHUNK_CHARACTERS) + 1
+        if not end:
+            end = len(text)
+        lines = text[start:end]
+        if not lines.endswith("\n"):
+            lines += "\n"
+        data = lines.encode(errors="replace")
+        yield Chunk(with_bad_bytes(data) if had_bad_bytes and BAD_BYTE in lines else data, True, first_line)
+        start = end
+        if start < len(text):  # counting takes time, and most texts are one chunk
+            first_line += lines.count("\n")

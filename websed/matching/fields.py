@@ -1,4 +1,7 @@
-"""Turns what statements found into the values of fields: as, default, sums, and the `.in` statements."""
+"""Turns what statements found into the values of fields: as, default, sums, and the `.in` statements.
+
+`FieldReader` makes the values. `Slips` then checks them for a common mistake, a field's name that was meant as text.
+"""
 
 from __future__ import annotations
 
@@ -12,15 +15,23 @@ from websed.limits import Limits
 from websed.matching.chunks import BAD_BYTE, Excerpt
 from websed.matching.markup import is_all_tags, shown_text
 from websed.matching.pattern import Pattern
-from websed.matching.state_machine import Found, LongValue, Observer, present
+from websed.matching.state_machine import Captures, LongValue, Observer, present
 from websed.matching.statement import Field, Groups, SearchPlan, Statement, Suspect
 from websed.records.batch import UNLISTED, Batch, failure_column
 from websed.records.environment import Environment
 from websed.records.values import Column, Html, Value, joined, number, present_values, shown
 
+_TWIN = UNLISTED + "="  # before a field's name, that of its twin
+
+# A pattern with no words of its own to go by: one group or repeated class, and at most a unit or an anchor after it.
+_IN_GROUP = r"\\.|\[(?:\\.|[^]\\])*+\]|[^()\\]"
+_GROUP = rf"\((?!\?(?!P?<\w|:))(?:{_IN_GROUP}|\((?:{_IN_GROUP})*+\))*+\)"
+_REPEATED_CLASS = r"(?:\\[wdS]|\[[^]]*+\])[+*]"
+_BARE_VALUE = rf"(?:{_GROUP}|{_REPEATED_CLASS})(?:\$|\\b|(?P<unit>[\w%,;]{{1,3}}\$?))?"
+
 
 class FieldReader:
-    """Reads the fields of one document."""
+    """Makes the columns of one document's fields, and notes which of them had bad bytes or only tags."""
 
     def __init__(
         self, is_markup: bool, view_fields: Sequence[Field], environment: Environment, observer: Observer | None
@@ -35,8 +46,9 @@ class FieldReader:
         self._markup_fields = {field.name for field in view_fields if field.form != "text"}
 
     def columns(
-        self, statements: Iterable[Statement], found: Iterable[Found], has_bad_bytes: bool
+        self, statements: Iterable[Statement], found: Iterable[Captures], has_bad_bytes: bool
     ) -> dict[str, Column]:
+        """A column for each field of the statements, from what each found."""
         columns: dict[str, Column] = {}
         for statement, (found_columns, was_looked_for) in zip(statements, found):
             for field, column in zip(statement.fields, found_columns):
@@ -57,6 +69,7 @@ class FieldReader:
         return columns
 
     def _texts(self, statement: Statement, field: Field, column: Column, has_bad_bytes: bool) -> Column:
+        """The field's values as text: long values joined, and markup read as a browser shows it."""
         if field.end_pattern:
             column = _each(LongValue.text, column, statement)
         # A value that spans lines takes in some that the prefilter skipped, and that nobody has looked at.
@@ -89,7 +102,10 @@ class FieldReader:
         return self._is_markup
 
     def _sums(self, field: Field, column: Column, may_default: Sequence[object]) -> dict[str, Column]:
-        """A value that is no number fails the block only where its sum is needed, so the error is kept beside it."""
+        """The columns for pick=sum.
+
+        A value that is no number fails the block only where its sum is needed, so the error is kept beside it.
+        """
         sums: Column = [None] * len(column)
         failures: Column = [None] * len(column)
         for row, values in enumerate(column):
@@ -122,6 +138,7 @@ class FieldReader:
         return batch.plus(defaulted)
 
     def with_derived(self, batch: Batch, groups: Groups) -> Batch:
+        """The batch with the fields of its `.in` statements added."""
         for statements in groups:
             batch = batch.plus(self._derived(statements, batch))
         return batch
@@ -148,6 +165,59 @@ class FieldReader:
         if len(distinct) == batch.size:
             return columns
         return {name: list(map(dict(zip(distinct, column)).get, searched)) for name, column in columns.items()}
+
+
+class Slips:
+    r"""Catches `RESULT=(\w+)` where `RESULT=` was meant as text to find, and not as the name of a field.
+
+    Such a statement gets a twin, which does look for the name. Both are searched alike, in the same document or record.
+    Where the twin finds another value, the field's own is a bad value.
+    """
+
+    def __init__(self, plan: SearchPlan, limits: Limits) -> None:
+        self._twins: dict[int, Statement] = {}  # by the id of the statement
+        self._statements: dict[str, Statement] = {}  # by the name that may be a slip
+        for statement in (*_needed_context(plan), *plan.record):
+            field = _named_field(statement)
+            if field and (bare := re.fullmatch(_BARE_VALUE, statement.pattern.text)):
+                self._twins[id(statement)] = _twin(statement, field, bool(bare["unit"]), limits)
+                self._statements[field.name] = statement
+
+    def with_twins(self, plan: SearchPlan) -> SearchPlan:
+        """The plan, or a part of it, with the twins added.
+
+        It waits for those of its context, since the name may come in any line.
+        """
+        if not self._twins:
+            return plan
+        return plan._replace(
+            context=(*plan.context, *self._twins_of(plan.context)),
+            awaited=(*plan.awaited, *self._twins_of(_needed_context(plan))),
+            filled_down=(*plan.filled_down, *self._twins_of(plan.filled_down)),
+            record=(*plan.record, *self._twins_of(plan.record)),
+        )
+
+    def _twins_of(self, statements: Iterable[Statement]) -> list[Statement]:
+        return [self._twins[id(statement)] for statement in statements if id(statement) in self._twins]
+
+    def checked(self, batch: Batch) -> Batch:
+        """The batch without the twins' columns, and with a failure wherever one found another value."""
+        twins = {name: _TWIN + name for name in self._statements if _TWIN + name in batch.columns}
+        if not twins:
+            return batch
+        failures = {}
+        for name, twin in twins.items():
+            statement = self._statements[name]
+            pairs = list(zip(batch.column(name), batch.columns[twin]))
+            if any(_differ(statement, *pair) for pair in pairs):
+                column = [_miss(statement, name, *pair) if _differ(statement, *pair) else None for pair in pairs]
+                failures[failure_column(name)] = column
+        return batch.plus(failures).without(frozenset([*twins.values(), *map(failure_column, twins.values())]))
+
+    def names_in_context(self, plan: SearchPlan) -> list[str]:
+        """The names that may be slips, in the context that the plan needs."""
+        needed = set(map(id, _needed_context(plan)))
+        return [name for name, statement in self._statements.items() if id(statement) in needed]
 
 
 def _with_default(default: Value, column: Column, may_default: Sequence[object]) -> Column:
@@ -179,66 +249,6 @@ def _each(change: Callable[[Value], Value], column: Column, statement: Statement
     return list(map(changed.get, column))
 
 
-# Catches `RESULT=(\w+)` where `RESULT=` was meant as text to find, and not as the name of a field.
-#
-# Such a statement gets a twin, which does look for the name. Both are searched alike, in the same document or record.
-# Where the twin finds another value, the field's own is a bad value.
-
-_TWIN = UNLISTED + "="  # before a field's name, that of its twin
-
-# A pattern with no words of its own to go by: one group or repeated class, and at most a unit or an anchor after it.
-_IN_GROUP = r"\\.|\[(?:\\.|[^]\\])*+\]|[^()\\]"
-_GROUP = rf"\((?!\?(?!P?<\w|:))(?:{_IN_GROUP}|\((?:{_IN_GROUP})*+\))*+\)"
-_REPEATED_CLASS = r"(?:\\[wdS]|\[[^]]*+\])[+*]"
-_BARE_VALUE = rf"(?:{_GROUP}|{_REPEATED_CLASS})(?:\$|\\b|(?P<unit>[\w%,;]{{1,3}}\$?))?"
-
-
-class Slips:
-    """The twins of one plan's statements."""
-
-    def __init__(self, plan: SearchPlan, limits: Limits) -> None:
-        self._twins: dict[int, Statement] = {}  # by the id of the statement
-        self._statements: dict[str, Statement] = {}  # by the name that may be a slip
-        for statement in (*_needed_context(plan), *plan.record):
-            field = _named_field(statement)
-            if field and (bare := re.fullmatch(_BARE_VALUE, statement.pattern.text)):
-                self._twins[id(statement)] = _twin(statement, field, bool(bare["unit"]), limits)
-                self._statements[field.name] = statement
-
-    def with_twins(self, plan: SearchPlan) -> SearchPlan:
-        """That plan, or a part of it. It waits for the twins of its context, since the name may come in any line."""
-        if not self._twins:
-            return plan
-        return plan._replace(
-            context=(*plan.context, *self._twins_of(plan.context)),
-            awaited=(*plan.awaited, *self._twins_of(_needed_context(plan))),
-            filled_down=(*plan.filled_down, *self._twins_of(plan.filled_down)),
-            record=(*plan.record, *self._twins_of(plan.record)),
-        )
-
-    def _twins_of(self, statements: Iterable[Statement]) -> list[Statement]:
-        return [self._twins[id(statement)] for statement in statements if id(statement) in self._twins]
-
-    def checked(self, batch: Batch) -> Batch:
-        """Without the twins' columns, and with a failure wherever one found another value."""
-        twins = {name: _TWIN + name for name in self._statements if _TWIN + name in batch.columns}
-        if not twins:
-            return batch
-        failures = {}
-        for name, twin in twins.items():
-            statement = self._statements[name]
-            pairs = list(zip(batch.column(name), batch.columns[twin]))
-            if any(_differ(statement, *pair) for pair in pairs):
-                column = [_miss(statement, name, *pair) if _differ(statement, *pair) else None for pair in pairs]
-                failures[failure_column(name)] = column
-        return batch.plus(failures).without(frozenset([*twins.values(), *map(failure_column, twins.values())]))
-
-    def names_in_context(self, plan: SearchPlan) -> list[str]:
-        """The names that may be slips, in the context that the plan needs."""
-        needed = set(map(id, _needed_context(plan)))
-        return [name for name, statement in self._statements.items() if id(statement) in needed]
-
-
 def _needed_context(plan: SearchPlan) -> list[Statement]:
     needed = set(map(id, (*plan.awaited, *plan.filled_down, *plan.constant)))
     return [statement for statement in plan.context if id(statement) in needed]
@@ -255,6 +265,7 @@ def _named_field(statement: Statement) -> Field | None:
 
 
 def _twin(statement: Statement, field: Field, has_unit: bool, limits: Limits) -> Statement:
+    """A statement like this one, which looks for the field's name and `=` before the value."""
     whole_name = rf"(?<!\w)(?<!\w-){re.escape(field.name)}=(?!=)"
     value = rf"""["' ]*?\K{statement.pattern.text}"""
     if not has_unit:  # a value that the pattern would not take is another value too
@@ -265,6 +276,7 @@ def _twin(statement: Statement, field: Field, has_unit: bool, limits: Limits) ->
 
 
 def _differ(statement: Statement, found: Value, meant: Value) -> bool:
+    """Whether a statement and its twin found values that disagree."""
     if found is None or meant is None:
         return False
     if statement.pick == "count" and not (found and meant):

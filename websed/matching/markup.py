@@ -1,4 +1,4 @@
-"""Reads a fragment of HTML or XML as a browser shows it."""
+"""Helpers for text that holds markup: what a browser shows of it, what XML cannot hold, and Markdown's code fence."""
 
 from __future__ import annotations
 
@@ -24,8 +24,29 @@ _LAYOUT_ATTRIBUTE = r"""
 _PLAIN_TAG = rf"(?ix) < (?P<closes>/)? (?P<name>[a-z][\w:.-]*+) (?:{_LAYOUT_ATTRIBUTE})*+ \s*+ (?P<alone>/)? >"
 
 
+def shown_text(fragment: str) -> str:
+    """The text that a browser shows for a fragment of HTML or XML, without tags and with entities decoded."""
+    if "<" in fragment:
+        fragment = re.sub(_MARKUP, _replacement, fragment)
+    if "&" in fragment:
+        import html
+
+        # No character has so long a number, and Python refuses to read a very long one.
+        fragment = html.unescape(re.sub(r"&#\d{100,};?", "\ufffd", fragment))
+    return fragment.replace("\xa0", " ").strip()
+
+
+def _replacement(markup: re.Match[str]) -> str:
+    """What a tag, comment, script or CDATA section shows."""
+    if markup["break"]:
+        return "\n"
+    if markup["cdata"]:
+        return markup["cdata"].replace("&", "&amp;")  # it has no entities, and must survive their decoding
+    return ""
+
+
 def is_all_tags(fragment: str) -> bool:
-    """For a fragment that shows no text: whether it has markup besides whole elements that are really empty."""
+    """Whether a fragment that shows no text has markup besides whole elements that are really empty."""
     if "<" not in fragment:
         return False
     left_open = 0
@@ -40,25 +61,6 @@ def is_all_tags(fragment: str) -> bool:
     return left_open != 0 or "<" in rest or bool(shown_text(rest))
 
 
-def shown_text(fragment: str) -> str:
-    if "<" in fragment:
-        fragment = re.sub(_MARKUP, _replacement, fragment)
-    if "&" in fragment:
-        import html
-
-        # No character has so long a number, and Python refuses to read a very long one.
-        fragment = html.unescape(re.sub(r"&#\d{100,};?", "\ufffd", fragment))
-    return fragment.replace("\xa0", " ").strip()
-
-
-def _replacement(markup: re.Match[str]) -> str:
-    if markup["break"]:
-        return "\n"
-    if markup["cdata"]:
-        return markup["cdata"].replace("&", "&amp;")  # it has no entities, and must survive their decoding
-    return ""
-
-
 def without_forbidden(text: str) -> str:
-    """What XML has no way to write becomes U+FFFD."""
+    """Replaces with U+FFFD each character that XML has no way to write."""
     return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", "\ufffd", text)

@@ -1,17 +1,19 @@
-"""What the parse tree of a pattern tells: its compiled size, and text that every match must hold.
+"""Reads the parse tree of a pattern, for its compiled size and the literals that every match must hold.
 
-The tree is private to `regex`, so only this file reads it, and a change there costs speed and never a match.
-A node that is not known here promises nothing. If a name has gone or a signature has changed, `Outline` answers.
+A literal is a row of bytes. It may have a small class in any place, so that `(?i)ok` and `[0-9]{4}` have one too. The
+prefilter keeps only the lines that hold one.
+
+The tree is private to `regex`, so only this file reads it, and a change there costs speed and never a match. A node
+that is not known here promises nothing. If a name has gone or a signature has changed, `Outline` answers.
 """
 
 from __future__ import annotations
 
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 import regex
 
-from websed.matching.literals import LONGEST_LITERAL, Alternation, Alternatives, ByteClass, Part, required_literals
 from websed.matching.syntax import Outline
 
 core: Any
@@ -20,7 +22,10 @@ try:
 except ImportError:
     core = None  # every use then fails as a missing name does
 
-LARGEST_CLASS = 40
+LARGEST_CLASS = 40  # bytes; a larger class is too common to look for
+LONGEST_LITERAL = 16
+MOST_ALTERNATIVES = 12
+_PREFIX_BYTES = 4  # how much of the literal before an alternation is put in front of each branch
 
 # The non-ASCII characters that match an ASCII letter when case is ignored.
 CASE_TWINS = {"k": "\u212a", "s": "\u017f", "i": "\u0130\u0131"}
@@ -33,36 +38,59 @@ _CLEANED_BYTES = frozenset(b"\n\r\x1b")
 _PATTERN_ERRORS = (regex.error, RecursionError)
 
 
+class ByteClass(NamedTuple):
+    """One character of a match: a byte among `members`, or a character that starts with one of `non_ascii`."""
+
+    members: frozenset[int]
+    non_ascii: tuple[bytes, ...] = ()
+
+
+Literal = tuple[ByteClass, ...]
+Alternatives = tuple[Literal, ...]  # every match holds at least one of these
+
+
+class Alternation(NamedTuple):
+    """A choice of branches, as in `a|b`."""
+
+    branches: list[list[Part]]
+
+
+# A pattern is flattened into parts that follow one another. None stands for text about which nothing is known.
+Part = ByteClass | Alternation | None
+
+
 def outline_of(pattern: str) -> Outline:
-    """The best that can be told of a pattern. May raise `regex.error` if the pattern is wrong."""
+    """The parse tree of a pattern, or else its plain outline. May raise `regex.error` if the pattern is wrong."""
     try:
-        return Tree(pattern)
+        return ParseTree(pattern)
     except _PATTERN_ERRORS:
         raise
     except Exception:
         return Outline(pattern)
 
 
-class Tree(Outline):
-    """Exact answers, in place of the cautious ones."""
+def required_literals(outline: Outline) -> list[Alternatives]:
+    """The literals that a line must hold for the pattern to match in it. The list is empty if none is known."""
+    if not isinstance(outline, ParseTree) or outline.flags & regex.LOCALE:  # a locale changes case and classes
+        return []
+    try:
+        return _literals_of(_parts(outline.root))
+    except Exception:  # the library has changed
+        return []
+
+
+class ParseTree(Outline):
+    """An outline with exact answers, in place of the cautious ones."""
 
     def __init__(self, pattern: str) -> None:
         super().__init__(pattern)
-        self._root, self._info = _parse(pattern)
-        self.size = _size(self._root)
+        self.root, self._info = _parse(pattern)
+        self.size = _size(self.root)
         self.flags = self._info.flags
         self.may_recurse = bool(self._info.group_calls)
         # \K drops what was taken before it.
-        self.may_be_empty = r"\K" in pattern or not _consumes(self._root)
-        self.starts_line = _starts_line(self._root)
-
-    def required_literals(self) -> list[Alternatives]:
-        if self.flags & regex.LOCALE:  # case and classes then depend on the machine
-            return []
-        try:
-            return required_literals(_parts(self._root))
-        except Exception:
-            return super().required_literals()
+        self.may_be_empty = r"\K" in pattern or not _consumes(self.root)
+        self.starts_line = _starts_line(self.root)
 
     def end_of_set(self, start: int) -> int | None:
         after_bracket = start + 1
@@ -100,7 +128,7 @@ def _kind(node: Any) -> str:
 
 
 def _children(node: Any) -> list[Any]:
-    """Found by type and not by name, so that the size of an unknown node is still right."""
+    """The nodes under a node. They are found by type and not by name, so an unknown node's size is still right."""
     held = []
     for value in vars(node).values():
         if isinstance(value, list):
@@ -111,6 +139,7 @@ def _children(node: Any) -> list[Any]:
 
 
 def _size(node: Any) -> int:
+    """The number of nodes once counted repeats are written out."""
     copies = 1
     if isinstance(node, core.GreedyRepeat):  # the base of lazy and possessive repeats too
         copies = node.min_count
@@ -179,7 +208,7 @@ def _parts_of_repeat(node: Any) -> list[Part]:
 
 
 def _byte_class(node: Any) -> ByteClass | None:
-    """For a node that matches one character, out of few enough to be worth looking for."""
+    """The bytes that a node for one character matches. None unless they are few enough to be worth looking for."""
     exact = _case_exact_class(node)
     if exact is None:
         return None
@@ -196,6 +225,7 @@ def _byte_class(node: Any) -> ByteClass | None:
 
 
 def _case_exact_class(node: Any) -> ByteClass | None:
+    """As `_byte_class`, of any size, and as if case were not ignored."""
     kind = _kind(node)
     if not getattr(node, "positive", False):  # negated, or not a character at all
         return None
@@ -220,3 +250,50 @@ def _union(nodes: list[Any]) -> ByteClass | None:
         members |= byte_class.members
         non_ascii += byte_class.non_ascii
     return ByteClass(frozenset(members), tuple(non_ascii))
+
+
+def _literals_of(parts: list[Part]) -> list[Alternatives]:
+    """The literals that the parts require.
+
+    Every match meets each item of the result, so any one of them will do to find the lines.
+    """
+    required: list[Alternatives] = []
+    adjacent: list[ByteClass] = []
+    for part in [*parts, None]:  # the None ends the last literal
+        if isinstance(part, ByteClass):
+            adjacent.append(part)
+            continue
+        if adjacent:
+            literal = tuple(adjacent[:LONGEST_LITERAL])
+            required.append((literal,))
+        if isinstance(part, Alternation):
+            alternatives = _of_alternation(part, prefix=adjacent[-_PREFIX_BYTES:])
+            if alternatives:
+                required.append(alternatives)
+        adjacent = []
+    return required
+
+
+def _of_alternation(alternation: Alternation, prefix: list[ByteClass]) -> Alternatives | None:
+    """The best literals of each branch. None if there are too many, or a branch could match without any."""
+    literals: list[Literal] = []
+    for branch in alternation.branches:
+        required = _literals_of([*prefix, *branch])
+        if not required:
+            return None
+        literals += max(required, key=_rarity)
+    distinct = tuple(dict.fromkeys(literals))
+    if len(distinct) > MOST_ALTERNATIVES:
+        return None
+    return distinct
+
+
+def _rarity(alternatives: Alternatives) -> float:
+    """Guesses how rare the literals are: long ones of small classes are rare, and few are rarer than many."""
+    commonest = min(map(_weighted_length, alternatives))
+    return float(commonest / len(alternatives) ** 0.5)
+
+
+def _weighted_length(literal: Literal) -> float:
+    """The length of a literal, in which an exact byte counts as 1, and a digit as a half."""
+    return float(sum(len(byte_class.members) ** -0.3 for byte_class in literal))

@@ -1,4 +1,8 @@
-"""A compiled pattern that matches within lines, over a text of many, in bounded time."""
+"""An author's regular expression, compiled to match within lines over a text of many, in bounded time.
+
+`Pattern` is all that the rest of WebSed sees of the `regex` library. syntax.py rewrites the pattern so that no match
+leaves its line, and parse_tree.py tells its size and the literals that it needs.
+"""
 
 from __future__ import annotations
 
@@ -12,118 +16,23 @@ import regex
 
 from websed.errors import WebSedError, WrongBlock, quoted
 from websed.limits import Budget, Limits
-from websed.matching.literals import Alternatives
-from websed.matching.parse_tree import outline_of
-from websed.matching.syntax import NOT_PAST_LAST_LINE, Outline, confined, flags_named, tokens
+from websed.matching.parse_tree import Alternatives, outline_of, required_literals
+from websed.matching.syntax import NOT_PAST_LAST_LINE, confined, refuse_unconfined
 
 if TYPE_CHECKING:
     from websed.matching.pcre import BulkMatcher
 
     Match = regex.Match[str]
-# The compiled forms of one pattern. Each is made on first use.
+
 
 # A last alternative, which moves the search on to the next line.
 _OR_SKIP_LINE = r"|.*+\n?(*SKIP)(*FAIL)"
 # An s among the flags that start a pattern, written together or apart.
 _LEADING_DOT_ALL = r"(?:\(\?[\w-]+\)\s*)*\(\?\w*s[\w-]*\)"
 
-
-class Forms:
-    def __init__(self, text: str) -> None:
-        self.text = text
-        self.outline = outline_of(text)
-        # Groups in a lookaround may overlap, and so hold far more text than the document does.
-        self.may_overlap = "(?=" in text or "(?<=" in text
-
-    @cached_property
-    def required_literals(self) -> list[Alternatives]:
-        return self.outline.required_literals()
-
-    @cached_property
-    def in_line(self) -> regex.Pattern[str]:
-        if self.outline.may_be_empty:
-            return self._compile(ending=NOT_PAST_LAST_LINE)
-        return self._compile(ending="")
-
-    @cached_property
-    def through_line_end(self) -> regex.Pattern[str] | None:
-        """Takes the rest of its line too, so that a scan finds one match a line."""
-        if not self._can_be_extended:
-            return None
-        return self._compile(ending=r".*\n")
-
-    @cached_property
-    def sets_dot_all(self) -> bool:
-        return re.match(_LEADING_DOT_ALL, self.text) is not None
-
-    @cached_property
-    def across_lines(self) -> regex.Pattern[str]:
-        return regex.compile(self.text, regex.MULTILINE, cache_pattern=False)
-
-    @property
-    def _can_be_extended(self) -> bool:
-        """Whether more can be put after the pattern without changing what it finds."""
-        return not self.outline.may_recurse
-
-    def _compile(self, ending: str) -> regex.Pattern[str]:
-        text = confined(self.outline) + ending
-        if self.outline.starts_line and self._can_be_extended:
-            # Else the engine would try the ^ at every character of a line that it has failed on.
-            text += _OR_SKIP_LINE
-        # Inside the group that confines it, a leading (?a) would no longer hold for the whole pattern.
-        flags = self.outline.flags & (regex.ASCII | regex.LOCALE)
-        return regex.compile(text, flags, cache_pattern=False)
-
-
-# What `regex` offers that a search over many lines cannot do as a search of each line would.
-
-_SPELL_OUT = "list the spellings, as in FAILED|FALED"
-# For each flag: what it does, and the mend.
-_FLAGS = {
-    "r": ("search backwards", "use pick=last"),
-    "b": ("look for the best match", _SPELL_OUT),
-    "e": ("improve a fuzzy match", _SPELL_OUT),
-    "p": ("look for the longest match", "put the longest alternative first"),
-    "w": ("use Unicode's breaks of words and lines", r"leave it out: \b and \w know every script"),
-}
-
-
-def refuse_unconfined(outline: Outline, line: int | None) -> None:
-    named = flags_named(outline.pattern, outline.end_of_set)
-    for flag, (effect, mend) in _FLAGS.items():
-        if flag in named:
-            raise WrongBlock(f"a pattern cannot {effect} with (?{flag})", mend, line)
-
-    position = 0
-    for token in tokens(outline.pattern, outline.end_of_set):
-        if token.startswith("{") and _is_fuzzy(outline.pattern[position:], is_verbose="x" in named):
-            mend = rf"{_SPELL_OUT}, or write \{{ for a brace"
-            raise WrongBlock("a pattern cannot match fuzzily, as with {e<=1}", mend, line)
-        position += len(token)
-
-
-def _is_fuzzy(from_brace: str, is_verbose: bool) -> bool:
-    """Whether the braces allow errors, as in `{e<=1}`, and are not plain text, as in `{id}`."""
-    if is_verbose:
-        from_brace = "".join(from_brace.split())
-    constraint = re.match(r"(\{[\d<=+,]*[deis][\d<=+,deis]*)[:}]", from_brace)
-    if not constraint:
-        return False
-    text = "x" + constraint[1] + "}"
-    try:
-        trial = regex.compile(text)
-    except regex.error:
-        return False
-    matches_own_text = trial.fullmatch(text) is not None
-    return not matches_own_text or trial.match("x") is not None
-
-
-# A compiled pattern that matches within lines, over a text of many, in bounded time.
-
 MATCHES_AT_ONCE = 4096
-_LARGEST_CACHED = 1000
+_LARGEST_CACHED = 1000  # nodes of a compiled pattern
 
-_cached_forms = lru_cache(maxsize=512)(Forms)
 # Besides its own error, `regex` raises these for some wrong patterns.
 _WRONG_PATTERN = (regex.error, ValueError, KeyError, OverflowError, RuntimeError)
 # How the engine gives up on a search.
@@ -131,7 +40,11 @@ _RUNAWAY = (TimeoutError, MemoryError)
 
 
 class Pattern:
-    """Texts given to these methods are whole lines, each ending in a line feed."""
+    """A checked and compiled pattern. Raises WrongBlock, placed on `line`, if it is wrong or too large.
+
+    The texts given to its methods are whole lines, each ending in a line feed. A search that runs away raises
+    LimitExceeded.
+    """
 
     def __init__(self, text: str, line: int | None, limits: Limits) -> None:
         self.text = text
@@ -154,19 +67,22 @@ class Pattern:
             raise WrongBlock(cause, "put \\ before a ( ) [ * + ? or \\ that stands for itself", line) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker compiles it anew. Its size has been allowed already."""
+        """Pickles only the text, which a worker compiles anew. Its size has been allowed already."""
         return Pattern, (self.text, self.line, Limits(pattern_size=self.size))
 
     @property
     def required_literals(self) -> list[Alternatives]:
+        """The literals by which the prefilter finds this pattern's lines."""
         return self._forms.required_literals
 
     def bulk_matcher(self) -> BulkMatcher:
+        """A new matcher that runs this pattern in PCRE2, for one document."""
         from websed.matching.pcre import BulkMatcher
 
         return BulkMatcher(self._forms.outline, self.groups)
 
     def search(self, text: str, start: int, end: int, budget: Budget) -> Match | None:
+        """The first match between two positions of the text."""
         if start > end or not end:  # an empty text has no line, not even for an empty match
             return None
         try:
@@ -177,7 +93,7 @@ class Pattern:
             raise self._runaway(budget) from None
 
     def search_each(self, text: str, starts: Iterable[int], ends: Iterable[int], budget: Budget) -> list[Match | None]:
-        """The first match in each of many ranges. None may run backwards, or end at 0."""
+        """The first match in each of many ranges. No range may run backwards, or end at 0."""
         search = self._forms.in_line.search
         concurrent = repeat(budget.shares_process)
         partial = repeat(False)
@@ -192,7 +108,10 @@ class Pattern:
         return self._scan(self._forms.in_line, text, start, end, budget)
 
     def first_in_each_line(self, text: str, budget: Budget, exact_ends: bool) -> Iterator[list[Match]]:
-        """Without `exact_ends`, a match may run on to its line's end; its groups are right all the same."""
+        """The first match in each line, a bounded number at a time.
+
+        Without `exact_ends`, a match may run on to its line's end; its groups are right all the same.
+        """
         if not exact_ends and self._forms.through_line_end:
             return self._scan(self._forms.through_line_end, text, 0, len(text), budget)
         return self._in_lists(self._line_by_line(text, budget), budget)
@@ -214,10 +133,11 @@ class Pattern:
 
     @property
     def rewrites_across_lines(self) -> bool:
+        """Whether `sub` must be given the whole document, since the pattern starts with (?s)."""
         return self._forms.sets_dot_all
 
     def sub(self, replacement: str, text: str, budget: Budget, most: int = 0) -> tuple[str, int]:
-        """The new text, and the number of matches that were replaced."""
+        """Replaces the matches, or only the first `most`. Returns the new text, and the number replaced."""
         compiled = self._forms.in_line
         if self.rewrites_across_lines:
             compiled = self._forms.across_lines
@@ -259,6 +179,7 @@ class Pattern:
             position = text.index("\n", match.end()) + 1
 
     def _in_lists(self, matches: Iterator[Match], budget: Budget) -> Iterator[list[Match]]:
+        """Groups the matches into lists, and holds what their groups capture to the limit."""
         captured = 0
         try:
             while some := list(islice(matches, MATCHES_AT_ONCE)):
@@ -270,6 +191,7 @@ class Pattern:
             raise self._runaway(budget) from None
 
     def _runaway(self, budget: Budget) -> WebSedError:
+        """The error for a search that the engine gave up."""
         if budget.left() < 0.01:  # it was the block's or the page's time that ran out
             error = budget.expired()
             error.cause += f" in the pattern {quoted(self.text)}"
@@ -277,3 +199,59 @@ class Pattern:
             error = budget.limits.passed("pattern_seconds", f"the pattern {quoted(self.text)} runs away")
             error.mend = "anchor it, or rewrite it so that each piece of text can match in one way only"
         return error.at(self.line)
+
+
+class Forms:
+    """The compiled forms of one pattern. Each is made on first use."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.outline = outline_of(text)
+        # Groups in a lookaround may overlap, and so hold far more text than the document does.
+        self.may_overlap = "(?=" in text or "(?<=" in text
+
+    @cached_property
+    def required_literals(self) -> list[Alternatives]:
+        """The literals by which the prefilter finds the pattern's lines."""
+        return required_literals(self.outline)
+
+    @cached_property
+    def in_line(self) -> regex.Pattern[str]:
+        """The usual form, whose matches stay within one line."""
+        if self.outline.may_be_empty:
+            return self._compile(ending=NOT_PAST_LAST_LINE)
+        return self._compile(ending="")
+
+    @cached_property
+    def through_line_end(self) -> regex.Pattern[str] | None:
+        """A form that takes the rest of its line too, so that a scan finds one match a line."""
+        if not self._can_be_extended:
+            return None
+        return self._compile(ending=r".*\n")
+
+    @cached_property
+    def sets_dot_all(self) -> bool:
+        """Whether the pattern starts with the flag (?s)."""
+        return re.match(_LEADING_DOT_ALL, self.text) is not None
+
+    @cached_property
+    def across_lines(self) -> regex.Pattern[str]:
+        """The pattern as it was written, for a @sub over the whole document."""
+        return regex.compile(self.text, regex.MULTILINE, cache_pattern=False)
+
+    @property
+    def _can_be_extended(self) -> bool:
+        """Whether more can be put after the pattern without changing what it finds."""
+        return not self.outline.may_recurse
+
+    def _compile(self, ending: str) -> regex.Pattern[str]:
+        text = confined(self.outline) + ending
+        if self.outline.starts_line and self._can_be_extended:
+            # Else the engine would try the ^ at every character of a line that it has failed on.
+            text += _OR_SKIP_LINE
+        # Inside the group that confines it, a leading (?a) would no longer hold for the whole pattern.
+        flags = self.outline.flags & (regex.ASCII | regex.LOCALE)
+        return regex.compile(text, flags, cache_pattern=False)
+
+
+_cached_forms = lru_cache(maxsize=512)(Forms)

@@ -1,4 +1,8 @@
-"""Runs the statements of a stage over one document: chunks in, records out."""
+"""Runs the statements of a stage over one document: chunks in, records out.
+
+Start here to follow matching. For each chunk, `Scanner.feed` has the prefilter make an excerpt, searches that for the
+context statements (state_machine.py), cuts it into records (cutters.py), and reads their fields (fields.py).
+"""
 
 from __future__ import annotations
 
@@ -8,11 +12,10 @@ from typing import TYPE_CHECKING
 
 from websed.limits import Budget
 from websed.matching.chunks import Chunk, Excerpt
-from websed.matching.cutters import Context
 from websed.matching.fields import FieldReader
 from websed.matching.pattern import Pattern
 from websed.matching.prefilter import Prefilter
-from websed.matching.state_machine import Observer, Scope, Search, gathered
+from websed.matching.state_machine import Context, Observer, Search, SearchScope, gathered
 from websed.matching.statement import SearchPlan, Statement
 from websed.records.batch import UNLISTED, Batch, check_held
 from websed.records.values import Column, Value
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 
 
 class Scanner:
+    """Matches one document. Give each chunk to `feed`, then call `close`, and ask `document` for its context."""
+
     def __init__(self, plan: SearchPlan, fields: FieldReader, budget: Budget, observer: Observer | None) -> None:
         self.records = 0
         self.saw_bad_bytes = False  # in the lines that were decoded
@@ -34,7 +39,7 @@ class Scanner:
         self._searches = {
             id(each): Search(each, budget, observer, logs=id(each) in filled_down) for each in plan.context
         }
-        self._scope = Scope(list(self._searches.values()))
+        self._scope = SearchScope(list(self._searches.values()))
         self._authors_searches = [search for search in self._scope.searches if not search.statement.is_twin]
         self._context = Context([self._searches[id(statement)] for statement in plan.filled_down])
         self._constants: dict[str, Value] | None = None
@@ -51,10 +56,11 @@ class Scanner:
 
     @property
     def has_matched(self) -> bool:
+        """Whether any of the author's statements has matched so far."""
         return bool(self.records) or any(search.count for search in self._authors_searches)
 
     def drop_records(self) -> None:
-        """From now on, a record counts only as evidence."""
+        """Stops giving records. From now on, one counts only as evidence that this is the right document."""
         self._gives_records = False
 
     def has_all_of(self, plan: SearchPlan) -> bool:
@@ -65,14 +71,19 @@ class Scanner:
         return all(self._searches[id(statement)].is_settled for statement in statements)
 
     def _cutter_at_work(self) -> Cutter | None:
+        """The cutter, for as long as records are wanted or nothing has matched yet."""
         return self._cutter if self._gives_records or not self.has_matched else None
 
-    def sifter(self, for_directives: list[Pattern], may_cut: bool) -> Sifter:
-        """For the rest of the text. A pattern that is not looked for now never will be again."""
+    def sifter(self, for_directives: list[Pattern], may_cut: bool) -> WorkerFilter:
+        """A filter with which workers can prefilter the rest of the text.
+
+        It stays right, since a pattern that is not looked for now never will be again.
+        """
         leading, following = self._scope.patterns()
-        return Sifter([*for_directives, *leading, *following], self._cutter_at_work(), may_cut, self._prefilter)
+        return WorkerFilter([*for_directives, *leading, *following], self._cutter_at_work(), may_cut, self._prefilter)
 
     def feed(self, chunk: Chunk) -> Iterator[Batch]:
+        """Matches the next chunk, and gives the records that are now complete."""
         cutter = self._cutter_at_work()
         leading, following = self._scope.patterns()
         if cutter:
@@ -93,7 +104,7 @@ class Scanner:
         yield from self._complete_records()
 
     def close(self) -> Iterator[Batch]:
-        """The records that waited for the end of the text."""
+        """Gives the records that waited for the end of the text."""
         while self._waiting:
             yield from self._release()
 
@@ -104,6 +115,7 @@ class Scanner:
         check_held(self._held, self._limits)
 
     def _release(self) -> Iterator[Batch]:
+        """Gives the records that have waited longest."""
         cut = self._waiting.popleft()
         self._held -= cut.size
         if cut.size and self._gives_records:
@@ -128,14 +140,15 @@ class Scanner:
         return Batch(1, self._fields.columns(statements, chosen, self.saw_bad_bytes))
 
     def unmatched(self) -> list[Statement]:
+        """The author's context statements that have not matched."""
         return [search.statement for search in self._authors_searches if not search.count]
 
 
-# The part of matching that needs no state, and so can be done for any chunk, in any process.
+class WorkerFilter:
+    """The part of matching that needs no state, and so can be done for any chunk, in any process.
 
-
-class Sifter:
-    """`patterns` are all but the cutter's. With `may_cut`, the lines of records are needed for nothing else."""
+    `patterns` are all but the cutter's. With `may_cut`, the lines of records are needed for nothing else.
+    """
 
     def __init__(self, patterns: list[Pattern], cutter: Cutter | None, may_cut: bool, prefilter: Prefilter) -> None:
         self._patterns = patterns
@@ -144,7 +157,7 @@ class Sifter:
         self._prefilter = prefilter
 
     def sifted(self, chunk: Chunk) -> Chunk | None:
-        """None if it is needed whole."""
+        """The chunk without the lines in which nothing could match. None if it is needed whole."""
         patterns, cutter = self._patterns, self._cutter
         if not cutter:
             return _as_chunk(self._excerpt(chunk, patterns))

@@ -1,4 +1,4 @@
-"""A statement: one pattern, and the fields that it gives."""
+"""What the planner hands to the matcher: statements, their fields, and the plan of which to search for."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Field(NamedTuple):
+    """A named value that a statement gives, with its settings."""
+
     name: str
     group: int = 0  # 0 is the whole match
     default: str | None = None
@@ -22,6 +24,8 @@ class Field(NamedTuple):
 
 
 class Statement(NamedTuple):
+    """One pattern of a block, the fields that it gives, and its settings."""
+
     role: str  # "field", "record_line", "record_start" or "record_end"
     pattern: Pattern
     fields: tuple[Field, ...]
@@ -30,11 +34,11 @@ class Statement(NamedTuple):
     precursors: tuple[str, ...] = ()
     inside: str | None = None  # the setting `in`
     as_precursor: tuple[str, ...] = ()  # its names that other statements have as precursors
-    is_twin: bool = False  # not the author's, but a check on one that is: see slips.py
+    is_twin: bool = False  # not the author's, but a check on one that is: see `Slips` in fields.py
 
     @property
     def names(self) -> list[str]:
-        """Its fields, and what else a precursor can call it."""
+        """The names by which another statement can have it as a precursor: its fields, and its role."""
         names = [field.name for field in self.fields]
         if self.role != "field":
             names.append(self.role)
@@ -42,20 +46,22 @@ class Statement(NamedTuple):
 
     @property
     def has_several_groups(self) -> bool:
+        """Whether more than one of its fields is a group of the pattern."""
         return sum(field.group > 0 for field in self.fields) > 1
 
     @property
     def is_multi_line(self) -> bool:
+        """Whether a value may span lines, since its field has an end pattern."""
         return any(field.end_pattern for field in self.fields)
 
-
-# Which statements are searched for in a document, and for what.
 
 # `.in` statements: a group for each field that is searched.
 Groups = tuple[tuple[Statement, ...], ...]
 
 
 class SearchPlan(NamedTuple):
+    """Which statements are searched for in a document, and for what."""
+
     context: tuple[Statement, ...]  # all of it, since any match is evidence that this is the right document
     awaited: tuple[Statement, ...]  # context whose value for the whole document is needed
     filled_down: tuple[Statement, ...]  # context whose latest match each record takes
@@ -67,14 +73,12 @@ class SearchPlan(NamedTuple):
     document_fields: frozenset[str]  # all that is needed of the document as a whole
 
 
-# The text of a group, marked where a bad byte may have cut it short.
-
-
 class Suspect(str):
     """Text from a line with a bad byte. The mark lasts until it is known whether the text is a field's value."""
 
 
 def group_column(excerpt: Excerpt, matches: Sequence[Match | None], group: int) -> Column:
+    """The text of one group in each match, marked as `Suspect` where a bad byte may have cut it short."""
     column: Column = [match[group] if match else None for match in matches]
     if excerpt.has_bad_bytes:
         for row, match in enumerate(matches):

@@ -1,6 +1,5 @@
 """PCRE2 is only a shortcut: where it answers at all, it finds what `regex` finds in each line."""
 
-import os
 from random import Random
 
 import pytest
@@ -8,10 +7,10 @@ import regex
 
 import websed
 from tests.support import plain_matcher, random_text
-from websed.matching import pcre as bulk
+from tests.support.random_blocks import ROUNDS
+from websed.matching import pcre
 from websed.matching.parse_tree import outline_of
 
-ROUNDS = int(os.environ.get("WEBSED_ROUNDS", "150"))
 CHARACTERS = [*random_text.WORDS, *random_text.CLASSES[:16], " ", "-", r"\.", "]", "}", r"\t", r"\xe9", "[^ ]", "[é-ü]"]
 REPEATS = ["", "", "", *random_text.REPEATS, "*?", "??", "++", "{0,2}?", "{,2}"]
 
@@ -32,7 +31,7 @@ def simple_pattern(random, depth=0):
 
 
 def rows_of(pattern, lines):
-    matcher = bulk.BulkMatcher(outline_of(pattern), regex.compile(pattern).groups)
+    matcher = pcre.BulkMatcher(outline_of(pattern), regex.compile(pattern).groups)
     rows = matcher.rows("".join(line + "\n" for line in lines).encode())
     return None if rows is None else list(zip(*matcher.columns(rows)))
 
@@ -43,7 +42,7 @@ def expected_rows(pattern, lines):
 
 @pytest.fixture(autouse=True)
 def _even_for_a_short_text(monkeypatch):
-    monkeypatch.setattr(bulk, "BYTES_FOR_EACH_LISTED", 0)
+    monkeypatch.setattr(pcre, "BYTES_FOR_EACH_LISTED", 0)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -93,21 +92,21 @@ def test_it_leaves_to_regex_what_is_doubtful_or_slow(pattern, line):
 
 
 def test_it_is_not_used_again_once_it_has_been_slow(monkeypatch):
-    monkeypatch.setattr(bulk, "SLOW_SECONDS", -1)
-    matcher = bulk.BulkMatcher(outline_of("(a)"), 1)
+    monkeypatch.setattr(pcre, "SLOW_SECONDS", -1)
+    matcher = pcre.BulkMatcher(outline_of("(a)"), 1)
     assert [matcher.rows(b"a\n") for _ in range(2)] == [b"a\n", None]
 
 
 def test_bad_bytes_cost_only_their_own_chunk():
-    matcher = bulk.BulkMatcher(outline_of("(.+)"), 1)
+    matcher = pcre.BulkMatcher(outline_of("(.+)"), 1)
     texts = [b"\xff\n", b"a\xc3\n", b"\xed\xa0\x80\n", b"\xf4\x90\x80\x80\n", "é\n".encode()]
     assert list(map(matcher.rows, texts)) == [None, None, None, None, "é\n".encode()]
 
 
 def test_a_long_log_takes_the_shortcut_and_a_slow_line_in_it_loses_nothing(monkeypatch):
     answers = []
-    rows = bulk.BulkMatcher.rows
-    monkeypatch.setattr(bulk.BulkMatcher, "rows", lambda *call: answers.append(rows(*call)) or answers[-1])
+    rows = pcre.BulkMatcher.rows
+    monkeypatch.setattr(pcre.BulkMatcher, "rows", lambda *call: answers.append(rows(*call)) or answers[-1])
     lines = [f"t{number} ok" for number in range(200_000)]
     lines[150_000] = "-" * 5000 + lines[150_000]
     records = websed.compile(r"record_line=t(?P<n>\d+) ").run_text("\n".join(lines)).records
