@@ -1,4 +1,8 @@
-"""What the crawler needs of a site, whether that is on the web or in a folder."""
+"""Gets the pages and files of a site, whether that is on the web or in a folder.
+
+`open_site` picks the `Fetcher`. On the web it obeys robots.txt, and a folder is read as a web server would give it. An
+`Item` is what the crawler makes of each answer.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +18,7 @@ from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from protego import Protego
 
-from websed.crawler.scope import base_of, canonical, is_file_url
+from websed.crawler.links import base_of, canonical, is_file_url
 from websed.errors import SourceError, quoted
 from websed.limits import Budget
 from websed.matching.chunks import gather
@@ -27,6 +31,26 @@ from websed.sources.http.request import BadStatus, Credentials, Request, is_url,
 from websed.sources.wiki import Folder, in_natural_order
 
 INDEX = "index.html"  # the file that stands for its folder
+
+UNKNOWN_TYPE = "application/octet-stream"
+# Parts of the media types of PDF and office files.
+_OFFICE = ("/pdf", "/rtf", "/msword", "/vnd.ms-excel", "/vnd.ms-powerpoint", "officedocument", "opendocument")
+
+AGENT = "WebSed"
+# With the misspellings that Protego accepts.
+_AGENT_LINE = re.compile(r"\s*+user(?:-|\s*+)agent[\s:]++([^#]+)", re.IGNORECASE)
+_PRODUCT = re.compile(r"[\w-]+")
+
+_ROBOTS_BYTES = 512_000  # the least that RFC 9309 asks a crawler to read
+_LONGEST_DELAY = 86400  # a site can name a number that `sleep` would refuse
+
+
+class Site(NamedTuple):
+    """What is crawled: its fetcher, the URL to start at, and the base that its URLs lie under."""
+
+    fetcher: Fetcher
+    start_url: str
+    base: str
 
 
 class Fetched(NamedTuple):
@@ -42,6 +66,8 @@ class TooLarge(SourceError):
 
 
 class Fetcher(Protocol):
+    """What the crawler needs of a site."""
+
     def allows(self, url: str) -> bool:
         """Whether the site lets a crawler have the URL."""
 
@@ -49,98 +75,32 @@ class Fetcher(Protocol):
         """The seconds that the site wants between two requests."""
 
     def get(self, url: str, most_bytes: float, budget: Budget) -> Fetched:
-        """Follows no redirect, since its target may be outside the crawl. Several threads call it at once."""
+        """Fetches one URL. Several threads call it at once.
+
+        It follows no redirect, since the target may be outside the crawl.
+        """
 
 
-def read_whole(pieces: Iterator[bytes], most_bytes: float, budget: Budget) -> bytes:
-    def in_time() -> Iterator[bytes]:
-        for piece in pieces:
-            budget.check()
-            yield piece
+def open_site(start: str, settings: Settings) -> Site:
+    """The site that starts at a URL, a folder or a file. Raises SourceError if `start` is none of these."""
+    if is_url(start):
+        url, credentials = split_credentials(start)
+        start_url = canonical(url)
+        return Site(WebFetcher(url, credentials, settings), start_url, base_of(start_url))
 
-    def too_large() -> TooLarge:
-        return TooLarge(f"it is larger than {most_bytes:,.0f} bytes")
-
-    return gather(in_time(), most_bytes, too_large)
-
-
-# What the crawler gives for each page or file.
-
-UNKNOWN_TYPE = "application/octet-stream"
-# Parts of the media types of PDF and office files.
-_OFFICE = ("/pdf", "/rtf", "/msword", "/vnd.ms-excel", "/vnd.ms-powerpoint", "officedocument", "opendocument")
-
-
-class Item(dict[str, Any]):
-    """The keys that `websed crawl` prints. `data` holds the item's bytes, and `file_path` is where it is saved."""
-
-    data = b""
-    file_path = ""
-
-    @classmethod
-    def with_data(cls, data: bytes, file_path: str, **keys: Any) -> Item:
-        item = cls(keys)
-        item.data = data
-        item.file_path = file_path
-        return item
-
-
-def is_html(media_type: str) -> bool:
-    return media_type in ("text/html", "application/xhtml+xml")
-
-
-def has_links(media_type: str) -> bool:
-    return is_html(media_type) or media_type == "text/css"
-
-
-def is_text(media_type: str) -> bool:
-    if media_type.startswith("text/"):
-        return True
-    if media_type.startswith("image/"):  # even SVG, which is XML
-        return False
-    return media_type.endswith(("json", "/xml", "+xml", "javascript"))
-
-
-def item_type(media_type: str) -> str:
-    if media_type.startswith("image/"):
-        return "Image"
-    if media_type.startswith("text/") or is_html(media_type):
-        return "Document"
-    if any(part in media_type for part in _OFFICE):
-        return "Document"
-    return "File"
-
-
-# Reads a robots.txt as it applies to WebSed.
-
-AGENT = "WebSed"
-# With the misspellings that Protego accepts.
-_AGENT_LINE = re.compile(r"\s*+user(?:-|\s*+)agent[\s:]++([^#]+)", re.IGNORECASE)
-_PRODUCT = re.compile(r"[\w-]+")
-
-
-def parse_robots(text: str) -> Protego:
-    return Protego.parse("\n".join(map(_with_exact_agent, text.splitlines())))
-
-
-def _with_exact_agent(line: str) -> str:
-    """RFC 9309 compares whole product names. Protego would take `web` for WebSed, and miss `WebSed/1.0`."""
-    found = _AGENT_LINE.match(line)
-    if not found or found[1].strip() == "*":
-        return line
-    product = _PRODUCT.match(found[1].lstrip("*"))
-    if product and product[0].lower() == AGENT.lower():
-        return f"User-agent: {AGENT}"
-    return "User-agent: another"
-
-
-# Gets the URLs of a web site, as its robots.txt asks.
-
-_ROBOTS_BYTES = 512_000  # the least that RFC 9309 asks a crawler to read
-_LONGEST_DELAY = 86400  # a site can name a number that `sleep` would refuse
+    path = _path_of(start) if is_file_url(start) else start
+    if os.path.isdir(path):
+        return _in_folder(path, "")
+    if os.path.isfile(path):
+        return _in_folder(*os.path.split(os.path.abspath(path)))
+    if is_file_url(start):
+        raise SourceError(f"there is no file or folder at {quoted(start, 300)}", "check its path")
+    raise SourceError(f"{quoted(start, 300)} is neither a URL nor a folder", "start a URL with https://")
 
 
 class WebFetcher:
+    """Gets the URLs of a web site, as its robots.txt asks. Credentials go only to the origin of the start."""
+
     def __init__(self, start: str, credentials: Credentials | None, settings: Settings) -> None:
         self._start = start
         self._credentials = credentials
@@ -167,13 +127,13 @@ class WebFetcher:
                 head = response.head
                 if head.status >= 300:
                     return Fetched({}, redirect=head.headers["location"])
-                data = read_whole(response.pieces, most_bytes, budget)
+                data = _read_whole(response.pieces, most_bytes, budget)
                 return Fetched(head.headers, data)
         finally:
             self._last_request_ended = time.monotonic()
 
     def _wait_out_delay(self, url: str) -> None:
-        """Needs no lock: when there is a delay, the crawler makes one request at a time."""
+        """Sleeps until the next request is due. It needs no lock: with a delay, requests go one at a time."""
         delay = self.delay(url)
         if delay:
             seconds_left = self._last_request_ended + delay - time.monotonic()
@@ -189,7 +149,7 @@ class WebFetcher:
         robots_url = urljoin(url, "/robots.txt")
         if robots_url not in self._rules_by_url:
             text = self._read_robots(robots_url)
-            self._rules_by_url[robots_url] = parse_robots(text)
+            self._rules_by_url[robots_url] = _parse_robots(text)
             self._last_request_ended = time.monotonic()
         return self._rules_by_url[robots_url]
 
@@ -207,11 +167,11 @@ class WebFetcher:
         return data.decode("utf-8-sig", "replace")
 
 
-# Gets the files of a folder, as a web server would give them.
-
-
 class FolderFetcher:
-    """A folder stands for its index.html, or else for a list of what it holds."""
+    """Gets the files of a folder, as a web server would give them.
+
+    A folder stands for its index.html, or else for a list of what it holds.
+    """
 
     def __init__(self, folder: str) -> None:
         self._folder = Folder(folder)
@@ -244,11 +204,12 @@ class FolderFetcher:
             raise SourceError("there is no such file")
 
         with closing(open_file(path, name)) as document:
-            data = read_whole(document.pieces, most_bytes, budget)
+            data = _read_whole(document.pieces, most_bytes, budget)
         headers = {"content-type": _content_type(name), "content-length": str(len(data))}
         return Fetched(headers, data)
 
     def _listing(self, folder: str) -> Fetched:
+        """A page with a link to each file and folder in the folder."""
         folder_path = os.path.join(self._root, folder)
         if folder and not os.path.isdir(folder_path):
             raise SourceError("there is no such folder")
@@ -266,6 +227,87 @@ class FolderFetcher:
         return Fetched({"content-type": "text/html; charset=utf-8"}, data)
 
 
+class Item(dict[str, Any]):
+    """One page or file of a crawl, with the keys that `websed crawl` prints.
+
+    `data` holds its bytes, and `file_path` is where it is saved.
+    """
+
+    data = b""
+    file_path = ""
+
+    @classmethod
+    def with_data(cls, data: bytes, file_path: str, **keys: Any) -> Item:
+        """An item with these keys, its bytes and its path."""
+        item = cls(keys)
+        item.data = data
+        item.file_path = file_path
+        return item
+
+
+def is_html(media_type: str) -> bool:
+    """Whether the media type is HTML or XHTML."""
+    return media_type in ("text/html", "application/xhtml+xml")
+
+
+def has_links(media_type: str) -> bool:
+    """Whether the crawler looks for links in this media type."""
+    return is_html(media_type) or media_type == "text/css"
+
+
+def is_text(media_type: str) -> bool:
+    """Whether an item of this media type is decoded, to give its `_content`."""
+    if media_type.startswith("text/"):
+        return True
+    if media_type.startswith("image/"):  # even SVG, which is XML
+        return False
+    return media_type.endswith(("json", "/xml", "+xml", "javascript"))
+
+
+def item_type(media_type: str) -> str:
+    """An item's `_type`: Image, Document or File."""
+    if media_type.startswith("image/"):
+        return "Image"
+    if media_type.startswith("text/") or is_html(media_type):
+        return "Document"
+    if any(part in media_type for part in _OFFICE):
+        return "Document"
+    return "File"
+
+
+def _read_whole(pieces: Iterator[bytes], most_bytes: float, budget: Budget) -> bytes:
+    """Joins the pieces of a body, in time. Raises TooLarge past `most_bytes`."""
+
+    def in_time() -> Iterator[bytes]:
+        for piece in pieces:
+            budget.check()
+            yield piece
+
+    def too_large() -> TooLarge:
+        return TooLarge(f"it is larger than {most_bytes:,.0f} bytes")
+
+    return gather(in_time(), most_bytes, too_large)
+
+
+def _parse_robots(text: str) -> Protego:
+    """Reads a robots.txt as it applies to WebSed."""
+    return Protego.parse("\n".join(map(_with_exact_agent, text.splitlines())))
+
+
+def _with_exact_agent(line: str) -> str:
+    """Rewrites a User-agent line to name WebSed or another, since RFC 9309 compares whole product names.
+
+    Protego would take `web` for WebSed, and miss `WebSed/1.0`.
+    """
+    found = _AGENT_LINE.match(line)
+    if not found or found[1].strip() == "*":
+        return line
+    product = _PRODUCT.match(found[1].lstrip("*"))
+    if product and product[0].lower() == AGENT.lower():
+        return f"User-agent: {AGENT}"
+    return "User-agent: another"
+
+
 def _content_type(name: str) -> str:
     # Systems differ on these two, or do not know them.
     if name.endswith((".log", ".md")):
@@ -277,31 +319,6 @@ def _content_type(name: str) -> str:
     return media_type
 
 
-# Where a crawl starts: on the web, or in a folder.
-
-
-class Site(NamedTuple):
-    fetcher: Fetcher
-    start_url: str
-    base: str
-
-
-def open_site(start: str, settings: Settings) -> Site:
-    if is_url(start):
-        url, credentials = split_credentials(start)
-        start_url = canonical(url)
-        return Site(WebFetcher(url, credentials, settings), start_url, base_of(start_url))
-
-    path = _path_of(start) if is_file_url(start) else start
-    if os.path.isdir(path):
-        return _in_folder(path, "")
-    if os.path.isfile(path):
-        return _in_folder(*os.path.split(os.path.abspath(path)))
-    if is_file_url(start):
-        raise SourceError(f"there is no file or folder at {quoted(start, 300)}", "check its path")
-    raise SourceError(f"{quoted(start, 300)} is neither a URL nor a folder", "start a URL with https://")
-
-
 def _in_folder(folder: str, name: str) -> Site:
     fetcher = FolderFetcher(folder)
     start_url = fetcher.base + quote(os.fsencode(name))
@@ -309,6 +326,7 @@ def _in_folder(folder: str, name: str) -> Site:
 
 
 def _path_of(file_url: str) -> str:
+    """The path of a `file:` URL on this machine."""
     refusal = SourceError(f"{quoted(file_url, 300)} is not on this machine", "write it like file:///srv/docs/")
     try:
         parts = urlsplit(file_url)

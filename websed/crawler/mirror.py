@@ -1,4 +1,4 @@
-"""Saves items as files, never outside one folder."""
+"""Saves the items of a crawl as files, never outside one folder."""
 
 from __future__ import annotations
 
@@ -23,34 +23,9 @@ _UNSAFE = re.compile(
 )
 
 
-def _file_name(segment: str) -> str:
-    """What cannot stand in a name keeps its percent escape."""
-    name = _UNSAFE.sub(_percent_escape, unquote(segment))
-    if len(name.encode()) > LONGEST_NAME:
-        return _shortened(name)
-    return name
-
-
-def _percent_escape(found: re.Match[str]) -> str:
-    return f"%{ord(found[0]):02X}"
-
-
-def _shortened(name: str) -> str:
-    """The hash keeps apart two names that start alike."""
-    start = quote(name)[:150]
-    digest = hashlib.sha256(name.encode()).hexdigest()[:16]
-    extension = os.path.splitext(name)[1][:10]
-    return f"{start}-{digest}{extension}"
-
-
-def _index_name(item: Item) -> str:
-    """An image at a folder's URL must not pass for a page."""
-    if item["_content"] is not None:
-        return INDEX
-    return "index" + (mimetypes.guess_extension(item["_mimetype"]) or "")
-
-
 class Mirror:
+    """A folder that items are saved in, each under its path. `report` is told of any that cannot be."""
+
     def __init__(self, folder: str, report: Callable[[str], object]) -> None:
         os.makedirs(folder, exist_ok=True)
         self._root = os.path.realpath(folder)
@@ -58,7 +33,7 @@ class Mirror:
         self._written: set[str] = set()
 
     def save(self, item: Item) -> Item:
-        """Returns the item, so that saving can be one stage of a stream."""
+        """Writes the item's file. Returns the item, so that saving can be one stage of a stream."""
         path, question_mark, query = item.file_path.partition("?")
         *segments, name = path.split("/")
 
@@ -81,7 +56,7 @@ class Mirror:
         return item
 
     def _make_folder(self, folder: str) -> None:
-        """A page that has the folder's name becomes its index."""
+        """Makes a folder. A page that has its name becomes its index."""
         if os.path.isfile(folder):
             aside = spare_name_beside(folder)
             os.rename(folder, aside)
@@ -91,7 +66,7 @@ class Mirror:
         os.makedirs(folder, exist_ok=True)
 
     def _reserve(self, path: str) -> str:
-        """The path itself, or a numbered one if another item, a link or a folder has it."""
+        """Takes the path for one item, or a numbered one if another item, a link or a folder has it."""
         stem, extension = os.path.splitext(path)
         number = 1
         while path in self._written or os.path.islink(path) or os.path.isdir(path):
@@ -99,3 +74,30 @@ class Mirror:
             path = f"{stem}-{number}{extension}"
         self._written.add(path)
         return path
+
+
+def _file_name(segment: str) -> str:
+    """A safe name for one segment of a URL. What cannot stand in a name keeps its percent escape."""
+    name = _UNSAFE.sub(_percent_escape, unquote(segment))
+    if len(name.encode()) > LONGEST_NAME:
+        return _shortened(name)
+    return name
+
+
+def _percent_escape(found: re.Match[str]) -> str:
+    return f"%{ord(found[0]):02X}"
+
+
+def _shortened(name: str) -> str:
+    """Shortens a name, with a hash that keeps apart two names that start alike."""
+    start = quote(name)[:150]
+    digest = hashlib.sha256(name.encode()).hexdigest()[:16]
+    extension = os.path.splitext(name)[1][:10]
+    return f"{start}-{digest}{extension}"
+
+
+def _index_name(item: Item) -> str:
+    """The name for an item at a folder's URL. An image there must not pass for a page."""
+    if item["_content"] is not None:
+        return INDEX
+    return "index" + (mimetypes.guess_extension(item["_mimetype"]) or "")

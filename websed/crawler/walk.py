@@ -1,4 +1,8 @@
-"""Walks a site breadth first. Several pages are fetched at once, but every decision is made in order."""
+"""Walks a site breadth first, and gives an item for each page or file.
+
+Several pages are fetched at once, but every decision is made in order, so a crawl gives the same items in the same
+order on every run.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,6 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from websed.crawler.extract import Links, links_in_html, links_in_style
 from websed.crawler.fetchers import (
     UNKNOWN_TYPE,
     Fetched,
@@ -21,7 +24,7 @@ from websed.crawler.fetchers import (
     item_type,
     open_site,
 )
-from websed.crawler.scope import LONGEST_URL, Scope, canonical
+from websed.crawler.links import LONGEST_URL, PageLinks, SiteScope, canonical, links_in_html, links_in_style
 from websed.errors import LimitExceeded, SourceError, WebSedError, printable
 from websed.language.directives import parse_sub
 from websed.limits import Budget, Limits
@@ -33,117 +36,20 @@ from websed.processes import thread_pool
 from websed.settings import Settings
 from websed.sources.document import media_type_of
 
-# The links that a crawl has seen, and those that it has yet to follow.
-
-
-class Link(NamedTuple):
-    url: str  # as it was first seen, before any redirect
-    order: int  # 0 for the start
-    depth: int
-    backlinks: list[dict[str, str]]  # the item holds this very list, so it gains those that are found later
-
-    def add_backlink(self, page_url: str, text: str) -> None:
-        # A page's links are added together, so a repeat can only be of the last one.
-        if self.backlinks and self.backlinks[-1]["url"] == page_url:
-            return
-        self.backlinks.append({"url": page_url, "text": text})
-
-    def merge_backlinks(self, other: Link) -> None:
-        known = {backlink["url"] for backlink in self.backlinks}
-        for backlink in other.backlinks:
-            if backlink["url"] not in known:
-                self.backlinks.append(backlink)
-
-
-class Frontier:
-    """Used by one thread only, so that the order is the same on every run."""
-
-    def __init__(self, start_url: str) -> None:
-        self.start = Link(start_url, order=0, depth=0, backlinks=[])
-        self._seen = {start_url: self.start}  # the targets of redirects too
-        self._redirects: dict[str, str] = {}
-        self._queue: deque[Link] = deque()
-        self._last_order = 0
-
-    @property
-    def waiting(self) -> int:
-        return len(self._queue)
-
-    def find(self, url: str) -> Link | None:
-        return self._seen.get(url)
-
-    def add(self, url: str, depth: int) -> Link:
-        self._last_order += 1
-        link = Link(url, self._last_order, depth, backlinks=[])
-        self._seen[url] = link
-        self._queue.append(link)
-        return link
-
-    def pop(self) -> Link:
-        return self._queue.popleft()
-
-    def add_redirect(self, url: str, target: str) -> None:
-        """Raises if it closes a loop, whose other parts may have been met by way of other links."""
-        last = target
-        while last != url and last in self._redirects:
-            last = self._redirects[last]
-        if last == url:
-            self._redirects.pop(url, None)
-            raise SourceError("it redirects in a loop")
-        self._redirects[url] = target
-
-    def claim(self, link: Link, target: str) -> bool:
-        """Whether `link` is the one to fetch the URL that it redirects to. If another is, that gets its backlinks."""
-        owner = self._seen.setdefault(target, link)
-        if owner is link:
-            return True
-        owner.merge_backlinks(link)
-        self._seen[link.url] = owner
-        return False
-
-
-# Finds the links to a part of a page that the page does not have.
-
-
-class Anchors:
-    """A link may be seen before its page, so links are judged when the crawl ends."""
-
-    def __init__(self, frontier: Frontier) -> None:
-        self._frontier = frontier
-        self._names_by_page: dict[int, frozenset[str]] = {}  # by the order of the page's link
-        self._first_holders: dict[tuple[str, str], str] = {}  # by the link's target and fragment
-
-    def add_page(self, order: int, names: frozenset[str]) -> None:
-        self._names_by_page[order] = names
-
-    def add_link(self, target: str, fragment: str, page_url: str) -> None:
-        name = fragment.partition(":~:")[0]  # what follows is text for the browser to find
-        is_route = name.startswith(("/", "!"))  # for a script
-        if name and name.lower() != "top" and not is_route:
-            self._first_holders.setdefault((target, name), page_url)
-
-    def missing(self) -> Iterator[tuple[str, str]]:
-        """Each such link, and the first page that holds it. Only HTML pages that were read are judged."""
-        for (target, name), page_url in self._first_holders.items():
-            link = self._frontier.find(target)
-            names = self._names_by_page.get(link.order) if link else None
-            if names is not None and name not in names and unquote(name) not in names:
-                yield f"{target}#{name}", page_url
-
-
-# Walks a site breadth first. Several pages are fetched at once, but every decision is made in order.
-
 AT_ONCE = 8
 _TOO_MANY_REDIRECTS = "there are too many redirects"
 
 
 def _log(message: str) -> None:
+    """Reports a message as a warning of the logger `websed`."""
     import logging
 
     logging.getLogger("websed").warning("%s", message)
 
 
 class CrawlOptions(NamedTuple):
+    """The options of `websed crawl`."""
+
     ignore: Sequence[str] = ()
     sub: Sequence[str] = ()
     alias: Sequence[str] = ()
@@ -153,12 +59,9 @@ class CrawlOptions(NamedTuple):
     report: Callable[[str], object] = _log  # is told of broken links, and of what is passed over
 
 
-def _new_budget(limits: Limits) -> Budget:
-    """A crawl has no deadline as a whole. Each fetch, parse and search gets the time of a block."""
-    return Budget(limits, shares_process=True).within("block_seconds", "it")
-
-
 class Crawler:
+    """One crawl of the site that starts at a URL, a folder or a file."""
+
     def __init__(self, start: str, options: CrawlOptions, settings: Settings) -> None:
         self._options = options
         self._limits = settings.limits
@@ -166,11 +69,12 @@ class Crawler:
         ignored = [Pattern(text, None, settings.limits) for text in options.ignore]
         self._subs = [parse_sub(text, None, settings.limits) for text in options.sub]
         self._fetcher, start_url, base = open_site(start, settings)
-        self._scope = Scope(base, options.alias, ignored, self._new_budget)
+        self._scope = SiteScope(base, options.alias, ignored, self._new_budget)
         self._frontier = Frontier(start_url)
         self._anchors = Anchors(self._frontier)
 
     def items(self) -> Iterator[Item]:
+        """Gives each page and file as it is fetched. Broken links are reported, and do not stop the crawl."""
         most_items = self._options.max_pages or self._limits.crawl_pages
         with thread_pool(AT_ONCE) as executor:
             yield self._first_item()
@@ -189,7 +93,7 @@ class Crawler:
         self._options.report(f"stopped after {most_items} items, with {not_followed} links not followed")
 
     def _first_item(self) -> Item:
-        """A failure here fails the crawl, and a redirect may lead out of the base."""
+        """Fetches the start. A failure here fails the crawl, and a redirect may lead out of the base."""
         link = self._frontier.start
         url = link.url
         try:
@@ -210,7 +114,7 @@ class Crawler:
         at_once = AT_ONCE
         if self._fetcher.delay(self._scope.base):
             at_once = 1
-        under_way: deque[tuple[Link, Future[Fetched]]] = deque()
+        under_way: deque[tuple[SiteLink, Future[Fetched]]] = deque()
         while items_left > 0 and (self._frontier.waiting or under_way):
             # Nothing is fetched that could not be given as an item.
             while self._frontier.waiting and len(under_way) < min(at_once, items_left):
@@ -225,13 +129,13 @@ class Crawler:
                 yield item
 
     def _get(self, url: str) -> Fetched:
-        """The one method that runs in the pool's threads."""
+        """Fetches one URL. This is the one method that runs in the pool's threads."""
         most_bytes = self._options.max_size
         if most_bytes is None:
             most_bytes = self._limits.held_bytes
         return self._fetcher.get(url, most_bytes, self._new_budget())
 
-    def _item_or_report(self, link: Link, future: Future[Fetched]) -> Item | None:
+    def _item_or_report(self, link: SiteLink, future: Future[Fetched]) -> Item | None:
         try:
             return self._item_after_redirects(link, future.result())
         except WebSedError as error:
@@ -244,8 +148,8 @@ class Crawler:
         # A fragment stands as the page wrote it, so it may hold what a terminal would obey.
         self._options.report(f"{what} {printable(url, LONGEST_URL)} in {masked(page_url)}: {cause}")
 
-    def _item_after_redirects(self, link: Link, fetched: Fetched) -> Item | None:
-        """None if the link leads out of the crawl, or to a URL that another link fetches."""
+    def _item_after_redirects(self, link: SiteLink, fetched: Fetched) -> Item | None:
+        """Follows a link's redirects. None if they leave the crawl, or reach a URL that another link fetches."""
         url = link.url
         hops = 0
         while fetched.redirect:
@@ -264,8 +168,8 @@ class Crawler:
     def _is_wanted(self, own_url: str) -> bool:
         return self._scope.includes(own_url) and self._fetcher.allows(own_url)
 
-    def _item(self, link: Link, url: str, fetched: Fetched) -> Item:
-        """Also adds the item's links to the frontier. `url` is where the link has led."""
+    def _item(self, link: SiteLink, url: str, fetched: Fetched) -> Item:
+        """Makes an item, and adds its links to the frontier. `url` is where the link has led."""
         content_type = fetched.headers.get("content-type", "")
         media_type = media_type_of(content_type) or UNKNOWN_TYPE
         data = fetched.data
@@ -298,19 +202,20 @@ class Crawler:
             _backlinks=link.backlinks,
         )
 
-    def _path(self, link: Link, url: str) -> str:
+    def _path(self, link: SiteLink, url: str) -> str:
         if link is self._frontier.start:
             return ""
         # If the start names a file, the base is another item, and needs another path.
         return self._scope.path_of(url) or "./"
 
-    def _file_path(self, link: Link, url: str, media_type: str) -> str:
+    def _file_path(self, link: SiteLink, url: str, media_type: str) -> str:
         # A page that is its own base is the index of what lies under it.
         if link is self._frontier.start and is_html(media_type) and not url.startswith(self._scope.base):
             return ""
         return self._scope.file_path_of(url)
 
     def _rewritten(self, content: str) -> str:
+        """The content after each --sub."""
         # Patterns work on whole lines, so a last line that has no end is given one meanwhile.
         added_end = "" if content.endswith("\n") else "\n"
         for pattern, replacement in self._subs:
@@ -318,7 +223,7 @@ class Crawler:
             content = lines.removesuffix(added_end)
         return content
 
-    def _add_links(self, page: Link, page_url: str, content: str, media_type: str) -> None:
+    def _add_links(self, page: SiteLink, page_url: str, content: str, media_type: str) -> None:
         if is_html(media_type):
             found = links_in_html(content, page_url, self._scope.base, self._new_budget())
         else:
@@ -336,7 +241,7 @@ class Crawler:
             if link is not None and link is not page:
                 link.add_backlink(public_url(page_url), text)
 
-    def _add_anchors(self, page: Link, page_url: str, found: Links) -> None:
+    def _add_anchors(self, page: SiteLink, page_url: str, found: PageLinks) -> None:
         if found.anchors is None:
             return
         self._anchors.add_page(page.order, found.anchors)
@@ -344,3 +249,116 @@ class Crawler:
             target = url if url == page_url else self._scope.own_url(url)
             if target:
                 self._anchors.add_link(target, fragment, page_url)
+
+
+class SiteLink(NamedTuple):
+    """A URL of the site that the crawl has seen, with the pages that point to it."""
+
+    url: str  # as it was first seen, before any redirect
+    order: int  # 0 for the start
+    depth: int
+    backlinks: list[dict[str, str]]  # the item holds this very list, so it gains those that are found later
+
+    def add_backlink(self, page_url: str, text: str) -> None:
+        """Notes that a page points here, once for each page."""
+        # A page's links are added together, so a repeat can only be of the last one.
+        if self.backlinks and self.backlinks[-1]["url"] == page_url:
+            return
+        self.backlinks.append({"url": page_url, "text": text})
+
+    def merge_backlinks(self, other: SiteLink) -> None:
+        """Takes over the backlinks of a link that redirects here."""
+        known = {backlink["url"] for backlink in self.backlinks}
+        for backlink in other.backlinks:
+            if backlink["url"] not in known:
+                self.backlinks.append(backlink)
+
+
+class Frontier:
+    """The links that a crawl has seen, and those that it has yet to follow.
+
+    Only one thread uses it, so that the order is the same on every run.
+    """
+
+    def __init__(self, start_url: str) -> None:
+        self.start = SiteLink(start_url, order=0, depth=0, backlinks=[])
+        self._seen = {start_url: self.start}  # the targets of redirects too
+        self._redirects: dict[str, str] = {}
+        self._queue: deque[SiteLink] = deque()
+        self._last_order = 0
+
+    @property
+    def waiting(self) -> int:
+        """The number of links that have yet to be followed."""
+        return len(self._queue)
+
+    def find(self, url: str) -> SiteLink | None:
+        """The link for a URL, if it has been seen."""
+        return self._seen.get(url)
+
+    def add(self, url: str, depth: int) -> SiteLink:
+        """Queues a URL that has not been seen."""
+        self._last_order += 1
+        link = SiteLink(url, self._last_order, depth, backlinks=[])
+        self._seen[url] = link
+        self._queue.append(link)
+        return link
+
+    def pop(self) -> SiteLink:
+        """Takes the link that has waited longest."""
+        return self._queue.popleft()
+
+    def add_redirect(self, url: str, target: str) -> None:
+        """Notes a redirect. Raises if it closes a loop, whose other parts may have been met by way of other links."""
+        last = target
+        while last != url and last in self._redirects:
+            last = self._redirects[last]
+        if last == url:
+            self._redirects.pop(url, None)
+            raise SourceError("it redirects in a loop")
+        self._redirects[url] = target
+
+    def claim(self, link: SiteLink, target: str) -> bool:
+        """Whether `link` is the one to fetch the URL that it redirects to. If another is, that gets its backlinks."""
+        owner = self._seen.setdefault(target, link)
+        if owner is link:
+            return True
+        owner.merge_backlinks(link)
+        self._seen[link.url] = owner
+        return False
+
+
+class Anchors:
+    """Finds the links to a part of a page that the page does not have.
+
+    A link may be seen before its page, so links are judged when the crawl ends.
+    """
+
+    def __init__(self, frontier: Frontier) -> None:
+        self._frontier = frontier
+        self._names_by_page: dict[int, frozenset[str]] = {}  # by the order of the page's link
+        self._first_holders: dict[tuple[str, str], str] = {}  # by the link's target and fragment
+
+    def add_page(self, order: int, names: frozenset[str]) -> None:
+        """Notes the anchors that a page offers."""
+        self._names_by_page[order] = names
+
+    def add_link(self, target: str, fragment: str, page_url: str) -> None:
+        """Notes a link's fragment, unless a browser needs no anchor for it."""
+        name = fragment.partition(":~:")[0]  # what follows is text for the browser to find
+        is_route = name.startswith(("/", "!"))  # for a script
+        if name and name.lower() != "top" and not is_route:
+            self._first_holders.setdefault((target, name), page_url)
+
+    def missing(self) -> Iterator[tuple[str, str]]:
+        """Each link to a missing anchor, and the first page that holds it. Only HTML that was read is judged."""
+        for (target, name), page_url in self._first_holders.items():
+            link = self._frontier.find(target)
+            names = self._names_by_page.get(link.order) if link else None
+            if names is not None and name not in names and unquote(name) not in names:
+                yield f"{target}#{name}", page_url
+
+
+def _new_budget(limits: Limits) -> Budget:
+    """The time for one fetch, parse or search, which is that of a block. A crawl has no deadline as a whole."""
+    return Budget(limits, shares_process=True).within("block_seconds", "it")
