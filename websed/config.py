@@ -14,11 +14,6 @@ from websed.settings import Credential, Settings, user_folder
 # What a value must be: a test, and the words for it.
 Kind = tuple[Callable[[Any], bool], str]
 
-
-def _all_text(values: Any) -> bool:
-    return all(isinstance(value, str) for value in values)
-
-
 TEXT: Kind = (lambda v: isinstance(v, str), "a quoted text")
 AMOUNT: Kind = (lambda v: type(v) in (int, float) and v >= 0, "a number, 0 or more")
 SWITCH: Kind = (lambda v: isinstance(v, bool), "true or false")
@@ -51,6 +46,7 @@ def load_settings(path: str | None = None, *, trusted: bool = False, allow: Sequ
 
 
 def _read(path: str, defaults: Settings) -> Settings:
+    """The settings in a file, over the defaults. Any fault is a WrongBlock that names the file."""
     import tomllib
 
     try:
@@ -67,6 +63,7 @@ def _read(path: str, defaults: Settings) -> Settings:
 
 
 def _checked(table: dict[str, Any], kinds: Mapping[str, Kind], section: str) -> dict[str, Any]:
+    """Returns the table, once each of its keys is known and each value is of its key's kind."""
     for key, value in table.items():
         if key not in kinds:
             raise WrongBlock(f"unknown key {quoted(section + key)}", suggestion(key, kinds, "keys"))
@@ -77,6 +74,8 @@ def _checked(table: dict[str, Any], kinds: Mapping[str, Kind], section: str) -> 
 
 
 def _settings(top: dict[str, Any], folder: str, defaults: Settings) -> Settings:
+    """The settings in a parsed file. Its paths are relative to `folder`."""
+
     def beside_file(path: str) -> str:
         return os.path.join(folder, os.path.expanduser(path))
 
@@ -103,6 +102,7 @@ def _settings(top: dict[str, Any], folder: str, defaults: Settings) -> Settings:
 
 
 def _functions(table: dict[str, str]) -> tuple[tuple[str, str], ...]:
+    """The rows of [functions], none of which may have the name of one of WebSed's own."""
     if not table:
         return ()
     from websed.language.expressions.calls import function_names
@@ -114,6 +114,7 @@ def _functions(table: dict[str, str]) -> tuple[tuple[str, str], ...]:
 
 
 def _url_prefix(prefix: str, key: str) -> str:
+    """Returns the prefix, once it is known to be the start of a URL."""
     if not re.fullmatch(r"(?i)https?://(\[[\w:.]+\]|[\w.-]+)(:\d{1,5})?(/[^?#]*)?", prefix):
         raise WrongBlock(f"{key} must be the start of a URL", 'write it like "https://ci.example.org/api/"')
     return prefix
@@ -127,3 +128,7 @@ def _credential(table: dict[str, Any]) -> Credential:
         table.get("password_env", ""),
         tuple(table.get("header_envs", {}).items()),
     )
+
+
+def _all_text(values: Any) -> bool:
+    return all(isinstance(value, str) for value in values)

@@ -1,4 +1,8 @@
-"""Every failure that WebSed reports: a cause, the line it concerns, and a mend."""
+"""The errors that WebSed reports, and the helpers that word their messages.
+
+Each error has a cause, the line that it concerns, and a mend, which tells the reader what to do. Put any value from a
+page or a source through `quoted` or `printable` before it goes into a message.
+"""
 
 from __future__ import annotations
 
@@ -96,7 +100,7 @@ class FailedGate(WebSedError):
 
 
 def exit_status(reported: Iterable[WebSedError]) -> int:
-    """The highest, but any other failure outranks a gate."""
+    """The command's status for these errors: the highest, but any other failure outranks a gate."""
     statuses = {each.status for each in reported}
     return max(statuses - {FailedGate.status} or statuses, default=0)
 
@@ -111,6 +115,7 @@ def printable(value: object, longest: int = 80) -> str:
 
 
 def quoted(value: object, longest: int = 80) -> str:
+    """What `printable` gives, in single quotes."""
     return f"'{printable(value, longest)}'"
 
 
@@ -126,13 +131,16 @@ def suggestion(word: str, known: Iterable[str], plural: str) -> str:
 
 
 def listing(names: list[str], plural: str) -> str:
+    """A mend that lists the known names, as in `the fields are a, b`."""
     shown = ", ".join(printable(name) for name in names[:40]) + (", ..." if len(names) > 40 else "")
     return f"the {plural} are {shown}" if names else f"there are no {plural}"
 
 
 def changed_meanwhile(how: str = "was rewritten") -> SourceError:
+    """The error for a source that changed while it was read."""
     return SourceError(f"it {how} while it was read", "read it again once it has been written")
 
 
 def out_of_memory() -> LimitExceeded:
+    """The error to report for a MemoryError."""
     return LimitExceeded("out of memory", "keep fewer records with @where or @group, or lower limits.records")

@@ -1,4 +1,4 @@
-"""Replaces a file in one step, and reads one at a position."""
+"""Replaces a file in one step, never over its own source, and reads one at a position."""
 
 from __future__ import annotations
 
@@ -14,24 +14,11 @@ from websed.errors import WrongBlock, quoted
 _OWN_FILES = "/proc/self/fd"
 
 
-def read_at(descriptor: int, size: int, position: int) -> bytes:
-    """The descriptor's own position stays where it is."""
-    if sys.platform != "win32":
-        return os.pread(descriptor, size, position)
-    before = os.lseek(descriptor, 0, os.SEEK_CUR)
-    try:
-        os.lseek(descriptor, position, os.SEEK_SET)
-        return os.read(descriptor, size)
-    finally:
-        os.lseek(descriptor, before, os.SEEK_SET)
-
-
-def spare_name_beside(path: str) -> str:
-    return os.path.join(os.path.dirname(path), f".websed-{os.urandom(6).hex()}")
-
-
 def replace_file(path: str, pieces: Iterable[bytes]) -> None:
-    """Readers see the old file or the new, never a part. The file keeps its mode, and a link to it stays a link."""
+    """Writes a file so that readers see the old one or the new, never a part.
+
+    The file keeps its mode, and a link to it stays a link.
+    """
     real = os.path.realpath(path)
     draft = spare_name_beside(real)
     try:
@@ -51,8 +38,31 @@ def replace_file(path: str, pieces: Iterable[bytes]) -> None:
         raise
 
 
+def refuse_to_replace(path: str, sources: Iterable[str | int]) -> None:
+    """Raises WrongBlock if the output's path is one of the files that it is made from."""
+    if os.path.exists(path) and any(_is_same_file(source, path) for source in sources):
+        raise WrongBlock(f"the output would replace {quoted(path, 300)}, which it is made from", "give -o another name")
+
+
+def read_at(descriptor: int, size: int, position: int) -> bytes:
+    """Reads up to `size` bytes at a position. The descriptor's own position stays where it is."""
+    if sys.platform != "win32":
+        return os.pread(descriptor, size, position)
+    before = os.lseek(descriptor, 0, os.SEEK_CUR)
+    try:
+        os.lseek(descriptor, position, os.SEEK_SET)
+        return os.read(descriptor, size)
+    finally:
+        os.lseek(descriptor, before, os.SEEK_SET)
+
+
+def spare_name_beside(path: str) -> str:
+    """A random hidden name in the same folder as `path`."""
+    return os.path.join(os.path.dirname(path), f".websed-{os.urandom(6).hex()}")
+
+
 def _nameless_file_in(folder: str) -> BinaryIO | None:
-    """None unless this is Linux, and the file system can make one."""
+    """Opens a new file that has no name yet. None unless this is Linux, and the file system can make one."""
     if not hasattr(os, "O_TMPFILE") or not os.path.isdir(_OWN_FILES):
         return None
     try:
@@ -71,6 +81,7 @@ def _give_name(file: BinaryIO, name: str) -> None:
 
 
 def _write_through_spool(draft: str, pieces: Iterable[bytes], like: str) -> None:
+    """Writes the draft only once all its pieces have come, for a system with no nameless files."""
     from websed.records.batch import Spool
 
     whole: Spool[bytes] = Spool()
@@ -81,6 +92,7 @@ def _write_through_spool(draft: str, pieces: Iterable[bytes], like: str) -> None
 
 
 def _write(file: BinaryIO, pieces: Iterable[bytes], like: str) -> None:
+    """Writes the pieces, and gives the file the owner and mode of the file `like`."""
     if sys.platform != "win32":
         with suppress(FileNotFoundError):
             old = os.stat(like)
@@ -92,14 +104,9 @@ def _write(file: BinaryIO, pieces: Iterable[bytes], like: str) -> None:
 
 
 def _is_same_file(one: str | int, other: str | int) -> bool:
-    """By whatever names, links or descriptors. False if either is not a file."""
+    """Whether both are one file, by whatever names, links or descriptors. False if either is not a file."""
     try:
         status = os.stat(one)
         return stat.S_ISREG(status.st_mode) and os.path.samestat(status, os.stat(other))
     except OSError:
         return False
-
-
-def refuse_to_replace(path: str, sources: Iterable[str | int]) -> None:
-    if os.path.exists(path) and any(_is_same_file(source, path) for source in sources):
-        raise WrongBlock(f"the output would replace {quoted(path, 300)}, which it is made from", "give -o another name")

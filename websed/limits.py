@@ -15,7 +15,7 @@ _GRACE_SECONDS = 2
 
 
 class Limits(NamedTuple):
-    """The defaults are those of a wiki host, where authors are not trusted."""
+    """The most time, memory and size that a page may take. The defaults suit a wiki whose authors are not trusted."""
 
     block_seconds: float = 30
     page_seconds: float = 30
@@ -43,6 +43,7 @@ class Limits(NamedTuple):
     redirects: int = 10
 
     def passed(self, setting: str, what: str) -> LimitExceeded:
+        """The error for a limit that was passed. `what` says what was too much."""
         return LimitExceeded(*self._refusal(setting, what))
 
     def too_big(self, setting: str, what: str, line: int | None = None) -> WrongBlock:
@@ -53,6 +54,7 @@ class Limits(NamedTuple):
         return f"{what} (limits.{setting} is {getattr(self, setting):_})", "the operator can raise it in websed.toml"
 
     def check(self, setting: str, amount: float, what: str) -> None:
+        """Raises LimitExceeded if the amount is over the limit `setting`."""
         if amount > getattr(self, setting):
             raise self.passed(setting, what)
 
@@ -96,19 +98,22 @@ class Budget:
         return inner
 
     def with_grace(self) -> Budget:
-        """A page whose blocks used up its time still needs a moment, to show them and their errors."""
+        """This budget with at least a moment left, for a page to show its blocks once they have used up its time."""
         longer = Budget(self.limits, self.shares_process)
         longer._deadline = max(self._deadline, monotonic() + _GRACE_SECONDS)
         longer._refusal = self._refusal
         return longer
 
     def left(self) -> float:
+        """The seconds until the deadline, which may be infinite or negative."""
         return self._deadline - monotonic()
 
     def expired(self) -> LimitExceeded:
+        """The error for this budget's running out."""
         return LimitExceeded(*self._refusal)
 
     def check(self) -> None:
+        """Raises LimitExceeded if the time is up."""
         if monotonic() >= self._deadline:
             raise self.expired()
 

@@ -1,4 +1,10 @@
-"""Keeps passwords, tokens, header values and request bodies out of text that is shown."""
+"""Keeps passwords, tokens, header values and request bodies out of text that is shown, stored or sent.
+
+`masked` is for what an author wrote: a block, or a URL. `without_credentials` is for what tests and jobs print. Both
+use `Parameter` to tell which parameters of a URL hold secrets.
+
+Every run imports this module, so its patterns are compiled, and its libraries imported, only when they are used.
+"""
 
 from __future__ import annotations
 
@@ -6,8 +12,9 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-# Tells which parameters of a URL hold secrets.
+MASK = "***"
 
+# For the parameters of a URL.
 _NAME = r"[\w.%\[\]-]{1,80}+"
 # A value may hold ; ? or #, unless another parameter starts there.
 _PARAMETER = rf"(?<=[?&;#])({_NAME})=((?:(?![;?#]{_NAME}=)[^&\s])++)"
@@ -30,75 +37,8 @@ _DOUBTFUL = r"(key|\bcode|\bsession|\bsid|\bticket)$"
 # A JSON Web Token, and the prefixes of GitHub's, GitLab's and Slack's tokens.
 _SECRET_VALUE = r"eyJ[\w-]{8,}\.[\w-]+\.|gh[pousr]_\w{20}|github_pat_|glpat-|xox[abp]-"
 
-
-class Parameter(NamedTuple):
-    name: str
-    value: str  # as it is written
-
-    @property
-    def is_secret(self) -> bool:
-        if self._is_secret_itself():
-            return True
-        # As in next=%2Flog%3Ftoken%3D1.
-        inner = _parameters_in(_decoded(_decoded(self.value)))
-        return any(parameter._is_secret_itself() for parameter in inner)
-
-    @property
-    def may_name_the_document(self) -> bool:
-        """`key=` is a secret on one server, and says which project is meant on another."""
-        return not self._name_has(_SECRET) and self._name_has(_DOUBTFUL)
-
-    def decoded(self) -> Parameter:
-        return Parameter(_decoded(self.name), _decoded(self.value))
-
-    def _is_secret_itself(self) -> bool:
-        if re.match(_SECRET_VALUE, self.value):
-            return True
-        if re.fullmatch(_HARMLESS, self._words()):
-            return False
-        return self._name_has(_SECRET) or self._name_has(_DOUBTFUL)
-
-    def _name_has(self, pattern: str) -> bool:
-        # A name such as toKen does not part into its words by case.
-        spellings = (self._words(), _decoded(self.name).lower())
-        return any(re.search(pattern, spelling) for spelling in spellings)
-
-    def _words(self) -> str:
-        return " ".join(re.findall(_WORD, _decoded(self.name))).lower()
-
-
-def _decoded(text: str) -> str:
-    if "%" not in text:
-        return text
-    from urllib.parse import unquote  # every run imports this module
-
-    return unquote(text)
-
-
-def _parameters_in(text: str) -> list[Parameter]:
-    return [Parameter(*found) for found in re.findall(_PARAMETER, text)]
-
-
-def secrets_in(url: str) -> list[Parameter]:
-    return [parameter for parameter in _parameters_in(url) if parameter.is_secret]
-
-
-def replace_secrets(text: str, new_value: Callable[[Parameter], str]) -> str:
-    def replaced(found: re.Match[str]) -> str:
-        parameter = Parameter(found[1], found[2])
-        if not parameter.is_secret:
-            return found[0]
-        return f"{parameter.name}={new_value(parameter)}"
-
-    return re.sub(_PARAMETER, replaced, text)
-
-
-# Keeps passwords, tokens, header values and request bodies out of text that is shown.
-
-MASK = "***"
-
-# Each rule keeps its first group and masks the rest of its match.
-_RULES = (
+# For the text of a block. Each rule keeps its first group and masks the rest of its match.
+_BLOCK_RULES = (
     # name:password@http://host, alone on a line, where the password may hold spaces, or as a word.
     r"(?im)^([ \t]*+(?:@source[ \t]++|@lookup[ \t]++\w++[ \t]*+,[ \t]*+)?)[^\s:@#]++:(?!//)[^\r\n]*(?=@https?://)",
     r"(?i)(?<!\S)()\S+(?=@[a-z]{3,5}://)",
@@ -107,34 +47,7 @@ _RULES = (
     r"(@header[ \t]++[^\s:]*+:?[ \t]*+|@post[ \t]++)[^\r\n]+",
 )
 
-
-def masked(text: str) -> str:
-    for rule in _RULES if "@" in text else ():
-        text = re.sub(rule, rf"\g<1>{MASK}", text)
-    return masked_parameters(text)
-
-
-def masked_parameters(text: str) -> str:
-    if "?" not in text and "://" not in text:
-        return text
-    return replace_secrets(text, lambda _: MASK)
-
-
-def public_url(url: str) -> str:
-    """A URL as the name of its document, which must stay apart from the names of others."""
-    return replace_secrets(url, _public_value)
-
-
-def _public_value(secret: Parameter) -> str:
-    if not secret.may_name_the_document:
-        return MASK
-    from hashlib import sha256  # every run imports this module
-
-    return MASK + sha256(secret.value.encode(errors="replace")).hexdigest()[:8]
-
-
-# Masks the credentials that tests and jobs print, before a result or a log is shown, stored or sent.
-
+# For what tests and jobs print: see `_CREDENTIAL_RULES`.
 _TOKEN_LITERALS = """ghp_ gho_ ghu_ ghs_ ghr_ npm_ github_pat_ glpat- gldt- glrt- glcbt- glptt- pypi-ag sk-ant- sk-proj-
     k_live_ xox xapp- akia asia aiza eyj hooks.slack.com /api/webhooks/ bearer"""
 _WELL_KNOWN_TOKEN = r"""(?x)
@@ -179,11 +92,33 @@ _PRIVATE_KEY = rb"""(?x)
 _LONGEST_KEY_BYTES = 21_000
 
 
+def masked(text: str) -> str:
+    """Masks the secrets of a block or URL: passwords, secret parameters, and the values of @header and @post."""
+    for rule in _BLOCK_RULES if "@" in text else ():
+        text = re.sub(rule, rf"\g<1>{MASK}", text)
+    return masked_parameters(text)
+
+
+def masked_parameters(text: str) -> str:
+    """Masks the value of each secret parameter in the text's URLs."""
+    if "?" not in text and "://" not in text:
+        return text
+    return replace_secrets(text, lambda _: MASK)
+
+
+def public_url(url: str) -> str:
+    """A URL without its secrets, as the name of its document.
+
+    A value that may name the document becomes a short hash, so that the name stays apart from those of others.
+    """
+    return replace_secrets(url, _public_value)
+
+
 def without_credentials(text: str) -> str:
     """The text with each credential replaced by `***`. Its lines stay where they were."""
     data = text.encode(errors="surrogatepass")
-    masked = _masked_bytes(data)
-    return text if masked == data else masked.decode(errors="replace")
+    changed = _masked_bytes(data)
+    return text if changed == data else changed.decode(errors="replace")
 
 
 def log_without_credentials(pieces: Iterable[bytes]) -> Iterator[bytes]:
@@ -198,6 +133,83 @@ def log_without_credentials(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield _masked_bytes(held[:end])
         held = held[end:]
     yield _masked_bytes(held)
+
+
+def secrets_in(url: str) -> list[Parameter]:
+    """The parameters of a URL that hold secrets."""
+    return [parameter for parameter in _parameters_in(url) if parameter.is_secret]
+
+
+def replace_secrets(text: str, new_value: Callable[[Parameter], str]) -> str:
+    """The text with what `new_value` gives in place of the value of each secret parameter."""
+
+    def replaced(found: re.Match[str]) -> str:
+        parameter = Parameter(found[1], found[2])
+        if not parameter.is_secret:
+            return found[0]
+        return f"{parameter.name}={new_value(parameter)}"
+
+    return re.sub(_PARAMETER, replaced, text)
+
+
+class Parameter(NamedTuple):
+    """One `name=value` of a URL."""
+
+    name: str
+    value: str  # as it is written
+
+    @property
+    def is_secret(self) -> bool:
+        """Whether its name or value is that of a secret, or its value is a URL that holds one."""
+        if self._is_secret_itself():
+            return True
+        # As in next=%2Flog%3Ftoken%3D1.
+        inner = _parameters_in(_decoded(_decoded(self.value)))
+        return any(parameter._is_secret_itself() for parameter in inner)
+
+    @property
+    def may_name_the_document(self) -> bool:
+        """Whether it may be no secret after all: `key=` is one on some servers, and names a project on others."""
+        return not self._name_has(_SECRET) and self._name_has(_DOUBTFUL)
+
+    def decoded(self) -> Parameter:
+        """The parameter with its percent escapes decoded."""
+        return Parameter(_decoded(self.name), _decoded(self.value))
+
+    def _is_secret_itself(self) -> bool:
+        if re.match(_SECRET_VALUE, self.value):
+            return True
+        if re.fullmatch(_HARMLESS, self._words()):
+            return False
+        return self._name_has(_SECRET) or self._name_has(_DOUBTFUL)
+
+    def _name_has(self, pattern: str) -> bool:
+        # A name such as toKen does not part into its words by case.
+        spellings = (self._words(), _decoded(self.name).lower())
+        return any(re.search(pattern, spelling) for spelling in spellings)
+
+    def _words(self) -> str:
+        return " ".join(re.findall(_WORD, _decoded(self.name))).lower()
+
+
+def _decoded(text: str) -> str:
+    if "%" not in text:
+        return text
+    from urllib.parse import unquote  # every run imports this module
+
+    return unquote(text)
+
+
+def _parameters_in(text: str) -> list[Parameter]:
+    return [Parameter(*found) for found in re.findall(_PARAMETER, text)]
+
+
+def _public_value(secret: Parameter) -> str:
+    if not secret.may_name_the_document:
+        return MASK
+    from hashlib import sha256  # every run imports this module
+
+    return MASK + sha256(secret.value.encode(errors="replace")).hexdigest()[:8]
 
 
 def _masked_bytes(data: bytes) -> bytes:
@@ -262,6 +274,8 @@ def _is_secret(variable: re.Match[str]) -> bool:
 
 
 class _Rule(NamedTuple):
+    """One kind of credential: the literals that its line must hold, its pattern, and how a match is masked."""
+
     literals: str  # in lower case, with blanks between them
     pattern: str
     mask: Callable[[re.Match[str]], str]

@@ -10,7 +10,10 @@ Kind = TypeVar("Kind")
 
 
 class Registry(Mapping[str, type[Kind]]):
-    """Each row is a name and its `module:Class`. Start-up is most of a small job, so a block loads only its own."""
+    """Maps each name to a class, given as `module:Class`.
+
+    Start-up is most of a small job, so a block loads only its own.
+    """
 
     def __init__(self, rows: dict[str, str]) -> None:
         self._rows = rows

@@ -1,4 +1,8 @@
-"""What the operator has decided: trust, limits, hosts, secrets, folders and extensions."""
+"""What the operator has decided: trust, limits, hosts, secrets, folders and extensions.
+
+config.py reads these from websed.toml. An extension is the operator's own Python: a function for expressions, or a
+source with a scheme of its own.
+"""
 
 from __future__ import annotations
 
@@ -10,18 +14,14 @@ from typing import Any, Literal, NamedTuple
 from websed.errors import WrongBlock
 from websed.limits import MB, Limits
 
-
-class Credential(NamedTuple):
-    """Secrets for the URLs under `prefix`. Each is the name of an environment variable."""
-
-    prefix: str
-    user_env: str = ""
-    password_env: str = ""
-    header_envs: tuple[tuple[str, str], ...] = ()
+Group = Literal["functions", "sources"]
 
 
 class Settings(NamedTuple):
-    """The defaults suit a wiki whose authors are not trusted. Make one with `load_settings`."""
+    """The operator's settings.
+
+    The defaults suit a wiki whose authors are not trusted. Make one with `load_settings`.
+    """
 
     trusted: bool = False
     limits: Limits = Limits()
@@ -41,15 +41,19 @@ class Settings(NamedTuple):
     verbose: bool = False
 
 
+class Credential(NamedTuple):
+    """Secrets for the URLs under `prefix`. Each is the name of an environment variable."""
+
+    prefix: str
+    user_env: str = ""
+    password_env: str = ""
+    header_envs: tuple[tuple[str, str], ...] = ()
+
+
 def user_folder(variable: str, default: str) -> str:
     """WebSed's folder under one of the XDG base directories."""
     base = os.environ.get(variable, "")
     return os.path.join(base if os.path.isabs(base) else os.path.expanduser(default), "websed")
-
-
-# The operator's own Python: functions for expressions, and sources with a scheme of their own.
-
-Group = Literal["functions", "sources"]
 
 
 def find_extension(group: Group, name: str, settings: Settings) -> str | None:
@@ -59,19 +63,8 @@ def find_extension(group: Group, name: str, settings: Settings) -> str | None:
 
 
 @lru_cache
-def _entry_points(group: Group) -> dict[str, str]:
-    from importlib.metadata import entry_points
-
-    return {point.name: point.value for point in entry_points(group=f"websed.{group}")}
-
-
-def has_loaded_any() -> bool:
-    """If so, this process may have done anything."""
-    return load_extension.cache_info().misses > 0
-
-
-@lru_cache
 def load_extension(target: str) -> Callable[..., Any]:
+    """Imports the extension at `module:attribute`. Raises WrongBlock if that fails."""
     from pkgutil import resolve_name
 
     try:
@@ -80,3 +73,15 @@ def load_extension(target: str) -> Callable[..., Any]:
         cause = f"cannot load the extension {target}: {type(error).__name__}: {error}"
         raise WrongBlock(cause, "the operator must install it, or mend websed.toml") from None
     return extension
+
+
+def has_loaded_any() -> bool:
+    """Whether an extension has been loaded. If so, this process may have done anything."""
+    return load_extension.cache_info().misses > 0
+
+
+@lru_cache
+def _entry_points(group: Group) -> dict[str, str]:
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=f"websed.{group}")}

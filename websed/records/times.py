@@ -71,7 +71,10 @@ def _in_units(text: str, decimal: str) -> float | None:
 
 
 def iso_date(text: str) -> str:
-    """ISO 8601: in UTC if the zone is known, and with no time if the text has none."""
+    """A date in ISO 8601: in UTC if the zone is known, and with no time if the text has none.
+
+    Raises Miss if the text is no whole date, or could be read in two ways.
+    """
     text = text.strip()
     try:
         if re.fullmatch(_UNIX_TIME, text):
@@ -97,6 +100,7 @@ def unix_time(text: str) -> int:
 
 
 def _in_utc(moment: str) -> str:
+    """Completes an ISO date to a moment in UTC, at midnight if it has no time."""
     if "T" not in moment:
         moment += "T00:00:00"
     return moment.removesuffix("Z") + "Z"
@@ -109,12 +113,14 @@ def _unix_moment(amount: float) -> datetime:
 
 
 def iso_moment(moment: datetime) -> str:
+    """A moment in ISO 8601, to the second, and in UTC if its zone is known."""
     if moment.tzinfo is None:
         return moment.isoformat(timespec="seconds")
     return moment.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
 def _written_date(text: str) -> str:
+    """Reads a date in any other form, such as `Jan 2 2026`. Raises ValueError if a part is missing."""
     from dateutil.parser import parse
 
     def zone(name: str | None, offset: int | None) -> int | None:
@@ -170,7 +176,7 @@ def day_text(text: str) -> str:
 
 
 def day_and_time_text(text: str) -> str:
-    """Such as `2 Jan 2026, 03:04 UTC`, with the time and the zone only if they are known."""
+    """A moment such as `2 Jan 2026, 03:04 UTC`, with the time and the zone only if they are known."""
     iso = iso_date(text)
     if "T" not in iso:
         return day_text(iso)

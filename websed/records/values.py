@@ -37,10 +37,29 @@ class Drawing(str):
 
     @classmethod
     def of(cls, text: str, html: str, markdown: str = "") -> Drawing:
+        """A drawing with this text and these pictures."""
         drawing = cls(text)
         drawing.html = html
         drawing.markdown = markdown
         return drawing
+
+
+class RunResult(str):
+    """A status, or `none`, that knows its run: an item of the `results` of @history, or a `verdict` of @runs.
+
+    Everything but `strip()` takes it for plain text.
+    """
+
+    run: str = ""
+    url: str | None = None
+
+    @classmethod
+    def of(cls, status: str, run: str, url: str | None) -> RunResult:
+        """A status with the name and the link of its run."""
+        result = cls(status)
+        result.run = run
+        result.url = url
+        return result
 
 
 class ExactFloat(float):
@@ -53,15 +72,8 @@ class ExactFloat(float):
 NUMBER_TYPES = frozenset({int, float, ExactFloat})
 
 
-def _types(column: Column) -> set[type]:
-    return set(map(type, column))
-
-
-def _is_whole(value: float) -> bool:
-    return value.is_integer() and abs(value) < _LARGEST_WHOLE
-
-
 def shown(value: Value) -> str:
+    """The value as a page prints it. An absent one is empty."""
     if isinstance(value, str):
         return value
     if value is None:
@@ -108,6 +120,7 @@ def joined(column: Column, separator: str = "") -> str | None:
 
 
 def texts(column: Column) -> list[str]:
+    """What `shown` gives for each value of a column."""
     types = _types(column)
     if types <= {str, Html, Drawing}:
         return column
@@ -123,6 +136,7 @@ def texts(column: Column) -> list[str]:
 
 @cache
 def _number_pattern(decimal: str) -> re.Pattern[str]:
+    """The pattern of a number as a report prints it, with this decimal mark."""
     other_mark = "." if decimal == "," else ","
     whole = rf"(?:(?!0)\d{{1,3}}(?:[{other_mark}{_SPACES}]\d{{3}}){{1,30}}|\d{{1,100}})"
     digits = rf"(?:{whole}(?:[{decimal}]\d{{0,100}})?|[{decimal}]\d{{1,100}})"
@@ -199,7 +213,7 @@ def truths(column: Column, decimal: str) -> Column:
 
 
 def natural_key(text: str) -> str:
-    """Sorts `build-9` before `build-10`, and letters whatever their case."""
+    """A key that sorts `build-9` before `build-10`, and letters whatever their case."""
     parts = re.split(r"0*([0-9]+)", text.casefold())
     # Each number gets its length in front, as one character, so a shorter one sorts first.
     parts[1::2] = [f"0{chr(min(len(digits), 0xD000))}{digits}" for digits in parts[1::2]]
@@ -227,7 +241,7 @@ def as_keys(column: Column) -> Column:
 
 
 def with_exact_floats(column: Column) -> Column:
-    """For the values of a source."""
+    """Marks each float of a source's column as an `ExactFloat`."""
     types = _types(column)
     if types == {float}:
         return list(map(ExactFloat, column))
@@ -254,18 +268,9 @@ def present_values(column: Column) -> Column:
     return [value for value in column if value is not None and value != ""]
 
 
-# An item of the `results` that @history gives, or a `verdict` of @runs.
+def _types(column: Column) -> set[type]:
+    return set(map(type, column))
 
 
-class RunResult(str):
-    """A status, or `none`, that knows its run. Everything but `strip()` takes it for plain text."""
-
-    run: str = ""
-    url: str | None = None
-
-    @classmethod
-    def of(cls, status: str, run: str, url: str | None) -> RunResult:
-        result = cls(status)
-        result.run = run
-        result.url = url
-        return result
+def _is_whole(value: float) -> bool:
+    return value.is_integer() and abs(value) < _LARGEST_WHOLE

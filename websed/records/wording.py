@@ -1,4 +1,4 @@
-"""Numbers and sentences as a reader likes them."""
+"""Writes numbers and sentences for a reader: thousands, percentages, plurals and shortened text."""
 
 from __future__ import annotations
 
@@ -14,12 +14,16 @@ _SWAPPED_MARKS = str.maketrans(",.", ".,")
 
 
 def thousands(value: Number, decimal: str) -> str:
+    """The number with a mark between its thousands, as in `12,345`."""
     text = re.sub(r"[0-9]+", lambda whole: f"{int(whole[0]):,}", shown(value), count=1)
     return _with_mark(text, decimal)
 
 
 def percent(part: Number, whole: Number, places: Number, decimal: str) -> str | None:
-    """It takes more places where fewer would say all, or nothing, of a share that is neither."""
+    """The share as a percentage, or None if the whole is 0.
+
+    It takes more places where fewer would round to 0% or 100% a share that is neither.
+    """
     if not whole:
         return None
     share = 100 * part / whole
@@ -36,8 +40,26 @@ def percent(part: Number, whole: Number, places: Number, decimal: str) -> str | 
 
 
 def plural(count: Number, one: str, many: str | None, decimal: str) -> str:
+    """The count with its noun, as in `1 test` or `3 tests`."""
     noun = one if count == 1 else many or _regular_plural(one)
     return f"{thousands(count, decimal)} {noun}"
+
+
+def filled(template: str, values: Sequence[str]) -> str:
+    """The template with a value in place of each `{}`. Raises Miss if their numbers differ."""
+    first, *pieces = template.split("{}")
+    if len(pieces) != len(values):
+        raise Miss(f"format() has {len(values)} values for {quoted(template)}", "give one for each {}")
+    return first + "".join(value + piece for value, piece in zip(values, pieces))
+
+
+def shortened(text: str, length: int) -> str:
+    """Cuts a text to about `length`. The middle goes, since a traceback says most at its two ends."""
+    if len(text) <= length:
+        return text
+    half = max(length, 0) // 2
+    gap = "\n\u2026\n" if "\n" in text else "\u2026"
+    return text[:half] + gap + text[len(text) - half :]
 
 
 def _regular_plural(noun: str) -> str:
@@ -49,20 +71,5 @@ def _regular_plural(noun: str) -> str:
 
 
 def _with_mark(text: str, decimal: str) -> str:
+    """Swaps commas and points if the decimal mark is a comma."""
     return text if decimal == "." else text.translate(_SWAPPED_MARKS)
-
-
-def filled(template: str, values: Sequence[str]) -> str:
-    first, *pieces = template.split("{}")
-    if len(pieces) != len(values):
-        raise Miss(f"format() has {len(values)} values for {quoted(template)}", "give one for each {}")
-    return first + "".join(value + piece for value, piece in zip(values, pieces))
-
-
-def shortened(text: str, length: int) -> str:
-    """The middle goes, since a traceback says most at its two ends."""
-    if len(text) <= length:
-        return text
-    half = max(length, 0) // 2
-    gap = "\n\u2026\n" if "\n" in text else "\u2026"
-    return text[:half] + gap + text[len(text) - half :]
