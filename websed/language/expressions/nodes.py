@@ -1,4 +1,8 @@
-"""What every node of an expression can do. An expression is worked out a column at a time."""
+"""The tree of an expression: what every node can do, the simplest nodes, and how quoted text is written.
+
+An expression is worked out a column at a time, for a whole batch of records. Every block loads this module. Operators
+and calls are in modules of their own, which are loaded only with the parser.
+"""
 
 from __future__ import annotations
 
@@ -13,8 +17,13 @@ from websed.records.values import Column, Value, truths
 
 Rows = Sequence[int]
 
+QUOTED_TEXT = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
+_ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
+
 
 class Expression:
+    """A node of a parsed expression. Callers use `values` or `holds`, and each kind of node defines `evaluate`."""
+
     # The arguments of an aggregate are worked out over all records, and not for the one at hand.
     is_aggregate: ClassVar[bool] = False
     # Whether it is written as a condition, and not as a value that may serve as one.
@@ -36,6 +45,10 @@ class Expression:
         """What the expression means, once it is known which fields there are."""
         return self
 
+    def field_name(self) -> str | None:
+        """The field whose values this node gives unchanged, if there is one."""
+        return None
+
     def own_names(self) -> Sequence[str]:
         """The fields that this node names itself."""
         return ()
@@ -45,15 +58,18 @@ class Expression:
         return self.own_names()
 
     def walk(self, into_aggregates: bool = True) -> Iterator[Expression]:
+        """Yields this node and all those below it."""
         yield self
         if into_aggregates or not self.is_aggregate:
             for operand in self.operands:
                 yield from operand.walk(into_aggregates)
 
     def names(self, into_aggregates: bool = True) -> list[str]:
+        """The fields that the whole expression names."""
         return [name for node in self.walk(into_aggregates) for name in node.own_names()]
 
     def inputs(self, into_aggregates: bool = True) -> list[str]:
+        """The fields that the whole expression reads, whether or not it names them."""
         return [name for node in self.walk(into_aggregates) for name in node.own_inputs()]
 
     def unknown_names(self, known: set[str]) -> list[str]:
@@ -71,17 +87,19 @@ class Expression:
         return [None if row in evaluation.undecided else value for row, value in enumerate(column)]
 
     def holds(self, batch: Batch, environment: Environment) -> Column:
-        """As a filter: something true or false for each record. An absent value equals nothing."""
+        """Whether each record passes this expression as a filter. An absent value equals nothing."""
         column = self.evaluated(Evaluation(batch, environment, is_filter=True))
         return truths(column, environment.decimal)
 
     def evaluated(self, evaluation: Evaluation) -> Column:
+        """The value for each record of the evaluation's batch. An error gets this expression's line."""
         try:
             return evaluation.of(self, range(evaluation.batch.size))
         except WebSedError as error:
             raise error.at(self.line) from None
 
     def numbers(self, evaluation: Evaluation, rows: Rows) -> Column:
+        """The value for each of `rows` as a number. One that is not a number is a miss."""
         return evaluation.environment.numbers(evaluation.of(self, rows), self.text)
 
 
@@ -95,10 +113,12 @@ class Evaluation:
         self.undecided: set[int] = set()  # outside a filter, the rows in which an absent value was compared
 
     def of(self, node: Expression, rows: Rows) -> Column:
+        """The values of a node for these rows, if the time limit has not passed."""
         self.environment.budget.check()
         return node.evaluate(self, rows)
 
     def field(self, name: str, rows: Rows) -> Column:
+        """The values of a field for these rows."""
         column = self.batch.column(name)
         if len(rows) == self.batch.size:
             return column
@@ -108,10 +128,9 @@ class Evaluation:
         return list(map(bool, truths(column, self.environment.decimal)))
 
 
-# Constants, names and lists.
-
-
 class Constant(Expression):
+    """A number or a quoted text."""
+
     def __init__(self, text: str, line: int, value: Value) -> None:
         super().__init__(text, line)
         self.value = value
@@ -128,6 +147,9 @@ class Name(Expression):
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
         return evaluation.field(self.text, rows)
+
+    def field_name(self) -> str | None:
+        return self.text
 
     def own_names(self) -> Sequence[str]:
         return (self.text,)
@@ -161,7 +183,7 @@ class NameOrExpression(Expression):
 
 
 class ListOf(Expression):
-    """As in `("a", "b")`."""
+    """A list, such as `("a", "b")`."""
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
         columns = [evaluation.of(item, rows) for item in self.operands]
@@ -173,19 +195,21 @@ class ListOf(Expression):
         return list(map(list, zip(*columns)))
 
 
-# Quoted text and brackets, as expressions write them.
+class Call(Expression):
+    """A name with arguments in brackets. Its kinds are in `calls.py` and `aggregates.py`."""
 
-QUOTED_TEXT = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'"""
-_ESCAPES = {"n": "\n", "t": "\t", "\\": "\\", '"': '"', "'": "'"}
+    def __init__(self, text: str, line: int, name: str, *arguments: Expression) -> None:
+        super().__init__(text, line, *arguments)
+        self.name = name
 
 
 def unquoted(text: str) -> str:
-    """What a match of QUOTED_TEXT stands for."""
+    """The text that a match of QUOTED_TEXT stands for, without its quotes and escapes."""
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[0]), text[1:-1])
 
 
 def outside_brackets(pattern: str, text: str, start: int = 0) -> Iterator[re.Match[str]]:
-    """The matches that stand in neither brackets nor quotes."""
+    """Yields the matches of `pattern` that stand in neither brackets nor quotes."""
     depth = 0
     for found in re.compile(rf"(?P<wanted>{pattern})|{QUOTED_TEXT}|[()\"']").finditer(text, start):
         if found["wanted"] and not depth:

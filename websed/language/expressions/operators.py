@@ -1,4 +1,8 @@
-"""`+ - * / // %`, and signs. Arithmetic on an absent value, and division by zero, are absent."""
+"""The operators of expressions: arithmetic, logic and comparisons, and what each makes of an absent value.
+
+A branch of `and`, `or` or `a if c else b` is worked out only for the records that take it. A check or an @if goes
+through `decided`, which refuses to guess where a value is absent.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +16,7 @@ from websed.records.batch import Batch, Schema
 from websed.records.environment import Environment
 from websed.records.values import NUMBER_TYPES, Column, Number, Value, number, order_keys, shown, truths
 
-OPERATORS = {
+_ARITHMETIC = {
     "+": operator.add,
     "-": operator.sub,
     "*": operator.mul,
@@ -22,11 +26,22 @@ OPERATORS = {
 }
 _MOST_DIGITS = 150  # the product of two such numbers still fits a float
 
+_RELATIONS = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
 
 class Arithmetic(Expression):
+    """`+ - * / // %`. The result is absent if an operand is, or if it divides by zero."""
+
     def __init__(self, text: str, line: int, symbol: str, left: Expression, right: Expression) -> None:
         super().__init__(text, line, left, right)
-        self._apply = OPERATORS[symbol]
+        self._apply = _ARITHMETIC[symbol]
         self._divides = symbol in ("/", "//", "%")
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
@@ -58,15 +73,16 @@ class Positive(Expression):
 
 
 class Negative(Expression):
+    """`-x`. In @sort it reverses the order, of words too."""
+
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
         # Absent stays absent, and 0.0 does not become -0.0.
         return [value and -value for value in self.operands[0].numbers(evaluation, rows)]
 
 
-# `not`, `and`, `or` and `a if c else b`. A branch is worked out only for the records that take it.
-
-
 class Not(Expression):
+    """`not x`, which is true of an absent value."""
+
     is_condition = True
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
@@ -74,6 +90,8 @@ class Not(Expression):
 
 
 class And(Expression):
+    """`a and b`: as in Python, `b` where `a` holds, and else `a`."""
+
     is_condition = True
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
@@ -84,6 +102,8 @@ class And(Expression):
 
 
 class Or(Expression):
+    """`a or b`: as in Python, `a` where it holds, and else `b`."""
+
     is_condition = True
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
@@ -94,6 +114,8 @@ class Or(Expression):
 
 
 class Conditional(Expression):
+    """`a if c else b`. Its operands are `c`, `a` and `b`."""
+
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
         condition, if_true, if_false = self.operands
         holds = evaluation.truths(evaluation.of(condition, rows))
@@ -106,29 +128,9 @@ class Conditional(Expression):
         return chosen(holds, where_true, where_false)
 
 
-def _negated(truths: list[bool]) -> list[bool]:
-    return list(map(operator.not_, truths))
-
-
-def chosen(holds: list[bool], where_true: Iterable[Value], where_false: Iterable[Value]) -> Column:
-    """One column of two: each row takes the next value of its own branch."""
-    branches = {True: iter(where_true), False: iter(where_false)}
-    return list(map(next, map(branches.__getitem__, holds)))
-
-
-# `== != < <= > >=`, `in` and `not in`.
-
-_OPERATORS = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
-
-
 class Comparison(Expression):
+    """What all comparisons share: in a filter an absent value equals nothing, and elsewhere it gives no result."""
+
     is_condition = True
 
     def __init__(self, text: str, line: int, symbol: str, left: Expression, right: Expression) -> None:
@@ -136,7 +138,7 @@ class Comparison(Expression):
         self.symbol = symbol
 
     def compare(self, left: Column, right: Column, environment: Environment) -> Column:
-        """No value in either column is absent."""
+        """Whether the comparison holds in each row. No value in either column is absent."""
         raise NotImplementedError
 
     def evaluate(self, evaluation: Evaluation, rows: Rows) -> Column:
@@ -153,32 +155,29 @@ class Comparison(Expression):
         return [next(results) if is_present else if_absent for is_present in present]
 
     def check_words(self, field: Expression, others: Sequence[Expression], schema: Schema) -> None:
-        """`status == "fail"` would quietly count no failures."""
-        from websed.language.expressions.calls import Old
-
-        if isinstance(field, Old) and field.operands:
-            field = field.operands[0]
-        if not isinstance(field, Name) or field.text not in schema.words:
+        """Refuses a word that the field never holds: `status == "fail"` would quietly count no failures."""
+        name = field.field_name()
+        if name is None or name not in schema.words:
             return
-        words = schema.words[field.text]
+        words = schema.words[name]
         for other in others:
             if isinstance(other, Constant) and other.value not in words:
-                cause = f"{field.text} is never {quoted(other.value)}"
+                cause = f"{name} is never {quoted(other.value)}"
                 raise WrongBlock(cause, f"it is one of {', '.join(words)}", self.line)
 
 
-class Order(Comparison):
-    """As numbers if either side is one, and else in the order of @sort."""
+class Ordering(Comparison):
+    """`< <= > >=`, which compare as numbers if either side is one, and else in the order of @sort."""
 
     def compare(self, left: Column, right: Column, environment: Environment) -> Column:
-        compare = _OPERATORS[self.symbol]
+        compare = _RELATIONS[self.symbol]
         self._refuse_list_with_value(left, right)
         if _are_numbers(left) or _are_numbers(right):
             return list(map(compare, *self._as_numbers(left, right, environment)))
         return [compare(*self._keys(a, b, environment)) for a, b in zip(left, right)]
 
     def _refuse_list_with_value(self, left: Column, right: Column) -> None:
-        """`results == "failed"` would quietly never hold."""
+        """Raises Miss if a list meets one value: `results == "failed"` would quietly never hold."""
         if not _has_list(left) and not _has_list(right):
             return
         for a, b in zip(left, right):
@@ -189,6 +188,7 @@ class Order(Comparison):
                 raise Miss(f"{whole} is a list, and cannot be compared with the one value {item}", mend)
 
     def text_keys(self, texts: Column, environment: Environment) -> Column:
+        """What texts are compared by."""
         return order_keys(texts, environment.decimal)
 
     def _as_numbers(self, left: Column, right: Column, environment: Environment) -> tuple[Column, Column]:
@@ -200,12 +200,12 @@ class Order(Comparison):
         return self.text_keys([shown(left), shown(right)], environment)
 
 
-class Equality(Order):
-    """Between texts it is exact."""
+class Equality(Ordering):
+    """`==` and `!=`, which compare as numbers if either side is one, and else as exact texts."""
 
     def compare(self, left: Column, right: Column, environment: Environment) -> Column:
         if _are_texts(left) and _are_texts(right):
-            return list(map(_OPERATORS[self.symbol], left, right))
+            return list(map(_RELATIONS[self.symbol], left, right))
         return super().compare(left, right, environment)
 
     def text_keys(self, texts: Column, environment: Environment) -> Column:
@@ -217,7 +217,7 @@ class Equality(Order):
 
 
 class Membership(Comparison):
-    """A part of a text, or a member of a list."""
+    """`in` and `not in`, which look for a part of a text or a member of a list."""
 
     def compare(self, left: Column, right: Column, environment: Environment) -> Column:
         if _has_list(left):
@@ -236,9 +236,79 @@ class Membership(Comparison):
 
 COMPARISONS: dict[str, type[Comparison]] = {
     **dict.fromkeys(("==", "!="), Equality),
-    **dict.fromkeys(("<", "<=", ">", ">="), Order),
+    **dict.fromkeys(("<", "<=", ">", ">="), Ordering),
     **dict.fromkeys(("in", "not in"), Membership),
 }
+
+
+class Undecided(Exception):
+    """A condition compared an absent value. The caller knows how to say why it is absent."""
+
+    def __init__(self, absent: Expression) -> None:
+        self.absent = absent
+
+
+def decided(condition: Expression, batch: Batch, environment: Environment) -> Column:
+    """Whether a condition holds for each record, where it must not go either way for lack of a value.
+
+    Raises Undecided if it compares an absent value. A value that is only tested, and not compared, may be absent.
+    """
+    evaluation = _StrictEvaluation(condition, batch, environment)
+    column = condition.evaluated(evaluation)
+    if evaluation.undecided:
+        row = min(evaluation.undecided)
+        raise Undecided(absent_part(condition, batch.slice(row, row + 1), environment))
+    return truths(column, environment.decimal)
+
+
+class _StrictEvaluation(Evaluation):
+    """An evaluation in which an absent sum that serves as a condition also leaves its row undecided."""
+
+    def __init__(self, condition: Expression, batch: Batch, environment: Environment) -> None:
+        super().__init__(batch, environment)
+        self._sums = set(_tested_sums(condition))
+
+    def of(self, node: Expression, rows: Rows) -> Column:
+        column = super().of(node, rows)
+        if node in self._sums:
+            self.undecided.update(row for row, value in zip(rows, column) if value is None)
+        return column
+
+
+def _tested_sums(condition: Expression) -> Iterator[Expression]:
+    """The arithmetic that serves as a condition. There, `failed + errors` is a comparison with zero."""
+    if isinstance(condition, Arithmetic):
+        yield condition
+    elif isinstance(condition, And | Or | Not):
+        for operand in condition.operands:
+            yield from _tested_sums(operand)
+
+
+def absent_part(expression: Expression, record: Batch, environment: Environment) -> Expression:
+    """The field or aggregate for lack of which the expression has no value, or else the expression itself."""
+    for node in expression.walk(into_aggregates=False):
+        if (isinstance(node, Name) or node.is_aggregate) and node.values(record, environment)[0] is None:
+            return node
+    return expression
+
+
+def why_absent(part: Expression) -> str:
+    """Says, for a message, why what `absent_part` found has no value."""
+    if part.is_aggregate:
+        return f"no record has a value for {quoted(part.operands[0].text)}, so {quoted(part.text)} has none"
+    if isinstance(part, Name):
+        return f"{quoted(part.text)} has no value"
+    return f"{quoted(part.text)} has no value: it divides by zero, or a function gave none"
+
+
+def chosen(holds: list[bool], where_true: Iterable[Value], where_false: Iterable[Value]) -> Column:
+    """Makes one column of two: each row takes the next value of its own branch."""
+    branches = {True: iter(where_true), False: iter(where_false)}
+    return list(map(next, map(branches.__getitem__, holds)))
+
+
+def _negated(truths: list[bool]) -> list[bool]:
+    return list(map(operator.not_, truths))
 
 
 def _has_absent(column: Column) -> bool:
@@ -262,6 +332,7 @@ def _are_texts(values: Value) -> bool:
 
 
 def _contains(items: Column, wholes: Column, decimal: str) -> Column:
+    """Whether each item is in the text or the list beside it."""
     distinct = dict(zip(map(id, wholes), wholes)).values()  # often one list, in every record
     if _are_texts(items) and all(isinstance(whole, str) or _are_texts(whole) for whole in distinct):
         return list(map(operator.contains, wholes, items))
@@ -277,60 +348,3 @@ def _contains(items: Column, wholes: Column, decimal: str) -> Column:
         return shown(item) in shown(whole)
 
     return list(map(is_within, items, wholes))
-
-
-# Conditions that must not go either way for lack of a value.
-
-
-class Undecided(Exception):
-    """A condition compared an absent value. The caller knows how to say why it is absent."""
-
-    def __init__(self, absent: Expression) -> None:
-        self.absent = absent
-
-
-class _Decision(Evaluation):
-    def __init__(self, condition: Expression, batch: Batch, environment: Environment) -> None:
-        super().__init__(batch, environment)
-        self._sums = set(_tested_sums(condition))
-
-    def of(self, node: Expression, rows: Rows) -> Column:
-        column = super().of(node, rows)
-        if node in self._sums:
-            self.undecided.update(row for row, value in zip(rows, column) if value is None)
-        return column
-
-
-def decided(condition: Expression, batch: Batch, environment: Environment) -> Column:
-    """Something true or false for each record. A value that is only tested, and not compared, may be absent."""
-    evaluation = _Decision(condition, batch, environment)
-    column = condition.evaluated(evaluation)
-    if evaluation.undecided:
-        row = min(evaluation.undecided)
-        raise Undecided(absent_part(condition, batch.slice(row, row + 1), environment))
-    return truths(column, environment.decimal)
-
-
-def _tested_sums(condition: Expression) -> Iterator[Expression]:
-    """`failed + errors`, as a condition, is a comparison with zero."""
-    if isinstance(condition, Arithmetic):
-        yield condition
-    elif isinstance(condition, And | Or | Not):
-        for operand in condition.operands:
-            yield from _tested_sums(operand)
-
-
-def absent_part(expression: Expression, record: Batch, environment: Environment) -> Expression:
-    """The field or aggregate for lack of which the expression has no value, or else the expression itself."""
-    for node in expression.walk(into_aggregates=False):
-        if (isinstance(node, Name) or node.is_aggregate) and node.values(record, environment)[0] is None:
-            return node
-    return expression
-
-
-def why_absent(part: Expression) -> str:
-    if part.is_aggregate:
-        return f"no record has a value for {quoted(part.operands[0].text)}, so {quoted(part.text)} has none"
-    if isinstance(part, Name):
-        return f"{quoted(part.text)} has no value"
-    return f"{quoted(part.text)} has no value: it divides by zero, or a function gave none"

@@ -52,23 +52,17 @@ _DEEPEST = 150
 _MOST_DIGITS = 300
 
 
-class _Token(NamedTuple):
-    kind: str  # the name of its group in _TOKEN
-    text: str
-    start: int
-    end: int
-
-
 def parse_expression(text: str, line: int, limits: Limits) -> Expression:
-    parser = _Parser(text, line, limits)
+    """Parses a text that is one expression, or raises WrongBlock."""
+    parser = _ExpressionParser(text, line, limits)
     expression = parser.expression()
     parser.expect(_END)
     return expression
 
 
 def parse_list(text: str, line: int, limits: Limits) -> list[tuple[str | None, Expression]]:
-    """Expressions between commas, each perhaps after `name =`."""
-    parser = _Parser(text, line, limits)
+    """Parses expressions between commas. Each comes with the name of any `name =` before it."""
+    parser = _ExpressionParser(text, line, limits)
     items = [(parser.target(), parser.expression())]
     while parser.accept(","):
         items.append((parser.target(), parser.expression()))
@@ -76,18 +70,9 @@ def parse_list(text: str, line: int, limits: Limits) -> list[tuple[str | None, E
     return items
 
 
-def _tokens(text: str) -> list[_Token]:
-    tokens = []
-    for found in re.finditer(_TOKEN, text.rstrip()):
-        kind = str(found.lastgroup)
-        spelling = found[kind]
-        if kind == "symbol":
-            spelling = " ".join(spelling.split())  # "not in" may have any space in it
-        tokens.append(_Token(kind, spelling, *found.span(kind)))
-    return [*tokens, _Token("symbol", _END, len(text), len(text))]
+class _ExpressionParser:
+    """Reads the tokens of one text from left to right."""
 
-
-class _Parser:
     def __init__(self, text: str, line: int, limits: Limits) -> None:
         self._text = text
         self._line = line
@@ -107,12 +92,14 @@ class _Parser:
         return token
 
     def accept(self, symbol: str) -> bool:
+        """Takes the symbol if it comes next, and says whether it did."""
         if self._next.text != symbol:
             return False
         self._take()
         return True
 
     def expect(self, symbol: str) -> None:
+        """Takes the symbol, or raises WrongBlock if something else comes next."""
         if self.accept(symbol):
             return
         if symbol == _END:
@@ -120,7 +107,7 @@ class _Parser:
         raise self._unexpected(f"{symbol!r} is missing")
 
     def target(self) -> str | None:
-        """The name in `name =`, if that comes next."""
+        """Takes `name =` if that comes next, and returns the name."""
         if self._next.kind != "name" or self._tokens[self._index + 1].text != "=":
             return None
         name = self._take().text
@@ -128,7 +115,7 @@ class _Parser:
         return name
 
     def expression(self, weakest: int = 0) -> Expression:
-        """Takes the operators that bind more tightly than `weakest`."""
+        """Parses an operand, and the operators after it that bind more tightly than `weakest`."""
         depth = self._depth
         start = self._next.start
         self._go_deeper()
@@ -201,6 +188,7 @@ class _Parser:
         return float(digits)
 
     def _until_closed(self) -> list[Expression]:
+        """Parses expressions between commas, and the bracket that ends them."""
         items = []
         while not self.accept(")"):
             items.append(self.expression())
@@ -222,3 +210,21 @@ class _Parser:
         token = self._next.text
         what = quoted(token) if token else "end"
         return WrongBlock(f"unexpected {what} in {quoted(self._text.strip())}", _MENDS.get(token, mend), self._line)
+
+
+class _Token(NamedTuple):
+    kind: str  # the name of its group in _TOKEN
+    text: str
+    start: int
+    end: int
+
+
+def _tokens(text: str) -> list[_Token]:
+    tokens = []
+    for found in re.finditer(_TOKEN, text.rstrip()):
+        kind = str(found.lastgroup)
+        spelling = found[kind]
+        if kind == "symbol":
+            spelling = " ".join(spelling.split())  # "not in" may have any space in it
+        tokens.append(_Token(kind, spelling, *found.span(kind)))
+    return [*tokens, _Token("symbol", _END, len(text), len(text))]
