@@ -1,4 +1,10 @@
-"""Finds the blocks in a page, passing over those that are only shown."""
+"""Finds the blocks in a page, passing over those that are only shown, as in a fence or a code span.
+
+A block may stand in a quote or a list item. The *margin* of a line is its indent and the marks of the quotes and items
+that it stands in. It is taken off the block's lines, and put back on those of the output.
+
+A block in an HTML comment stays in its page. Its last output follows it, up to an *end mark* that holds a checksum.
+"""
 
 from __future__ import annotations
 
@@ -10,136 +16,14 @@ from typing import NamedTuple
 from websed.errors import WrongBlock
 from websed.matching.markup import FENCE
 
-# The margin of a line: its indent, and the marks of the quotes and list items that it stands in.
-
-BULLET = r"(?:[-*+]|\d{1,9}[.)])[ \t]+"
-MARGIN = rf"(?:[^\S\n]*+(?:>|{BULLET})){{0,20}}+[^\S\n]*+"
+_BULLET = r"(?:[-*+]|\d{1,9}[.)])[ \t]+"
+MARGIN = rf"(?:[^\S\n]*+(?:>|{_BULLET})){{0,20}}+[^\S\n]*+"
 _ITEM_INDENT = 4  # Python-Markdown takes no less, and CommonMark takes this too
-
-
-def continued(margin: str) -> str:
-    """The margin that keeps further lines in the same quote or item."""
-    return re.sub(BULLET, lambda bullet: " " * max(len(bullet[0]), _ITEM_INDENT), margin)
-
-
-def same_quotes(margin: str) -> str:
-    """A pattern for the margin of a further line. Its quote marks may be left out, as in Markdown."""
-    return rf"(?:(?:[ \t]*+>){{{margin.count('>')}}})?[ \t\xa0]*+"
-
-
-def without_margin(line: str, margin: str) -> str:
-    if line.startswith(margin):
-        return line[len(margin) :]
-    return re.sub(rf"\A(?:[ \t]*+>){{0,{margin.count('>')}}}[ \t]*", "", line)
-
-
-def with_margin(text: str, margin: str) -> str:
-    """An empty line gets only the quote marks, without which it would end the quote."""
-    if not margin:
-        return text
-    *lines, last = text.split("\n")
-    empty = margin.rstrip()
-    lines = [margin + line if line else empty for line in lines]
-    return "\n".join([*lines, last and margin + last])
-
-
-# The last output of a block in a comment, which runs from the comment to an end mark.
 
 _END_MARK = r"<!--[ \t]*+/(?i:websed)(?:[ \t]++\w++)?[ \t]*+-->"
 # Wider than an opener: the end mark below a mistyped one is not ours, nor is the text on the way to it.
-_SIGN_OF_OPENER = r"#!(?i:websed)"
-ANY_MARK = f"{_SIGN_OF_OPENER}|{_END_MARK}"
-
-
-def end_mark(output: str) -> str:
-    return f"<!--/WebSed {checksum(output)}-->"
-
-
-def checksum(output: str) -> str:
-    """It passes over what git, editors and formatters change: white space, quote marks and the width of a table.
-
-    Pages store it, so any change to it makes `websed update` refuse them all.
-    """
-    text = re.sub(r"--+", "-", re.sub(r"[\s>\ufeff]+", "", output))
-    return f"{zlib.crc32(text.encode(errors='surrogatepass')):08x}"
-
-
-def checksum_in(mark: str) -> str | None:
-    """None for the mark of version 0.2, or one that was typed."""
-    found = re.search(r"/\w+[ \t]+(\w+)", mark)
-    return found[1] if found else None
-
-
-def end_mark_within(text: str, start: int, end: int) -> re.Match[str] | None:
-    """For a block that shares its line with other text."""
-    found = re.compile(f"(?P<mark>{_END_MARK})|{_SIGN_OF_OPENER}").search(text, start, end)
-    return found if found and found["mark"] else None
-
-
-def end_mark_below(text: str, start: int, margin: str) -> re.Match[str] | None:
-    """It ends its line. One in a fence is only shown."""
-    opener = re.compile(_SIGN_OF_OPENER).search(text, start)
-    end = opener.start() if opener else len(text)
-    marks = re.compile(rf"(?m)^{FENCE}|(?P<mark>(?:^{same_quotes(margin)})?{_END_MARK}[ \t\r]*+$\n?)")
-    while found := marks.search(text, start, end):
-        if found["mark"]:
-            return found
-        closer = fence_closer(found["fence"]).search(text, found.end(), end)
-        if not closer:
-            break
-        start = closer.end()
-    return None
-
-
-def fence_closer(fence: str) -> re.Pattern[str]:
-    return re.compile(rf"(?m)^[ \t>]*+{fence}{fence[0]}*+[ \t\r]*$")
-
-
-def without_forged_marks(output: str) -> str:
-    """Nothing is escaped in code, so a value there could read as an end mark or an opener."""
-    output = re.sub(f"(?={_END_MARK})<!", r"<\\!", output)
-    return re.sub(f"(?={_SIGN_OF_OPENER})#", r"#\\", output)
-
-
-def with_fence_closed(output: str) -> str:
-    """A fence that the author left open would hide the end mark."""
-    for opener, closer in fences(output):
-        if not closer:
-            return f"{output}{opener['fence']}\n"
-    return output
-
-
-def fences(text: str) -> Iterator[tuple[re.Match[str], re.Match[str] | None]]:
-    """The opener and the closer of each. The last may be left open."""
-    position = 0
-    while opener := re.compile(f"(?m)^{FENCE}").search(text, position):
-        closer = fence_closer(opener["fence"]).search(text, opener.end())
-        yield opener, closer
-        if not closer:
-            return
-        position = closer.end()
-
-
-# Lines of a block, each with its number in the page.
-
-
-class Line(NamedTuple):
-    number: int
-    text: str
-
-
-def numbered_lines(text: str, first: int = 1) -> tuple[Line, ...]:
-    lines = re.split(r"\r{0,2}\n|\r", text)
-    if not lines[-1]:  # what follows the last line's end is no line
-        lines.pop()
-    return tuple(Line(number, line) for number, line in enumerate(lines, first))
-
-
-def are_blank(lines: Iterable[Line]) -> bool:
-    return not any(line.text.strip() for line in lines)
-
-
-# Finds the blocks in a page, passing over those that are only shown.
+_LOOSE_OPENER = r"#!(?i:websed)"
+_ANY_MARK = f"{_LOOSE_OPENER}|{_END_MARK}"
 
 OPENER = r"(?P<open><<<|\{\{\{|<!--)\#!(?i:websed)(?::(?P<name>[\w.-]+))?(?![\w:])"
 _CLOSERS = {"<<<": ">>>", "{{{": "}}}", "<!--": "-->"}
@@ -148,6 +32,13 @@ HOLDS_WIKI_TEXT = r"#!(?:div|span|table|tr|td|th|rtl)\b"  # Trac's processors wh
 _MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)(?!{HOLDS_WIKI_TEXT})|\\`|(?P<span>`++)"
 _PARAGRAPH_END = rf"\n(?:[ \t\r]*\n|[ \t]*{OPENER}|{FENCE}|[ \t]*(?:[-*+|]|\#+)[ \t])|\Z"
 _BYTE_ORDER_MARK = "\ufeff"
+
+
+class Line(NamedTuple):
+    """A line of a block, with its number in the page."""
+
+    number: int
+    text: str
 
 
 class BlockText(NamedTuple):
@@ -169,20 +60,15 @@ class BlockText(NamedTuple):
     last_output: tuple[int, int] | None = None  # of a comment. The end mark, if it has one, runs from there to `end`
 
 
-def has_opener(text: str) -> bool:
-    return "#!" in text and re.search(OPENER, text) is not None
-
-
-def bare_block(text: str) -> BlockText:
-    """A text with no opener, taken as one block."""
-    lines = list(_block_lines(text.removeprefix(_BYTE_ORDER_MARK)))
-    while lines and not lines[-1].text.strip():
-        lines.pop()
-    return BlockText(1, tuple(lines), 0, len(text))
+def find_blocks(page: str) -> list[BlockText]:
+    """The blocks of a page, in order. One that is malformed is returned with its `error`."""
+    if not has_opener(page):
+        return []
+    return list(_BlockFinder(page).blocks())
 
 
 def only_block(text: str) -> BlockText:
-    """The one block of a file, whose opener is optional."""
+    """The one block of a file, whose opener is optional. Raises WrongBlock if there are more."""
     blocks = find_blocks(text)
     if not blocks:
         return bare_block(text)
@@ -191,14 +77,34 @@ def only_block(text: str) -> BlockText:
     return blocks[0]
 
 
-def find_blocks(page: str) -> list[BlockText]:
-    if not has_opener(page):
-        return []
-    return list(_BlockFinder(page).blocks())
+def bare_block(text: str) -> BlockText:
+    """Takes a whole text, which has no opener, as one block."""
+    lines = list(_block_lines(text.removeprefix(_BYTE_ORDER_MARK)))
+    while lines and not lines[-1].text.strip():
+        lines.pop()
+    return BlockText(1, tuple(lines), 0, len(text))
+
+
+def has_opener(text: str) -> bool:
+    """Whether a text may hold a block. This is far quicker than finding it."""
+    return "#!" in text and re.search(OPENER, text) is not None
+
+
+def numbered_lines(text: str, first: int = 1) -> tuple[Line, ...]:
+    """Splits a text at any kind of line end, and numbers the lines from `first`."""
+    lines = re.split(r"\r{0,2}\n|\r", text)
+    if not lines[-1]:  # what follows the last line's end is no line
+        lines.pop()
+    return tuple(Line(number, line) for number, line in enumerate(lines, first))
+
+
+def are_blank(lines: Iterable[Line]) -> bool:
+    """Whether the lines hold nothing but white space."""
+    return not any(line.text.strip() for line in lines)
 
 
 class _BlockFinder:
-    """It remembers how far it has looked, so that no page makes it search the same text again and again."""
+    """Walks through a page once. It keeps how far it has looked, so that it never searches the same text again."""
 
     def __init__(self, page: str) -> None:
         # Of the same length as the page, so that positions hold for both.
@@ -236,7 +142,7 @@ class _BlockFinder:
         return self._line_end
 
     def _after_fence(self, mark: re.Match[str]) -> int:
-        closer = fence_closer(mark["fence"]).search(self._text, mark.end())
+        closer = _fence_closer(mark["fence"]).search(self._text, mark.end())
         if not closer:
             return len(self._text)
         return closer.end()
@@ -252,6 +158,7 @@ class _BlockFinder:
         return mark.end()
 
     def _after_plain_block(self, mark: re.Match[str]) -> int:
+        """Where Trac's `{{{ }}}` ends, with all those nested in it."""
         if "plain" in self._unclosed:
             return mark.end()
         depth = 0
@@ -269,7 +176,7 @@ class _BlockFinder:
         self._line += line_feeds
         self._counted_to = opener.start()
 
-        indent = continued(self._margin)
+        indent = _continued(self._margin)
         follows_text = opener.start() != self._margin_end
         padding = "" if follows_text else " " * (len(indent) - len(self._margin))
         block = BlockText(self._line, (), opener.start(), opener.end(), opener["name"], indent, padding=padding)
@@ -289,6 +196,7 @@ class _BlockFinder:
         self._is_row = "|" in before or re.match(r"#{1,6}[ \t]", before) is not None
 
     def _on_one_line(self, block: BlockText, opener: re.Match[str]) -> BlockText | None:
+        """Reads a block that is closed on its opener's line. None if it is not."""
         end = self._end_of_line(opener.end())
         if following := re.compile(OPENER).search(self._text, opener.end(), end):
             end = following.start()
@@ -330,24 +238,25 @@ class _BlockFinder:
         # How far the lines of an item are indented is the author's choice, which the closer shows.
         margin = self._margin if is_only_indented else closed["margin"]
         first, *rest = numbered_lines(self._text[opener.end() : closed.start()])
-        body = [first.text, *(without_margin(line.text, margin) for line in rest)]
+        body = [first.text, *(_without_margin(line.text, margin) for line in rest)]
         return block._replace(lines=_block_lines("\n".join(body) + "\n", block.line), end=closed.end())
 
     def _with_last_output(self, block: BlockText) -> BlockText:
+        """Extends a block in a comment over its last output and its end mark."""
         line_end = re.compile(r"[ \t\r]*+(?:\n|\Z)").match(self._text, block.end)
         # Markdown is not read in a line that starts with a comment, so the output stands below it.
         if block.is_inline and line_end and not block.follows_text:
             block = block._replace(end=line_end.end(), is_inline=False)
         if block.is_inline:
-            mark = end_mark_within(self._text, block.end, self._end_of_line(block.end))
+            mark = _end_mark_within(self._text, block.end, self._end_of_line(block.end))
         else:
-            mark = end_mark_below(self._text, block.end, block.indent)
+            mark = _end_mark_below(self._text, block.end, block.indent)
         start, end = mark.span() if mark else (block.end, block.end)
         return block._replace(end=end, last_output=(block.end, start), error=_early_closer(block))
 
     def _closing_line(self, opener: re.Match[str]) -> re.Match[str] | None:
         closer = _CLOSERS[opener["open"]]
-        margin = same_quotes(self._margin)
+        margin = _same_quotes(self._margin)
         if margin + closer in self._unclosed:
             return None
         marks = re.escape(closer) + r"[ \t\xa0\r]*"
@@ -355,7 +264,7 @@ class _BlockFinder:
             marks += r"|(?P<nested>\{\{\{(?![^\n]*\}\}\})[^\n]*)"
         end = len(self._text)
         # Another comment's closer is not this one's, and all between the two would be taken for the block.
-        if opener["open"] == "<!--" and (other := re.compile(ANY_MARK).search(self._text, opener.end())):
+        if opener["open"] == "<!--" and (other := re.compile(_ANY_MARK).search(self._text, opener.end())):
             end = other.start()
         depth = 1
         for mark in re.compile(rf"(?m)^(?P<margin>{margin})(?:{marks})$\n?").finditer(self._text, opener.end(), end):
@@ -368,7 +277,7 @@ class _BlockFinder:
 
 
 def _early_closer(block: BlockText) -> WrongBlock | None:
-    """A wiki that runs no plugin would show the rest of the block."""
+    """The error for a line that would end the block's comment. A wiki with no plugin would show the rest."""
     for line in block.lines:
         if re.search("--!?>", line.text):
             mend = "write --[>] in a pattern, and --&gt; in the output"
@@ -377,7 +286,10 @@ def _early_closer(block: BlockText) -> WrongBlock | None:
 
 
 def _block_lines(body: str, first: int = 1) -> tuple[Line, ...]:
-    """A block in another's output is only shown, as when the one above it has lost its closer."""
+    """The lines of a block, without the secrets of any block that stands in its output.
+
+    Such a block is only shown, as when the one above it has lost its closer.
+    """
     if "#!" in body and (divider := re.search(r"(?<![^\r\n])[ \t]*+---[ \t]*+[\r\n]", body)):
         from websed.sources.block_secrets import without_secrets
 
@@ -386,7 +298,7 @@ def _block_lines(body: str, first: int = 1) -> tuple[Line, ...]:
 
 
 def _closer_in(text: str, closer: str, start: int) -> int:
-    """Of a longer run, such as the end of `<b>>>>`, the last three marks are the closer."""
+    """Where the closer starts. Of a longer run, such as the end of `<b>>>>`, the last three marks are the closer."""
     position = text.index(closer, start)
     while text.startswith(closer, position + 1):
         position += 1
@@ -395,3 +307,101 @@ def _closer_in(text: str, closer: str, start: int) -> int:
 
 def _never_closed(block: BlockText, end: int, mend: str) -> BlockText:
     return block._replace(end=end, error=WrongBlock("this block is never closed", mend, block.line))
+
+
+def with_margin(text: str, margin: str) -> str:
+    """Puts the margin before each line. An empty line gets only the quote marks, or it would end the quote."""
+    if not margin:
+        return text
+    *lines, last = text.split("\n")
+    empty = margin.rstrip()
+    lines = [margin + line if line else empty for line in lines]
+    return "\n".join([*lines, last and margin + last])
+
+
+def _without_margin(line: str, margin: str) -> str:
+    """The line without the margin or, if it has another, without as many quote marks and its indent."""
+    if line.startswith(margin):
+        return line[len(margin) :]
+    return re.sub(rf"\A(?:[ \t]*+>){{0,{margin.count('>')}}}[ \t]*", "", line)
+
+
+def _continued(margin: str) -> str:
+    """The margin that keeps further lines in the same quote or item."""
+    return re.sub(_BULLET, lambda bullet: " " * max(len(bullet[0]), _ITEM_INDENT), margin)
+
+
+def _same_quotes(margin: str) -> str:
+    """A pattern for the margin of a further line. Its quote marks may be left out, as in Markdown."""
+    return rf"(?:(?:[ \t]*+>){{{margin.count('>')}}})?[ \t\xa0]*+"
+
+
+def end_mark(output: str) -> str:
+    """The comment that ends a block's last output, with the checksum of that output."""
+    return f"<!--/WebSed {checksum(output)}-->"
+
+
+def checksum(output: str) -> str:
+    """A checksum of a block's output, which tells whether someone has edited it.
+
+    It passes over what git, editors and formatters change: white space, quote marks and the width of a table. Pages
+    store it, so any change to it makes `websed update` refuse them all.
+    """
+    text = re.sub(r"--+", "-", re.sub(r"[\s>\ufeff]+", "", output))
+    return f"{zlib.crc32(text.encode(errors='surrogatepass')):08x}"
+
+
+def checksum_in(mark: str) -> str | None:
+    """The checksum in an end mark. None for the mark of version 0.2, or one that was typed."""
+    found = re.search(r"/\w+[ \t]+(\w+)", mark)
+    return found[1] if found else None
+
+
+def _end_mark_within(text: str, start: int, end: int) -> re.Match[str] | None:
+    """Finds the end mark of a block that shares its line with other text."""
+    found = re.compile(f"(?P<mark>{_END_MARK})|{_LOOSE_OPENER}").search(text, start, end)
+    return found if found and found["mark"] else None
+
+
+def _end_mark_below(text: str, start: int, margin: str) -> re.Match[str] | None:
+    """Finds the end mark in the lines below a block. It must end its line, and one in a fence is only shown."""
+    opener = re.compile(_LOOSE_OPENER).search(text, start)
+    end = opener.start() if opener else len(text)
+    marks = re.compile(rf"(?m)^{FENCE}|(?P<mark>(?:^{_same_quotes(margin)})?{_END_MARK}[ \t\r]*+$\n?)")
+    while found := marks.search(text, start, end):
+        if found["mark"]:
+            return found
+        closer = _fence_closer(found["fence"]).search(text, found.end(), end)
+        if not closer:
+            break
+        start = closer.end()
+    return None
+
+
+def _fence_closer(fence: str) -> re.Pattern[str]:
+    return re.compile(rf"(?m)^[ \t>]*+{fence}{fence[0]}*+[ \t\r]*$")
+
+
+def without_forged_marks(output: str) -> str:
+    """Breaks up whatever reads as an end mark or an opener. Values in code could, as they are not escaped."""
+    output = re.sub(f"(?={_END_MARK})<!", r"<\\!", output)
+    return re.sub(f"(?={_LOOSE_OPENER})#", r"#\\", output)
+
+
+def with_fence_closed(output: str) -> str:
+    """Closes a fence that the author left open, which would hide the end mark."""
+    for opener, closer in fences(output):
+        if not closer:
+            return f"{output}{opener['fence']}\n"
+    return output
+
+
+def fences(text: str) -> Iterator[tuple[re.Match[str], re.Match[str] | None]]:
+    """Yields the opener and the closer of each fence of code. The last may have no closer."""
+    position = 0
+    while opener := re.compile(f"(?m)^{FENCE}").search(text, position):
+        closer = _fence_closer(opener["fence"]).search(text, opener.end())
+        yield opener, closer
+        if not closer:
+            return
+        position = closer.end()

@@ -12,16 +12,19 @@ _FOLDER = os.path.dirname(__file__)
 
 @cache
 def preset_names() -> list[str]:
+    """The names that `@use` takes, in alphabetical order."""
     return sorted(name.removesuffix(".websed") for name in os.listdir(_FOLDER) if name.endswith(".websed"))
 
 
 @cache
 def preset_text(name: str) -> str:
+    """The text of a preset's file."""
     with open(os.path.join(_FOLDER, name + ".websed"), encoding="utf-8") as file:
         return file.read()
 
 
 @cache
 def preset_blocks(name: str) -> list[BlockText]:
+    """The blocks of a preset: those of its page, or the whole file as one."""
     text = preset_text(name)
     return find_blocks(text) or [bare_block(text)]

@@ -1,4 +1,7 @@
-"""`@let name = EXPR`."""
+"""The steps that work out a new field from a record's others: @let, and the link that @follow opens.
+
+`urllib` is imported only where a link is made, so that a block with just a @let does not wait for it.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,6 @@ import re
 from collections.abc import Sequence, Set
 from itertools import product
 from math import prod
-from urllib.parse import quote, unquote
 
 from websed.errors import Miss, WrongBlock, quoted
 from websed.language.expressions.nodes import Constant
@@ -18,8 +20,14 @@ from websed.records.batch import UNLISTED, Batch, Schema
 from websed.records.environment import Environment
 from websed.records.values import Value, shown
 
+_FIELD = "_link"
+_BLANK = "{}"  # stands for a value, and no encoded value can equal it
+_SCHEME_AND_HOST = r"(?:[^/?#:]*:)?(?://[^/?#]*)?"
+
 
 class Let(RecordStep):
+    """`@let name = EXPR`: adds a field to each record, or replaces one."""
+
     needs_records = False
     only_gives_fields = True
 
@@ -36,15 +44,11 @@ class Let(RecordStep):
         return batch.plus({self.gives[0]: self._expression.values(batch, environment)})
 
 
-# The step that `@follow "%(url)sconsoleText"` puts at the end of its stage, to make each record's link.
-
-_FIELD = "_link"
-_BLANK = "{}"  # stands for a value, and no encoded value can equal it
-_SCHEME_AND_HOST = r"(?:[^/?#:]*:)?(?://[^/?#]*)?"
-
-
 class Link(RecordStep):
-    """A value that starts the text may be a whole URL or path. Any other can add no host, `..` or query."""
+    """Makes each record's link for `@follow "%(url)sconsoleText"`, which puts this step at the end of its stage.
+
+    A value that starts the text may be a whole URL or path. Any other can add no host, `..` or query.
+    """
 
     needs_records = False
     gives = (_FIELD,)
@@ -58,13 +62,13 @@ class Link(RecordStep):
                 raise WrongBlock(f"cannot read {quoted('@follow ' + text)}", mend, self.line)
         self.reads = self._template.expressions
         self._starts_with_value = not isinstance(self._template.parts[0], str)
-        self._kept_marks = _kept_marks(self._template.parts)
+        self._safe_characters = _safe_characters(self._template.parts)
 
     def schema(self, given: Schema) -> Schema:
         return given._replace(unlisted=given.unlisted | {_FIELD})
 
     def reads_only(self, names: Set[str]) -> bool:
-        """Even a link that is made of context belongs to each record."""
+        """Always false, since even a link that is made of context belongs to each record."""
         return False
 
     def apply(self, batch: Batch, environment: Environment) -> Batch:
@@ -72,7 +76,7 @@ class Link(RecordStep):
         return batch.plus({UNLISTED + _FIELD: [self._links(values, environment.limits) for values in rows]})
 
     def _links(self, values: Sequence[Value], limits: Limits) -> list[str]:
-        """A list gives a link for each of its items."""
+        """The links of one record. A list gives a link for each of its items."""
         choices = []
         for value, expression in zip(values, self._template.expressions):
             items = value if isinstance(value, list) else [value]
@@ -85,7 +89,10 @@ class Link(RecordStep):
         return [self._link(texts) for texts in product(*choices)]
 
     def _link(self, texts: Sequence[str]) -> str:
-        encoded = [quote(text, marks, errors="replace") for text, marks in zip(texts, self._kept_marks)]
+        """Fills the template with encoded values. It is a miss if one would change where the link leads."""
+        from urllib.parse import quote
+
+        encoded = [quote(text, safe, errors="replace") for text, safe in zip(texts, self._safe_characters)]
         blanks = [_BLANK] * len(texts)
         if self._starts_with_value:
             encoded[0] = blanks[0] = texts[0]
@@ -96,7 +103,7 @@ class Link(RecordStep):
         return link
 
 
-def _kept_marks(parts: Sequence[object]) -> list[str]:
+def _safe_characters(parts: Sequence[object]) -> list[str]:
     """For each placeholder, what is not encoded: a value may be several folders of a path."""
     marks = []
     kept = "/"
@@ -110,5 +117,7 @@ def _kept_marks(parts: Sequence[object]) -> list[str]:
 
 def _reach(link: str) -> tuple[str, int]:
     """The host that a link names, and how many folders it climbs."""
+    from urllib.parse import unquote
+
     path = unquote(link.partition("?")[0])
     return re.findall(_SCHEME_AND_HOST, link)[0], re.split(r"[/\\;]", path).count("..")
