@@ -1,3 +1,5 @@
+"""The operator's own functions and sources."""
+
 import pytest
 
 from tests.conftest import block, spec

@@ -8,7 +8,6 @@ import pytest
 import websed
 from tests.conftest import spec
 from websed.language.views import dom, table
-from websed.language.views import dom as opening
 from websed.language.views.base import Notes, Selector, ViewInput
 from websed.limits import Budget, Limits
 from websed.matching.edits import chunks_of
@@ -63,9 +62,10 @@ def outcome(items):
 def test_the_opening_gives_what_the_whole_page_does(module, read, monkeypatch):
     random = Random(16)
     early = []
+    real_settled = dom.settled
 
     def settled(nodes, tree):
-        found = opening.settled(nodes, tree)
+        found = real_settled(nodes, tree)
         early.append(bool(found))
         return found
 
@@ -73,11 +73,11 @@ def test_the_opening_gives_what_the_whole_page_does(module, read, monkeypatch):
     for _ in range(ROUNDS):
         page = random_page(random)
         selector = random.choice(SELECTORS if module is dom else SELECTORS + [None] * 15)
-        monkeypatch.setattr(opening, "LONG_PAGE_BYTES", len(page) + 1)
+        monkeypatch.setattr(dom, "LONG_PAGE_BYTES", len(page) + 1)
         whole = outcome(read(page, selector))
-        monkeypatch.setattr(opening, "LONG_PAGE_BYTES", 0)
+        monkeypatch.setattr(dom, "LONG_PAGE_BYTES", 0)
         for size in random.sample(range(len(page)), 3):
-            monkeypatch.setattr(opening, "OPENING_BYTES", size)
+            monkeypatch.setattr(dom, "OPENING_BYTES", size)
             assert outcome(read(page, selector)) == whole, (page, selector, size)
     assert sum(early) > ROUNDS / 10
 
@@ -109,11 +109,11 @@ def test_so_do_the_first_rows_of_a_table_that_goes_on(monkeypatch):
         page = random_table(random)
         selector = random.choice([None, None, "table.x", "div", "b table"])
         monkeypatch.setattr(table, "LATEST_HEAD", random.choice([0, 3, 12]))
-        monkeypatch.setattr(opening, "LONG_PAGE_BYTES", len(page) + 1)
+        monkeypatch.setattr(dom, "LONG_PAGE_BYTES", len(page) + 1)
         whole = outcome(table_records(page, selector))
-        monkeypatch.setattr(opening, "LONG_PAGE_BYTES", 0)
+        monkeypatch.setattr(dom, "LONG_PAGE_BYTES", 0)
         for size in random.sample(range(len(page)), 3):
-            monkeypatch.setattr(opening, "OPENING_BYTES", size)
+            monkeypatch.setattr(dom, "OPENING_BYTES", size)
             assert outcome(table_records(page, selector)) == whole, (page, selector, size, table.LATEST_HEAD)
     assert sum(map(bool, early)) > ROUNDS / 5
 

@@ -3,7 +3,7 @@
 import pytest
 
 import websed
-from tests.language.test_views import records, rows
+from tests.support.views import records, rows
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,9 @@
-"""Parses HTML into a tree, and finds elements in it by CSS selector."""
+"""Parses HTML into a tree, and finds elements in it by CSS selector.
+
+A long page is first tried by its *opening*, so that a block which needs only the top does not wait for the rest. An
+element there is *settled* if no later text can change it. `tests/language/test_opening.py` checks that what is settled
+equals the parse of the whole page.
+"""
 
 from __future__ import annotations
 
@@ -10,15 +15,11 @@ from itertools import chain, dropwhile, takewhile
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from websed.errors import Miss, WebSedError, WrongBlock, quoted
-from websed.language.views.base import HTML, JSON, looks_like, wrong_kind
+from websed.language.views.kinds import HTML, JSON, looks_like, wrong_kind
 from websed.limits import Budget, Limits
 from websed.matching.chunks import BAD_BYTE, Chunk
 from websed.matching.edits import chunks_of, whole_text, whole_text_and_damage
 from websed.processes import in_time
-
-# The opening of a long page, and which of its elements no later text can change.
-#
-# `tests/test_opening.py` holds what is settled equal to the parse of the whole page.
 
 OPENING_BYTES = 256 * 1024
 # The opening is parsed twice if the rest is needed too, so a shorter page is simply read whole.
@@ -40,9 +41,114 @@ _COMPOUND = r"""(?:
 )"""
 _BY_ANCESTORS = rf"(?aix) {_COMPOUND} (?: [\ >,]++ {_COMPOUND} )*+"
 
+# Parentheses nest, and the selector engine cannot be interrupted.
+_MOST_PARENTHESES = 50
+_HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
+_VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr")
+_ENDS_BY_ITSELF = ("p", "li", "dd", "dt", "option", "td", "th", "tr", "tbody")
+_NEED_NO_END = "|".join(_VOID + _ENDS_BY_ITSELF)
+_NESTING_TAG = rf"""(?x)
+    < (?! /? (?:{_NEED_NO_END}) [\s/>] )
+    (/?) ([a-z][^\s/<>]*+)      # the slash of an end tag, and the name
+    (?! [^<>]*+ (?<=/) > )      # those that seem to close themselves are counted apart
+"""
+_ANY_TAG = r"<(/?)([a-z][^\s/<>]*+)(?:[^<>]*+(?<=(/))>)?"  # the slash of an end tag, the name, and a last slash
+
+
+def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
+    """Yields the HTML of the matching elements, each starting a line.
+
+    Those of the opening come before the rest is read.
+    """
+    opening, chunks = split_opening(chunks, selector)
+    early = in_time(budget, _settled_html, opening, selector, line, budget) if opening else []
+    early_text = "".join(html + "\n" for html in early)
+    if BAD_BYTE in early_text:  # only the bytes tell whether it stands for a bad one
+        early, early_text = [], ""
+    yield from chunks_of(early_text)
+    source, is_damaged = whole_text_and_damage(chunks, budget)
+    rest = in_time(budget, _selected_html, source, selector, line, budget, len(early))
+    yield from chunks_of(rest, early_text.count("\n") + 1, is_damaged)
+
+
+def texts_in(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> list[str]:
+    """The text in each matching element that has any, with its white space as written."""
+    return in_time(budget, _texts_in, whole_text(chunks, budget), selector, line, budget)
+
+
+def check_selector(selector: str, line: int) -> None:
+    """Raises WrongBlock unless the selector is valid CSS that is safe to run."""
+    if not _is_usable(selector):
+        raise WrongBlock(f"bad CSS selector {quoted(selector)}", "write it like table#results or .row a", line)
+
+
+def parse_page(text: str, budget: Budget) -> LexborHTMLParser:
+    """Parses HTML as `html_tree` does, but a document of another kind is a miss. The parser accepts anything."""
+    has_tag = re.search(r"<[a-zA-Z]", text)
+    if not has_tag or looks_like(text) is JSON:
+        raise wrong_kind(HTML, text)
+    return html_tree(text, budget)
+
+
+def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
+    """Parses any text as HTML. Call it, and use the tree, within `in_time`."""
+    # The parser's time grows with the square of the depth. This refuses the plain cases without waiting for them.
+    if budget.shares_process and text.count("<") > budget.limits.markup_depth:
+        _check_depth(text, budget.limits)
+        if text.count("/>") > budget.limits.markup_depth:
+            _check_self_closing(text, budget.limits)
+    return LexborHTMLParser(text)
+
+
+def selected(tree: LexborHTMLParser, selector: str, line: int) -> list[LexborNode]:
+    """The matching elements, each once, or a miss if there is none. One inside another is already part of it."""
+    nodes = tree.css(selector)
+    if not nodes:
+        raise Miss(f"@select {quoted(selector)} matched nothing", "check it against the page's source", line)
+
+    if "," in selector:
+        # An element is listed once for each alternative that it matches.
+        by_identity = {node.mem_id: node for node in nodes}
+        nodes = list(by_identity.values())
+    if len(nodes) == 1:
+        return nodes
+    return without(nodes, tree.css(f":is({selector}) :is({selector})"))
+
+
+def without(nodes: list[LexborNode], unwanted: list[LexborNode]) -> list[LexborNode]:
+    """The nodes that are not among the unwanted ones."""
+    if not unwanted:
+        return nodes
+    identities = {node.mem_id for node in unwanted}
+    return [node for node in nodes if node.mem_id not in identities]
+
+
+def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
+    """Takes the hidden elements out of the tree, or those inside what the selector `within` matches.
+
+    `text` is the tree's source, which is far quicker to search.
+    """
+    if "hidden" in text or "none" in text:
+        for node in hidden_elements(tree, within):
+            if node.tag != "html":  # the root cannot be taken out
+                unlink(node)
+
+
+def hidden_elements(tree: LexborHTMLParser, within: str) -> list[LexborNode]:
+    """The elements that an attribute or an inline style hides, inside what the selector `within` matches."""
+    return tree.css(f"{within} :is({_HIDDEN})")
+
+
+def unlink(node: LexborNode) -> None:
+    """Takes a node out of the tree but leaves it whole, since a caller may still hold a node inside it."""
+    node.decompose(recursive=False)
+
 
 def split_opening(chunks: Iterator[Chunk], selector: str | None) -> tuple[str | None, Iterator[Chunk]]:
-    """The opening, if the page is long and later text cannot change what the selector matches; and the whole page."""
+    """Returns the opening of a page, and the chunks of the whole page.
+
+    The opening is None unless the page is long, and later text cannot change what the selector matches.
+    """
     read = []
     size = 0
     for chunk in chunks:
@@ -75,7 +181,7 @@ def settled(nodes: list[LexborNode], tree: LexborHTMLParser) -> list[LexborNode]
 
 
 def cut_to_whole_rows(table: LexborNode, tree: LexborHTMLParser) -> LexborNode | None:
-    """The table less its open row, if later text can change it only by adding rows."""
+    """The table less its open row. None if later text could change it other than by adding rows."""
     still_open = list(dropwhile(lambda node: node.tag not in _UNSETTLING_TAGS, _open_elements(tree)))
     if not still_open or still_open[0].mem_id != table.mem_id:
         return None
@@ -85,7 +191,10 @@ def cut_to_whole_rows(table: LexborNode, tree: LexborHTMLParser) -> LexborNode |
 
 
 def _open_elements(tree: LexborHTMLParser) -> list[LexborNode]:
-    """From the root inwards. Empty unless the probe ends the body, which it does not within a script, say."""
+    """The elements that are open where the opening ends, from the root inwards.
+
+    There are none unless the probe ends the body, which it does not within a script, say.
+    """
     path = []
     node = tree.root
     while node is not None:
@@ -98,25 +207,31 @@ def _open_elements(tree: LexborHTMLParser) -> list[LexborNode]:
     return []
 
 
-# Parses HTML into a tree, and finds elements in it by CSS selector.
-
-# Parentheses nest, and the selector engine cannot be interrupted.
-_MOST_PARENTHESES = 50
-_HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
-_VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr")
-_ENDS_BY_ITSELF = ("p", "li", "dd", "dt", "option", "td", "th", "tr", "tbody")
-_NEED_NO_END = "|".join(_VOID + _ENDS_BY_ITSELF)
-_NESTING_TAG = rf"""(?x)
-    < (?! /? (?:{_NEED_NO_END}) [\s/>] )
-    (/?) ([a-z][^\s/<>]*+)      # the slash of an end tag, and the name
-    (?! [^<>]*+ (?<=/) > )      # those that seem to close themselves are counted apart
-"""
-_ANY_TAG = r"<(/?)([a-z][^\s/<>]*+)(?:[^<>]*+(?<=(/))>)?"  # the slash of an end tag, the name, and a last slash
+def _settled_html(opening: str, selector: str, line: int, budget: Budget) -> list[str]:
+    """The HTML of the matching elements that the opening settles."""
+    try:
+        tree = parse_page(opening + PROBE, budget)
+        nodes = selected(tree, selector, line)
+    except WebSedError:  # the whole page decides what is wrong
+        return []
+    return [node.html or "" for node in settled(nodes, tree)]
 
 
-def check_selector(selector: str, line: int) -> None:
-    if not _is_usable(selector):
-        raise WrongBlock(f"bad CSS selector {quoted(selector)}", "write it like table#results or .row a", line)
+def _selected_html(source: str, selector: str, line: int, budget: Budget, already_given: int) -> str:
+    """The HTML of the matching elements of the whole page, less those that the opening gave."""
+    nodes = selected(parse_page(source, budget), selector, line)
+    return "\n".join([node.html or "" for node in nodes[already_given:]])
+
+
+def _texts_in(source: str, selector: str, line: int, budget: Budget) -> list[str]:
+    tree = parse_page(source, budget)
+    nodes = selected(tree, selector, line)
+    for line_end in tree.css("br"):
+        line_end.insert_before("\n")
+    for block in tree.css("div, p, li"):
+        block.insert_after("\n")
+    texts = [node.text_lexbor().strip(" \n") for node in nodes]
+    return [text for text in texts if text]
 
 
 def _is_usable(selector: str) -> bool:
@@ -128,24 +243,6 @@ def _is_usable(selector: str) -> bool:
     except (SelectolaxError, ValueError):
         return False
     return True
-
-
-def parse_page(text: str, budget: Budget) -> LexborHTMLParser:
-    """As `html_tree`, but a document of another kind is a miss. The parser itself accepts anything."""
-    has_tag = re.search(r"<[a-zA-Z]", text)
-    if not has_tag or looks_like(text) is JSON:
-        raise wrong_kind(HTML, text)
-    return html_tree(text, budget)
-
-
-def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
-    """Call it, and use the tree, within `in_time`."""
-    # The parser's time grows with the square of the depth. This refuses the plain cases without waiting for them.
-    if budget.shares_process and text.count("<") > budget.limits.markup_depth:
-        _check_depth(text, budget.limits)
-        if text.count("/>") > budget.limits.markup_depth:
-            _check_self_closing(text, budget.limits)
-    return LexborHTMLParser(text)
 
 
 def _check_depth(text: str, limits: Limits) -> None:
@@ -163,7 +260,10 @@ def _check_depth(text: str, limits: Limits) -> None:
 
 
 def _check_self_closing(text: str, limits: Limits) -> None:
-    """Outside SVG and MathML, `<section/>` closes nothing: it stays open until an element around it ends."""
+    """Refuses HTML that nests too deeply through tags that seem to close themselves.
+
+    Outside SVG and MathML, `<section/>` closes nothing: it stays open until an element around it ends.
+    """
     depth = 0
     depths_at_start: defaultdict[str, list[int]] = defaultdict(list)  # of the open elements, by their names
     for is_end_tag, name, has_slash in re.findall(_ANY_TAG, text.lower()):
@@ -180,85 +280,3 @@ def _check_self_closing(text: str, limits: Limits) -> None:
             depth += 1
             if depth > limits.markup_depth:
                 raise limits.passed("markup_depth", f"the HTML nests too deeply, since <{name[:40]}/> closes nothing")
-
-
-def selected(tree: LexborHTMLParser, selector: str, line: int) -> list[LexborNode]:
-    """The matching elements, each once. One inside another is already part of it."""
-    nodes = tree.css(selector)
-    if not nodes:
-        raise Miss(f"@select {quoted(selector)} matched nothing", "check it against the page's source", line)
-
-    if "," in selector:
-        # An element is listed once for each alternative that it matches.
-        by_identity = {node.mem_id: node for node in nodes}
-        nodes = list(by_identity.values())
-    if len(nodes) == 1:
-        return nodes
-    return without(nodes, tree.css(f":is({selector}) :is({selector})"))
-
-
-def without(nodes: list[LexborNode], unwanted: list[LexborNode]) -> list[LexborNode]:
-    if not unwanted:
-        return nodes
-    identities = {node.mem_id for node in unwanted}
-    return [node for node in nodes if node.mem_id not in identities]
-
-
-def remove_hidden(tree: LexborHTMLParser, text: str, within: str = "") -> None:
-    """`text` is the tree's source, which is far quicker to search. `within` is a selector."""
-    if "hidden" in text or "none" in text:
-        for node in hidden_elements(tree, within):
-            if node.tag != "html":  # the root cannot be taken out
-                unlink(node)
-
-
-def hidden_elements(tree: LexborHTMLParser, within: str) -> list[LexborNode]:
-    return tree.css(f"{within} :is({_HIDDEN})")
-
-
-def unlink(node: LexborNode) -> None:
-    """Takes a node out of the tree but leaves it whole, since a caller may still hold a node inside it."""
-    node.decompose(recursive=False)
-
-
-def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
-    """The HTML of the matching elements, each starting a line. Those of the opening come before the rest is read."""
-    opening, chunks = split_opening(chunks, selector)
-    early = in_time(budget, _settled_html, opening, selector, line, budget) if opening else []
-    early_text = "".join(html + "\n" for html in early)
-    if BAD_BYTE in early_text:  # only the bytes tell whether it stands for a bad one
-        early, early_text = [], ""
-    yield from chunks_of(early_text)
-    source, is_damaged = whole_text_and_damage(chunks, budget)
-    rest = in_time(budget, _selected_html, source, selector, line, budget, len(early))
-    yield from chunks_of(rest, early_text.count("\n") + 1, is_damaged)
-
-
-def _settled_html(opening: str, selector: str, line: int, budget: Budget) -> list[str]:
-    try:
-        tree = parse_page(opening + PROBE, budget)
-        nodes = selected(tree, selector, line)
-    except WebSedError:  # the whole page decides what is wrong
-        return []
-    return [node.html or "" for node in settled(nodes, tree)]
-
-
-def _selected_html(source: str, selector: str, line: int, budget: Budget, already_given: int) -> str:
-    nodes = selected(parse_page(source, budget), selector, line)
-    return "\n".join([node.html or "" for node in nodes[already_given:]])
-
-
-def texts_in(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> list[str]:
-    """The text in each matching element that has any, with its white space as written."""
-    return in_time(budget, _texts_in, whole_text(chunks, budget), selector, line, budget)
-
-
-def _texts_in(source: str, selector: str, line: int, budget: Budget) -> list[str]:
-    tree = parse_page(source, budget)
-    nodes = selected(tree, selector, line)
-    for line_end in tree.css("br"):
-        line_end.insert_before("\n")
-    for block in tree.css("div, p, li"):
-        block.insert_after("\n")
-    texts = [node.text_lexbor().strip(" \n") for node in nodes]
-    return [text for text in texts if text]

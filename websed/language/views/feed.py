@@ -1,4 +1,7 @@
-"""`@view feed`: RSS 1.0, RSS 2.0 and Atom."""
+"""`@view feed`: the entries of RSS 1.0, RSS 2.0 and Atom.
+
+feedparser reads all but the dates, since it takes any zone that it does not know for UTC.
+"""
 
 from __future__ import annotations
 
@@ -12,7 +15,8 @@ from typing import Any
 import feedparser
 
 from websed.errors import Miss
-from websed.language.views.base import FEED, XML, View, ViewInput, declares_entities, looks_like, wrong_kind
+from websed.language.views.base import View, ViewInput
+from websed.language.views.kinds import FEED, XML, declares_entities, looks_like, wrong_kind
 from websed.matching.edits import whole_text
 from websed.matching.markup import shown_text
 from websed.processes import in_time
@@ -20,41 +24,7 @@ from websed.records.batch import UNLISTED, Batch
 from websed.records.times import iso_date
 from websed.records.values import Html, Value
 
-# The date of a feed's entry. feedparser's own reading takes any zone that it does not know for UTC.
-
 _RFC_822 = r"(?:\w+\.?, ?|[A-Za-z]+ )?(?P<local>\d\d? [A-Za-z]+ \d{2,4} \d\d?:\d\d(?::\d\d)?) ?(?P<zone>[-+A-Za-z].*)?"
-
-
-def entry_date(written: str) -> str:
-    """In UTC if the zone is certain. Otherwise it keeps its zone as written, which functions of dates refuse."""
-    text = _in_iso_order(" ".join(written.split()))
-    try:
-        return iso_date(text)
-    except Miss:
-        return text
-
-
-def _in_iso_order(text: str) -> str:
-    """RSS fixes the order of day and year, even where both have two digits."""
-    found = re.fullmatch(_RFC_822, text)
-    parts = parsedate(found["local"]) if found else None
-    if not found or not parts:
-        return text
-    try:
-        local = datetime(*parts[:6]).isoformat()
-    except ValueError:
-        return text
-
-    zone = (found["zone"] or "").upper()
-    # With no space, these commonest forms are read many times faster.
-    if zone in ("GMT", "UTC"):
-        return local + "Z"
-    if not zone or zone.startswith(("+", "-")):
-        return local + zone
-    return f"{local} {zone}"
-
-
-# `@view feed`: RSS 1.0, RSS 2.0 and Atom.
 
 # feedparser runs in Python, so it is given less than other parsers.
 _SHARE_OF_HELD_BYTES = 10
@@ -67,6 +37,8 @@ _TAIL_SIZE = 2000  # where the closing tag is looked for
 
 
 class FeedView(View):
+    """Reads a record from each entry of a feed."""
+
     fields = ("title", "link", "summary", "published", "author", "id")
     is_markup = True
 
@@ -95,6 +67,7 @@ def _entries(text: str, given: ViewInput) -> Batch:
 
 
 def _parse(text: str) -> Any:
+    """Runs feedparser on a text. It is a miss if that is no feed, or is cut short."""
     if "<!ENTITY" in text:
         text = _from_root(text)
     if not text.startswith("<") or looks_like(text) not in (FEED, XML):
@@ -118,7 +91,10 @@ def _parse(text: str) -> Any:
 
 
 def _from_root(text: str) -> str:
-    """Entities can be declared only before the root element, so what is left can only quote a declaration."""
+    """The text from its root element on, or a miss if it declares entities.
+
+    Entities can be declared only before the root element, so what is left can only quote a declaration.
+    """
     prolog = re.match(_PLAIN_PROLOG, text)
     if not prolog:
         raise declares_entities()
@@ -137,6 +113,7 @@ def _text(entry: Any, name: str, given: ViewInput) -> Value:
 
 
 def _is_html(entry: Any, name: str) -> bool:
+    """Whether a field of the entry holds HTML. One of unknown type is taken to."""
     detail = entry.get(name + "_detail")
     if not detail:
         # feedparser copies the content to a missing summary, but not its type.
@@ -150,4 +127,33 @@ def _is_html(entry: Any, name: str) -> bool:
 def _published(entry: Any) -> str | None:
     # `dict.get` goes round feedparser's own fallback for `updated`, which warns.
     written = entry.get("published") or dict.get(entry, "updated")
-    return entry_date(written) if written else None
+    return _entry_date(written) if written else None
+
+
+def _entry_date(written: str) -> str:
+    """A date in UTC, if its zone is certain. Otherwise the zone stays as written, which functions of dates refuse."""
+    text = _in_iso_order(" ".join(written.split()))
+    try:
+        return iso_date(text)
+    except Miss:
+        return text
+
+
+def _in_iso_order(text: str) -> str:
+    """Rewrites a date of RFC 822 in ISO's order. RSS fixes which is the day, even if the year has two digits."""
+    found = re.fullmatch(_RFC_822, text)
+    parts = parsedate(found["local"]) if found else None
+    if not found or not parts:
+        return text
+    try:
+        local = datetime(*parts[:6]).isoformat()
+    except ValueError:
+        return text
+
+    zone = (found["zone"] or "").upper()
+    # With no space, these commonest forms are read many times faster.
+    if zone in ("GMT", "UTC"):
+        return local + "Z"
+    if not zone or zone.startswith(("+", "-")):
+        return local + zone
+    return f"{local} {zone}"

@@ -1,4 +1,7 @@
-"""`@view junit`: the XML reports of pytest, Surefire, Gradle and their like, streamed."""
+"""`@view junit` and `@view coverage`, which give the records of test and coverage reports.
+
+The formats are read in `websed/results/`, by the same readers as for `@view tests`. These views only name the fields.
+"""
 
 from __future__ import annotations
 
@@ -7,15 +10,20 @@ from itertools import chain
 from operator import attrgetter
 
 from websed.errors import Miss
-from websed.language.views.base import HEAD_SIZE, JUNIT, Kind, View, ViewInput, wrong_kind
+from websed.language.views.base import View, ViewInput
+from websed.language.views.kinds import HEAD_SIZE, JUNIT, Kind, wrong_kind
 from websed.matching.xml import BadXml
 from websed.records.batch import UNLISTED, Batch
 from websed.records.values import Column
 from websed.results.coverage import HEAD_BYTES, READERS, coverage_format
 from websed.results.formats.general.junit import Cases, JunitReader
 
+_COVERAGE = Kind("a coverage report of Cobertura, JaCoCo or lcov", "coverage", "")
+
 
 class JunitView(View):
+    """`@view junit`: a record for each test case in the XML of pytest, Surefire, Gradle and their like, streamed."""
+
     fields = ("suite", "classname", "name", "time", "status", "message", "details")
     words = {"status": ("passed", "failed", "error", "skipped")}
     is_markup = True
@@ -46,34 +54,9 @@ class JunitView(View):
             raise Miss("the report has no test cases", mend)
 
 
-def _batch(cases: Cases) -> Batch:
-    size = len(cases.lines)
-    statuses: Column = ["passed"] * size
-    messages: Column = [None] * size
-    details: Column = [None] * size
-    for row, outcome in cases.outcomes.items():
-        statuses[row] = outcome.status
-        messages[row] = outcome.message or None
-        details[row] = "\n\n".join(outcome.details) or None
-    columns: dict[str, Column] = {
-        "suite": list(map(attrgetter("name"), cases.suites)),
-        "classname": cases.classes,
-        "name": cases.names,
-        "time": cases.times,
-        "status": statuses,
-        "message": messages,
-        "details": details,
-        UNLISTED + "_line": cases.lines,
-    }
-    return Batch(size, columns)
-
-
-# `@view coverage`: a record for each source file in a report of line coverage.
-
-_COVERAGE = Kind("a coverage report of Cobertura, JaCoCo or lcov", "coverage", "")
-
-
 class CoverageView(View):
+    """`@view coverage`: a record for each source file in a report of line coverage."""
+
     fields = ("file", "covered", "lines")
     is_markup = True
     searches = True
@@ -102,3 +85,26 @@ class CoverageView(View):
         if not rows and not given.has_require:
             raise Miss("the report covers no files", "nothing may have been measured; @require ^ accepts that")
         yield from Batch(len(rows), dict(zip(self.fields, map(list, zip(*rows))))).in_parts()
+
+
+def _batch(cases: Cases) -> Batch:
+    """The reader's cases as records."""
+    size = len(cases.lines)
+    statuses: Column = ["passed"] * size
+    messages: Column = [None] * size
+    details: Column = [None] * size
+    for row, outcome in cases.outcomes.items():
+        statuses[row] = outcome.status
+        messages[row] = outcome.message or None
+        details[row] = "\n\n".join(outcome.details) or None
+    columns: dict[str, Column] = {
+        "suite": list(map(attrgetter("name"), cases.suites)),
+        "classname": cases.classes,
+        "name": cases.names,
+        "time": cases.times,
+        "status": statuses,
+        "message": messages,
+        "details": details,
+        UNLISTED + "_line": cases.lines,
+    }
+    return Batch(size, columns)
