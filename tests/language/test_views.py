@@ -187,6 +187,20 @@ def test_junit_with_nested_suites_and_errors_of_a_whole_suite():
     assert found[3][:3] == ("c", "c", "error")
 
 
+def test_junit_masks_credentials_in_names_messages_and_details():
+    token = "ghp_" + "a1" * 18
+    report = f"""<testsuite name="as {token}"><testcase name="plain"/>
+    <testcase classname="api[{token}]" name="logs_in[https://ci:hunter2@e.example/]">
+    <failure message="401 for {token}">DB_PASSWORD=hunter2\nat login.py:3</failure></testcase></testsuite>"""
+    assert rows("@view junit", report) == [
+        ["as ghp_***", None, "plain", None, "passed", None, None],
+        [
+            "as ghp_***", "api[ghp_***]", "logs_in[https://ci:***@e.example/]", None, "failed",
+            "401 for ghp_***", "DB_PASSWORD=***\nat login.py:3",
+        ],
+    ]  # fmt: skip
+
+
 @pytest.mark.parametrize("view", ["junit", "tests"])
 def test_what_xml_forbids_is_replaced(view):
     name = b"\x01 \xff \xef\xbf\xbf &#0; &#xFFFE; &#55357; &#9999999; &#55357;&#56832; &#xD83D;&#xDE00; &#128512;"

@@ -12,6 +12,7 @@ from operator import attrgetter
 from websed.errors import Miss
 from websed.language.views.base import View, ViewInput
 from websed.language.views.kinds import HEAD_SIZE, JUNIT, Kind, wrong_kind
+from websed.masking import without_credentials
 from websed.matching.xml import BadXml
 from websed.records.batch import UNLISTED, Batch
 from websed.records.values import Column
@@ -88,7 +89,7 @@ class CoverageView(View):
 
 
 def _batch(cases: Cases) -> Batch:
-    """The reader's cases as records."""
+    """The reader's cases as records, with their credentials masked."""
     size = len(cases.lines)
     statuses: Column = ["passed"] * size
     messages: Column = [None] * size
@@ -98,13 +99,22 @@ def _batch(cases: Cases) -> Batch:
         messages[row] = outcome.message or None
         details[row] = "\n\n".join(outcome.details) or None
     columns: dict[str, Column] = {
-        "suite": list(map(attrgetter("name"), cases.suites)),
-        "classname": cases.classes,
-        "name": cases.names,
+        "suite": _masked(list(map(attrgetter("name"), cases.suites))),
+        "classname": _masked(cases.classes),
+        "name": _masked(cases.names),
         "time": cases.times,
         "status": statuses,
-        "message": messages,
-        "details": details,
+        "message": _masked(messages),
+        "details": _masked(details),
         UNLISTED + "_line": cases.lines,
     }
     return Batch(size, columns)
+
+
+def _masked(column: Column) -> Column:
+    """The texts without their credentials. Few columns hold any, which one search of them all shows."""
+    joined = "\n".join(filter(None, column))
+    if without_credentials(joined) == joined:
+        return column
+    masked = {text: without_credentials(text) for text in set(column) if text}
+    return list(map(masked.get, column, column))
