@@ -100,7 +100,7 @@ def test_ktap_with_subtests():
 not ok 1 lists
 ok 2 timers # SKIP no clock
 """
-    assert totals("tap", log) == (0, 1, 0, 1)
+    assert totals("tap", log) == (1, 1, 0, 1)
     assert totals("tap", log.replace("not ok 1", "ok 1"))[1] == 1
     assert records("tap-failures", log) == [
         {"test": "lists > list_del", "message": "list_del: EXPECTATION FAILED at lib/list-test.c:42"},
