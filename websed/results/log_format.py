@@ -1,10 +1,12 @@
-"""A format that is read from the lines of a console log, which other tools may have written to as well."""
+"""The base classes of the formats that are read from a console log, which other tools may have written to as well.
+
+A format is a set of rules: methods that `on` marks with a pattern for a line. A rule may hand the next lines to a
+follower, which keeps them from every rule. `JsonLines`, `SpecLog` and `UnmarkedRuns` add what several tools need.
+"""
 
 from __future__ import annotations
 
-import json
 import re
-import textwrap
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import islice
@@ -18,73 +20,37 @@ from websed.results.model import Findings, Problem, Run, Test, Totals
 LONGEST_MATCHED = 4000
 
 Found = re.Match[str]
+Event = dict[str, Any]  # one line of JSON
 Handler = TypeVar("Handler", bound=Callable[[Any, Found], None])
 # Is given each line in turn. It returns False for the first that is not its own, which the rules then see.
 Follower = Callable[[str], bool]
 
+_LARGEST_NUMBER = 10**15  # in an event
 
-def match(pattern: str, line: str) -> Found | None:
-    """For a follower. As a rule matches: from the start, and on no more of the line than is safe."""
-    return re.match(pattern, line[:LONGEST_MATCHED])
+# For `UnmarkedRuns`: a row of progress, perhaps cut in its percentage. The second form is Mocha's.
+_MARKS = r"(?:[.FEsSxXRu*]+(?: +\[[ \d%]*)?|  [.․,!]+)$"
+_RED_MARKS = rf"(?=.*[FE!])(?=.*[.․]|FF|EE){_MARKS}"
+_RED_LITERALS = ("..F", "..E", "..!", "F..", "E..", "!..", "․!", "!․", "FF\n", "EE\n")
+_SHORT_RED_LITERALS = tuple(pair + end for mark in "FE!" for pair in (f".{mark}", f"{mark}.") for end in ("\n", "  "))
+_MOST_ROWS = 20  # that are looked through for what came before them
 
-
-class Log(Protocol):
-    """The log, at the line that is being read. Each line is without its CI prefix, colour and trailing space."""
-
-    number: int
-    text: str
-
-    def follow(self, follower: Follower) -> None:
-        """Gives it the next lines, and keeps them from every rule: what a test prints is never a result or a death."""
-
-    def keep(self, lines: list[str], line: str) -> None:
-        """Adds the line to the list, and counts it towards the limit on what is held."""
-
-    def forget(self, lines: list[str]) -> None:
-        """Empties a list that `keep` has filled."""
-
-    def strip_label(self, label: str) -> None:
-        """Takes it off the start of this line, which the rules then see again, and of every later one."""
-
-    def lines_before(self) -> Iterator[str]:
-        """The nearest first, for about a megabyte. For what a tool prints before anything shows which tool it is."""
-
-
-class Rule:
-    def __init__(self, pattern: str, signs: tuple[str, ...], only_passes: bool, handler: Callable[..., None]) -> None:
-        self.signs = signs
-        self.only_passes = only_passes
-        self.handler = handler
-        self._pattern = pattern
-
-    @cached_property
-    def match(self) -> Callable[[str, int, int], Found | None]:
-        """Compiled only once one of its signs is seen, which for most rules is never."""
-        return re.compile(self._pattern).match
-
-
-def on(pattern: str, *signs: str, only_passes: bool = False) -> Callable[[Handler], Handler]:
-    """Calls the method for each line whose start matches. Of one format's rules, only the first that matches is called.
-
-    Every such line must hold one of the `signs`. They are looked for at the speed of memory, and Python runs only for
-    the lines that have one, so choose texts that are rare in other tools' output.
-
-    A rule that names `only_passes` and skips, which the totals count anyway, is left out if only failures are wanted,
-    and until some run has begun.
-    """
-
-    def mark(handler: Handler) -> Handler:
-        rules = vars(handler).setdefault("rules", [])
-        rules.insert(0, Rule(pattern, signs, only_passes, handler))  # decorators are applied from the bottom up
-        return handler
-
-    return mark
+_RUNNERS = (
+    "pytest", "py.test", "-m unittest", "manage.py test", "rspec", "mocha", "jest", "vitest", "phpunit", "prove",
+    "go test", "cargo test", "cargo nextest run", "dotnet test", "npm test", "yarn test",
+)  # fmt: skip
+_LAUNCHER = r"(?:(?:uv|poetry|pipenv|pdm|coverage) run |bundle exec |npx |python[\d.]* (?:-m )?)"
+_FOLDER = r"(?:[^\s=]*/)?"
+# As a CI server or `set -x` echoes it. One whose output goes elsewhere rightly shows none.
+_COMMAND = (
+    rf"(?:\$|\++) (?:\w+=\S* ){{0,20}}(?:{_FOLDER}{_LAUNCHER}){{0,3}}{_FOLDER}(?:{'|'.join(_RUNNERS)})(?: [^>|&]*)?$"
+)
+_COMMAND_LITERALS = tuple(before + runner for runner in _RUNNERS for before in (" ", "bin/", " ./"))
 
 
 class LogRules:
-    """The methods that are marked with `on`, in the order that they are written."""
+    """A class whose `rules` are its methods that are marked with `on`, in the order that they are written."""
 
-    rules: ClassVar[tuple[Rule, ...]] = ()
+    rules: ClassVar[tuple[LogRule, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         own = [rule for member in vars(cls).values() for rule in getattr(member, "rules", ())]
@@ -92,6 +58,8 @@ class LogRules:
 
 
 class LogFormat(Format, LogRules):
+    """A format that is read from the lines of a log. One log may hold many of its runs."""
+
     def __init__(self, name: str, findings: Findings, budget: Budget, log: Log) -> None:
         super().__init__(name, findings, budget)
         self.log = log
@@ -102,10 +70,11 @@ class LogFormat(Format, LogRules):
         """Sets up what the format keeps for one run. It is called before the first line, and by `begin`."""
 
     def close(self) -> None:
-        """Is called at the end of the log."""
+        """Finishes what is left at the end of the log."""
 
     @property
     def cut_short(self) -> str:
+        """The message for a run that never ends."""
         return f"The log ends before {self.title}'s summary."
 
     @property
@@ -113,40 +82,98 @@ class LogFormat(Format, LogRules):
         return self.run is not None and not self.run.has_ended and not self.run.is_discarded
 
     def begin(self) -> Run:
-        """A run starts at this line. If the last one has not ended, it stays cut short."""
+        """Starts a run at this line. If the last one has not ended, it stays cut short."""
         self.run = self.findings.begin(self.name, self.log.number, self.log.text, self.cut_short)
         self.reset()
         return self.run
 
     def running(self) -> Run:
-        """The run that this line is part of. In a quiet mode, nothing may have marked its start."""
+        """The run that this line is part of. One is begun if need be, since a quiet mode may mark no start."""
         if self.run and self.is_running:
             return self.run
         return self.begin()
 
     def problem(self, message: str) -> Problem:
-        """One that this line shows."""
+        """A problem that this line shows."""
         return Problem(message, self.log.number, self.log.text)
 
 
-# A log format whose tool prints one JSON object on each line.
+class Log(Protocol):
+    """The log, at the line that is being read. Each line is without its CI prefix, colour and trailing space."""
 
-Event = dict[str, Any]
-_LARGEST_NUMBER = 10**15
+    number: int
+    text: str
+
+    def follow(self, follower: Follower) -> None:
+        """Gives a follower the next lines, and keeps them from every rule: a test's output is never a result."""
+
+    def keep(self, lines: list[str], line: str) -> None:
+        """Adds the line to the list, and counts it towards the limit on what is held."""
+
+    def forget(self, lines: list[str]) -> None:
+        """Empties a list that `keep` has filled."""
+
+    def strip_label(self, label: str) -> None:
+        """Takes a label off the start of this line, which the rules then see again, and of every later one."""
+
+    def lines_before(self) -> Iterator[str]:
+        """The earlier lines, nearest first, for about a megabyte. A tool may print before it shows what it is."""
+
+
+def on(pattern: str, *literals: str, only_passes: bool = False) -> Callable[[Handler], Handler]:
+    """Makes a method a rule, which is called for each line whose start matches the pattern.
+
+    Of one format's rules, only the first that matches is called. Every such line must hold one of the `literals`. They
+    are looked for at the speed of memory, and Python runs only for the lines that have one, so choose texts that are
+    rare in other tools' output.
+
+    Set `only_passes` for a rule that names only passes and skips, which the totals count anyway. It is left out if only
+    failures are wanted, and until some run has begun.
+    """
+
+    def mark(handler: Handler) -> Handler:
+        rules = vars(handler).setdefault("rules", [])
+        rules.insert(0, LogRule(pattern, literals, only_passes, handler))  # decorators are applied from the bottom up
+        return handler
+
+    return mark
+
+
+class LogRule:
+    """A pattern for a line, the literals of which such a line holds one, and the method to call for it."""
+
+    def __init__(
+        self, pattern: str, literals: tuple[str, ...], only_passes: bool, handler: Callable[..., None]
+    ) -> None:
+        self.literals = literals
+        self.only_passes = only_passes
+        self.handler = handler
+        self._pattern = pattern
+
+    @cached_property
+    def match(self) -> Callable[[str, int, int], Found | None]:
+        """Matches a line. It is compiled only once one of its literals is seen, which for most rules is never."""
+        return re.compile(self._pattern).match
+
+
+def match(pattern: str, line: str) -> Found | None:
+    """Matches as a rule does: from the start of the line, and on no more of it than is safe."""
+    return re.match(pattern, line[:LONGEST_MATCHED])
 
 
 class JsonLines(LogFormat):
-    """A rule calls `read_events` at a line that may be an event."""
+    """A format whose tool prints one JSON object on each line. A rule calls `read_events` at what may be one."""
 
     def take(self, event: Event) -> bool:
-        """Returns False if the object is not one of this tool's events."""
+        """Reads one event. Returns False if the object is not one of this tool's."""
         raise NotImplementedError
 
     def note_unreadable(self) -> None:
-        """The line that a rule matched is not whole JSON."""
+        """Deals with a line that a rule matched, and that is not whole JSON."""
         raise NotImplementedError
 
     def read_events(self) -> None:
+        """Gives `take` this line, and the next ones for as long as they are events."""
         event = _parsed(self.log.text)
         if event is None:
             self.note_unreadable()
@@ -161,6 +188,8 @@ class JsonLines(LogFormat):
 def _parsed(text: str) -> Event | None:
     if not text.startswith("{"):
         return None
+    import json
+
     try:
         event: Event = json.loads(text, strict=False)
     except (ValueError, RecursionError):
@@ -169,39 +198,26 @@ def _parsed(text: str) -> Event | None:
 
 
 def text_at(event: Event, key: str) -> str:
+    """An event's text under this key, or an empty one."""
     value = event.get(key)
     return value if isinstance(value, str) else ""
 
 
 def number_at(event: Event, key: str) -> float | None:
+    """An event's number under this key, unless it is negative or absurd."""
     value = event.get(key)
     return value if isinstance(value, int | float) and 0 <= value < _LARGEST_NUMBER else None
 
 
 def object_at(event: Event, key: str) -> Event:
+    """An event's object under this key, or an empty one."""
     value = event.get(key)
     return value if isinstance(value, dict) else {}
 
 
-# What the logs of Jest, Vitest, Mocha and RSpec have in common.
-
-
-def indent_of(line: str) -> int:
-    return len(line) - len(line.lstrip(" "))
-
-
-def counts_in(summary: str) -> dict[str, int]:
-    """Of "1 failed, 2 passed", by their words."""
-    return {word: int(number) for number, word in re.findall(r"\b([0-9]{1,9}) (?:tests? )?([a-z]+)", summary)}
-
-
-def seconds_of(milliseconds: str | None) -> float | None:
-    if milliseconds is None:
-        return None
-    return int(milliseconds) / 1000
-
-
 class SpecLog(LogFormat):
+    """What Jest, Vitest, Mocha and RSpec share: runs that may go on side by side, and errors that tests may share."""
+
     def __init__(self, name: str, findings: Findings, budget: Budget, log: Log) -> None:
         self.unended: list[Run] = []  # several, if they run side by side
         self.details: dict[Test, list[list[str]]] = {}
@@ -222,60 +238,50 @@ class SpecLog(LogFormat):
         return run
 
     def discard(self) -> None:
+        """Drops the run that is open, which has turned out to be another tool's."""
         if self.is_running:
             self.end().discard()
 
     def fail_to_start(self, message: str) -> None:
+        """Ends the run as one that failed before any test."""
         self.end().fail(self.problem(message))
 
     def add_details(self, test: Test, lines: list[str]) -> None:
-        """The list may still grow, and other tests may share it."""
+        """Gives a test these lines as details. The list may still grow, and other tests may share it."""
         self.details.setdefault(test, []).append(lines)
 
     def message_of(self, lines: list[str]) -> str | None:
-        """None stands for the first of the lines."""
+        """The message in a failure's details. None stands for their first line."""
         return None
 
     def close(self) -> None:
+        from textwrap import dedent
+
         worded: dict[tuple[int, ...], tuple[str, str | None]] = {}  # thousands of tests may share one long error
         for test, parts in self.details.items():
             key = tuple(map(id, parts))
             if key not in worded:
                 self.budget.check()
                 lines = [line for part in parts for line in part]
-                worded[key] = textwrap.dedent("\n".join(lines)), self.message_of(lines)
+                worded[key] = dedent("\n".join(lines)), self.message_of(lines)
             test.details, test.message = worded[key]
 
 
-# Notices that a log ends in a run which nothing has marked the start of, after another run has ended.
-
-# A row of progress, perhaps cut in its percentage. The second form is Mocha's.
-_MARKS = r"(?:[.FEsSxXRu*]+(?: +\[[ \d%]*)?|  [.․,!]+)$"
-_RED_MARKS = rf"(?=.*[FE!])(?=.*[.․]|FF|EE){_MARKS}"
-_RED_SIGNS = ("..F", "..E", "..!", "F..", "E..", "!..", "․!", "!․", "FF\n", "EE\n")
-_SHORT_RED_SIGNS = tuple(pair + end for mark in "FE!" for pair in (f".{mark}", f"{mark}.") for end in ("\n", "  "))
-_MOST_ROWS = 20  # that are looked through for what came before them
-
-_RUNNERS = (
-    "pytest", "py.test", "-m unittest", "manage.py test", "rspec", "mocha", "jest", "vitest", "phpunit", "prove",
-    "go test", "cargo test", "cargo nextest run", "dotnet test", "npm test", "yarn test",
-)  # fmt: skip
-_LAUNCHER = r"(?:(?:uv|poetry|pipenv|pdm|coverage) run |bundle exec |npx |python[\d.]* (?:-m )?)"
-_FOLDER = r"(?:[^\s=]*/)?"
-# As a CI server or `set -x` echoes it. One whose output goes elsewhere rightly shows none.
-_COMMAND = (
-    rf"(?:\$|\++) (?:\w+=\S* ){{0,20}}(?:{_FOLDER}{_LAUNCHER}){{0,3}}{_FOLDER}(?:{'|'.join(_RUNNERS)})(?: [^>|&]*)?$"
-)
-_COMMAND_SIGNS = tuple(before + runner for runner in _RUNNERS for before in (" ", "bin/", " ./"))
+def indent_of(line: str) -> int:
+    """The number of spaces that a line starts with."""
+    return len(line) - len(line.lstrip(" "))
 
 
-def _is_calm(line: str) -> bool:
-    """Whether it is empty, or a row of marks that shows no failure."""
-    return not line or (bool(match(_MARKS, line)) and not match(_RED_MARKS, line))
+def counts_in(summary: str) -> dict[str, int]:
+    """The numbers in a summary such as "1 failed, 2 passed", by their words."""
+    return {word: int(number) for number, word in re.findall(r"\b([0-9]{1,9}) (?:tests? )?([a-z]+)", summary)}
 
 
 class UnmarkedRuns(LogFormat):
-    """For the tools that may print only dots until their summary."""
+    """A format whose tool may print only dots until its summary.
+
+    It notices that a log ends in such a run, whose start nothing has marked, after another run has ended.
+    """
 
     _unmarked_start: Problem | None = None
     _unmarked_end = 0  # the last line of what may be such a run
@@ -293,7 +299,7 @@ class UnmarkedRuns(LogFormat):
             else:  # the marks may be its own, and then it has a better reason to give
                 runs[-1].fail(self._unmarked_start)
 
-    @on(_RED_MARKS, *_RED_SIGNS, *_SHORT_RED_SIGNS)
+    @on(_RED_MARKS, *_RED_LITERALS, *_SHORT_RED_LITERALS)
     def _red_marks(self, found: Found) -> None:
         for distance, line in enumerate(islice(self.log.lines_before(), _MOST_ROWS), 1):
             if self.log.number - distance == self._last_run_end or (self.name in line and match(_COMMAND, line)):
@@ -301,15 +307,15 @@ class UnmarkedRuns(LogFormat):
                 break
             if not _is_calm(line):
                 break
-        self._sign_of_run(found)
+        self._hint_of_run(found)
 
-    @on(_COMMAND, *_COMMAND_SIGNS)
-    def _sign_of_run(self, found: Found) -> None:
+    @on(_COMMAND, *_COMMAND_LITERALS)
+    def _hint_of_run(self, found: Found) -> None:
         self._note_unmarked_start()
         self.log.follow(self._read_marks)
 
     def follow_marks(self) -> None:
-        """Call it at a run's last line: any row of dots that comes next is another run's."""
+        """Takes any row of dots that comes next for another run's. Call it at a run's last line."""
         self._unmarked_start = None
         self._last_run_end = self.log.number
         self.log.follow(self._read_marks)
@@ -325,3 +331,8 @@ class UnmarkedRuns(LogFormat):
     def _note_unmarked_start(self) -> None:
         self._unmarked_start = self.problem("Another run of tests starts, and the log ends before its summary.")
         self._unmarked_end = self.log.number
+
+
+def _is_calm(line: str) -> bool:
+    """Whether a line is empty, or a row of marks that shows no failure."""
+    return not line or (bool(match(_MARKS, line)) and not match(_RED_MARKS, line))

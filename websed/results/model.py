@@ -1,4 +1,8 @@
-"""What a format says of a document: its runs, the tests that each names, and the totals that its tool states."""
+"""What is found in one document: its runs, their tests and totals, and whether it is broken.
+
+A format begins each `Run` in the document's `Findings`, adds the tests that it can name, and ends the run with the
+totals that its tool states. `Findings.fault` is the one place that decides whether a document with results is broken.
+"""
 
 from __future__ import annotations
 
@@ -19,7 +23,7 @@ BROKEN_TYPE = "websed.broken"  # the type of the error that stands for that reco
 
 
 class Test:
-    """A format may fill it in as it reads on, until its run is released."""
+    """One test's result. A format may fill it in as it reads on, until its run is released."""
 
     __slots__ = ("details", "duration", "kind", "line", "message", "name", "status", "suite", "test")
 
@@ -58,7 +62,7 @@ class Table(NamedTuple):
 
 
 class Totals(NamedTuple):
-    """These four do not overlap: `failed` leaves out the errors."""
+    """The counts of a run's tests. They do not overlap: `failed` leaves out the errors."""
 
     passed: int = 0
     failed: int = 0
@@ -67,6 +71,8 @@ class Totals(NamedTuple):
 
 
 class Problem(NamedTuple):
+    """Why a document is broken, and the line that shows it."""
+
     message: str  # a sentence, for someone who has never seen a regex
     line: int
     evidence: str | None = None  # the document's own words
@@ -90,24 +96,25 @@ class Run:
         self._released: Counter[tuple[str, str | None]] = Counter()
 
     def add(self, test: Test) -> Test:
+        """Adds a test, and returns it to be filled in."""
         self.tests.append(test)
         return test
 
     def end(self, totals: Totals | None = None) -> None:
-        """Tests that the totals count, and that were not added, become unnamed records. Extra ones stay."""
+        """Marks the run as whole. Tests that the totals count and that were not added become unnamed records."""
         self.has_ended = True
         self.totals = totals
 
     def discard(self) -> None:
-        """For what turned out to be no run of tests at all, such as a listing of them."""
+        """Drops what turned out to be no run of tests at all, such as a listing of them."""
         self.is_discarded = True
 
     def die(self, problem: Problem) -> None:
-        """Tests may be missing, so the document is broken even if it shows failures."""
+        """Notes that tests may be missing, which breaks the document even if it shows failures."""
         self.death = self.death or problem
 
     def fail(self, problem: Problem) -> None:
-        """The tool says that it failed. If no test of the document did, the document is broken."""
+        """Notes that the tool says it failed. If no test of the document did, the document is broken."""
         self.failure = self.failure or problem
 
     def release(self) -> list[Test] | Table:
@@ -125,7 +132,7 @@ class Run:
         self._released.update([(test.status, test.kind) for test in tests])
 
     def named(self) -> Totals:
-        """Of the tests that were released."""
+        """The counts of the tests that were released."""
         by_status: Counter[str] = Counter()
         for (status, _), count in self._released.items():
             by_status[status] += count
@@ -148,9 +155,6 @@ class Run:
         )
 
 
-# All that was found in one document, and the one place that decides whether it is broken.
-
-
 class Fault(Enum):
     """How a document is broken. All but the first and the last may not matter, given its job or other documents."""
 
@@ -158,7 +162,7 @@ class Fault(Enum):
     FAILED_STEP = "failed step"  # a log in which no test failed, and something else says that it did
     FAILED_JOB = "failed job"  # a log with no results, which ends in a failure that tests elsewhere may explain
     UNREAD_FAILURE = "unread failure"  # a log with no results, which counts failed tests or ends in a death
-    NO_RESULTS = "no results"  # it shows no sign of being test results
+    NO_RESULTS = "no results"  # nothing shows it to be test results
     NO_TESTS = "no tests"  # it is whole, and has none
     MISSING = "missing"  # no document is broken, but the run lacks something
 
@@ -170,6 +174,8 @@ class Fault(Enum):
 
 
 class Counts(NamedTuple):
+    """A document's tests by status. Unlike in `Totals`, `failed` includes the errors."""
+
     passed: int = 0
     failed: int = 0
     skipped: int = 0
@@ -194,6 +200,8 @@ class _Ending(NamedTuple):
 
 
 class Findings:
+    """All that was found in one document: its runs, its time, and what it says of how the job ended."""
+
     def __init__(self, wants_passes: bool) -> None:
         # If false, a format may leave to its totals the tests that did not fail.
         self.wants_passes = wants_passes
@@ -211,6 +219,7 @@ class Findings:
 
     @property
     def runs(self) -> list[Run]:
+        """The runs that were not discarded."""
         return [run for run in self._runs if not run.is_discarded]
 
     @property
@@ -223,16 +232,16 @@ class Findings:
 
     @property
     def death(self) -> Problem | None:
-        """The first since the last run began."""
+        """The first death since the last run began."""
         return self._last_death if self._last_death and self._follows_last_start(self._last_death) else None
 
     @property
     def held(self) -> int:
-        """The runs, and the tests that are not yet released."""
+        """How many things are in memory: the runs, and the tests that are not yet released."""
         return sum(len(run.tests) + 1 for run in self._runs)
 
     def begin(self, format: str, line: int, evidence: str, cut_short: str) -> Run:
-        """`cut_short` is the message for the case that the run never ends."""
+        """Starts a run. `cut_short` is the message for the case that it never ends."""
         run = Run(format, line, evidence)
         self._runs.append(run)
         self._cut_short[run] = cut_short
@@ -254,13 +263,14 @@ class Findings:
             self.time = moment
 
     def note_damage(self, problem: Problem) -> None:
-        """The document itself could not be read to its end."""
+        """Notes that the document itself could not be read to its end."""
         self._damage = self._damage or problem
 
     def note_death(self, problem: Problem, trailing_lines: float | None = math.inf) -> None:
-        """The shell, the kernel or the CI server says that something was killed.
+        """Notes that the shell, the kernel or the CI server says that something was killed.
 
-        A log that ends in this death has no more than `trailing_lines` after it. They are None if a server may end so.
+        A log that ends in this death has no more than `trailing_lines` after it. They are None if a healthy server's
+        log may end so.
         """
         self._final_death = _furthest(self._final_death, problem, trailing_lines)
         earlier = self._last_death
@@ -269,22 +279,28 @@ class Findings:
             self._last_death = problem
 
     def note_job_failure(self, problem: Problem) -> None:
+        """Notes that the job failed, which takes back any earlier word of its success."""
         self._job_failure = self._job_failure or problem
         self._job_has_succeeded = False
         self._final_failure = _furthest(self._final_failure, problem, math.inf)
 
     def note_command_failure(self, problem: Problem, trailing_lines: float | None) -> None:
-        """Before the tests start, a command may fail and be tried again. `trailing_lines` are as for a death."""
+        """Notes that a command failed, which fails the job once the tests have started.
+
+        Before that, a command may be tried again, so it counts only if the log ends in it. `trailing_lines` are as for
+        a death.
+        """
         if self.has_runs:
             self.note_job_failure(problem)
         else:
             self._final_failure = _furthest(self._final_failure, problem, trailing_lines)
 
     def note_unread_summary(self, problem: Problem) -> None:
-        """Outside any run, a tool that no format reads has counted failed tests."""
+        """Notes that, outside any run, a tool that no format reads has counted failed tests."""
         self._unread_summary = problem
 
     def note_job_success(self) -> None:
+        """Notes the job's own word of success, which overrides a failed step and an unread summary."""
         self._job_has_succeeded = True
 
     def _follows_last_start(self, problem: Problem) -> bool:
@@ -292,12 +308,12 @@ class Findings:
         return last_run is None or problem.line >= last_run.line
 
     def totals(self) -> Totals:
-        """Once every run is released."""
+        """The counts of all the tests, named or not. Call it once every run is released."""
         parts = [part for run in self.runs for part in (run.named(), run.unnamed())]
         return Totals(*map(sum, zip(Totals(), *parts)))
 
     def fault(self, last_line: int, is_log: bool) -> tuple[Fault, Problem] | None:
-        """Once every run is released."""
+        """How a document with runs is broken, and why, if it is. Call it once every run is released."""
         if problem := self._damage or self._why_unfinished(last_line):
             return Fault.BROKEN, problem
         totals = self.totals()
@@ -310,7 +326,7 @@ class Findings:
         return None
 
     def fault_without_runs(self, last_line: int) -> tuple[Fault, Problem | None]:
-        """For a document with no results. The problem is what may be the reason."""
+        """How a document with no results is broken, and what may be the reason."""
         if self._damage:
             return Fault.BROKEN, self._damage
         if not self._job_has_succeeded:
@@ -341,15 +357,17 @@ class Findings:
 
 
 def as_cause(problem: Problem) -> str:
-    """Its message, as that of an error."""
+    """A problem's message, worded as the cause of an error: in lower case, with no full stop."""
     return problem.message[0].lower() + problem.message[1:].removesuffix(".")
 
 
 def _furthest(earlier: _Ending | None, problem: Problem, trailing_lines: float | None) -> _Ending | None:
+    """Of an earlier ending and this problem, the one that may be followed by the later line."""
     if trailing_lines is None or (earlier and earlier.reach >= problem.line + trailing_lines):
         return earlier
     return _Ending(problem, problem.line + trailing_lines)
 
 
 def _reaching(ending: _Ending | None, last_line: int) -> Problem | None:
+    """The ending's problem, if a log of this length still ends in it."""
     return ending.problem if ending and last_line <= ending.reach else None

@@ -1,16 +1,10 @@
-"""The formats of test results. Each is a file here, and a row in one of these tables."""
-
-from typing import TYPE_CHECKING
+"""The formats of test results. Each is a class in the folder of its ecosystem, and a row in one of these tables."""
 
 from websed.registry import Registry
-from websed.results.format import Format
+from websed.results.format import Format, JsonFormat, XmlFormat
 from websed.results.log_format import LogFormat
 
-if TYPE_CHECKING:
-    from websed.results.format import JsonFormat as JsonFormat
-    from websed.results.xml_format import XmlFormat as XmlFormat
-
-# Every one of these is shown each line that holds one of its signs, in this order.
+# Every one of these is shown each line that holds one of its literals, in this order.
 LOG_FORMATS = Registry[LogFormat](
     {
         "pytest": "websed.results.formats.python.pytest:Pytest",
@@ -33,25 +27,25 @@ LOG_FORMATS = Registry[LogFormat](
         "rspec": "websed.results.formats.other.rspec:Rspec",
         "minitest": "websed.results.formats.other.minitest:Minitest",
         "phpunit": "websed.results.formats.other.phpunit:Phpunit",
-        "dotnet": "websed.results.formats.dotnet.console:Dotnet",
+        "dotnet": "websed.results.formats.other.dotnet:Dotnet",
         "automake": "websed.results.formats.native.automake:Automake",
         "ltp": "websed.results.formats.native.ltp:Ltp",
         "tap": "websed.results.formats.general.tap_harnesses:Tap",
     }
 )
 # The first of these that recognises a document reads all of it.
-XML_FORMATS = Registry["XmlFormat"](
+XML_FORMATS = Registry[XmlFormat](
     {
         "junit": "websed.results.formats.general.junit:Junit",
-        "trx": "websed.results.formats.dotnet.reports:Trx",
-        "nunit": "websed.results.formats.dotnet.reports:Nunit",
-        "xunit-net": "websed.results.formats.dotnet.reports:XunitNet",
+        "trx": "websed.results.formats.other.dotnet_reports:Trx",
+        "nunit": "websed.results.formats.other.dotnet_reports:Nunit",
+        "xunit-net": "websed.results.formats.other.dotnet_reports:XunitNet",
         "testng": "websed.results.formats.java.testng:Testng",
         "robot": "websed.results.formats.python.robot:Robot",
         "ctest-xml": "websed.results.formats.native.ctest:CtestXml",
     }
 )
-JSON_FORMATS = Registry["JsonFormat"](
+JSON_FORMATS = Registry[JsonFormat](
     {
         "ctrf": "websed.results.formats.general.json_reports:Ctrf",
         "jenkins": "websed.results.formats.general.json_reports:Jenkins",
@@ -67,10 +61,11 @@ FORMAT_NAMES = (*LOG_FORMATS, *XML_FORMATS, *JSON_FORMATS)
 
 
 def format_named(name: str) -> type[Format]:
+    """The class of a format, from whichever table has it."""
     tables = (LOG_FORMATS, XML_FORMATS, JSON_FORMATS)
     return next(table[name] for table in tables if name in table)
 
 
 def is_console_log(name: str | None) -> bool:
-    """Lines of JSON are read as a log is, but are a report file."""
+    """Whether a format is what a tool prints for people. Lines of JSON are read as a log is, but are a report file."""
     return name is not None and name in LOG_FORMATS and not name.endswith("-json")

@@ -1,4 +1,8 @@
-"""Reads the test results of one document, in whichever format it is."""
+"""Reads the test results of one document, in whichever format it is.
+
+The document's start decides how it is read: as coverage, as a report of XML or JSON, or else as a log, which every log
+format sees. Each kind's parser is loaded only when it is needed.
+"""
 
 from __future__ import annotations
 
@@ -11,38 +15,31 @@ from websed.errors import Miss, WebSedError, WrongBlock, quoted, suggestion
 from websed.limits import Budget
 from websed.matching.chunks import Chunk, Sift, cleaned
 from websed.records.batch import Batch, check_held
-from websed.results.coverage import READERS, coverage_format
+from websed.results.coverage import READERS, CoverageTotal, coverage_format
+from websed.results.format import JsonFormat, XmlFormat
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named, is_console_log
 from websed.results.model import Counts, Evidence, Fault, Findings, Problem, Run, Table, Test, as_cause
 from websed.results.reading import records
 
 if TYPE_CHECKING:
-    from websed.results.reading.file_readers import CoverageTotal
     from websed.results.reading.log_reader import LogReader
     from websed.results.reading.unread import UnreadReport
+
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
 # Cucumber makes its report's file at the start, and a run that dies leaves it empty.
-_REPORT = r"(?i)(?:cucumber|behave|mochawesome)[^/]*(?:/[^/]*)?\.json\Z"
+_JSON_REPORT = r"(?i)(?:cucumber|behave|mochawesome)[^/]*(?:/[^/]*)?\.json\Z"
 # The names of files that may quote a failure, and never report one.
 _PROSE = r"(?i)(?:^|/)(?:(?:readme|changelog|changes|news)[^/]*|metadata|pkg-info|[^/]*\.(?:md|rst)\.\w+)$"
 
 
-def parse_format(text: str, line: int) -> str:
-    if text.lower() not in FORMAT_NAMES:
-        raise WrongBlock(f"no format {quoted(text)}", suggestion(text, FORMAT_NAMES, "formats"), line)
-    return text.lower()
-
-
-class _Reader(Protocol):
-    def feed(self, data: bytes) -> None: ...
-
-    def close(self) -> None: ...
-
-
 class ResultsDocument:
-    """`feed` it every chunk, and `close` it. Each gives the records that are final by then."""
+    """Turns one document into records of tests, with a last one that says why it is broken, if it is.
+
+    `feed` it every chunk, and `close` it. Each gives the records that are final by then. `only` names the one format to
+    look for.
+    """
 
     def __init__(self, only: str | None, budget: Budget, wants_passes: bool = True, path: str = "") -> None:
         self.findings = Findings(wants_passes)
@@ -51,7 +48,7 @@ class ResultsDocument:
         self._only = only
         self._budget = budget
         self._head = b""
-        self._reader: _Reader | None = None
+        self._reader: _DocumentReader | None = None
         self._log: LogReader | None = None  # the same, if it reads a log
         self._coverage: CoverageTotal | None = None  # or if it reads coverage
         self._unread: UnreadReport | None = None  # for JSON or XML, until a format finds a run in it
@@ -63,6 +60,7 @@ class ResultsDocument:
         self._path = path
 
     def feed(self, chunk: Chunk) -> Iterator[Batch]:
+        """Reads a chunk. Only a report that streams gives records before its end."""
         data = chunk.data
         if self._reader is None:
             self._head += data
@@ -80,10 +78,11 @@ class ResultsDocument:
         check_held(self.findings.held, self._budget.limits)
 
     def new_sift(self) -> Sift | None:
+        """A prefilter that empties the lines that no rule wants, if the document is read only as a log."""
         return self._log.new_sift() if self._log and not self._unread else None
 
     def conclude(self) -> list[tuple[Run, list[Test] | Table]]:
-        """As `close`, for a caller that wants no records. Returns each run with the tests that it still held."""
+        """Ends and judges the document, making no records. Returns each run with the tests that it held."""
         if self._reader is None:
             self._reader = self._reader_for(self._head)
             self._feed_reader(self._reader, self._head)
@@ -95,6 +94,7 @@ class ResultsDocument:
         return released
 
     def close(self) -> Iterator[Batch]:
+        """Ends the document, and gives the records that are left."""
         findings = self.findings
         for run, tests in self.conclude():
             yield from records.of_run(run, tests, findings.wants_passes, self._budget.limits)
@@ -103,7 +103,7 @@ class ResultsDocument:
             yield records.of_problem(self.problem, self.fault, format)
 
     def evidence(self) -> Evidence:
-        """Once it is closed."""
+        """What the document shows of its run, once it is closed."""
         runs = self.findings.runs
         passed, failed, errors, skipped = self.findings.totals()
         return Evidence(
@@ -115,6 +115,7 @@ class ResultsDocument:
         )
 
     def explanation(self) -> list[str]:
+        """The lines for `--explain`: each format that was found and why, and what is broken."""
         lines = [f"{run.format}, from line {run.line}: {run.evidence[:200]}" for run in self.findings.runs]
         if self.problem:
             lines.append(f"broken, at line {self.problem.line}: {self.problem.message}")
@@ -122,7 +123,7 @@ class ResultsDocument:
                 lines.append(f"  {self.problem.evidence[:200]}")
         return lines
 
-    def _feed_reader(self, reader: _Reader, data: bytes) -> None:
+    def _feed_reader(self, reader: _DocumentReader, data: bytes) -> None:
         # XML cleans its own text, since a stray escape character would take the `<` after it along.
         reader.feed(data if self._is_xml else cleaned(data))
         if self._unread:
@@ -134,12 +135,11 @@ class ResultsDocument:
     def _allows(self, name: str) -> bool:
         return self._only in (None, name)
 
-    def _reader_for(self, data: bytes) -> _Reader:
+    def _reader_for(self, data: bytes) -> _DocumentReader:
+        """Chooses how to read a document that starts so."""
         head = cleaned(data[:_HEAD_BYTES]).decode(errors="replace").lstrip()
         self._is_empty = not head
         if not self._only and (format := coverage_format(head)):
-            from websed.results.reading.file_readers import CoverageTotal
-
             self._has_root = True
             self._coverage = CoverageTotal(READERS[format](self._budget))
             return self._coverage
@@ -155,9 +155,9 @@ class ResultsDocument:
         self._log = LogReader(tuple(filter(self._allows, LOG_FORMATS)), self.findings, self._budget)
         return self._log
 
-    def _file_reader(self, head: str) -> _Reader | None:
+    def _file_reader(self, head: str) -> _DocumentReader | None:
+        """The reader of the XML or JSON format that knows this start, if any does."""
         from websed.matching.xml import root_of
-        from websed.results.reading.file_readers import JsonReader, XmlReader
 
         if root := root_of(head):
             self._has_root = True
@@ -166,14 +166,15 @@ class ResultsDocument:
                 if root in kind.roots:
                     self._is_xml = True
                     self._streams = kind.streams
-                    return XmlReader(kind(name, self.findings, self._budget), root)
+                    return _XmlReader(kind(name, self.findings, self._budget), root)
         elif not head.startswith("<"):
             for name in filter(self._allows, JSON_FORMATS):
                 if evidence := JSON_FORMATS[name].evidence_in(head):
-                    return JsonReader(JSON_FORMATS[name](name, self.findings, self._budget), evidence)
+                    return _JsonReader(JSON_FORMATS[name](name, self.findings, self._budget), evidence)
         return None
 
     def _judge(self) -> None:
+        """Sets `fault` and `problem`."""
         findings = self.findings
         if self._coverage and self._coverage.is_whole:
             return
@@ -186,7 +187,9 @@ class ResultsDocument:
             fault, trouble = findings.fault_without_runs(last_line)
             if re.search(_PROSE, self._path) and fault is not Fault.BROKEN:
                 fault = Fault.NO_RESULTS
-            is_cut = (self._must_be_xml and not self._has_root) or (self._is_empty and re.search(_REPORT, self._path))
+            is_cut = (self._must_be_xml and not self._has_root) or (
+                self._is_empty and re.search(_JSON_REPORT, self._path)
+            )
             self.fault = Fault.BROKEN if is_cut else fault
             self.problem = Problem(self._why_no_results(), 1)
             if trouble:
@@ -202,10 +205,9 @@ class ResultsDocument:
         return "It holds no test results in any format that WebSed knows."
 
 
-# `@totals FORMAT`: counts the tests of a document, while its lines go on to the block's own statements.
-
-
 class Tally:
+    """Counts a document's tests for `@totals FORMAT`, while its lines go on to the block's own statements."""
+
     def __init__(self, format: str, line: int, budget: Budget, job_has_succeeded: bool) -> None:
         self.document = ResultsDocument(format, budget, wants_passes=False)
         self._line = line
@@ -213,6 +215,7 @@ class Tally:
         self._failure: WebSedError | None = None
 
     def watching(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        """Passes the chunks on, and reads each on the way."""
         try:
             for chunk in chunks:
                 deque(self.document.feed(chunk), maxlen=0)
@@ -223,7 +226,7 @@ class Tally:
             raise
 
     def values(self) -> dict[str, int]:
-        """Once every chunk has passed. Counts over a broken run would look fine, so that is a miss."""
+        """The totals, once every chunk has passed. Those of a broken run would look fine, so that is a miss."""
         if self._failure:
             raise self._failure
         fault = self.document.fault
@@ -231,3 +234,100 @@ class Tally:
         if (problem := self.document.problem) and not is_allowed:
             raise Miss(as_cause(problem), f"see its line {problem.line}", self._line)
         return self.document.findings.totals()._asdict()
+
+
+def parse_format(text: str, line: int) -> str:
+    """The name of the format that a block asks for. Raises WrongBlock if there is none such."""
+    if text.lower() not in FORMAT_NAMES:
+        raise WrongBlock(f"no format {quoted(text)}", suggestion(text, FORMAT_NAMES, "formats"), line)
+    return text.lower()
+
+
+class _DocumentReader(Protocol):
+    """Reads one kind of document into its `Findings`."""
+
+    def feed(self, data: bytes) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class _XmlReader:
+    """Feeds an XML format. An error in the XML breaks its run, and the rest is not read."""
+
+    def __init__(self, format: XmlFormat, root: str) -> None:
+        self._format = format
+        self._has_failed = False
+        format.open(root)
+
+    def feed(self, data: bytes) -> None:
+        if self._has_failed:
+            return
+        try:
+            self._format.xml.feed(data)
+        except Miss as error:
+            self._fail(error)
+
+    def close(self) -> None:
+        if self._has_failed:
+            return
+        try:
+            self._format.xml.close()
+        except Miss as error:
+            self._fail(error)
+        else:
+            self._format.close()
+
+    def _fail(self, error: Miss) -> None:
+        from websed.matching.xml import BadXml
+
+        self._has_failed = True
+        is_cut = isinstance(error, BadXml) and error.is_cut_short
+        if not is_cut:  # else the run, which never ends, says so itself
+            message = f"The {self._format.title} file cannot be read: {error.cause}."
+            self._format.run.die(self._format.problem(message))
+
+
+class _JsonReader:
+    """Holds each JSON report until it is whole, and gives it to its format. An error in it breaks the run."""
+
+    def __init__(self, format: JsonFormat, evidence: str) -> None:
+        self._format = format
+        self._run = format.findings.begin(format.name, 1, evidence, f"The {format.title} file is cut short.")
+        self._parts: list[bytes] = []
+        self._size = 0
+
+    def feed(self, data: bytes) -> None:
+        separator = self._format.separator
+        *ends, rest = data.split(separator) if separator else [data]
+        for end in ends:
+            self._hold(end)
+            self._read_held()
+        self._hold(rest)
+
+    def close(self) -> None:
+        self._read_held()
+        self._format.close(self._run)
+
+    def _hold(self, data: bytes) -> None:
+        self._parts.append(data)
+        self._size += len(data)
+        self._format.budget.limits.check("held_bytes", self._size, "the document is too large to hold whole")
+
+    def _read_held(self) -> None:
+        import json
+
+        format = self._format
+        file = f"file {format.file_name}".rstrip()
+        text = b"".join(self._parts).decode(errors="replace")
+        self._parts.clear()
+        self._size = 0
+        try:
+            report, end = json.JSONDecoder(strict=False).raw_decode(text, len(text) - len(text.lstrip()))
+            format.read(report, self._run)
+            if "{" in text[end:]:  # other text may follow, such as a coverage tool's last line
+                line = text.count("\n", 0, end) + 1
+                self._run.die(Problem(f"The {format.title} {file} holds more than one report.", line))
+        except json.JSONDecodeError as error:
+            self._run.die(Problem(f"The {format.title} {file} is cut short or damaged.", error.lineno, error.msg))
+        except (LookupError, TypeError, AttributeError, ValueError, ArithmeticError, RecursionError):
+            self._run.die(Problem(f"The {file} starts as {format.title} does, and goes on otherwise.", 1))

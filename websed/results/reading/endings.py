@@ -26,6 +26,8 @@ _AFTER_REPORT = 300  # stacks and registers, or a table
 
 
 class Endings(LogRules):
+    """The rules for deaths, for the job's own verdict, and for the failure of a command that ran the tests."""
+
     def __init__(self, findings: Findings, log: Log) -> None:
         self._findings = findings
         self._log = log

@@ -1,4 +1,8 @@
-"""Shows each format the lines of a log that hold one of its signs. No Python runs for any other line."""
+"""Reads a console log: finds the lines that some format's rule may want, and calls the rules that match.
+
+Each rule names literals, of which its lines hold one. A chunk is searched for them all at once, and no Python runs for
+any other line. The prefix of a CI server is taken off here, once for all formats.
+"""
 
 from __future__ import annotations
 
@@ -16,13 +20,12 @@ from websed.errors import Miss, changed_meanwhile
 from websed.limits import Budget
 from websed.matching.chunks import Chunk, Sift, Unread, count_lines
 from websed.results.formats import LOG_FORMATS
-from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRules, Rule
+from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRule, LogRules
 from websed.results.model import Findings, as_cause
 from websed.results.reading.endings import Endings
 from websed.results.reading.unread import UnreadSummaries
 
-# What a CI server, Docker or the kernel puts before each line. It is taken off once, for all formats.
-
+# What a CI server, Docker or the kernel puts before each line.
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d+)?"
 _MOMENT = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}(?:Z|[-+]\d\d:?\d\d| UTC)?"
 # Each takes just the space that it adds, since a tool's own indent has meaning.
@@ -50,157 +53,18 @@ _PREFIXES = (
 _MOST_NESTED = 4  # such as the kernel, in a container, in a job
 _prefix = re.compile("|".join(f"(?:{prefix})" for prefix in _PREFIXES)).match
 
-
-def without_prefix(line: str) -> str:
-    """Nor trailing space."""
-    position = 0
-    for _ in range(_MOST_NESTED):
-        found = _prefix(line, position)
-        if not found:
-            break
-        position = found.end()
-    return line[position:].rstrip()
-
-
-def without_label(line: str, labels: Container[str]) -> str:
-    """A label such as `cart: ` looks like any tool's own words, so a format must first have known it for one."""
-    label, colon, rest = line.partition(":")
-    if colon and label in labels:
-        return rest.removeprefix(" ")
-    return line
-
-
-def time_in_prefix(line: str) -> str | None:
-    found = _prefix(line)
-    if not found:
-        return None
-    return found["moment"] or found["bracketed"]
-
-
-# Finds many short texts in a chunk at once.
-
-# One search for each sign is the quicker way until it has gone through about this much in all, which takes as long as
+# One search for each literal is quicker until it has gone through about this much in all, which takes as long as
 # importing the library that searches for them all in one pass.
 _BYTES_WORTH_AN_IMPORT = 100_000_000
 
-
-class SignSearch:
-    """Threads share it."""
-
-    def __init__(self, signs: Sequence[bytes]) -> None:
-        self._signs = signs
-        self._searched = 0
-        self._local = threading.local()  # a compiled database has scratch space, which threads cannot share
-
-    def hits(self, data: bytes) -> list[tuple[int, int]]:
-        """The position of each hit's last byte, and the number of its sign, in the order of their positions."""
-        self._searched += len(data) * len(self._signs)
-        if self._searched < _BYTES_WORTH_AN_IMPORT:
-            return sorted(self._one_by_one(data))
-        return sorted(self._in_one_pass(data))
-
-    def _one_by_one(self, data: bytes) -> list[tuple[int, int]]:
-        hits = []
-        for number, sign in enumerate(self._signs):
-            position = stringzilla.find(data, sign)
-            while position >= 0:
-                hits.append((position + len(sign) - 1, number))
-                position = data.find(sign, position + 1)
-        return hits
-
-    def _in_one_pass(self, data: bytes) -> list[tuple[int, int]]:
-        hits = []
-
-        def on_hit(number: int, _start: int, end: int, _flags: int, _context: object) -> None:
-            hits.append((end - 1, number))
-
-        self._database().scan([data], match_event_handler=on_hit)
-        return hits
-
-    def _database(self) -> Any:
-        if not hasattr(self._local, "database"):
-            import hyperscan
-
-            # The usual mode also builds a table for tiny inputs, which takes 40 MB and 50 ms for this many signs.
-            database = hyperscan.Database(mode=hyperscan.HS_MODE_VECTORED)
-            database.compile(expressions=list(self._signs), ids=list(range(len(self._signs))), flags=0, literal=True)
-            self._local.database = database
-        return self._local.database
-
-
-# The rules of some formats, and the lines of a log that they may be for.
-
-BYTES_FOR_EACH_SIGN = 1000  # with signs closer than this, sifting does not pay
-
-
-class RuleBook:
-    """The rules of some formats, each with the number of the format that it belongs to."""
-
-    def __init__(self, kinds: Sequence[type[LogRules]], wants_passes: bool) -> None:
-        self._rules = [
-            (owner, rule)
-            for owner, kind in enumerate(kinds)
-            for rule in kind.rules
-            if wants_passes or not rule.only_passes
-        ]
-        self._signs = list(dict.fromkeys(sign for _, rule in self._rules for sign in rule.signs))
-        self._search = SignSearch([sign.encode() for sign in self._signs])
-        self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
-
-    def _rules_for(self, sign_numbers: frozenset[int]) -> list[tuple[int, Rule]]:
-        signs = {self._signs[number] for number in sign_numbers}
-        return [(owner, rule) for owner, rule in self._rules if not signs.isdisjoint(rule.signs)]
-
-    def lines_with_signs(self, data: bytes) -> dict[int, list[int]]:
-        """For the start of each such line, the numbers of its signs."""
-        lines: dict[int, list[int]] = {}
-        signs: list[int] = []
-        end = 0
-        for position, sign in self._search.hits(data):
-            if position >= end:
-                end = data.find(b"\n", position) + 1
-                signs = lines[data.rfind(b"\n", 0, position) + 1] = []
-            signs.append(sign)
-        return lines
-
-    def sifted(self, chunk: Chunk) -> Chunk | None:
-        """With each line that no rule matches left empty, so that the others keep their numbers."""
-        data = chunk.clean().data
-        lines = self.lines_with_signs(data)
-        if len(lines) * BYTES_FOR_EACH_SIGN > len(data):
-            return None
-        kept = []
-        position = 0
-        for start, signs in lines.items():
-            line = data[start : data.index(b"\n", start) + 1]
-            text = without_prefix(line.decode(errors="replace"))
-            if any(rule.match(text, 0, LONGEST_MATCHED) for _, rule in self.rules_for(frozenset(signs))):
-                kept += [b"\n" * lines_between(data, position, start), line]
-                position = start + len(line)
-        kept.append(b"\n" * lines_between(data, position, len(data)))
-        sifted = Chunk(b"".join(kept), is_clean=True)
-        return None if sifted.has_bad_bytes() else sifted
-
-
-def lines_between(data: bytes, start: int, end: int) -> int:
-    return int(stringzilla.count(data, b"\n", start, end)) if start < end else 0
-
-
-@lru_cache(maxsize=64)
-def rule_book(names: tuple[str, ...], wants_passes: bool) -> RuleBook:
-    """Another tool's summary matters only to a reader who has asked for every format."""
-    shared = [Endings, UnreadSummaries] if len(names) == len(LOG_FORMATS) else [Endings]
-    return RuleBook([*map(LOG_FORMATS.__getitem__, names), *shared], wants_passes)
-
-
-# Shows each format the lines of a log that hold one of its signs. No Python runs for any other line.
+BYTES_FOR_EACH_SIGN = 1000  # with literals closer than this, a prefilter does not pay
 
 _LOOK_BACK_BYTES = 1_000_000
 _LINES_BETWEEN_CHECKS = 256
 
 
 class LogReader:
-    """Feed it clean chunks of whole lines. It is the `Log` that its formats see."""
+    """Runs formats over a log. It is fed clean chunks of whole lines, and is the `Log` that its formats see."""
 
     def __init__(self, names: tuple[str, ...], findings: Findings, budget: Budget) -> None:
         self.number = 0
@@ -218,8 +82,8 @@ class LogReader:
         self._labels: set[str] = set()
 
         self._data = b""
-        self._whole: Unread | None = None  # if that was sifted
-        self._sifting_book: RuleBook | None = None
+        self._whole: Unread | None = None  # what that was, if it was prefiltered
+        self._prefilter_book: RuleBook | None = None
         self._line_start = 0  # of the line that is being read
         self._position = 0  # of the first line that is not yet counted
         self._earlier: deque[bytes | Unread] = deque()
@@ -238,7 +102,7 @@ class LogReader:
 
     def strip_label(self, label: str) -> None:
         self._labels.add(label)
-        self.text = without_label(self.text, self._labels)
+        self.text = _without_label(self.text, self._labels)
 
     def lines_before(self) -> Iterator[str]:
         self._fill_in()
@@ -252,56 +116,62 @@ class LogReader:
                 end = start
 
     def new_sift(self) -> Sift:
-        self._sifting_book = self._book
-        return self._book.sifted
+        """A prefilter for the chunks to come, which another process may run."""
+        self._prefilter_book = self._book
+        return self._book.prefilter
 
     def feed(self, data: bytes, whole: Unread | None = None) -> None:
-        """If `data` was sifted, `whole` is what it was before."""
+        """Reads a chunk. If `data` was prefiltered, `whole` is what it was before."""
         self._keep_for_looking_back(self._whole or self._data)
         self._data = data
         self._whole = whole
         self._position = self._line_start = 0
-        self._read_lines_with_signs()
+        self._read_lines_with_literals()
         self._follow_up_to(len(self._data))
-        self.number += lines_between(self._data, self._position, len(self._data))
+        self.number += _lines_between(self._data, self._position, len(self._data))
 
-    def _read_lines_with_signs(self) -> None:
-        """If the rules change, or sifted lines are put back, it starts again from where it is. Each happens once."""
-        if self._needs_more_than_was_sifted():
+    def _read_lines_with_literals(self) -> None:
+        """Reads the rest of the chunk.
+
+        If the rules change, or emptied lines are put back, it starts again from where it is. Each happens once.
+        """
+        if self._needs_every_line():
             self._fill_in()
         book, data, offset = self._book, self._data, self._position
-        for count, (start, signs) in enumerate(book.lines_with_signs(data[offset:]).items()):
+        for count, (start, literals) in enumerate(book.lines_with_literals(data[offset:]).items()):
             if count % _LINES_BETWEEN_CHECKS == 0:
                 self._budget.check()
             self._follow_up_to(offset + start)
             self._move_to(offset + start)
             if not self._is_followed():
-                self._apply_rules(signs)
+                self._apply_rules(literals)
             if self._awaits_run and self._findings.has_runs:
                 self._awaits_run = False
                 self._book = rule_book(self._names, wants_passes=True)
             was_filled_in = self._data is not data  # by a rule that looked back
-            if was_filled_in or self._book is not book or (self._whole and self._needs_more_than_was_sifted()):
-                self._read_lines_with_signs()
+            if was_filled_in or self._book is not book or (self._whole and self._needs_every_line()):
+                self._read_lines_with_literals()
                 return
 
-    def _needs_more_than_was_sifted(self) -> bool:
-        return bool(self._follower or self._labels) or self._book is not self._sifting_book
+    def _needs_every_line(self) -> bool:
+        """Whether a line that the prefilter has emptied may be wanted by now."""
+        return bool(self._follower or self._labels) or self._book is not self._prefilter_book
 
     def _fill_in(self) -> None:
-        """Puts back the lines that were sifted out, and keeps its place among them."""
+        """Puts back the lines that the prefilter emptied, and keeps its place among them."""
         if not self._whole:
             return
         whole = bytes(self._whole)
         if count_lines(whole) != count_lines(self._data):
             raise changed_meanwhile()
-        lines_read = lines_between(self._data, 0, self._position)
+        lines_read = _lines_between(self._data, 0, self._position)
         self._position = len(whole) - len(whole.split(b"\n", lines_read)[-1])
         self._line_start = whole.rfind(b"\n", 0, max(self._position - 1, 0)) + 1
         self._data = whole
         self._whole = None
 
     def close(self) -> None:
+        """Notes the time of the last line, and closes the formats."""
         if time := self._last_time():
             self._findings.note_time(time)
         self._summaries.close()
@@ -324,17 +194,17 @@ class LogReader:
         end = data.index(b"\n", start) + 1
         self.number += 1
         if start > self._position:
-            self.number += lines_between(data, self._position, start)
+            self.number += _lines_between(data, self._position, start)
         self.text = self._text_of(data[start:end])
         self._line_start = start
         self._position = end
 
     def _text_of(self, line: bytes) -> str:
-        text = without_prefix(line.decode(errors="replace"))
-        return without_label(text, self._labels) if self._labels else text
+        text = _without_prefix(line.decode(errors="replace"))
+        return _without_label(text, self._labels) if self._labels else text
 
     def _follow_up_to(self, end: int) -> None:
-        """No line before `end` has a sign, so only a follower wants them."""
+        """Gives a follower the lines before `end`. They have no literal, so no rule wants them."""
         while self._follower and self._position < end:
             self._move_to(self._position)
             self._is_followed()
@@ -342,6 +212,7 @@ class LogReader:
                 self._budget.check()
 
     def _is_followed(self) -> bool:
+        """Offers this line to the follower, and says whether it was taken."""
         follower = self._follower
         if follower is None:
             return False
@@ -351,11 +222,12 @@ class LogReader:
             return False
         return True
 
-    def _apply_rules(self, signs: list[int]) -> None:
+    def _apply_rules(self, literals: list[int]) -> None:
+        """Calls each owner's first rule that matches this line."""
         text = self.text
         served = None
         was_read = False  # as part of a run
-        for number, rule in self._book.rules_for(frozenset(signs)):
+        for number, rule in self._book.rules_for(frozenset(literals)):
             owner = self._owners[number]
             if owner is served or (was_read and owner is self._summaries):
                 continue
@@ -366,29 +238,161 @@ class LogReader:
                     was_read = True
                 served = owner
         if self.text != text:  # it has lost a label
-            self._apply_rules(signs)
+            self._apply_rules(literals)
 
     def _last_time(self) -> str | None:
         self._fill_in()
         last_line = self._data[self._data.rfind(b"\n", 0, -1) + 1 :]
-        return time_in_prefix(last_line[:LONGEST_MATCHED].decode(errors="replace"))
-
-
-# Watches for a death in a log whose tests the block finds with its own patterns.
+        return _time_in_prefix(last_line[:LONGEST_MATCHED].decode(errors="replace"))
 
 
 class DeathWatch:
+    """Watches for a death in a log whose tests the block finds with its own patterns."""
+
     def __init__(self, budget: Budget, only_at_end: bool) -> None:
         self._findings = Findings(wants_passes=False)
         self._log = LogReader((), self._findings, budget)
         self._only_at_end = only_at_end
 
     def watch(self, chunk: Chunk) -> Chunk:
+        """Reads a chunk, and returns it as it is."""
         self._log.feed(chunk.clean().data)
         return chunk
 
     def check(self) -> None:
-        """Once every chunk has passed. Raises Miss if there was a death."""
+        """Raises Miss if there was a death. Call it once every chunk has passed."""
         findings = self._findings
         if death := findings.final_death(self._log.number) if self._only_at_end else findings.death:
             raise Miss(as_cause(death), "to judge the tests alone, end the text before it with @to")
+
+
+@lru_cache(maxsize=64)
+def rule_book(names: tuple[str, ...], wants_passes: bool) -> RuleBook:
+    """The rules of these formats, and of endings. With every format, also those for unread runners' summaries."""
+    shared = [Endings, UnreadSummaries] if len(names) == len(LOG_FORMATS) else [Endings]
+    return RuleBook([*map(LOG_FORMATS.__getitem__, names), *shared], wants_passes)
+
+
+class RuleBook:
+    """The rules of some formats, each with the number of the format that it belongs to."""
+
+    def __init__(self, kinds: Sequence[type[LogRules]], wants_passes: bool) -> None:
+        self._rules = [
+            (owner, rule)
+            for owner, kind in enumerate(kinds)
+            for rule in kind.rules
+            if wants_passes or not rule.only_passes
+        ]
+        self._literals = list(dict.fromkeys(literal for _, rule in self._rules for literal in rule.literals))
+        self._search = LiteralSearch([literal.encode() for literal in self._literals])
+        self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
+
+    def _rules_for(self, literal_numbers: frozenset[int]) -> list[tuple[int, LogRule]]:
+        literals = {self._literals[number] for number in literal_numbers}
+        return [(owner, rule) for owner, rule in self._rules if not literals.isdisjoint(rule.literals)]
+
+    def lines_with_literals(self, data: bytes) -> dict[int, list[int]]:
+        """The numbers of the literals in each line that has any, by the position of its start."""
+        lines: dict[int, list[int]] = {}
+        literals: list[int] = []
+        end = 0
+        for position, literal in self._search.hits(data):
+            if position >= end:
+                end = data.find(b"\n", position) + 1
+                literals = lines[data.rfind(b"\n", 0, position) + 1] = []
+            literals.append(literal)
+        return lines
+
+    def prefilter(self, chunk: Chunk) -> Chunk | None:
+        """The chunk with each line that no rule matches left empty, or None if it must be read as it is."""
+        data = chunk.clean().data
+        lines = self.lines_with_literals(data)
+        if len(lines) * BYTES_FOR_EACH_SIGN > len(data):
+            return None
+        kept = []
+        position = 0
+        for start, literals in lines.items():
+            line = data[start : data.index(b"\n", start) + 1]
+            text = _without_prefix(line.decode(errors="replace"))
+            if any(rule.match(text, 0, LONGEST_MATCHED) for _, rule in self.rules_for(frozenset(literals))):
+                kept += [b"\n" * _lines_between(data, position, start), line]
+                position = start + len(line)
+        kept.append(b"\n" * _lines_between(data, position, len(data)))
+        filtered = Chunk(b"".join(kept), is_clean=True)
+        return None if filtered.has_bad_bytes() else filtered
+
+
+class LiteralSearch:
+    """Finds many short texts in a chunk at once. Threads may share it."""
+
+    def __init__(self, literals: Sequence[bytes]) -> None:
+        self._literals = literals
+        self._searched = 0
+        self._local = threading.local()  # a compiled database has scratch space, which threads cannot share
+
+    def hits(self, data: bytes) -> list[tuple[int, int]]:
+        """The position of each hit's last byte, and the number of its literal, in the order of their positions."""
+        self._searched += len(data) * len(self._literals)
+        if self._searched < _BYTES_WORTH_AN_IMPORT:
+            return sorted(self._one_by_one(data))
+        return sorted(self._in_one_pass(data))
+
+    def _one_by_one(self, data: bytes) -> list[tuple[int, int]]:
+        hits = []
+        for number, literal in enumerate(self._literals):
+            position = stringzilla.find(data, literal)
+            while position >= 0:
+                hits.append((position + len(literal) - 1, number))
+                position = data.find(literal, position + 1)
+        return hits
+
+    def _in_one_pass(self, data: bytes) -> list[tuple[int, int]]:
+        hits = []
+
+        def on_hit(number: int, _start: int, end: int, _flags: int, _context: object) -> None:
+            hits.append((end - 1, number))
+
+        self._database().scan([data], match_event_handler=on_hit)
+        return hits
+
+    def _database(self) -> Any:
+        if not hasattr(self._local, "database"):
+            import hyperscan
+
+            # The usual mode also builds a table for tiny inputs, which takes 40 MB and 50 ms for this many literals.
+            database = hyperscan.Database(mode=hyperscan.HS_MODE_VECTORED)
+            database.compile(
+                expressions=list(self._literals), ids=list(range(len(self._literals))), flags=0, literal=True
+            )
+            self._local.database = database
+        return self._local.database
+
+
+def _without_prefix(line: str) -> str:
+    """The line without what a CI server, Docker or the kernel put before it, and without trailing space."""
+    position = 0
+    for _ in range(_MOST_NESTED):
+        found = _prefix(line, position)
+        if not found:
+            break
+        position = found.end()
+    return line[position:].rstrip()
+
+
+def _without_label(line: str, labels: Container[str]) -> str:
+    """The line without a label such as `cart: `, which only a format can tell from a tool's own words."""
+    label, colon, rest = line.partition(":")
+    if colon and label in labels:
+        return rest.removeprefix(" ")
+    return line
+
+
+def _time_in_prefix(line: str) -> str | None:
+    found = _prefix(line)
+    if not found:
+        return None
+    return found["moment"] or found["bracketed"]
+
+
+def _lines_between(data: bytes, start: int, end: int) -> int:
+    return int(stringzilla.count(data, b"\n", start, end)) if start < end else 0

@@ -1,4 +1,4 @@
-"""Tests as records."""
+"""Turns tests, runs and the reason that a document is broken into batches of records, as `@view tests` gives them."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ _LONGEST_MESSAGE = 1000
 
 
 def of_tests(tests: list[Test] | Table, format: str | None, wants_passes: bool = True) -> Batch:
+    """A record for each test, or for each that failed if passes are not wanted."""
     if isinstance(tests, Table):
         if wants_passes:
             return _of_table(tests, format)
@@ -62,6 +63,7 @@ def _of_table(table: Table, format: str | None) -> Batch:
 
 
 def _complete(test: Test) -> None:
+    """Gives a failed test a name and a kind if it has none, and cuts a message to its first line."""
     message = test.message
     if test.status == "failed":
         test.test = test.test or UNNAMED
@@ -73,6 +75,7 @@ def _complete(test: Test) -> None:
 
 
 def _without_forbidden(column: Column) -> Column:
+    """The column without the characters that XML forbids."""
     text = "".join(filter(None, column))
     if text.isprintable() or without_forbidden(text) == text:
         return column
@@ -80,7 +83,7 @@ def _without_forbidden(column: Column) -> Column:
 
 
 def of_run(run: Run, tests: list[Test] | Table, wants_passes: bool, limits: Limits) -> Iterator[Batch]:
-    """Its named tests, and then those that it only counts."""
+    """The records of a run: its named tests, and then those that it only counts."""
     if isinstance(tests, Table):
         yield of_tests(tests, run.format, wants_passes)
     else:
@@ -100,5 +103,6 @@ def of_run(run: Run, tests: list[Test] | Table, wants_passes: bool, limits: Limi
 
 
 def of_problem(problem: Problem, fault: Fault, format: str | None) -> Batch:
+    """The one record that says why a document is broken."""
     test = Test(BROKEN, "failed", problem.line, kind="broken", message=problem.message, details=problem.evidence)
     return of_tests([test], format).plus({FAULT: [fault]})

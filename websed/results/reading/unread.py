@@ -1,6 +1,7 @@
-"""Looks for a failed test in JSON, lines of JSON or XML, of a format that WebSed does not read.
+"""Notices failed tests in the output of tools that WebSed does not read, so that they never look green.
 
-No tool is known by name, and nothing is parsed, so a file that is cut short is judged too.
+No tool is known by name. A report of JSON, lines of JSON or XML is searched and not parsed, so one that is cut short is
+judged too. A summary in a log is told by having only numbers and the few words that all summaries use.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from websed.matching.chunks import count_lines
 from websed.results.log_format import Found, Log, LogRules, on
 from websed.results.model import Findings, Problem, Run
 
-# These are matched in lower case. A quote with a backslash is within a text, where nothing counts.
+# For reports, in lower case. A quote with a backslash is within a text, where nothing counts.
 _IS = rb'(?:"\s*:\s*"?|\s*=\s*["\']|>)'  # between a name and its value: in JSON, an attribute or an element
 _TEST = rb"(?:test|spec(?=s)|suite|scenario|assertion|pickle|nodeid)"
 _ABOUT_TESTS = rb'["<\s](?:[\w:-]{0,40}[_:-]|num|total|failed|passed|c?unit|open)?' + _TEST + rb"[\w-]{0,40}"
@@ -38,75 +39,23 @@ _FAILURE = (
 _RETRY = rb'retried"\s*:\s*true|status"\s*:\s*"flaky"'
 
 # Each match of those patterns holds one of these, near which alone it is looked for.
-_TEST_SIGNS = (b"test", b"specs", b"suite", b"scenario", b"assertion", b"pickle", b"nodeid")
-_TOTAL_SIGNS = (b"fail", b"unexpected", b"error", b"aborted")
-_FAILURE_SIGNS = (b"fail", b"broken", b"timeout", b"timed", b"crashed", b"error", b"exception", b"success", b"passed")
-_RETRY_SIGNS = (b"retried", b"flaky")
+_TEST_LITERALS = (b"test", b"specs", b"suite", b"scenario", b"assertion", b"pickle", b"nodeid")
+_TOTAL_LITERALS = (b"fail", b"unexpected", b"error", b"aborted")
+_FAILURE_LITERALS = (
+    b"fail",
+    b"broken",
+    b"timeout",
+    b"timed",
+    b"crashed",
+    b"error",
+    b"exception",
+    b"success",
+    b"passed",
+)
+_RETRY_LITERALS = (b"retried", b"flaky")
 _NEAR_BYTES = 60  # on each side
 
-
-def _matches(pattern: bytes, signs: tuple[bytes, ...], text: bytes) -> Iterator[re.Match[bytes]]:
-    search = re.compile(pattern).search
-    done = 0
-    for position in heapq.merge(*(_positions(sign, text) for sign in signs)):
-        if position >= done and (found := search(text, max(position - _NEAR_BYTES, done), position + _NEAR_BYTES)):
-            done = found.end()
-            yield found
-
-
-def _positions(sign: bytes, text: bytes) -> Iterator[int]:
-    position = -1
-    while (position := text.find(sign, position + 1)) >= 0:
-        yield position
-
-
-class UnreadReport:
-    """Its totals decide, if it has any, since a failure may have been expected, or have passed on a retry."""
-
-    def __init__(self) -> None:
-        self._line = 1
-        self._is_about_tests = False
-        self._has_totals = False
-        self._red_total: Problem | None = None
-        self._first_failure: Problem | None = None
-        self._failures_not_retried = 0
-
-    def feed(self, data: bytes) -> None:
-        """Whole lines."""
-        text = data.lower()
-        self._is_about_tests = self._is_about_tests or any(_matches(_NAMES_TESTS, _TEST_SIGNS, text))
-        for total in _matches(_TOTAL, _TOTAL_SIGNS, text):
-            self._has_totals |= bool(total["count"])
-            if not self._red_total and (total["errors"] or total["count"].strip(b"0")):
-                self._red_total = self._problem(data, total)
-        if not self._has_totals:
-            for failure in _matches(_FAILURE, _FAILURE_SIGNS, text):
-                self._first_failure = self._first_failure or self._problem(data, failure)
-                self._failures_not_retried += 1
-            self._failures_not_retried -= sum(1 for _ in _matches(_RETRY, _RETRY_SIGNS, text))
-        self._line += count_lines(data)
-
-    def failure(self) -> Problem | None:
-        """Once all is fed."""
-        if not self._is_about_tests:
-            return None
-        if self._has_totals:
-            return self._red_total
-        return self._first_failure if self._failures_not_retried > 0 else None
-
-    def _problem(self, data: bytes, found: re.Match[bytes]) -> Problem:
-        start, end = found.span()
-        before = data[max(start - _NEAR_BYTES, 0) : start + 1].rpartition(b"\n")[2]
-        after = data[start + 1 : end + _NEAR_BYTES].partition(b"\n")[0]
-        line = self._line + data.count(b"\n", 0, start + 1)
-        message = "It shows a failed test, in a format that WebSed does not read."
-        return Problem(message, line, (before + after).decode(errors="ignore").strip())
-
-
-# The summary of a runner that WebSed does not read, where it counts failed tests.
-#
-# Such a line is told by having only numbers and the few words that all summaries use.
-
+# The words that summaries use.
 _TESTS = frozenset(
     noun + ending for noun in ("test", "spec", "scenario", "example", "assertion", "doctest") for ending in ("", "s")
 )
@@ -132,50 +81,70 @@ _RED = (
 )
 
 
-def counts_failures(line: str) -> bool:
-    """Whether the line is a summary of tests, of which some failed."""
-    if len(line) > _LONGEST_SUMMARY:
-        return False
-    line = re.sub(_EXPECTED, "", line.lower())
-    label, counts = _without_label(line)
-    if not _has_red_count(counts):
-        return False
-    words = _words_of(counts)
-    if words & _TESTS or "executed" in words:
-        return True
-    if label:
-        return bool(words & _PASSES and _words_of(label) & _TESTS)
-    is_row_of_table = "  " in line and "=" not in line  # as each count has a line of its own
-    return bool(words & _PASSES) or (is_row_of_table and not words & {"error", "errors", "file", "files"})
+class UnreadReport:
+    """Looks for a failed test in a report of an unknown format.
+
+    The report's totals decide, if it has any, since a failure may have been expected, or have passed on a retry.
+    """
+
+    def __init__(self) -> None:
+        self._line = 1
+        self._is_about_tests = False
+        self._has_totals = False
+        self._red_total: Problem | None = None
+        self._first_failure: Problem | None = None
+        self._failures_not_retried = 0
+
+    def feed(self, data: bytes) -> None:
+        """Searches some whole lines."""
+        text = data.lower()
+        self._is_about_tests = self._is_about_tests or any(_matches(_NAMES_TESTS, _TEST_LITERALS, text))
+        for total in _matches(_TOTAL, _TOTAL_LITERALS, text):
+            self._has_totals |= bool(total["count"])
+            if not self._red_total and (total["errors"] or total["count"].strip(b"0")):
+                self._red_total = self._problem(data, total)
+        if not self._has_totals:
+            for failure in _matches(_FAILURE, _FAILURE_LITERALS, text):
+                self._first_failure = self._first_failure or self._problem(data, failure)
+                self._failures_not_retried += 1
+            self._failures_not_retried -= sum(1 for _ in _matches(_RETRY, _RETRY_LITERALS, text))
+        self._line += count_lines(data)
+
+    def failure(self) -> Problem | None:
+        """The place that shows a failed test, if there is one. Call it once all is fed."""
+        if not self._is_about_tests:
+            return None
+        if self._has_totals:
+            return self._red_total
+        return self._first_failure if self._failures_not_retried > 0 else None
+
+    def _problem(self, data: bytes, found: re.Match[bytes]) -> Problem:
+        start, end = found.span()
+        before = data[max(start - _NEAR_BYTES, 0) : start + 1].rpartition(b"\n")[2]
+        after = data[start + 1 : end + _NEAR_BYTES].partition(b"\n")[0]
+        line = self._line + data.count(b"\n", 0, start + 1)
+        message = "It shows a failed test, in a format that WebSed does not read."
+        return Problem(message, line, (before + after).decode(errors="ignore").strip())
 
 
-def _words_of(text: str) -> set[str]:
-    return set(re.findall(_WORD, text))
+def _matches(pattern: bytes, literals: tuple[bytes, ...], text: bytes) -> Iterator[re.Match[bytes]]:
+    """The pattern's matches in the text, which is searched only near the literals."""
+    search = re.compile(pattern).search
+    done = 0
+    for position in heapq.merge(*(_positions(literal, text) for literal in literals)):
+        if position >= done and (found := search(text, max(position - _NEAR_BYTES, done), position + _NEAR_BYTES)):
+            done = found.end()
+            yield found
 
 
-def _without_label(line: str) -> tuple[str, str]:
-    """What has other words may come first, as in `[info] ` or `Firefox 140 (Linux): `."""
-    others = [word.end() for word in re.finditer(_WORD, line) if word[0] not in _WORDS]
-    if not others:
-        return "", line
-    mark = re.compile(r"[:\]] |$").search(line, others[-1])
-    assert mark
-    return line[: mark.end()], line[mark.end() :]
-
-
-def _has_red_count(counts: str) -> bool:
-    """A word between two numbers has the first in `1 failed 2 passed`, and the second in `passed 2 failed 0`."""
-    ends_in_number = re.search(r"\d\W*$", counts)
-    for found in re.finditer(_RED, counts):
-        before, colon, after = found.groups()
-        number = after if after and (colon or ends_in_number or not before) else before
-        if number and int(number):
-            return True
-    return False
+def _positions(literal: bytes, text: bytes) -> Iterator[int]:
+    position = -1
+    while (position := text.find(literal, position + 1)) >= 0:
+        yield position
 
 
 class UnreadSummaries(LogRules):
-    """Notes such a summary in a log, unless it is within a run that was read, where a test may have printed it."""
+    """Notes a log's red summary, unless it is within a run that was read, where a test may have printed it."""
 
     def __init__(self, findings: Findings, log: Log) -> None:
         self._findings = findings
@@ -198,7 +167,7 @@ class UnreadSummaries(LogRules):
         "Failures:",
     )
     def _counts(self, found: Found) -> None:
-        if counts_failures(self._log.text):
+        if _counts_failures(self._log.text):
             self._note()
 
     def _note(self) -> None:
@@ -207,8 +176,57 @@ class UnreadSummaries(LogRules):
         self._summaries[run, bool(run and run.has_ended)] = Problem(message, self._log.number, self._log.text)
 
     def close(self) -> None:
-        """Call it before the formats are closed. A run that is open until then has no last line to enclose one."""
+        """Notes the last summary that counts. Call it before the formats are closed.
+
+        Closing them ends the runs that have no last line of their own, which would then seem to enclose whatever
+        follows.
+        """
         for (run, had_ended), summary in self._summaries.items():
             # A run that was discarded since may itself be what a test printed.
             if run is None or (run.has_ended == had_ended and not run.is_discarded):
                 self._findings.note_unread_summary(summary)
+
+
+def _counts_failures(line: str) -> bool:
+    """Whether the line is a summary of tests, of which some failed."""
+    if len(line) > _LONGEST_SUMMARY:
+        return False
+    line = re.sub(_EXPECTED, "", line.lower())
+    label, counts = _without_label(line)
+    if not _has_red_count(counts):
+        return False
+    words = _words_of(counts)
+    if words & _TESTS or "executed" in words:
+        return True
+    if label:
+        return bool(words & _PASSES and _words_of(label) & _TESTS)
+    is_row_of_table = "  " in line and "=" not in line  # as each count has a line of its own
+    return bool(words & _PASSES) or (is_row_of_table and not words & {"error", "errors", "file", "files"})
+
+
+def _words_of(text: str) -> set[str]:
+    return set(re.findall(_WORD, text))
+
+
+def _without_label(line: str) -> tuple[str, str]:
+    """Parts a line into a label with other words, such as `[info] ` or `Firefox 140 (Linux): `, and the rest."""
+    others = [word.end() for word in re.finditer(_WORD, line) if word[0] not in _WORDS]
+    if not others:
+        return "", line
+    mark = re.compile(r"[:\]] |$").search(line, others[-1])
+    assert mark
+    return line[: mark.end()], line[mark.end() :]
+
+
+def _has_red_count(counts: str) -> bool:
+    """Whether failures or errors are counted above zero.
+
+    A word between two numbers has the first in `1 failed 2 passed`, and the second in `passed 2 failed 0`.
+    """
+    ends_in_number = re.search(r"\d\W*$", counts)
+    for found in re.finditer(_RED, counts):
+        before, colon, after = found.groups()
+        number = after if after and (colon or ends_in_number or not before) else before
+        if number and int(number):
+            return True
+    return False

@@ -13,7 +13,7 @@ from websed.limits import Budget
 from websed.matching.decoding import ERROR_KEY, NAME_KEY, SEPARATOR
 from websed.results.format import JsonFormat
 from websed.results.model import Findings, Problem, Run, Status, Test
-from websed.results.parsing import json_seconds, number_repeats, objects, text, texts
+from websed.results.parsing import number_repeats, objects, seconds, text, texts
 
 _STATUSES: dict[str, Status] = {"passed": "passed", "skipped": "skipped"}  # any other is red
 _ADDRESS = r" at 0x[0-9a-fA-F]+|(?<=[\w;])@[0-9a-f]{5,8}\b"  # in Python's and Java's text for an object
@@ -47,7 +47,9 @@ class _Fixture(NamedTuple):
 class Allure(JsonFormat):
     title = "Allure"
     separator = SEPARATOR
-    sign = rf'\A\{{"{NAME_KEY}"|(?s:\A(?=.*?"uuid"\s*:)(?=.*?"historyId"\s*:)(?=.*?"(?:labels|stage)"\s*:))\{{\s*"\w+"'
+    signature = (
+        rf'\A\{{"{NAME_KEY}"|(?s:\A(?=.*?"uuid"\s*:)(?=.*?"historyId"\s*:)(?=.*?"(?:labels|stage)"\s*:))\{{\s*"\w+"'
+    )
 
     def __init__(self, name: str, findings: Findings, budget: Budget) -> None:
         super().__init__(name, findings, budget)
@@ -108,7 +110,7 @@ class Allure(JsonFormat):
             test.kind = "error"
             test.message = test.message or test.details or f"Its status is {word}."
         start, stop = _time(result, "start"), _time(result, "stop")
-        test.duration = json_seconds(stop - start, 1000) if start else None
+        test.duration = seconds(stop - start, 1000) if start else None
 
         process = labels.get("thread") if labels.get("framework") == "mocha" else None
         identity = (labels.get("host") or "", text(result.get("historyId")) or test.test or "", _listed(parameters))

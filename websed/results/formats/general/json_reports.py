@@ -1,4 +1,4 @@
-"""The Common Test Report Format, which reporters for many tools write."""
+"""JSON reports that belong to no one language: CTRF, Jenkins' and Cucumber's."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from websed.results.format import JsonFormat
 from websed.results.model import Problem, Run, Status, Test, Totals
-from websed.results.parsing import json_count, json_seconds, moment, number_repeats, objects, text, texts
+from websed.results.parsing import json_count, moment, number_repeats, objects, seconds, text, texts
 
 _CTRF_STATUSES: dict[str, Status] = {
     "passed": "passed",
@@ -19,10 +19,29 @@ _CTRF_STATUSES: dict[str, Status] = {
 # Where a reporter has no word but "other" for these, it keeps the tool's own in `rawStatus`.
 _RED_RAW_STATUSES = ("error", "errored", "broken", "aborted", "timedout", "timeout", "interrupted")
 
+_JENKINS_STATUSES: dict[str, Status] = {
+    "PASSED": "passed",
+    "FIXED": "passed",
+    "FAILED": "failed",
+    "REGRESSION": "failed",
+    "SKIPPED": "skipped",
+}
+
+_CUCUMBER_STATUSES: dict[str, Status] = {
+    **dict.fromkeys(("passed", "xpassed", "pending_warn"), "passed"),
+    **dict.fromkeys(("skipped", "xfailed", "untested", "untested_pending", "untested_undefined"), "skipped"),
+    **dict.fromkeys(("failed", "error", "hook_error", "cleanup_error"), "failed"),
+    **dict.fromkeys(("undefined", "pending", "ambiguous", "unknown"), "failed"),
+}
+_CUCUMBER_CAUSES = {"hook_error": "A hook failed.", "cleanup_error": "A clean-up failed."}
+_NANOSECONDS = 10**9
+
 
 class Ctrf(JsonFormat):
+    """The Common Test Report Format, which reporters for many tools write."""
+
     title = "CTRF"
-    sign = r'"reportFormat"\s*:\s*"CTRF"|"results"\s*:\s*\{\s*"tool"\s*:\s*\{'
+    signature = r'"reportFormat"\s*:\s*"CTRF"|"results"\s*:\s*\{\s*"tool"\s*:\s*\{'
 
     def read(self, report: dict[str, Any], run: Run) -> None:
         results = report["results"]
@@ -44,7 +63,7 @@ def _ctrf_test(entry: dict[str, Any], number: int) -> Test:
     name = text(entry["name"])
     suite = " > ".join(texts(entry.get("suite"))) or text(entry.get("filePath"))
     test = Test(" > ".join(texts([suite, name])) or None, _CTRF_STATUSES[entry["status"]], number, suite, name)
-    test.duration = json_seconds(entry.get("duration"), 1000)
+    test.duration = seconds(entry.get("duration"), 1000)
 
     raw_status = text(entry.get("rawStatus")) or ""
     if entry["status"] == "other" and raw_status.lower() in _RED_RAW_STATUSES:
@@ -63,20 +82,11 @@ def _details(message: str, trace: str) -> str:
     return f"{message}\n{trace}"
 
 
-# What Jenkins gives at a build's `testReport/api/json`.
-
-_JENKINS_STATUSES: dict[str, Status] = {
-    "PASSED": "passed",
-    "FIXED": "passed",
-    "FAILED": "failed",
-    "REGRESSION": "failed",
-    "SKIPPED": "skipped",
-}
-
-
 class Jenkins(JsonFormat):
+    """What Jenkins gives at a build's `testReport/api/json`."""
+
     title = "Jenkins' test report"
-    sign = r'\A\{\s*"_class"\s*:\s*"[\w.]+\.(?:\w*TestResult|\w*AggregatedReport)"'
+    signature = r'\A\{\s*"_class"\s*:\s*"[\w.]+\.(?:\w*TestResult|\w*AggregatedReport)"'
 
     def read(self, report: dict[str, Any], run: Run) -> None:
         for number, case in enumerate(_cases(report), 1):
@@ -100,7 +110,7 @@ def _cases(report: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _jenkins_test(case: dict[str, Any], number: int) -> Test:
     suite, name = text(case.get("className")), text(case["name"])
     test = Test(".".join(texts([suite, name])) or None, _JENKINS_STATUSES[case["status"]], number, suite, name)
-    test.duration = json_seconds(case.get("duration"))
+    test.duration = seconds(case.get("duration"))
     if test.status == "failed":
         test.message = text(case.get("errorDetails"))
         test.details = text(case.get("errorStackTrace")) or test.message
@@ -109,29 +119,19 @@ def _jenkins_test(case: dict[str, Any], number: int) -> Test:
     return test
 
 
-# The JSON report of Cucumber for JavaScript, the JVM and Ruby, and behave's variant of it.
-
-_CUCUMBER_STATUSES: dict[str, Status] = {
-    **dict.fromkeys(("passed", "xpassed", "pending_warn"), "passed"),
-    **dict.fromkeys(("skipped", "xfailed", "untested", "untested_pending", "untested_undefined"), "skipped"),
-    **dict.fromkeys(("failed", "error", "hook_error", "cleanup_error"), "failed"),
-    **dict.fromkeys(("undefined", "pending", "ambiguous", "unknown"), "failed"),
-}
-_CAUSES = {"hook_error": "A hook failed.", "cleanup_error": "A clean-up failed."}
-_NANOSECONDS = 10**9
-
-
-class _Step(NamedTuple):
+class _ScenarioStep(NamedTuple):
     title: str | None  # None for a hook
     word: str  # its status, in the tool's words
     result: dict[str, Any]
 
 
 class CucumberJson(JsonFormat):
+    """The JSON report of Cucumber for JavaScript, the JVM and Ruby, and behave's variant of it."""
+
     title = "Cucumber JSON"
     opener = "["
     # Cucumber-JVM may put a hook's screenshot before the first keyword.
-    sign = (
+    signature = (
         r'\A\[\s*\{[^{}]{0,999}"keyword"\s*:\s*"Feature"'
         r'|(?s:\A(?=.*?"elements"\s*:\s*\[\s*\{)'
         r'(?=.*?(?:"keyword"\s*:\s*"[^"]{1,40}".{0,4000}?"steps"|"start_timestamp"|"(?:before|after|steps)"\s*:\s*\[\s*\{\s*'
@@ -154,18 +154,18 @@ class CucumberJson(JsonFormat):
             if "untested" in words:
                 run.fail(Problem("Some scenarios never ran.", len(run.tests) + 1))
             test = run.add(_cucumber_test(suite, scenario, steps, len(run.tests) + 1))
-            durations = [json_seconds(step.result.get("duration"), per_second) for step in steps]
+            durations = [seconds(step.result.get("duration"), per_second) for step in steps]
             test.duration = sum(filter(None, durations)) or None
 
         word = feature.get("status") or "passed"
         if _CUCUMBER_STATUSES[word] == "failed" and not any(test.status == "failed" for test in run.tests[first:]):
-            message = _CAUSES.get(word, "The feature failed outside its scenarios.")
+            message = _CUCUMBER_CAUSES.get(word, "The feature failed outside its scenarios.")
             run.add(Test(suite, "failed", len(run.tests) + 1, suite, kind="error", message=message))
 
 
-def _scenarios(feature: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[_Step]]]:
+def _scenarios(feature: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[_ScenarioStep]]]:
     """Each with its steps and hooks. Those of a background belong to the scenario after it."""
-    background: list[_Step] = []
+    background: list[_ScenarioStep] = []
     for element in objects(feature.get("elements") or []):
         steps = list(_steps(element))
         has_run = any(step.result for step in steps)
@@ -178,7 +178,7 @@ def _scenarios(feature: dict[str, Any]) -> Iterator[tuple[dict[str, Any], list[_
         yield {"name": "Background"}, background
 
 
-def _steps(element: dict[str, Any]) -> Iterator[_Step]:
+def _steps(element: dict[str, Any]) -> Iterator[_ScenarioStep]:
     yield from _hooks(element, "before")
     for step in objects(element.get("steps") or []):
         yield from _hooks(step, "before")
@@ -188,16 +188,16 @@ def _steps(element: dict[str, Any]) -> Iterator[_Step]:
     yield from _hooks(element, "after")
 
 
-def _hooks(owner: dict[str, Any], when: str) -> list[_Step]:
+def _hooks(owner: dict[str, Any], when: str) -> list[_ScenarioStep]:
     return [_step(None, hook) for hook in objects(owner.get(when) or []) if hook.get("result")]
 
 
-def _step(title: str | None, entry: dict[str, Any]) -> _Step:
+def _step(title: str | None, entry: dict[str, Any]) -> _ScenarioStep:
     result = entry.get("result") or {}
-    return _Step(title, result.get("status", "untested").lower(), result)
+    return _ScenarioStep(title, result.get("status", "untested").lower(), result)
 
 
-def _cucumber_test(suite: str | None, scenario: dict[str, Any], steps: list[_Step], number: int) -> Test:
+def _cucumber_test(suite: str | None, scenario: dict[str, Any], steps: list[_ScenarioStep], number: int) -> Test:
     name = text(scenario.get("name")) or text(scenario.get("keyword"))
     test = Test(" > ".join(texts([suite, name])) or None, "passed", number, suite, name)
     word = scenario.get("status")  # only behave gives one
@@ -210,13 +210,13 @@ def _cucumber_test(suite: str | None, scenario: dict[str, Any], steps: list[_Ste
     elif word:
         test.status = _CUCUMBER_STATUSES[word]
         if test.status == "failed":
-            test.kind, test.message = "error", _CAUSES.get(word, "It failed outside its steps.")
+            test.kind, test.message = "error", _CUCUMBER_CAUSES.get(word, "It failed outside its steps.")
     elif any(_CUCUMBER_STATUSES[step.word] == "skipped" for step in steps):
         test.status = "skipped"
     return test
 
 
-def _error(step: _Step) -> str:
+def _error(step: _ScenarioStep) -> str:
     if message := "\n".join(texts(step.result.get("error_message"))):  # behave gives a list of lines
         return message
     if step.title is None:

@@ -1,4 +1,8 @@
-"""JUnit XML, as Surefire, Gradle, pytest, Jest, CTest, Bazel and many others write it."""
+"""JUnit XML, as Surefire, Gradle, pytest, Jest, CTest, Bazel and many others write it.
+
+`JunitReader` reads the cases of every dialect, for `@view junit` too. `Junit` makes tests of them, and settles whether
+cases with one name are attempts at one test, or different tests.
+"""
 
 from __future__ import annotations
 
@@ -12,11 +16,9 @@ from typing import Any, NamedTuple
 from websed.errors import quoted
 from websed.limits import Budget
 from websed.matching.xml import XmlStream
+from websed.results.format import XmlFormat
 from websed.results.model import BROKEN, BROKEN_TYPE, Table, Test, Totals
-from websed.results.parsing import LONGEST_SCOPE, count, last_word, qualified, seconds
-from websed.results.xml_format import XmlFormat
-
-# Reads the test cases of JUnit XML, in all its dialects, for `@view tests` and for `@view junit`.
+from websed.results.parsing import LONGEST_SCOPE, added, count, last_word, qualified, seconds, totals_of
 
 _SUITE_TAGS = ("testsuite", "testsuites")
 # The elements that say why a test did not pass.
@@ -36,63 +38,105 @@ _SEVERITY = {"passed": 0, "skipped": 1, "error": 2, "failed": 3}
 _RED = ("failed", "error")
 _WIDTH = 5  # the lists of `Cases`
 
+# Playwright names a suite for its file, and gives the project, such as a browser, as `hostname`.
+_PLAYWRIGHT_SUITE = r"\.[cm]?[jt]sx?$"
+# Such as fv-az12-345, runner-x1-project-7, ip-10-0-0-1 and 3f2a9c1b7d4e. Tomorrow's machine will have another.
+_GENERATED_HOST = r"^(?:runner|fv-az|pkrvm|ip-[0-9])|[0-9]{3}|[0-9][a-z]+[0-9]|-(?=[a-z]*[0-9])[a-z0-9]{5}$"
+_TIME_IN_NAME = r"-[0-9]{14}$"  # unittest-xml-reporting adds it to a suite's
+_LONGEST_HOST = 255
 
-class Suite(NamedTuple):
-    name: str | None
-    path: str | None  # with the names of the suites around it
-    attributes: dict[str, str]
-    # What the report had shown when the suite began.
-    faults_before: int
-    retries_before: int
-
-
-class Outcome:
-    """Of a case that did not simply pass."""
-
-    __slots__ = ("is_broken", "is_excused", "is_unrun", "message", "output", "reasons", "retry", "size", "status")
-
-    def __init__(self) -> None:
-        self.status = "passed"
-        self.message: str | None = None
-        self.reasons: list[tuple[str, str]] = []  # the message and the text of each failure, error or skip
-        self.output: list[str] = []  # what it printed, if it failed
-        self.size = 0  # of those two
-        self.retry: str | None = None  # the message of a failed attempt, if a later one passed
-        self.is_excused = False  # it is allowed to fail
-        self.is_broken = False  # it is no test, but WebSed's own word on a run
-        self.is_unrun = False  # CTest did not run it
-
-    @property
-    def details(self) -> list[str]:
-        """Only one reason can give the case its message, so each of several keeps its own here."""
-        if len(self.reasons) == 1:
-            texts = [self.reasons[0][1]]
-        else:
-            texts = [text if message in text else f"{message}\n{text}".strip() for message, text in self.reasons]
-        return list(filter(None, texts))
+_Texts = list[str | None]
+# Node's runner gives every case this class.
+_NODE_CLASS = "test"
+# A later case can change an earlier one's name or result, so a file is held. One with more cases streams as it is.
+_MOST_HELD = 100_000
 
 
-class Cases(NamedTuple):
-    """A row for each case, and for each fault of a suite itself, which has the suite's name."""
+class Junit(XmlFormat):
+    title = "JUnit"
+    roots = ("testsuites", "testsuite")
 
-    suites: list[Suite]
-    classes: list[str | None]
-    names: list[str | None]
-    times: list[str | None]
-    lines: list[int]
-    outcomes: dict[int, Outcome]  # by row
+    def open(self, root: str) -> None:
+        self.begin_run(root)
+        self.run.take_table = self._take_table
+        self._reader = JunitReader(self.budget, keeps_output=True)
+        self.xml = self._reader.xml
+
+    def close(self) -> None:
+        # Beside cases, a header is no count of tests: it may count attempts, subtests or assertions.
+        self.run.end(None if self._reader.has_case else self._reader.stated)
+
+    def _take_table(self) -> Table:
+        self.findings.note_time(self._reader.timestamp)
+        can_hold = not self._reader.has_read_more_than(_MOST_HELD, self.budget.limits.held_bytes // 2)
+        if can_hold and not (self.xml.has_stopped or self.run.death):
+            return Table([], [], [], [], [], {})
+        cases = self._reader.take()
+        tests, suites, names = _names(cases)
+        if can_hold and len(set(tests)) < len(tests):
+            cases = _without_reruns(cases, tests)
+            tests, suites, names = _names(cases)
+            tests = _told_apart(tests, cases.suites)
+        durations = _durations(cases.times)
+        notable = {}
+        for row, outcome in cases.outcomes.items():
+            test = Test(tests[row], "passed", cases.lines[row], suites[row], names[row], duration=durations[row])
+            notable[row] = _with_outcome(test, outcome)
+        return Table(tests, suites, names, durations, cases.lines, notable)
 
 
-class _CountedStream(XmlStream):
-    bytes_fed = 0
+def _names(cases: Cases) -> tuple[_Texts, _Texts, _Texts]:
+    """The columns `test`, `suite` and `name`."""
+    classes: list[Any] = cases.classes
+    names: list[Any] = cases.names
+    if all(classes) and all(names) and _NODE_CLASS not in classes and not any(map(eq, classes, names)):
+        return list(map(".".join, zip(classes, names))), classes, names
+    pairs = list(map(_test_and_suite, classes, names, cases.suites))
+    return [test for test, _ in pairs], [suite for _, suite in pairs], names
 
-    def feed(self, data: bytes) -> None:
-        self.bytes_fed += len(data)
-        super().feed(data)
+
+def _test_and_suite(classname: str | None, name: str | None, suite: Suite) -> tuple[str | None, str | None]:
+    if classname == _NODE_CLASS and suite.name != "pytest":
+        return qualified(suite.path, name), suite.path
+    if classname and classname != name:
+        return qualified(classname, name), classname
+    # Jest and CTest give the full name twice, and pytest gives no class to a file that it cannot load.
+    if classname or suite.name in (name, "pytest"):
+        return name, suite.name
+    return qualified(suite.name, name), suite.name
+
+
+def _durations(times: list[Any]) -> list[float | None]:
+    try:
+        lengths: list[Any] = list(map(float, times))
+    except (TypeError, ValueError):
+        return list(map(seconds, times))
+    has_negative = "-" in "".join(times) and min(lengths) < 0
+    if has_negative or not sum(lengths) < inf:
+        return list(map(seconds, times))
+    return lengths
+
+
+def _with_outcome(test: Test, outcome: Outcome) -> Test:
+    test.message = outcome.message
+    test.details = "\n\n".join(outcome.details + outcome.output)
+    if outcome.status == "skipped":
+        test.status = "skipped"
+    elif outcome.status == "passed":
+        test.kind = "flaky"
+        test.message = outcome.retry
+    elif outcome.is_broken:
+        test.test, test.status, test.kind = BROKEN, "failed", "broken"
+    else:
+        test.status = "failed"
+        test.kind = "error" if outcome.status == "error" else "failure"
+        if outcome.message in (None, "", "Failed") and outcome.output and not outcome.details:  # as CTest writes it
+            test.message = last_word(test.details.splitlines()) or "Failed"
+    return test
 
 
 class JunitReader:
-    """Feed its `xml`, and `take` the cases."""
+    """Reads the test cases of a file as it streams past. Feed its `xml`, and `take` the cases."""
 
     def __init__(self, budget: Budget, keeps_output: bool = False) -> None:
         self.xml = _CountedStream(self._start, self._end, budget)
@@ -274,12 +318,68 @@ class JunitReader:
 
         inner = self._stated.pop()
         if any(own) or any(inner):
-            self._stated[-1] = Totals(*map(sum, zip(self._stated[-1], inner if any(inner) else own)))
+            self._stated[-1] = added(self._stated[-1], inner if any(inner) else own)
         self._suite = self._outer_suites.pop()
 
     def _add_suite_row(self) -> None:
         self._cells += (self._suite, None, self._suite.name, None, self.xml.line)
         self._suite_rows += 1
+
+
+class Cases(NamedTuple):
+    """A row for each case, and for each fault of a suite itself, which has the suite's name."""
+
+    suites: list[Suite]
+    classes: list[str | None]
+    names: list[str | None]
+    times: list[str | None]
+    lines: list[int]
+    outcomes: dict[int, Outcome]  # by row
+
+
+class Suite(NamedTuple):
+    """A `<testsuite>` or `<testsuites>` element that cases stand in."""
+
+    name: str | None
+    path: str | None  # with the names of the suites around it
+    attributes: dict[str, str]
+    # What the report had shown when the suite began.
+    faults_before: int
+    retries_before: int
+
+
+class Outcome:
+    """What happened to a case that did not simply pass."""
+
+    __slots__ = ("is_broken", "is_excused", "is_unrun", "message", "output", "reasons", "retry", "size", "status")
+
+    def __init__(self) -> None:
+        self.status = "passed"
+        self.message: str | None = None
+        self.reasons: list[tuple[str, str]] = []  # the message and the text of each failure, error or skip
+        self.output: list[str] = []  # what it printed, if it failed
+        self.size = 0  # of those two
+        self.retry: str | None = None  # the message of a failed attempt, if a later one passed
+        self.is_excused = False  # it is allowed to fail
+        self.is_broken = False  # it is no test, but WebSed's own word on a run
+        self.is_unrun = False  # CTest did not run it
+
+    @property
+    def details(self) -> list[str]:
+        """Only one reason can give the case its message, so each of several keeps its own here."""
+        if len(self.reasons) == 1:
+            texts = [self.reasons[0][1]]
+        else:
+            texts = [text if message in text else f"{message}\n{text}".strip() for message, text in self.reasons]
+        return list(filter(None, texts))
+
+
+class _CountedStream(XmlStream):
+    bytes_fed = 0
+
+    def feed(self, data: bytes) -> None:
+        self.bytes_fed += len(data)
+        super().feed(data)
 
 
 def _is_ctest_failure(reason: str | None) -> bool:
@@ -298,26 +398,15 @@ def _totals(header: dict[str, str]) -> Totals:
     failed = count(header, "failures")
     errors = count(header, "errors")
     skipped = count(header, "skipped", "skips", "skip", "disabled")
-    passed = max(count(header, "tests") - failed - errors - skipped, 0)
-    return Totals(passed, failed, errors, skipped)
+    return totals_of(count(header, "tests"), failed, errors, skipped)
 
 
 def _declared(header: dict[str, str]) -> str:
     return " and ".join(f"{name}={quoted(header[name])}" for name in ("errors", "failures") if count(header, name))
 
 
-# Cases of one JUnit file that have the same name: attempts at one test, or different tests.
-
-# Playwright names a suite for its file, and gives the project, such as a browser, as `hostname`.
-_PLAYWRIGHT_SUITE = r"\.[cm]?[jt]sx?$"
-# Such as fv-az12-345, runner-x1-project-7, ip-10-0-0-1 and 3f2a9c1b7d4e. Tomorrow's machine will have another.
-_GENERATED_HOST = r"^(?:runner|fv-az|pkrvm|ip-[0-9])|[0-9]{3}|[0-9][a-z]+[0-9]|-(?=[a-z]*[0-9])[a-z0-9]{5}$"
-_TIME_IN_NAME = r"-[0-9]{14}$"  # unittest-xml-reporting adds it to a suite's
-_LONGEST_HOST = 255
-
-
-def without_reruns(cases: Cases, tests: list[str | None]) -> Cases:
-    """pytest-rerunfailures leaves an empty case for each attempt but the last. No case with a result is dropped."""
+def _without_reruns(cases: Cases, tests: list[str | None]) -> Cases:
+    """Drops the empty case that pytest-rerunfailures leaves for each attempt but the last."""
     sizes = Counter(map(id, cases.suites))
     rerunning = {id(suite) for suite in _distinct(cases.suites) if _may_hold_reruns(suite, sizes[id(suite)])}
     if not rerunning:
@@ -347,8 +436,8 @@ def _may_hold_reruns(suite: Suite, size: int) -> bool:
     return is_pytest and count(suite.attributes, "tests") not in (0, size)
 
 
-def told_apart(tests: list[str | None], suites: list[Suite]) -> list[str | None]:
-    """A name that several suites have gains what differs between them: `pays [webkit]`."""
+def _told_apart(tests: list[str | None], suites: list[Suite]) -> list[str | None]:
+    """Adds to a name that several suites have what differs between them: `pays [webkit]`."""
     repeated = {test for test, times in Counter(tests).items() if times > 1 and test}
     places = {id(suite): _place(suite) for suite in _distinct(suites)}
     rows_of: dict[str, list[int]] = {}
@@ -356,7 +445,7 @@ def told_apart(tests: list[str | None], suites: list[Suite]) -> list[str | None]
         if test in repeated:
             rows_of.setdefault(test, []).append(row)
     tests = list(tests)
-    known: dict[tuple[_Place, ...], list[str]] = {}  # most tests of a suite are in the same places
+    known: dict[tuple[_SuitePlace, ...], list[str]] = {}  # most tests of a suite are in the same places
     for test, rows in rows_of.items():
         group = tuple(places[id(suites[row])] for row in rows)
         if group not in known:
@@ -366,21 +455,21 @@ def told_apart(tests: list[str | None], suites: list[Suite]) -> list[str | None]
     return tests
 
 
-class _Place(NamedTuple):
+class _SuitePlace(NamedTuple):
     name: str
     path: str
     host: str
     is_host_lasting: bool
 
 
-def _place(suite: Suite) -> _Place:
+def _place(suite: Suite) -> _SuitePlace:
     name, path = (re.sub(_TIME_IN_NAME, "", text or "")[-LONGEST_SCOPE:] for text in (suite.name, suite.path))
     host = suite.attributes.get("hostname", "")[:_LONGEST_HOST]
     is_lasting = bool(re.search(_PLAYWRIGHT_SUITE, name)) or not re.search(_GENERATED_HOST, host.lower())
-    return _Place(name, path, host, is_lasting)
+    return _SuitePlace(name, path, host, is_lasting)
 
 
-def _endings(places: tuple[_Place, ...]) -> list[str]:
+def _endings(places: tuple[_SuitePlace, ...]) -> list[str]:
     """The least that tells them apart. Machines whose names will not last are numbered."""
     nothing = [""] * len(places)
     names, paths, hosts, lasting = map(list, zip(*places))
@@ -403,95 +492,3 @@ def _label(*words: str) -> str:
 
 def _distinct(suites: list[Suite]) -> Iterable[Suite]:
     return dict(zip(map(id, suites), suites)).values()
-
-
-# JUnit XML, as Surefire, Gradle, pytest, Jest, CTest, Bazel and many others write it.
-
-_Texts = list[str | None]
-# Node's runner gives every case this class.
-_NODE_CLASS = "test"
-# A later case can change an earlier one's name or result, so a file is held. One with more cases streams as it is.
-_MOST_HELD = 100_000
-
-
-class Junit(XmlFormat):
-    title = "JUnit"
-    roots = ("testsuites", "testsuite")
-
-    def open(self, root: str) -> None:
-        self.begin_run(root)
-        self.run.take_table = self._take_table
-        self._reader = JunitReader(self.budget, keeps_output=True)
-        self.xml = self._reader.xml
-
-    def close(self) -> None:
-        # Beside cases, a header is no count of tests: it may count attempts, subtests or assertions.
-        self.run.end(None if self._reader.has_case else self._reader.stated)
-
-    def _take_table(self) -> Table:
-        self.findings.note_time(self._reader.timestamp)
-        can_hold = not self._reader.has_read_more_than(_MOST_HELD, self.budget.limits.held_bytes // 2)
-        if can_hold and not (self.xml.has_stopped or self.run.death):
-            return Table([], [], [], [], [], {})
-        cases = self._reader.take()
-        tests, suites, names = _names(cases)
-        if can_hold and len(set(tests)) < len(tests):
-            cases = without_reruns(cases, tests)
-            tests, suites, names = _names(cases)
-            tests = told_apart(tests, cases.suites)
-        durations = _durations(cases.times)
-        notable = {}
-        for row, outcome in cases.outcomes.items():
-            test = Test(tests[row], "passed", cases.lines[row], suites[row], names[row], duration=durations[row])
-            notable[row] = _with_outcome(test, outcome)
-        return Table(tests, suites, names, durations, cases.lines, notable)
-
-
-def _names(cases: Cases) -> tuple[_Texts, _Texts, _Texts]:
-    """The columns `test`, `suite` and `name`."""
-    classes: list[Any] = cases.classes
-    names: list[Any] = cases.names
-    if all(classes) and all(names) and _NODE_CLASS not in classes and not any(map(eq, classes, names)):
-        return list(map(".".join, zip(classes, names))), classes, names
-    pairs = list(map(_test_and_suite, classes, names, cases.suites))
-    return [test for test, _ in pairs], [suite for _, suite in pairs], names
-
-
-def _test_and_suite(classname: str | None, name: str | None, suite: Suite) -> tuple[str | None, str | None]:
-    if classname == _NODE_CLASS and suite.name != "pytest":
-        return qualified(suite.path, name), suite.path
-    if classname and classname != name:
-        return qualified(classname, name), classname
-    # Jest and CTest give the full name twice, and pytest gives no class to a file that it cannot load.
-    if classname or suite.name in (name, "pytest"):
-        return name, suite.name
-    return qualified(suite.name, name), suite.name
-
-
-def _durations(times: list[Any]) -> list[float | None]:
-    try:
-        lengths: list[Any] = list(map(float, times))
-    except (TypeError, ValueError):
-        return list(map(seconds, times))
-    has_negative = "-" in "".join(times) and min(lengths) < 0
-    if has_negative or not sum(lengths) < inf:
-        return list(map(seconds, times))
-    return lengths
-
-
-def _with_outcome(test: Test, outcome: Outcome) -> Test:
-    test.message = outcome.message
-    test.details = "\n\n".join(outcome.details + outcome.output)
-    if outcome.status == "skipped":
-        test.status = "skipped"
-    elif outcome.status == "passed":
-        test.kind = "flaky"
-        test.message = outcome.retry
-    elif outcome.is_broken:
-        test.test, test.status, test.kind = BROKEN, "failed", "broken"
-    else:
-        test.status = "failed"
-        test.kind = "error" if outcome.status == "error" else "failure"
-        if outcome.message in (None, "", "Failed") and outcome.output and not outcome.details:  # as CTest writes it
-            test.message = last_word(test.details.splitlines()) or "Failed"
-    return test

@@ -7,11 +7,9 @@ from collections import Counter
 from collections.abc import Iterator
 from textwrap import dedent
 
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
+from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, match, on
 from websed.results.model import Problem, Run, Status, Test, Totals
-from websed.results.parsing import number_repeats, telling_line
-
-# One `ok` or `not ok` of TAP, and the text that belongs to it.
+from websed.results.parsing import DEEPEST, MOST_LINES_BEFORE, number_repeats, seconds, telling_line
 
 # After a `#` that starts a word, so not in `Array#skip`. SKIP and TODO are TAP's, and the rest are its dialects'.
 _DIRECTIVE = (
@@ -19,302 +17,16 @@ _DIRECTIVE = (
     r"(?P<word>skip\w*|todo\b|xfail\b|xpass\b|timeout\b|error\b|exit=|time=|in (?=\d+ ?ms$))[:\s]*(?P<rest>.*)"
 )
 
-
-class Point:
-    def __init__(self, is_ok: bool, number: int | None, text: str, line: int) -> None:
-        self.number = number
-        self.line = line
-        self.status: Status = "passed" if is_ok else "failed"
-        self.is_todo = False
-        self.heading: str | None = None  # tape's, if it takes that to tell this from another of its name
-        self.reason: str | None = None
-        self.duration: float | None = None
-        self.before: list[str] = []  # what was printed since the last result
-        self.comments: list[str] = []  # those that follow it
-        self.yaml: list[str] = []
-        self.subtests: list[Point] = []
-        self.counts_subtests = False
-        self.subtests_had_plan_first = False
-
-        if "#" in text and (directive := re.search(_DIRECTIVE, text)):
-            self._obey(directive)
-            text = text[: directive.start()].rstrip()
-        if "\\" in text:
-            text = re.sub(r"\\([#\\])", r"\1", text)
-        self.name = text
-
-    def _obey(self, directive: re.Match[str]) -> None:
-        word, rest = directive["word"].lower(), directive["rest"]
-        self.is_todo = word in ("todo", "xfail")
-        if word in ("time=", "in "):
-            self.duration = _seconds(rest)
-        elif word.startswith("skip") or word == "xfail" or (self.is_todo and self.status == "failed"):
-            self.status = "skipped"
-            self.reason = rest
-        elif self.status == "failed":
-            self.reason = directive[0].lstrip("# ")
-
-    @property
-    def label(self) -> str:
-        return self.name or f"test {self.number or 'with no name'}"
-
-    @property
-    def is_from_node(self) -> bool:
-        return bool(self.yaml) and self.yaml[0].lstrip().startswith("duration_ms: ")
-
-    @property
-    def is_suite(self) -> bool:
-        return self._value("type") == "suite"
-
-    def as_test(self, suite: str | None) -> Test:
-        test = Test(self.name or None, self.status, self.line, suite, duration=self.duration, message=self.reason)
-        if suite:
-            test.test = f"{suite} > {self.label}"
-            test.name = self.label
-        if self.is_from_node:
-            test.duration = _seconds(self._value("duration_ms") or "")
-            if self.is_todo:  # Node counts it so even if it passes
-                test.status = "skipped"
-        if test.status == "failed":
-            self._explain(test)
-        return test
-
-    def _explain(self, test: Test) -> None:
-        after = [_uncommented(line) for line in self.comments]
-        before = [_uncommented(line) for line in self.before]
-        test.details = "\n".join([*before, *after, dedent("\n".join(self.yaml))])
-
-        # Node reports a file that could not be loaded as a test with an exit code, and its error as comments.
-        if self.is_from_node and (self.is_suite or self._value("exitCode")):
-            test.kind = "error"
-            test.message = telling_line(before)
-        test.message = (
-            test.message
-            or self._yaml_message()
-            or _comment_message(after)
-            or telling_line(before)
-            or self.reason
-            or "Failed"
-        )
-
-    def _yaml_message(self) -> str | None:
-        if message := self._value("message") or self._value("error"):
-            return message
-        expected = self._value("expected") or self._value("wanted")
-        actual = self._value("actual") or self._value("found")
-        if expected and actual:
-            return f"expected {expected}, got {actual}"
-        return None
-
-    def _value(self, key: str) -> str | None:
-        """The first line of a YAML value. Tools write YAML that no parser accepts, so none is used."""
-        for line, next_line in zip(self.yaml, [*self.yaml[1:], ""]):
-            name, colon, value = line.strip().partition(":")
-            if colon and name == key:
-                value = value.strip()
-                if value in ("", "|", "|-", "|+", ">", ">-", ">+"):
-                    return next_line.strip()
-                return _unquoted(value)
-        return None
-
-
-def perl_message(lines: list[str]) -> str | None:
-    """What Test::More says after `Failed test 'adds'` and `at calc.t line 2.`, or else those."""
-    texts = [" ".join(line.split()) for line in lines if line.strip()]
-    reasons = [text for text in texts if not text.startswith(("Failed test", "at ", "Looks like "))]
-    return " ".join(reasons[:3] or texts[:2]) or None
-
-
-def _comment_message(lines: list[str]) -> str | None:
-    first = next((line.strip() for line in lines if line.strip()), "")
-    if first.startswith("Failed test"):
-        return perl_message(lines)
-    if first.startswith(("(in test file", "(from function")):  # bats says where, and then what
-        return telling_line([line for line in lines if "`" in line and "' failed" in line]) or first
-    if re.match(r"(?:tests|pass|fail|failed|Looks like)\b.* [0-9]", first):  # the totals
-        return None
-    return telling_line(lines) or first or None
-
-
-def _uncommented(line: str) -> str:
-    return re.sub(r"^\s*(?:#(?: |$))+", "", line)
-
-
-def _unquoted(text: str) -> str:
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        return text[1:-1]
-    return text
-
-
-def _seconds(milliseconds: str) -> float | None:
-    found = re.fullmatch(r"([0-9]{1,9}(?:\.[0-9]{1,20})?) ?(ms|s)?", milliseconds)
-    if not found:
-        return None
-    if found[2] == "s":
-        return float(found[1])
-    return round(float(found[1]) / 1000, 9)
-
-
-# What one stream of TAP says: its results with their subtests, and whether they meet its plan.
-
-_DEEPEST = 50
-
-
-class Level:
-    """The results at one indent, so far."""
-
-    def __init__(self, depth: int) -> None:
-        self.depth = depth
-        self.points: list[Point] = []
-        self.plan: int | None = None
-        self.plan_is_last = False
-        self.is_counted = False  # the tool counts these subtests, so each is a test in its own right
-
-    @property
-    def is_full(self) -> bool:
-        return self.plan_is_last or (self.plan is not None and len(self.points) >= self.plan)
-
-    def set_plan(self, plan: int) -> None:
-        self.plan = plan
-        self.plan_is_last = bool(self.points)
-
-    def fault(self) -> str | None:
-        if self.plan is None:
-            return None
-        if len(self.points) != self.plan:
-            return f"The plan is for {self.plan} tests, but the log has results for {len(self.points)}."
-        numbers = [point.number for point in self.points if point.number is not None]
-        if len(set(numbers)) < len(numbers) or not all(1 <= number <= self.plan for number in numbers):
-            return "The tests' numbers do not fit the plan: one is repeated, or another is missing."
-        return None
-
-
-class Tree:
-    def __init__(self) -> None:
-        self.root = Level(0)
-        self.subtest_fault: str | None = None
-        self._open = [self.root]
-
-    @property
-    def innermost(self) -> Level:
-        return self._open[-1]
-
-    @property
-    def is_in_subtest(self) -> bool:
-        return len(self._open) > 1
-
-    def level(self, depth: int) -> Level:
-        """The one that a line at this depth belongs to. It is opened if it is new."""
-        for index, level in enumerate(self._open):
-            if level.depth == depth or index == _DEEPEST:
-                return level
-            if level.depth > depth:  # its first subtest had subtests, and they came first
-                break
-        else:
-            index = len(self._open)
-        self._open.insert(index, Level(depth))
-        return self._open[index]
-
-    def add(self, point: Point, depth: int) -> None:
-        self.adopt(point, depth)
-        self.level(depth).points.append(point)
-
-    def adopt(self, point: Point, depth: int) -> None:
-        """All that is open deeper than the point becomes its subtests."""
-        while self.innermost.depth > depth:
-            level = self._open.pop()
-            point.subtests[:0] = level.points
-            point.counts_subtests = level.is_counted
-            point.subtests_had_plan_first = level.plan is not None and not level.plan_is_last
-            if point.status == "passed" and (fault := level.fault()):
-                self.subtest_fault = self.subtest_fault or f"In the subtests of {point.label}: {fault}"
-
-    def tests(self, suite: str | None = None) -> Iterator[Test]:
-        for point in self.root.points:
-            yield from _tests_of(point, " > ".join(filter(None, [suite, point.heading])) or None)
-        for level in self._open[1:]:  # the log ends before their parent's result
-            for point in level.points:
-                yield from (test for test in _tests_of(point, suite) if test.status == "failed")
-
-
-def _tests_of(point: Point, suite: str | None, depth: int = 0) -> Iterator[Test]:
-    """Subtests count as their tool counts them. Where it does not, those that failed stand for their parent."""
-    path = " > ".join(filter(None, [suite, point.label]))
-    subtests = point.subtests if depth < _DEEPEST else []
-    inner = [test for subtest in subtests for test in _tests_of(subtest, path, depth + 1)]
-    failures = [test for test in inner if test.status == "failed"]
-    fails_by_itself = point.status == "failed" and not failures
-
-    if point.is_from_node:
-        yield from inner
-        if not point.is_suite or fails_by_itself:
-            yield point.as_test(suite)
-    elif point.counts_subtests and inner:
-        yield from inner
-        if fails_by_itself:
-            yield point.as_test(suite)
-    elif failures and not point.is_todo:
-        yield from failures
-    else:
-        yield point.as_test(suite)
-
-
-# The lines of TAP itself, in versions 12 to 14, and of the kernel's KTAP.
-
 # A subtest is indented or, by kselftest's runner, put in a comment.
 _MARGIN = r"(?P<margin>(?:# )*[ \t]*)"
 _RESULT = r"(?P<not>not )?ok(?: +(?P<number>[0-9]{1,9}))?(?P<dash> +-)?(?: +(?P<text>[^\t ].*)|$)"
 _STRUCTURE = _MARGIN + r"(?:(?:not )?ok(?: |$)|1\.\.[0-9]|K?TAP version|selftests: )"
-_MOST_LINES_BEFORE = 200
 _KERNEL_VERSIONS = ("KTAP version 1", "TAP version 14")
 
 
-class Stream:
-    def __init__(self, run: Run, version: str | None) -> None:
-        self.run = run
-        self.version = version
-        self.tree = Tree()
-        self.last: Point | None = None
-        self.last_depth = 0
-        self.last_line = 0  # of the last result, or of the plan, comments or YAML that follow it
-        self.braces: list[int] = []  # the depth of each that is open
-        self.subtest_margin: str | None = None  # of the last `# Subtest`
-        self.has_sure_result = False
-        self.is_in_selftest = False
-        self.has_announced_more = False
-        self.skip_reason: str | None = None
-        self.stated_failures = 0
-
-    @property
-    def is_sure(self) -> bool:
-        """Any program may print `ok 200` or `not ok`."""
-        has_plan = self.tree.root.plan is not None
-        return bool(self.version or has_plan or self.has_sure_result or self.has_announced_more or self.run.death)
-
-    @property
-    def has_only_headings(self) -> bool:
-        return not self.last and self.tree.root.plan is None and not self.is_in_selftest and not self.run.death
-
-    @property
-    def is_in_braces(self) -> bool:
-        """A test's name may end in a brace too, so a subtest must have followed."""
-        return bool(self.braces) and self.tree.is_in_subtest
-
-    @property
-    def is_whole(self) -> bool:
-        root = self.tree.root
-        if self.is_in_braces:
-            return False
-        if self.has_announced_more and not root.plan_is_last:
-            return False
-        if root.plan is not None:
-            return len(root.points) >= root.plan or root.plan_is_last
-        # KTAP may leave out its plan, and before Linux 5.10 KUnit had one only for each suite.
-        is_kernel = self.version in _KERNEL_VERSIONS and bool(root.points)
-        return is_kernel and all(point.subtests_had_plan_first and point.duration is None for point in root.points)
-
-
 class TapStreams(LogFormat):
+    """The rules for TAP's own lines. A log may hold many streams, and each is a run unless a harness says otherwise."""
+
     stream: Stream | None = None
 
     def close(self) -> None:
@@ -556,9 +268,9 @@ class TapStreams(LogFormat):
         """Back to the last result, plan or heading."""
         lines: list[str] = []
         for line in self.log.lines_before():
-            if len(lines) == _MOST_LINES_BEFORE or line.strip() == "...":
+            if len(lines) == MOST_LINES_BEFORE or line.strip() == "...":
                 break
-            if re.match(_STRUCTURE, line[:LONGEST_MATCHED]):
+            if match(_STRUCTURE, line):
                 break
             if not line.lstrip().startswith("# Subtest"):
                 lines.append(line)
@@ -588,4 +300,280 @@ def _drop_timings(points: list[Point]) -> None:
     for point in points:
         if found := re.search(r" in ([0-9]{1,9})ms$", point.name):
             point.name = point.name[: found.start()]
-            point.duration = int(found[1]) / 1000
+            point.duration = seconds(found[1], 1000)
+
+
+class Stream:
+    """One stream of TAP, and what is needed to tell whether it is whole."""
+
+    def __init__(self, run: Run, version: str | None) -> None:
+        self.run = run
+        self.version = version
+        self.tree = PointTree()
+        self.last: Point | None = None
+        self.last_depth = 0
+        self.last_line = 0  # of the last result, or of the plan, comments or YAML that follow it
+        self.braces: list[int] = []  # the depth of each that is open
+        self.subtest_margin: str | None = None  # of the last `# Subtest`
+        self.has_sure_result = False
+        self.is_in_selftest = False
+        self.has_announced_more = False
+        self.skip_reason: str | None = None
+        self.stated_failures = 0
+
+    @property
+    def is_sure(self) -> bool:
+        """Any program may print `ok 200` or `not ok`."""
+        has_plan = self.tree.root.plan is not None
+        return bool(self.version or has_plan or self.has_sure_result or self.has_announced_more or self.run.death)
+
+    @property
+    def has_only_headings(self) -> bool:
+        return not self.last and self.tree.root.plan is None and not self.is_in_selftest and not self.run.death
+
+    @property
+    def is_in_braces(self) -> bool:
+        """A test's name may end in a brace too, so a subtest must have followed."""
+        return bool(self.braces) and self.tree.is_in_subtest
+
+    @property
+    def is_whole(self) -> bool:
+        root = self.tree.root
+        if self.is_in_braces:
+            return False
+        if self.has_announced_more and not root.plan_is_last:
+            return False
+        if root.plan is not None:
+            return len(root.points) >= root.plan or root.plan_is_last
+        # KTAP may leave out its plan, and before Linux 5.10 KUnit had one only for each suite.
+        is_kernel = self.version in _KERNEL_VERSIONS and bool(root.points)
+        return is_kernel and all(point.subtests_had_plan_first and point.duration is None for point in root.points)
+
+
+class PointTree:
+    """A stream's results with their subtests, and whether they meet their plans."""
+
+    def __init__(self) -> None:
+        self.root = Level(0)
+        self.subtest_fault: str | None = None
+        self._open = [self.root]
+
+    @property
+    def innermost(self) -> Level:
+        return self._open[-1]
+
+    @property
+    def is_in_subtest(self) -> bool:
+        return len(self._open) > 1
+
+    def level(self, depth: int) -> Level:
+        """The one that a line at this depth belongs to. It is opened if it is new."""
+        for index, level in enumerate(self._open):
+            if level.depth == depth or index == DEEPEST:
+                return level
+            if level.depth > depth:  # its first subtest had subtests, and they came first
+                break
+        else:
+            index = len(self._open)
+        self._open.insert(index, Level(depth))
+        return self._open[index]
+
+    def add(self, point: Point, depth: int) -> None:
+        self.adopt(point, depth)
+        self.level(depth).points.append(point)
+
+    def adopt(self, point: Point, depth: int) -> None:
+        """All that is open deeper than the point becomes its subtests."""
+        while self.innermost.depth > depth:
+            level = self._open.pop()
+            point.subtests[:0] = level.points
+            point.counts_subtests = level.is_counted
+            point.subtests_had_plan_first = level.plan is not None and not level.plan_is_last
+            if point.status == "passed" and (fault := level.fault()):
+                self.subtest_fault = self.subtest_fault or f"In the subtests of {point.label}: {fault}"
+
+    def tests(self, suite: str | None = None) -> Iterator[Test]:
+        for point in self.root.points:
+            yield from _tests_of(point, " > ".join(filter(None, [suite, point.heading])) or None)
+        for level in self._open[1:]:  # the log ends before their parent's result
+            for point in level.points:
+                yield from (test for test in _tests_of(point, suite) if test.status == "failed")
+
+
+class Level:
+    """The results at one indent, so far."""
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        self.points: list[Point] = []
+        self.plan: int | None = None
+        self.plan_is_last = False
+        self.is_counted = False  # the tool counts these subtests, so each is a test in its own right
+
+    @property
+    def is_full(self) -> bool:
+        return self.plan_is_last or (self.plan is not None and len(self.points) >= self.plan)
+
+    def set_plan(self, plan: int) -> None:
+        self.plan = plan
+        self.plan_is_last = bool(self.points)
+
+    def fault(self) -> str | None:
+        if self.plan is None:
+            return None
+        if len(self.points) != self.plan:
+            return f"The plan is for {self.plan} tests, but the log has results for {len(self.points)}."
+        numbers = [point.number for point in self.points if point.number is not None]
+        if len(set(numbers)) < len(numbers) or not all(1 <= number <= self.plan for number in numbers):
+            return "The tests' numbers do not fit the plan: one is repeated, or another is missing."
+        return None
+
+
+def _tests_of(point: Point, suite: str | None, depth: int = 0) -> Iterator[Test]:
+    """Subtests count as their tool counts them. Where it does not, those that failed stand for their parent."""
+    path = " > ".join(filter(None, [suite, point.label]))
+    subtests = point.subtests if depth < DEEPEST else []
+    inner = [test for subtest in subtests for test in _tests_of(subtest, path, depth + 1)]
+    failures = [test for test in inner if test.status == "failed"]
+    fails_by_itself = point.status == "failed" and not failures
+
+    if point.is_from_node:
+        yield from inner
+        if not point.is_suite or fails_by_itself:
+            yield point.as_test(suite)
+    elif point.counts_subtests and inner:
+        yield from inner
+        if fails_by_itself:
+            yield point.as_test(suite)
+    elif failures and not point.is_todo:
+        yield from failures
+    else:
+        yield point.as_test(suite)
+
+
+class Point:
+    """One `ok` or `not ok`, and the text that belongs to it."""
+
+    def __init__(self, is_ok: bool, number: int | None, text: str, line: int) -> None:
+        self.number = number
+        self.line = line
+        self.status: Status = "passed" if is_ok else "failed"
+        self.is_todo = False
+        self.heading: str | None = None  # tape's, if it takes that to tell this from another of its name
+        self.reason: str | None = None
+        self.duration: float | None = None
+        self.before: list[str] = []  # what was printed since the last result
+        self.comments: list[str] = []  # those that follow it
+        self.yaml: list[str] = []
+        self.subtests: list[Point] = []
+        self.counts_subtests = False
+        self.subtests_had_plan_first = False
+
+        if "#" in text and (directive := re.search(_DIRECTIVE, text)):
+            self._obey(directive)
+            text = text[: directive.start()].rstrip()
+        if "\\" in text:
+            text = re.sub(r"\\([#\\])", r"\1", text)
+        self.name = text
+
+    def _obey(self, directive: re.Match[str]) -> None:
+        word, rest = directive["word"].lower(), directive["rest"]
+        self.is_todo = word in ("todo", "xfail")
+        if word in ("time=", "in "):
+            self.duration = seconds(rest, 1000)
+        elif word.startswith("skip") or word == "xfail" or (self.is_todo and self.status == "failed"):
+            self.status = "skipped"
+            self.reason = rest
+        elif self.status == "failed":
+            self.reason = directive[0].lstrip("# ")
+
+    @property
+    def label(self) -> str:
+        return self.name or f"test {self.number or 'with no name'}"
+
+    @property
+    def is_from_node(self) -> bool:
+        return bool(self.yaml) and self.yaml[0].lstrip().startswith("duration_ms: ")
+
+    @property
+    def is_suite(self) -> bool:
+        return self._value("type") == "suite"
+
+    def as_test(self, suite: str | None) -> Test:
+        test = Test(self.name or None, self.status, self.line, suite, duration=self.duration, message=self.reason)
+        if suite:
+            test.test = f"{suite} > {self.label}"
+            test.name = self.label
+        if self.is_from_node:
+            test.duration = seconds(self._value("duration_ms"), 1000)
+            if self.is_todo:  # Node counts it so even if it passes
+                test.status = "skipped"
+        if test.status == "failed":
+            self._explain(test)
+        return test
+
+    def _explain(self, test: Test) -> None:
+        after = [_uncommented(line) for line in self.comments]
+        before = [_uncommented(line) for line in self.before]
+        test.details = "\n".join([*before, *after, dedent("\n".join(self.yaml))])
+
+        # Node reports a file that could not be loaded as a test with an exit code, and its error as comments.
+        if self.is_from_node and (self.is_suite or self._value("exitCode")):
+            test.kind = "error"
+            test.message = telling_line(before)
+        test.message = (
+            test.message
+            or self._yaml_message()
+            or _comment_message(after)
+            or telling_line(before)
+            or self.reason
+            or "Failed"
+        )
+
+    def _yaml_message(self) -> str | None:
+        if message := self._value("message") or self._value("error"):
+            return message
+        expected = self._value("expected") or self._value("wanted")
+        actual = self._value("actual") or self._value("found")
+        if expected and actual:
+            return f"expected {expected}, got {actual}"
+        return None
+
+    def _value(self, key: str) -> str | None:
+        """The first line of a YAML value. Tools write YAML that no parser accepts, so none is used."""
+        for line, next_line in zip(self.yaml, [*self.yaml[1:], ""]):
+            name, colon, value = line.strip().partition(":")
+            if colon and name == key:
+                value = value.strip()
+                if value in ("", "|", "|-", "|+", ">", ">-", ">+"):
+                    return next_line.strip()
+                return _unquoted(value)
+        return None
+
+
+def perl_message(lines: list[str]) -> str | None:
+    """What Test::More says after `Failed test 'adds'` and `at calc.t line 2.`, or else those."""
+    texts = [" ".join(line.split()) for line in lines if line.strip()]
+    reasons = [text for text in texts if not text.startswith(("Failed test", "at ", "Looks like "))]
+    return " ".join(reasons[:3] or texts[:2]) or None
+
+
+def _comment_message(lines: list[str]) -> str | None:
+    first = next((line.strip() for line in lines if line.strip()), "")
+    if first.startswith("Failed test"):
+        return perl_message(lines)
+    if first.startswith(("(in test file", "(from function")):  # bats says where, and then what
+        return telling_line([line for line in lines if "`" in line and "' failed" in line]) or first
+    if re.match(r"(?:tests|pass|fail|failed|Looks like)\b.* [0-9]", first):  # the totals
+        return None
+    return telling_line(lines) or first or None
+
+
+def _uncommented(line: str) -> str:
+    return re.sub(r"^\s*(?:#(?: |$))+", "", line)
+
+
+def _unquoted(text: str) -> str:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return text[1:-1]
+    return text

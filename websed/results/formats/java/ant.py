@@ -7,7 +7,7 @@ from functools import cached_property
 
 from websed.results.log_format import Found, LogFormat, on
 from websed.results.model import Run, Test, Totals
-from websed.results.parsing import COUNT, SECONDS, Traces, added, printed_seconds, red, totals_of
+from websed.results.parsing import COUNT, SECONDS, Traces, added, red, seconds, totals_of
 
 _JUNIT = r" *\[(?:ant:)?junit(?:launcher)?\](?: |$)"
 _ANY = rf"(?P<label>{_JUNIT})?"  # -emacs leaves out the task's label
@@ -18,7 +18,7 @@ _LANDMARK = r"Test(?:case|suite|s run)?: |Running [\w.$]+$|(?:Test|TEST) \S+ FAI
 _CRASHED = (Totals(errors=1), "0")
 
 
-class _Suite:
+class _TestClass:
     def __init__(self, name: str | None, line: int) -> None:
         self.name = name
         self.line = line
@@ -55,8 +55,8 @@ class Ant(LogFormat):
         return "The log ends before Ant's build does."
 
     def reset(self) -> None:
-        self._suites: list[_Suite] = []
-        self._by_name: dict[str | None, _Suite] = {}
+        self._suites: list[_TestClass] = []
+        self._by_name: dict[str | None, _TestClass] = {}
         self._current: str | None = None
         self._last_test: Test | None = None
         self._testng = Totals()
@@ -75,12 +75,12 @@ class Ant(LogFormat):
             self.running()
         return self.is_running
 
-    def _new_suite(self, name: str | None) -> _Suite:
-        suite = self._by_name[name] = _Suite(name, self.log.number)
+    def _new_suite(self, name: str | None) -> _TestClass:
+        suite = self._by_name[name] = _TestClass(name, self.log.number)
         self._suites.append(suite)
         return suite
 
-    def _suite(self, name: str | None = None) -> _Suite:
+    def _suite(self, name: str | None = None) -> _TestClass:
         name = name or self._current
         return self._by_name.get(name) or self._new_suite(name)
 
@@ -154,7 +154,7 @@ class Ant(LogFormat):
     def _plain_test(self, found: Found) -> None:
         if self._is_ants(found):
             self._last_test = self._suite().test(found["name"], self.log.number)
-            self._last_test.duration = printed_seconds(found["seconds"])
+            self._last_test.duration = seconds(found["seconds"])
 
     @on(rf"{_ANY}\s+{_OUTCOME}(?:$|: )", "\tFAILED", "Caused an ERROR", "\tSKIPPED", "  FAILED", "  SKIPPED")
     def _plain_outcome(self, found: Found) -> None:

@@ -27,7 +27,7 @@ _NOISE = ("WARNING", "Picked up", "OpenJDK", "Java HotSpot", "SLF4J", "Download"
 _STATUSES: dict[str, Status] = {"PASSED": "passed", "SUCCESS": "passed", "FAILED": "failed", "SKIPPED": "skipped"}
 
 
-class _Task:
+class _GradleTask:
     def __init__(self, path: str | None, line: int) -> None:
         self.path = path
         self.line = line
@@ -92,9 +92,9 @@ class Gradle(LogFormat):
         return "The log ends before Gradle's build does."
 
     def reset(self) -> None:
-        self._task = _Task(None, self.log.number)  # -q names no task
+        self._task = _GradleTask(None, self.log.number)  # -q names no task
         self._tasks = {self._task.path: self._task}
-        self._last_failing: _Task | None = None
+        self._last_failing: _GradleTask | None = None
         self._suspects: list[Test] = []  # they belong to the task whose summary comes next
 
     def close(self) -> None:
@@ -122,7 +122,7 @@ class Gradle(LogFormat):
         self.running()
         if self._is_compiled_again(path, name):
             self._start_over()
-        self._task = self._tasks.setdefault(path, _Task(path, self.log.number))
+        self._task = self._tasks.setdefault(path, _GradleTask(path, self.log.number))
         self._task.last_line = self.log.number
         if re.fullmatch(_TEST_TASK, name) and not path.startswith(":buildSrc:"):
             self._task.runs_tests = outcome not in ("NO-SOURCE", "SKIPPED")
@@ -256,7 +256,7 @@ class Gradle(LogFormat):
         self.running()
         task = self._last_failing or self._task  # tasks that run side by side may have come between
         if task.path is None and task.stated:  # with -q, each summary is another task's
-            task = self._tasks[f"line {self.log.number}"] = _Task(None, self.log.number)
+            task = self._tasks[f"line {self.log.number}"] = _GradleTask(None, self.log.number)
         self._last_failing = None
         self._state(task, found)
 
@@ -270,7 +270,7 @@ class Gradle(LogFormat):
         if self.is_running:
             self._state(self._last_failing or self._task, found)
 
-    def _state(self, task: _Task, found: Found) -> None:
+    def _state(self, task: _GradleTask, found: Found) -> None:
         task.runs_tests = True
         task.stated = totals_of(int(found["ran"]), int(found["failed"] or 0), skipped=int(found["skipped"] or 0))
         task.suspects += self._suspects

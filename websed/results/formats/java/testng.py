@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
+from websed.results.format import Element, ElementFormat, Result
 from websed.results.model import Test, Totals
 from websed.results.parsing import LONGEST_SCOPE, count, qualified, seconds
-from websed.results.xml_format import Element, ElementFormat, Result
 
 _RESULTS: dict[str, Result] = {"PASS": "passed", "FAIL": "failure", "SKIP": "skipped"}
 _MESSAGE = "exception/message"
@@ -68,8 +68,7 @@ class Testng(ElementFormat):
         if instance not in ("", classname, test.name):
             test.name += f"[{instance}]"
         test.test = _full_name(method, test)
-        if (milliseconds := seconds(method.get("duration-ms"))) is not None:
-            test.duration = milliseconds / 1000
+        test.duration = seconds(method.get("duration-ms"), 1000)
 
     def _end_method(self, method: Element, test: Test) -> None:
         # A set-up's parameters are TestNG's own objects.

@@ -1,4 +1,4 @@
-"""Jest. It prints each file's results under a PASS or FAIL line, and marks no start of a run."""
+"""Jest's log, and its JSON report."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import re
 from typing import Any
 
 from websed.results.format import JsonFormat
-from websed.results.log_format import LONGEST_MATCHED, Found, SpecLog, counts_in, indent_of, on, seconds_of
+from websed.results.log_format import Found, SpecLog, counts_in, indent_of, match, on
 from websed.results.model import Problem, Run, Status, Test, Totals
-from websed.results.parsing import json_count, json_seconds, moment, objects, text, texts
+from websed.results.parsing import DEEPEST, json_count, moment, objects, seconds, text, texts
 
-SEPARATOR = " › "
-CANNOT_RUN = "Test suite failed to run"
+_SEPARATOR = " › "
+_CANNOT_RUN = "Test suite failed to run"
 
 # " FAIL  project src/a.test.js (5.1 s, 40 MB heap size)". Vitest's FAIL lines hold " > " or " [ ".
 _FILE = r" ?(?P<verdict>PASS|FAIL) +(?=\S)(?!.* [>\[] )(?P<file>\S(?:.*\S)?\.(?:%s))(?: \([0-9][^()]*\))?$"
@@ -19,10 +19,20 @@ _SCRIPTS = "[cm]?[jt]sx?|vue|coffee"
 _LABEL = r"(?!(?:error|warning|note|panic|make):)(?P<label>[a-z0-9][\w.-]*): "
 _MARKED = r" +(?:(?P<mark>[✓√✕×])|○(?: skipped)?|✎ todo) (?P<title>.*?)(?: \((?P<ms>[0-9]{1,9}) ?ms\))?$"
 _STATUSES: dict[str | None, Status] = {"✓": "passed", "√": "passed", "✕": "failed", "×": "failed", None: "skipped"}
-_DEEPEST = 50  # groups within groups
+
+_JSON_STATUSES: dict[str, Status] = {
+    "passed": "passed",
+    "failed": "failed",
+    "pending": "skipped",
+    "skipped": "skipped",
+    "todo": "skipped",
+    "disabled": "skipped",
+}
 
 
 class Jest(SpecLog):
+    """Jest's log. It has each file's results under a PASS or FAIL line, and marks no start of a run."""
+
     title = "Jest"
     _uncounted_files = 0  # over the whole log: those that were shown, less those that the summaries count
 
@@ -75,10 +85,10 @@ class Jest(SpecLog):
     def _read_tree(self, line: str) -> bool:
         """In verbose mode, the file's groups and tests."""
         depth = indent_of(line) // 2 - 1
-        if not 0 <= depth < _DEEPEST or line.startswith(("  ●", "  console.")):
+        if not 0 <= depth < DEEPEST or line.startswith(("  ●", "  console.")):
             return False
         del self._groups[depth:]
-        found = re.match(_MARKED, line[:LONGEST_MATCHED])
+        found = match(_MARKED, line)
         if not found:
             self._groups.append(line.strip())
         elif not re.match(r" +○ skipped [0-9]+ tests?$", line):
@@ -90,20 +100,20 @@ class Jest(SpecLog):
         status = _STATUSES[found["mark"]]
         if status == "failed" and not self._file_has_failed:  # then a test printed it
             return
-        test = self._add(SEPARATOR.join(titles), status)
-        test.duration = seconds_of(found["ms"])
+        test = self._add(_SEPARATOR.join(titles), status)
+        test.duration = seconds(found["ms"], 1000)
         if test.status == "passed" and " ".join(titles) in self._retried:
             test.kind = "flaky"
 
     def _full_name(self, name: str) -> str:
-        if name == CANNOT_RUN:
+        if name == _CANNOT_RUN:
             return self._file
-        return self._file + SEPARATOR + name
+        return self._file + _SEPARATOR + name
 
     def _add(self, name: str, status: Status) -> Test:
         full_name = self._full_name(name)
         test = Test(full_name, status, self.log.number, self._file, name)
-        if name == CANNOT_RUN:
+        if name == _CANNOT_RUN:
             test.name, test.kind = None, "error"
         if status == "failed":
             self._failures.setdefault(full_name, test)
@@ -205,21 +215,11 @@ class Jest(SpecLog):
         self.fail_to_start("Jest's configuration or global setup failed.")
 
 
-# What `jest --json` writes, and Vitest's `json` reporter.
-
-_JSON_STATUSES: dict[str, Status] = {
-    "passed": "passed",
-    "failed": "failed",
-    "pending": "skipped",
-    "skipped": "skipped",
-    "todo": "skipped",
-    "disabled": "skipped",
-}
-
-
 class JestJson(JsonFormat):
+    """What `jest --json` writes, and Vitest's `json` reporter."""
+
     title = "Jest JSON"
-    sign = r'"num(?:Failed|Total)TestSuites"\s*:'
+    signature = r'"num(?:Failed|Total)TestSuites"\s*:'
 
     def read(self, report: dict[str, Any], run: Run) -> None:
         self.findings.note_time(moment(report.get("startTime")))
@@ -248,7 +248,7 @@ def _add_file(file: dict[str, Any], entries: list[dict[str, Any]], run: Run) -> 
         run.add(_test(entry, path, len(run.tests) + 1))
 
     details = text(file.get("message")) or ""
-    _, heading, cause = details.partition(f"● {CANNOT_RUN}\n")
+    _, heading, cause = details.partition(f"● {_CANNOT_RUN}\n")
     has_failed_test = any(entry["status"] == "failed" for entry in entries)
     if file.get("status") == "failed" and (heading or not has_failed_test):
         message = cause or details or "The file failed outside its tests."
@@ -257,9 +257,9 @@ def _add_file(file: dict[str, Any], entries: list[dict[str, Any]], run: Run) -> 
 
 def _test(entry: dict[str, Any], path: str | None, number: int) -> Test:
     titles = [*texts(entry.get("ancestorTitles")), *texts(entry.get("title"))]
-    full_name = SEPARATOR.join(texts([path, *titles]))
-    test = Test(full_name or None, _JSON_STATUSES[entry["status"]], number, path, SEPARATOR.join(titles))
-    test.duration = json_seconds(entry.get("duration"), 1000)
+    full_name = _SEPARATOR.join(texts([path, *titles]))
+    test = Test(full_name or None, _JSON_STATUSES[entry["status"]], number, path, _SEPARATOR.join(titles))
+    test.duration = seconds(entry.get("duration"), 1000)
 
     errors = texts(entry.get("failureMessages"))
     if test.status == "failed":

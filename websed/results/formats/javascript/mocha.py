@@ -1,8 +1,4 @@
-"""Mocha, and the tools that print through it, such as Cypress.
-
-It marks no start, and other tools print ticks too. So marked lines are only noted, until their layout or a summary
-shows that they are Mocha's.
-"""
+"""Mocha's log and its JSON reports, also from the tools that print through it, such as Cypress."""
 
 from __future__ import annotations
 
@@ -12,54 +8,12 @@ from itertools import islice
 from typing import Any
 
 from websed.results.format import JsonFormat
-from websed.results.log_format import Found, SpecLog, UnmarkedRuns, counts_in, indent_of, on, seconds_of
+from websed.results.log_format import Found, SpecLog, UnmarkedRuns, counts_in, indent_of, on
 from websed.results.model import Problem, Run, Status, Test, Totals
-from websed.results.parsing import json_count, json_seconds, moment, objects, text, texts
-
-# The tree that Mocha's `spec` reporter prints, in which only the indent tells a suite from a test's own output.
+from websed.results.parsing import DEEPEST, json_count, moment, objects, seconds, text, texts
 
 # What a stack trace or a printed object looks like, and a title does not.
 _OUTPUT = r"at .*[):0-9]$|[\]}'\"]\W*$|[\w$]+: (?:['\"\[{0-9]|true|false|null|undefined)|.*[,{\[;]$|[0-9]+\) "
-_DEEPEST = 50
-
-
-class Tree:
-    def __init__(self) -> None:
-        self.tests: list[Test] = []
-        # The number of tests before the latest line that looks like the top of a run.
-        self.top: int | None = None
-        self._suites: list[str] = []
-
-    def read(self, lines: list[str], first_number: int) -> None:
-        """The lines between two marked tests, which hold the suites' titles and the pending tests."""
-        for index, line in enumerate(lines):
-            depth, is_odd = divmod(indent_of(line) - 2, 2)
-            title = line.strip()
-            if is_odd or not 0 <= depth <= min(len(self._suites), _DEEPEST) or re.match(_OUTPUT, title[:200]):
-                continue
-            if title.startswith("- "):
-                self.add(title[2:], "skipped", depth, first_number + index)
-                continue
-            self._suites[depth:] = [title]
-            # Mocha starts with two empty lines, and puts none between a title and its first test.
-            above = lines[max(index - 2, 0) : index]
-            if depth == 0 and above == ["", ""] and all(lines[index:]):
-                self.top = len(self.tests)
-
-    def add(self, title: str, status: Status, depth: int, line: int) -> Test:
-        suites = self._suites[:depth]
-        test = Test(" ".join([*suites, title]), status, line, " ".join(suites) or None, title)
-        self.tests.append(test)
-        return test
-
-    def having(self, status: Status, start: int = 0) -> list[Test]:
-        return [test for test in self.tests[start:] if test.status == status]
-
-
-# Mocha, and the tools that print through it, such as Cypress.
-#
-# It marks no start, and other tools print ticks too. So marked lines are only noted, until their layout or a summary
-# shows that they are Mocha's.
 
 _PASSING = r" {0,4}[0-9]{1,9} passing \([0-9.]+ ?(?:ms|s|m|h)\)$"
 _OTHER_COUNT = r" {0,4}[0-9]{1,9} (?:pending|failing)$"
@@ -67,16 +21,25 @@ _LONGEST_GAP = 300  # lines that are searched for titles, above a test
 _LONGEST_SUMMARY = 30  # lines, since old versions print part of it to standard error
 _MOST_STRAY_LINES = 200  # between two failures of the list
 
+# The list named "tests" has no statuses, and lacks the hooks that failed.
+_LISTS: dict[str, Status] = {"passes": "passed", "failures": "failed", "pending": "skipped"}
+
 
 class Mocha(UnmarkedRuns, SpecLog):
+    """Mocha's log.
+
+    It marks no start, and other tools print ticks too. So marked lines are only noted, until their layout or a summary
+    shows that they are Mocha's.
+    """
+
     title = "Mocha"
-    _tree: Tree | None = None  # it may be older than its run
+    _tree: _SpecTree | None = None  # it may be older than its run
     _last_read = 0  # the number of the last line that the tree has had
 
     def reset(self) -> None:
         self._counts: dict[str, int] = {}
         self._summary_line = 0
-        self._shown = Tree()  # the tree above the summary
+        self._shown = _SpecTree()  # the tree above the summary
 
     def close(self) -> None:
         super().close()
@@ -96,7 +59,7 @@ class Mocha(UnmarkedRuns, SpecLog):
     @on(r"(?P<indent>(?:  )+)[✓✔√] (?P<title>\S.*?)(?:(?: \(|: )(?P<ms>[0-9]{1,9})ms\)?)?$", "  ✓ ", "  ✔ ", "  √ ")
     def _pass(self, found: Found) -> None:
         test = self._tree_so_far().add(found["title"], "passed", len(found["indent"]) // 2 - 1, self.log.number)
-        test.duration = seconds_of(found["ms"])
+        test.duration = seconds(found["ms"], 1000)
         self._begin_if_sure(test)
 
     # These matter only if the run is cut before its list of failures, so the first few are enough.
@@ -105,11 +68,11 @@ class Mocha(UnmarkedRuns, SpecLog):
         test = self._tree_so_far().add(found["title"], "failed", len(found["indent"]) // 2 - 1, self.log.number)
         self._begin_if_sure(test)
 
-    def _tree_so_far(self) -> Tree:
+    def _tree_so_far(self) -> _SpecTree:
         unread = min(self.log.number - self._last_read - 1, _LONGEST_GAP)
         lines = list(islice(self.log.lines_before(), unread))[::-1]
         self._last_read = self.log.number
-        self._tree = tree = self._tree or Tree()
+        self._tree = tree = self._tree or _SpecTree()
         if not self.is_running:
             tree.top = None
         tree.read(lines, self.log.number - len(lines))
@@ -200,6 +163,41 @@ class Mocha(UnmarkedRuns, SpecLog):
         self.fail_to_start("Mocha found no tests.")
 
 
+class _SpecTree:
+    """The tree that the `spec` reporter prints, in which only the indent tells a suite from a test's own output."""
+
+    def __init__(self) -> None:
+        self.tests: list[Test] = []
+        # The number of tests before the latest line that looks like the top of a run.
+        self.top: int | None = None
+        self._suites: list[str] = []
+
+    def read(self, lines: list[str], first_number: int) -> None:
+        """The lines between two marked tests, which hold the suites' titles and the pending tests."""
+        for index, line in enumerate(lines):
+            depth, is_odd = divmod(indent_of(line) - 2, 2)
+            title = line.strip()
+            if is_odd or not 0 <= depth <= min(len(self._suites), DEEPEST) or re.match(_OUTPUT, title[:200]):
+                continue
+            if title.startswith("- "):
+                self.add(title[2:], "skipped", depth, first_number + index)
+                continue
+            self._suites[depth:] = [title]
+            # Mocha starts with two empty lines, and puts none between a title and its first test.
+            above = lines[max(index - 2, 0) : index]
+            if depth == 0 and above == ["", ""] and all(lines[index:]):
+                self.top = len(self.tests)
+
+    def add(self, title: str, status: Status, depth: int, line: int) -> Test:
+        suites = self._suites[:depth]
+        test = Test(" ".join([*suites, title]), status, line, " ".join(suites) or None, title)
+        self.tests.append(test)
+        return test
+
+    def having(self, status: Status, start: int = 0) -> list[Test]:
+        return [test for test in self.tests[start:] if test.status == status]
+
+
 class _FailureList:
     """Each failure is "  1) Suite", its further titles on ever deeper lines, and then its error and its stack."""
 
@@ -253,16 +251,12 @@ class _FailureList:
         self._titles.append(title)
 
 
-# What Mocha's `json` reporter writes.
-
-# The list named "tests" has no statuses, and lacks the hooks that failed.
-_LISTS: dict[str, Status] = {"passes": "passed", "failures": "failed", "pending": "skipped"}
-
-
 class MochaJson(JsonFormat):
+    """What Mocha's `json` reporter writes."""
+
     title = "Mocha JSON"
     # Mochawesome has the same "stats", and other lists.
-    sign = r'"stats"\s*:\s*\{(?=[^{}]{0,999}"passes")[^{}]{0,999}\}\s*,\s*"(?:tests|pending|failures|passes)"\s*:'
+    signature = r'"stats"\s*:\s*\{(?=[^{}]{0,999}"passes")[^{}]{0,999}\}\s*,\s*"(?:tests|pending|failures|passes)"\s*:'
 
     def read(self, report: dict[str, Any], run: Run) -> None:
         for key, status in _LISTS.items():
@@ -276,15 +270,15 @@ class MochaJson(JsonFormat):
         )
 
 
-def named_test(entry: dict[str, Any], status: Status, number: int) -> Test:
+def _named_test(entry: dict[str, Any], status: Status, number: int) -> Test:
     name = text(entry.get("title"))
     full_name = text(entry.get("fullTitle")) or name
     suite = (full_name or "").removesuffix(name or "").rstrip()
-    return Test(full_name, status, number, suite or None, name, duration=json_seconds(entry.get("duration"), 1000))
+    return Test(full_name, status, number, suite or None, name, duration=seconds(entry.get("duration"), 1000))
 
 
 def _test(entry: dict[str, Any], status: Status, number: int) -> Test:
-    test = named_test(entry, status, number)
+    test = _named_test(entry, status, number)
     error = entry.get("err")
     if status == "failed" and isinstance(error, dict):
         test.message = text(error.get("message"))
@@ -294,12 +288,11 @@ def _test(entry: dict[str, Any], status: Status, number: int) -> Test:
     return test
 
 
-# What Mochawesome writes for Mocha and Cypress, and what mochawesome-merge makes of several such reports.
-
-
 class Mochawesome(JsonFormat):
+    """What Mochawesome writes for Mocha and Cypress, and what mochawesome-merge makes of several such reports."""
+
     title = "Mochawesome JSON"
-    sign = r'"stats"\s*:\s*\{[^{}]{0,999}"(?:testsRegistered|passPercent)"\s*:'
+    signature = r'"stats"\s*:\s*\{[^{}]{0,999}"(?:testsRegistered|passPercent)"\s*:'
 
     def read(self, report: dict[str, Any], run: Run) -> None:
         # Before version 4 there was one root suite. A root with no test is `false`.
@@ -336,7 +329,7 @@ def _status(entry: dict[str, Any]) -> Status:
 
 
 def _mochawesome_test(entry: dict[str, Any], number: int) -> Test:
-    test = named_test(entry, _status(entry), number)
+    test = _named_test(entry, _status(entry), number)
     error = entry.get("err")
     if test.status == "failed" and isinstance(error, dict):
         test.message = text(error.get("message"))

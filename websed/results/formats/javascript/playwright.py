@@ -14,15 +14,14 @@ from string import digits
 from websed.limits import Budget
 from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
 from websed.results.model import Findings, Problem, Run, Status, Test, Totals
-from websed.results.parsing import number_repeats
+from websed.results.parsing import number_repeats, seconds
 
 _STEP = " › "
 # The project, the file with its line and column, the groups and the test. A narrow terminal cuts it after an ellipsis.
 _TITLE = r"(?P<title>(?:\[[^›]*\] › )?[^\s›…][^›]*:[0-9]+:[0-9]+ › .*?)"
 _RULE = r"(?: ─+| ={3,})?$"
 _RETRY = r"(?: \(retry (?P<retry>#[0-9]+)\))?"
-_TIME = r"\((?P<time>[0-9]{1,9}(?:\.[0-9]+)?)(?P<unit>ms|s|m|h|d)\)"
-_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_TIME = r"\((?P<time>[0-9]{1,9}(?:\.[0-9]+)?(?:ms|s|m|h|d))\)"
 _MARKS: dict[str, Status] = {"✓": "passed", "ok": "passed", "✘": "failed", "x": "failed", "-": "skipped"}
 # In the summary's order. It lists the tests of the first three.
 _OUTCOMES = ("failed", "interrupted", "flaky", "skipped", "did not run", "passed")
@@ -30,7 +29,7 @@ _LISTED: dict[str, Status] = {"failed": "failed", "interrupted": "skipped", "fla
 
 
 @dataclass
-class _Attempt:
+class _LatestAttempt:
     """The latest attempt at a test."""
 
     line: int
@@ -40,7 +39,7 @@ class _Attempt:
 
 
 @dataclass
-class _Count:
+class _SummaryLine:
     """A line of the summary, and the titles below it."""
 
     outcome: str
@@ -50,11 +49,11 @@ class _Count:
 
 
 @dataclass
-class _Session:
+class _PlaywrightSession:
     run: Run
-    attempts: defaultdict[str, list[_Attempt]] = field(default_factory=lambda: defaultdict(list))  # --repeat-each
+    attempts: defaultdict[str, list[_LatestAttempt]] = field(default_factory=lambda: defaultdict(list))  # --repeat-each
     reports: dict[str, list[str]] = field(default_factory=dict)  # by heading: a title, and the step that failed
-    summary: list[_Count] = field(default_factory=list)
+    summary: list[_SummaryLine] = field(default_factory=list)
     has_reached_max_failures: bool = False
 
 
@@ -63,16 +62,16 @@ class Playwright(LogFormat):
 
     def __init__(self, name: str, findings: Findings, budget: Budget, log: Log) -> None:
         super().__init__(name, findings, budget, log)
-        self._sessions: list[_Session] = []
-        self._open: defaultdict[int, list[_Session]] = defaultdict(list)  # by their number of tests
-        self._counts: list[_Count] = []  # the latest lines that could be one summary
+        self._sessions: list[_PlaywrightSession] = []
+        self._open: defaultdict[int, list[_PlaywrightSession]] = defaultdict(list)  # by their number of tests
+        self._counts: list[_SummaryLine] = []  # the latest lines that could be one summary
         self._latest_text = ""  # of those
         self._last_ending: tuple[int, str] | None = None  # a summary's total and last line
         self._known_failures: set[str] = set()
 
     @on(r"Running ([0-9]{1,9}) tests? using [0-9]+ workers?(?:,|$)", " tests using ", " test using ")
     def _start(self, found: Found) -> None:
-        session = _Session(self.begin())
+        session = _PlaywrightSession(self.begin())
         self._sessions.append(session)
         self._open[int(found[1])].append(session)
         self._counts = []
@@ -87,8 +86,7 @@ class Playwright(LogFormat):
     # On a terminal, the next test's line follows with no line feed.
     @on(rf"  (?P<mark>[✓✘x-]|ok) +(?:[0-9]+ )?{_TITLE}{_RETRY}(?: {_TIME})?(?: {{5}}|$)", _STEP)
     def _result(self, found: Found) -> None:
-        duration = round(float(found["time"]) * _SECONDS[found["unit"]], 3) if found["time"] else None
-        self._note(found, _MARKS[found["mark"]], duration)
+        self._note(found, _MARKS[found["mark"]], seconds(found["time"]))
 
     @on(rf"\[[0-9]+/[0-9]+\] (?:\(retries\) )?{_TITLE}{_RETRY}$", _STEP)
     def _progress(self, found: Found) -> None:
@@ -100,7 +98,7 @@ class Playwright(LogFormat):
         attempts = self._sessions[-1].attempts[found["title"]]
         if found["retry"] and attempts:
             attempts.pop()
-        attempts.append(_Attempt(self.log.number, status, duration, found["retry"]))
+        attempts.append(_LatestAttempt(self.log.number, status, duration, found["retry"]))
 
     @on(rf"  [0-9]+\) {_TITLE}{_RULE}", _STEP)
     def _report(self, found: Found) -> None:
@@ -121,7 +119,7 @@ class Playwright(LogFormat):
     @on(r"  ([0-9]{1,9}) (interrupted|flaky|did not run)$", " interrupted", " flaky", " did not run")
     @on(rf"  ([0-9]{{1,9}}) (passed) {_TIME}$", " passed (")
     def _count(self, found: Found) -> None:
-        count = _Count(found[2], int(found[1]), self.log.number)
+        count = _SummaryLine(found[2], int(found[1]), self.log.number)
         if self._counts and _OUTCOMES.index(count.outcome) <= _OUTCOMES.index(self._counts[-1].outcome):
             self._end_if_whole()
             self._counts = []
@@ -150,7 +148,7 @@ class Playwright(LogFormat):
 
     def _begin_at_summary(self) -> None:
         if not self._sessions or self._sessions[-1].summary is not self._counts:
-            self._sessions.append(_Session(self.begin(), summary=self._counts))
+            self._sessions.append(_PlaywrightSession(self.begin(), summary=self._counts))
             self.running().die(self.problem("The log lacks the start of Playwright's run."))
         self._known_failures.add(self._counts[-1].titles[-1][0])
 
@@ -173,7 +171,7 @@ class Playwright(LogFormat):
                 self._end(session, summary)
                 return
 
-    def _end(self, session: _Session, summary: list[_Count]) -> None:
+    def _end(self, session: _PlaywrightSession, summary: list[_SummaryLine]) -> None:
         session.summary = summary
         self._counts = []
         self._known_failures.update(title for count in summary for title, _ in count.titles)
@@ -208,7 +206,7 @@ class Playwright(LogFormat):
             session.run.tests += sorted(tests, key=lambda test: test.line)
 
 
-def _tests_of(session: _Session) -> list[Test]:
+def _tests_of(session: _PlaywrightSession) -> list[Test]:
     reports = _reports_by_title(session)
     for repeats in session.attempts.values():  # the summary lists those that are sorted last
         repeats.sort(key=lambda attempt: attempt.status == "failed" or bool(attempt.retry))
@@ -239,7 +237,7 @@ def _tests_of(session: _Session) -> list[Test]:
     return tests
 
 
-def _status_of_unlisted(attempt: _Attempt, totals: Totals | None, is_reported: bool) -> Status | None:
+def _status_of_unlisted(attempt: _LatestAttempt, totals: Totals | None, is_reported: bool) -> Status | None:
     if not totals:
         return attempt.status or ("failed" if is_reported else None)
     if attempt.status is None:
@@ -247,7 +245,7 @@ def _status_of_unlisted(attempt: _Attempt, totals: Totals | None, is_reported: b
     return "passed" if attempt.status == "failed" else attempt.status  # it was expected to fail
 
 
-def _reports_by_title(session: _Session) -> dict[str, str]:
+def _reports_by_title(session: _PlaywrightSession) -> dict[str, str]:
     titles = {*session.attempts, *(title for count in session.summary for title, _ in count.titles)}
     reports: dict[str, str] = {}
     for heading, lines in session.reports.items():

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from websed.results.log_format import LONGEST_MATCHED, Found, SpecLog, counts_in, on, seconds_of
+from websed.results.log_format import Found, SpecLog, counts_in, match, on
 from websed.results.model import Status, Test, Totals
+from websed.results.parsing import seconds
 
 _SEPARATOR = " > "
 _NOTES = r"(?: (?P<ms>[0-9]{1,9})ms)?(?P<retry> \(retry x[0-9]+\))?(?: \(repeat x[0-9]+\))?(?: [0-9]+ MB heap used)?"
@@ -64,7 +65,7 @@ class Vitest(SpecLog):
             return
         status: Status = "passed" if found["mark"] == "✓" else "skipped"
         test = self._add(_with_plain_project(found["test"]), status)
-        test.duration = seconds_of(found["ms"])
+        test.duration = seconds(found["ms"], 1000)
         if found["retry"] and status == "passed":
             test.kind = "flaky"
 
@@ -77,7 +78,7 @@ class Vitest(SpecLog):
         if found["indent"]:
             full_name = self._file + _SEPARATOR + full_name
         test = self._add(full_name, "failed")
-        test.duration = seconds_of(found["ms"])
+        test.duration = seconds(found["ms"], 1000)
         self._marked.setdefault(_key(test), []).append(test)
 
     @on(r" +→ ", " → ")
@@ -104,7 +105,7 @@ class Vitest(SpecLog):
         def read(line: str) -> bool:
             if line.startswith(_END_OF_ERROR):
                 return False
-            if not lines and (heading := re.match(_HEADING, line[:LONGEST_MATCHED])):
+            if not lines and (heading := match(_HEADING, line)):
                 self.add_details(self._listed_test(heading), lines)
             else:
                 self.log.keep(lines, line)

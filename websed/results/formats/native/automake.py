@@ -7,7 +7,7 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, on
+from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
 from websed.results.model import Run, Status, Test, Totals
 from websed.results.parsing import telling_line
 
@@ -30,7 +30,7 @@ _SERIAL_SUMMARY = (
 )
 
 
-class _Result(NamedTuple):
+class _ResultLine(NamedTuple):
     word: str
     test: Test
 
@@ -38,14 +38,14 @@ class _Result(NamedTuple):
 class Automake(LogFormat):
     title = "Automake"
 
-    _report: _Report | None = None
+    _report: _SuiteLog | None = None
 
     def reset(self) -> None:
         self._counts: Counter[str] = Counter()
         self._is_report = False  # these counts head a test-suite.log
 
     @cached_property
-    def _results(self) -> list[_Result]:
+    def _results(self) -> list[_ResultLine]:
         """Many tools print `PASS: x`, so these wait for a summary."""
         return []
 
@@ -85,7 +85,7 @@ class Automake(LogFormat):
 
     @on(_RESULT, "PASS: ", "FAIL: ", "SKIP: ", "ERROR: ")
     def _result(self, found: Found) -> None:
-        self._results.append(_Result(found["word"], _test(found, self.log.number)))
+        self._results.append(_ResultLine(found["word"], _test(found, self.log.number)))
 
     @on(
         r"# (?P<word>TOTAL|PASS|SKIP|XFAIL|FAIL|XPASS|ERROR): +(?P<count>[0-9]{1,9})$",
@@ -117,7 +117,7 @@ class Automake(LogFormat):
             self._seen[self._is_report, totals] = run
             run.end(totals)
         if self._is_report:
-            self._report = _Report(run, self.log)
+            self._report = _SuiteLog(run, self.log)
             self.log.follow(self._report.take)
 
     def _take_results(self, run: Run, counts: Counter[str]) -> None:
@@ -144,7 +144,7 @@ class Automake(LogFormat):
         run.end(Totals(passed, failed))
 
 
-class _Report:
+class _SuiteLog:
     """The rest of a test-suite.log: for each test that did not pass, an underlined result and all that it printed."""
 
     def __init__(self, run: Run, log: Log) -> None:
@@ -159,7 +159,7 @@ class _Report:
     def take(self, line: str) -> bool:
         previous, self._previous = self._previous, line
         head = line[:LONGEST_MATCHED]
-        if line and line == "=" * len(previous) and (heading := re.match(_RESULT, previous[:LONGEST_MATCHED])):
+        if line and line == "=" * len(previous) and (heading := match(_RESULT, previous)):
             del self._lines[-1:]
             self.end_section()
             self._start_section(heading)

@@ -1,4 +1,4 @@
-"""CTest. What its tests print, under -V or --output-on-failure, is their details."""
+"""CTest's log, and its XML report."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ import zlib
 from collections import defaultdict
 
 from websed.matching.chunks import cleaned
+from websed.results.format import Element, ElementFormat, Result
 from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
 from websed.results.model import Status, Test, Totals
 from websed.results.parsing import last_word, number_repeats, seconds, telling_line
-from websed.results.xml_format import Element, ElementFormat, Result
 
 _PROJECT = r"Test project \S"
 _START = r" *Start +(?P<number>[0-9]{1,9}): (?P<name>.+)"
@@ -24,8 +24,18 @@ _OLD_RESULT = r" *(?P<number>[0-9]{1,9})/ *[0-9]+ Testing (?P<name>\S+?) *\.*+ *
 _SUMMARY = r"[0-9]+% tests passed(?:, (?P<failed>[0-9]{1,9}) tests? failed)? out of (?P<ran>[0-9]{1,9})"
 _NO_TESTS = r"No tests were found!!!"
 
+# Test.xml
+_RESULTS: dict[str, Result] = {"passed": "passed", "failed": "failure"}
+_MEASURE = "NamedMeasurement/Value"
+_OUTPUT = "Measurement/Value"
+_XML_START = "Testing/StartTestTime"
+# Compressed output can be a thousand times its own size.
+_LONGEST_OUTPUT = 1_000_000
+
 
 class Ctest(LogFormat):
+    """CTest's log. What its tests print, under -V or --output-on-failure, is their details."""
+
     title = "CTest"
 
     def reset(self) -> None:
@@ -72,9 +82,9 @@ class Ctest(LogFormat):
             test = self._tests[number] = run.add(Test(found["name"], "passed", self.log.number, name=found["name"]))
             has_failed = False
 
-        if seconds := re.search(r" ([0-9]{1,9}\.[0-9]{1,9}) sec$", outcome):
-            test.duration = float(seconds[1])
-            outcome = outcome[: seconds.start()]
+        if time := re.search(r" ([0-9]{1,9}\.[0-9]{1,9}) sec$", outcome):
+            test.duration = seconds(time[1])
+            outcome = outcome[: time.start()]
         test.status = _status(outcome)
         test.kind = "flaky" if has_failed and test.status == "passed" else None
         if "(Disabled)" in outcome:
@@ -163,17 +173,9 @@ def _status(outcome: str) -> Status:
     return "failed"
 
 
-# The Test.xml that `ctest -T Test` writes for CDash.
-
-_RESULTS: dict[str, Result] = {"passed": "passed", "failed": "failure"}
-_MEASURE = "NamedMeasurement/Value"
-_OUTPUT = "Measurement/Value"
-_XML_START = "Testing/StartTestTime"
-# Packed output can be a thousand times its own size.
-_LONGEST_OUTPUT = 1_000_000
-
-
 class CtestXml(ElementFormat):
+    """The Test.xml that `ctest -T Test` writes for CDash."""
+
     title = "CTest XML"
     roots = ("Site",)
     texts = ("Test/Name", "Test/Path", "Test/FullName", _MEASURE, _OUTPUT, _XML_START)
@@ -182,7 +184,7 @@ class CtestXml(ElementFormat):
     def open(self, root: str) -> None:
         super().open(root)
         self._is_report = False  # Build.xml and Configure.xml have the same root
-        self._unpacked = 0
+        self._decompressed = 0
 
     def opened(self, element: Element) -> None:
         if element.tag == "Testing":
@@ -195,7 +197,7 @@ class CtestXml(ElementFormat):
         elif path == _MEASURE:
             element.holder.texts[element.parent.get("name")] = element.text(_MEASURE)
         elif path == _OUTPUT and element.get("compression") and element.holder.get("Status") != "passed":
-            element.holder.texts[_OUTPUT] = self._unpack(element.text(_OUTPUT))
+            element.holder.texts[_OUTPUT] = self._decompress(element.text(_OUTPUT))
         elif path == _XML_START:
             self.findings.note_time(element.text(_XML_START))
 
@@ -213,14 +215,14 @@ class CtestXml(ElementFormat):
         if test.status != "passed":
             _explain(test, element)
 
-    def _unpack(self, text: str) -> str:
+    def _decompress(self, text: str) -> str:
         try:
             # CTest calls it gzip, and writes zlib. This reads both.
             output = zlib.decompressobj(32 + zlib.MAX_WBITS).decompress(binascii.a2b_base64(text), _LONGEST_OUTPUT)
         except (ValueError, zlib.error):
             return ""
-        self._unpacked += len(output)
-        self.budget.limits.check("held_bytes", self._unpacked, "the details of the tests are too long")
+        self._decompressed += len(output)
+        self.budget.limits.check("held_bytes", self._decompressed, "the details of the tests are too long")
         return cleaned(output).decode(errors="replace")
 
 

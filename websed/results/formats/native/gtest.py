@@ -6,16 +6,15 @@ import re
 from functools import cached_property
 from itertools import islice, takewhile
 
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
+from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, match, on
 from websed.results.model import Problem, Run, Status, Test, Totals
-from websed.results.parsing import Traces
+from websed.results.parsing import MOST_LINES_BEFORE, Traces, seconds
 
 _STATUSES: dict[str, Status] = {"       OK ": "passed", "  FAILED  ": "failed", "  SKIPPED ": "skipped"}
 _BANNER = r"\[==========\] Running (?:[0-9]+ )?tests? from "
 _RESULT = r"\[(?P<word>       OK |  FAILED  |  SKIPPED )\] (?P<name>[^\s,]+\.[^\s,]+)(?P<rest>(?:, where | \().*)?$"
 # The second is how Visual C++ builds word it.
 _FAILURE = r"(?:\S.*:\S+|unknown file): Failure$|(?:\S.*\([0-9]+\)|unknown file): error: "
-_MOST_LINES_BEFORE = 200
 
 
 class _Program:
@@ -152,7 +151,7 @@ class Gtest(LogFormat):
                 _add(program, found, self.log.number)
         else:
             program = self._open_program()
-            before = islice(self.log.lines_before(), _MOST_LINES_BEFORE)
+            before = islice(self.log.lines_before(), MOST_LINES_BEFORE)
             program.output = list(takewhile(lambda line: not line.startswith(("[  ", "[==", "Running main")), before))
             program.output.reverse()
             _add(program, found, self.log.number)
@@ -221,7 +220,7 @@ def _test(full_name: str, status: Status, line: int) -> Test:
 def _add(program: _Program, result: Found, line: int) -> Test:
     test = program.run.add(_test(result["name"], _STATUSES[result["word"]], line))
     if time := re.search(r"\(([0-9]{1,9}) ms\)$", result["rest"] or ""):
-        test.duration = int(time[1]) / 1000
+        test.duration = seconds(time[1], 1000)
     if test.status == "failed":
         program.failed.add(result["name"])
         test.details = "\n".join(program.output)
@@ -234,7 +233,7 @@ def _add(program: _Program, result: Found, line: int) -> Test:
 def _first_failure(output: list[str]) -> str | None:
     """The lines under `calc.cc:5: Failure`, as one."""
     for index, line in enumerate(output):
-        if found := re.match(_FAILURE, line[:LONGEST_MATCHED]):
+        if found := match(_FAILURE, line):
             following = output[index + 1 : index + 7]
             own = takewhile(lambda text: text and not text.endswith(": Failure"), following)
             return " ".join(" ".join([line[found.end() :], *own]).split()) or line
@@ -245,7 +244,7 @@ def _note_crash(program: _Program | None) -> None:
     if program is None or program.current is None:
         return
     test = program.current
-    last_words = "\n".join(program.output[-_MOST_LINES_BEFORE:])
+    last_words = "\n".join(program.output[-MOST_LINES_BEFORE:])
     message = f"The program stopped in the middle of {test.test}: it crashed, or the log is cut short."
     program.run.die(Problem(message, test.line, last_words or None))
     if failure := _first_failure(program.output):

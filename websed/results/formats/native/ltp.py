@@ -13,7 +13,7 @@ _TBROK = 2  # bits of a program's exit status
 _TWARN = 4
 _TCONF = 32
 _WORD = r"(?P<word>TPASS|TFAIL|TBROK|TCONF|TWARN|TINFO)"
-_SIGNS = ("TPASS", "TFAIL", "TBROK", "TCONF", "TWARN", "TINFO")
+_LITERALS = ("TPASS", "TFAIL", "TBROK", "TCONF", "TWARN", "TINFO")
 _KERNEL_CRASH = r"Kernel panic - |(?:Internal error: )?Oops|(?:watchdog: )?BUG: |kernel BUG at "
 _LIBRARY = ("tst_", "safe_")  # files that report for the program
 
@@ -120,8 +120,8 @@ class Ltp(LogFormat):
 
     # By itself, a program counts each of its checks. The second form is the shell's, and that of the old library.
 
-    @on(rf"(?:\S*/)?(?P<program>[\w.-]+)\.[ch]:[0-9]+: {_WORD}: (?P<text>.*)", *_SIGNS)
-    @on(rf"(?P<program>[\w.-]+) +[0-9]+ +{_WORD} *: +(?P<text>.*)", *_SIGNS)
+    @on(rf"(?:\S*/)?(?P<program>[\w.-]+)\.[ch]:[0-9]+: {_WORD}: (?P<text>.*)", *_LITERALS)
+    @on(rf"(?P<program>[\w.-]+) +[0-9]+ +{_WORD} *: +(?P<text>.*)", *_LITERALS)
     def _check(self, found: Found) -> None:
         if self._tag is not None:
             return

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from textwrap import dedent
 
 from websed.results.formats.native.cargo import panic_message
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
+from websed.results.log_format import Found, LogFormat, match, on
 from websed.results.model import Status, Test, Totals
 
 # Nextest ends its first word at this column, and indents whatever a test prints beyond it.
@@ -95,7 +95,7 @@ class Nextest(LogFormat):
                 test.message = test.message or _message(output)
 
     def _own(self, pattern: str, text: str) -> Found | None:
-        found = re.match(pattern, text[:LONGEST_MATCHED])
+        found = match(pattern, text)
         if found and len(found["word"]) > self._width and text.startswith(" "):
             return None
         return found

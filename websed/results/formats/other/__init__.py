@@ -1,1 +1,1 @@
-"""Readers of the test runners of Ruby, PHP and Dart."""
+"""Readers of the test runners of .NET, Ruby, PHP and Dart."""

@@ -13,7 +13,7 @@ _SEE_ABOVE = "Test failed. See exception logs above."
 
 
 @dataclass
-class _Case:
+class _DartCase:
     test: Test
     started: float | None  # in milliseconds
     is_shown: bool = False  # loading a file, and setUpAll, are hidden unless they fail
@@ -26,7 +26,7 @@ class DartJson(JsonLines):
 
     def reset(self) -> None:
         self._suites: dict[float | None, str] = {}
-        self._cases: dict[float | None, _Case] = {}
+        self._cases: dict[float | None, _DartCase] = {}
         self._names: Counter[str] = Counter()
 
     @on(r'\{ ?"', '"protocolVersion"', '"suiteID"', '"testID"', '"suite":', '"success":')
@@ -88,14 +88,14 @@ class DartJson(JsonLines):
             full_name += f" ({self._names[full_name]})"
         test = Test(full_name, "passed", self.log.number, suite, name)
         test.message = text_at(object_at(described, "metadata"), "skipReason")
-        self._cases[number_at(described, "id")] = _Case(test, time)
+        self._cases[number_at(described, "id")] = _DartCase(test, time)
 
-    def _show(self, case: _Case) -> None:
+    def _show(self, case: _DartCase) -> None:
         if self.run and not case.is_shown:
             self.run.add(case.test)
             case.is_shown = True
 
-    def _fail(self, case: _Case, event: Event) -> None:
+    def _fail(self, case: _DartCase, event: Event) -> None:
         """An error may come after the test is done, and fails it all the same."""
         test = case.test
         error = text_at(event, "error")
@@ -107,7 +107,7 @@ class DartJson(JsonLines):
         self.log.keep(case.output, text_at(event, "stackTrace"))
         self._show(case)
 
-    def _finish(self, case: _Case, event: Event) -> None:
+    def _finish(self, case: _DartCase, event: Event) -> None:
         test = case.test
         result = text_at(event, "result")
         time = number_at(event, "time")

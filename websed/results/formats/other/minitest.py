@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 from websed.limits import Budget
 from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, on
-from websed.results.model import Findings, Kind, Run, Status, Test, Totals
+from websed.results.model import Findings, Kind, Run, Status, Test
+from websed.results.parsing import totals_of
 
 _SUMMARY = (
     r"([0-9]{1,9}) (?:runs|tests), [0-9]+ assertions, ([0-9]{1,9}) failures, ([0-9]{1,9}) errors, ([0-9]{1,9}) skips"
@@ -102,7 +103,7 @@ class Minitest(LogFormat):
                 if test.status != "failed" or name in process.failures
             }
         _add_tests(process)
-        process.run.end(Totals(max(ran - failed - errors - skipped, 0), failed, errors, skipped))
+        process.run.end(totals_of(ran, failed, errors, skipped))
 
     @on(r"SimpleCov failed with exit [1-9]", "SimpleCov failed")
     @on(r"\w+ coverage \([0-9.]+%\) is below the expected minimum", "below the expected minimum")

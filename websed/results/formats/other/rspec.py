@@ -1,4 +1,4 @@
-"""RSpec, alone or under parallel_tests. It names the examples that failed or are pending, and counts the others."""
+"""RSpec's log, alone or under parallel_tests, and its JSON report."""
 
 from __future__ import annotations
 
@@ -7,11 +7,11 @@ from itertools import islice, takewhile
 from typing import Any
 
 from websed.results.format import JsonFormat
-from websed.results.log_format import LONGEST_MATCHED, Found, SpecLog, UnmarkedRuns, counts_in, indent_of, on
+from websed.results.log_format import Found, SpecLog, UnmarkedRuns, counts_in, indent_of, match, on
 from websed.results.model import Problem, Run, Status, Test, Totals
-from websed.results.parsing import json_count, json_seconds, objects, text, texts
+from websed.results.parsing import json_count, objects, seconds, text, texts
 
-OUTSIDE_ERROR = (
+_OUTSIDE_ERROR = (
     r"(?:An error occurred while|While) loading (?P<file>\S+?)"
     r"(?:\.(?: - Did you mean\?)?| an? `.* RSpec will now quit\.)$"
     r"|An error occurred in an? (?P<hook>`\w+\(:\w+\)` hook)\.?$"
@@ -20,22 +20,12 @@ _SUMMARY = r"[0-9]{1,9} examples?, [0-9]{1,9} failures?(?:, [0-9]+ pendings?)?(?
 _AFTER_OUTSIDE_ERROR = ("Finished in ", "No examples found.", "An error occurred ", "Failures:", "Pending:")
 _LONGEST_OUTSIDE_ERROR = 200  # lines before its backtrace
 
-
-def message_of(lines: list[str]) -> str:
-    """What went wrong, which follows the source line that "Failure/Error:" quotes, and may take several lines."""
-    stripped = [line.strip() for line in lines]
-    quote = next((index for index, line in enumerate(stripped) if "Failure/Error:" in line), None)
-    source = ""
-    if quote is not None:
-        source, stripped = stripped[quote], stripped[quote + 1 :]
-    if source.endswith("Failure/Error:") and "" in stripped:  # the source takes the lines up to an empty one
-        stripped = stripped[stripped.index("") :]
-    text = "\n".join(takewhile(lambda line: not line.startswith("# "), stripped))
-    first_paragraph = text.strip().partition("\n\n")[0]
-    return first_paragraph.replace("\n", " ") or source
+_JSON_STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "pending": "skipped"}
 
 
 class Rspec(UnmarkedRuns, SpecLog):
+    """RSpec's log. It names the examples that failed or are pending, and counts the others."""
+
     title = "RSpec"
     # These span runs, which may go on side by side. A run prints its seed at its start, and again after its summary.
     _open_seeds = 0
@@ -77,7 +67,7 @@ class Rspec(UnmarkedRuns, SpecLog):
     def _follows_results(self) -> bool:
         """RSpec 2 and ExUnit print the seed only at the end."""
         previous = next(filter(None, islice(self.log.lines_before(), 5)), "")
-        return bool(re.match(r"rspec \S+ # |(?:[0-9]+ [a-z]+, )+[0-9]+ failures?", previous[:LONGEST_MATCHED]))
+        return bool(match(r"rspec \S+ # |(?:[0-9]+ [a-z]+, )+[0-9]+ failures?", previous))
 
     # Jasmine prints its seed in the same words.
     @on(r"[0-9]+ specs?, [0-9]+ failures?|Executed [0-9]+ of [0-9]+ spec", " spec, ", " specs, ", "Executed ")
@@ -129,7 +119,7 @@ class Rspec(UnmarkedRuns, SpecLog):
             self._failures.append(test)
             self._unlocated.setdefault(name, []).append(test)
 
-    @on(OUTSIDE_ERROR, "An error occurred ", "While loading ")
+    @on(_OUTSIDE_ERROR, "An error occurred ", "While loading ")
     def _outside_error(self, found: Found) -> None:
         error = Test(found["file"] or found["hook"], "failed", self.log.number, found["file"], kind="error")
         lines: list[str] = []
@@ -189,14 +179,11 @@ class Rspec(UnmarkedRuns, SpecLog):
             self.run.fail(self.problem("One of RSpec's processes failed."))
 
 
-# What `rspec --format json` writes.
-
-_STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "pending": "skipped"}
-
-
 class RspecJson(JsonFormat):
+    """What `rspec --format json` writes."""
+
     title = "RSpec JSON"
-    sign = (
+    signature = (
         r'"full_description"\s*:\s*"(?:[^"\\]|\\.){0,4000}"\s*,\s*"status"'
         r'|"summary_line"\s*:\s*"\d+ example'
         r'|^\{\s*"version"\s*:\s*"[^"]{1,30}"\s*,\s*(?:"seed"\s*:\s*\d+\s*,\s*)?"messages"\s*:\s*\[\s*"\\n'
@@ -204,10 +191,10 @@ class RspecJson(JsonFormat):
 
     def read(self, report: dict[str, Any], run: Run) -> None:
         for number, example in enumerate(objects(report["examples"]), 1):
-            run.add(_test(example, number))
+            run.add(_json_test(example, number))
         for message in texts(report.get("messages")):
             heading, *lines = message.strip().split("\n")
-            if found := re.match(OUTSIDE_ERROR, heading):
+            if found := re.match(_OUTSIDE_ERROR, heading):
                 place = found["file"] or found["hook"]
                 error = Test(place, "failed", len(run.tests) + 1, found["file"], kind="error", details=message)
                 error.message = message_of(lines)
@@ -221,10 +208,24 @@ class RspecJson(JsonFormat):
         run.end(Totals(failed=failed, errors=errors, skipped=pending))
 
 
-def _test(example: dict[str, Any], number: int) -> Test:
-    test = Test(text(example["full_description"]), _STATUSES[example["status"]], number)
+def message_of(lines: list[str]) -> str:
+    """What went wrong, which follows the source line that "Failure/Error:" quotes, and may take several lines."""
+    stripped = [line.strip() for line in lines]
+    quote = next((index for index, line in enumerate(stripped) if "Failure/Error:" in line), None)
+    source = ""
+    if quote is not None:
+        source, stripped = stripped[quote], stripped[quote + 1 :]
+    if source.endswith("Failure/Error:") and "" in stripped:  # the source takes the lines up to an empty one
+        stripped = stripped[stripped.index("") :]
+    text = "\n".join(takewhile(lambda line: not line.startswith("# "), stripped))
+    first_paragraph = text.strip().partition("\n\n")[0]
+    return first_paragraph.replace("\n", " ") or source
+
+
+def _json_test(example: dict[str, Any], number: int) -> Test:
+    test = Test(text(example["full_description"]), _JSON_STATUSES[example["status"]], number)
     test.suite = text(example.get("file_path"))
-    test.duration = json_seconds(example.get("run_time"))
+    test.duration = seconds(example.get("run_time"))
     test.message = text(example.get("pending_message"))
 
     exception = example.get("exception")

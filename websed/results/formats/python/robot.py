@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from datetime import datetime
 
+from websed.results.format import Element, ElementFormat, Result
 from websed.results.model import Test, Totals
 from websed.results.parsing import count, qualified, seconds
-from websed.results.xml_format import Element, ElementFormat, Result
 
 _RESULTS: dict[str, Result] = {"PASS": "passed", "FAIL": "failure", "SKIP": "skipped", "NOT RUN": "skipped"}
 # What `rebot --merge` leaves in the message of a test that failed and was run again.
@@ -62,7 +62,7 @@ class Robot(ElementFormat):
         if test.status != "passed":
             test.details = text
             test.message = _newest_message(text)
-        elif _MERGED in text and any(sign in text for sign in _OLD_FAILURE):
+        elif _MERGED in text and any(literal in text for literal in _OLD_FAILURE):
             test.kind = "flaky"
 
     def _end_suite(self, status: Element) -> None:

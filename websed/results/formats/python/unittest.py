@@ -4,32 +4,10 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable
 
 from websed.results.log_format import Found, Log, UnmarkedRuns, match, on
 from websed.results.model import Kind, Status, Test, Totals
-
-# Python's own tracebacks, as unittest and `pytest --tb=native` print them.
-
-
-def exception_line(lines: Iterable[str]) -> str | None:
-    """The first line of the last exception in a chain: the first with no indent after its frames."""
-    exception = None
-    expects_traceback = True
-    is_in_frames = False
-    for line in lines:
-        line = line.removeprefix("  | ")  # the margin of an exception group
-        if line.startswith(("During handling of the above", "The above exception was")):
-            expects_traceback = True
-        elif expects_traceback and line.startswith('  File "'):
-            is_in_frames = True
-        elif is_in_frames and line and not line.startswith(" "):
-            exception = line
-            expects_traceback = is_in_frames = False
-    return exception
-
-
-# Python's unittest, and what prints as it does: Django's runner, nose, nose2 and xmlrunner.
+from websed.results.parsing import exception_line
 
 _DOUBLE_RULE = "=" * 70
 _RULE = "-" * 70
@@ -47,65 +25,6 @@ _SKIPS = ("skipped", "skips", "expected failures", "expectedFailures", "SKIP", "
 _MOST_LINES_BEFORE_VERDICT = 100  # the tests' output may come between, on another stream
 
 
-def _identify(description: str) -> Found | None:
-    return match(f"{_ID}$", description) or match(f"{_NOSE_ID}$", description)
-
-
-def _test(description: str, status: Status, line: int) -> Test:
-    test = Test(description, status, line)
-    if found := _identify(description):
-        test.suite = found["suite"].removesuffix(f".{found['name']}")
-        test.name = found["name"] + (found["subtest"] or "")
-    return test
-
-
-def _unexpected_success(description: str, line: int) -> Test:
-    test = _test(description, "failed", line)
-    test.message = "It passed, but is marked as an expected failure."
-    return test
-
-
-class _Report:
-    """Follows a failure, from its heading to the next one or to the summary."""
-
-    def __init__(self, test: Test, log: Log) -> None:
-        self._test = test
-        self._log = log
-        self._lines: list[str] = []
-        self._is_in_capture = False  # between nose's marks
-
-    def __call__(self, line: str) -> bool:
-        previous = self._lines[-1] if self._lines else ""
-        if match(r"-+ >> (?:begin|end) captured ", line):
-            self._is_in_capture = ">> begin captured " in line
-        elif not self._is_in_capture:
-            # Unexpected successes follow one another with no rule between.
-            starts_report = previous == _DOUBLE_RULE or not self._lines
-            if (starts_report and match(_HEADING, line)) or match(_RAN, line):
-                return False
-        self._log.keep(self._lines, line)
-        return True
-
-    def complete(self) -> Test:
-        lines = self._lines
-        while lines and not lines[-1].strip("-="):
-            lines.pop()
-        if _RULE in lines[:2]:  # a line of the docstring may stand above it
-            lines = lines[lines.index(_RULE) + 1 :]
-        if not self._test.message:
-            self._test.details = "\n".join(lines)
-            self._test.message = self._load_error(lines) or exception_line(lines)
-        return self._test
-
-    @staticmethod
-    def _load_error(lines: list[str]) -> str | None:
-        """The loader wraps the true cause in an error of its own."""
-        for number, line in enumerate(lines):
-            if line.startswith("ImportError: Failed to import test module"):
-                return exception_line(lines[number:])
-        return None
-
-
 class Unittest(UnmarkedRuns):
     title = "unittest"
 
@@ -114,7 +33,7 @@ class Unittest(UnmarkedRuns):
         self._started = 0  # at least this many tests, by what -v has shown
         self._verbose_failures: list[Test] = []
         self._unexpected_successes: list[Test] = []  # before 3.11, only -v names them
-        self._reports: list[_Report] = []
+        self._reports: list[_Failure] = []
         self._stated: Counter[str] = Counter()
 
     def close(self) -> None:
@@ -186,7 +105,7 @@ class Unittest(UnmarkedRuns):
             test.kind = _KINDS[found["word"]]
         else:
             test = _unexpected_success(found["description"], self.log.number)
-        self._reports.append(_Report(test, self.log))
+        self._reports.append(_Failure(test, self.log))
         self.log.follow(self._reports[-1])
 
     @on(_RAN, "Ran ")
@@ -239,3 +158,62 @@ class Unittest(UnmarkedRuns):
         names = {test.test for test in reported}
         for test in [*reported, *(test for test in self._verbose_failures if test.test not in names)]:
             run.add(test)
+
+
+class _Failure:
+    """Follows a failure, from its heading to the next one or to the summary."""
+
+    def __init__(self, test: Test, log: Log) -> None:
+        self._test = test
+        self._log = log
+        self._lines: list[str] = []
+        self._is_in_capture = False  # between nose's marks
+
+    def __call__(self, line: str) -> bool:
+        previous = self._lines[-1] if self._lines else ""
+        if match(r"-+ >> (?:begin|end) captured ", line):
+            self._is_in_capture = ">> begin captured " in line
+        elif not self._is_in_capture:
+            # Unexpected successes follow one another with no rule between.
+            starts_report = previous == _DOUBLE_RULE or not self._lines
+            if (starts_report and match(_HEADING, line)) or match(_RAN, line):
+                return False
+        self._log.keep(self._lines, line)
+        return True
+
+    def complete(self) -> Test:
+        lines = self._lines
+        while lines and not lines[-1].strip("-="):
+            lines.pop()
+        if _RULE in lines[:2]:  # a line of the docstring may stand above it
+            lines = lines[lines.index(_RULE) + 1 :]
+        if not self._test.message:
+            self._test.details = "\n".join(lines)
+            self._test.message = self._load_error(lines) or exception_line(lines)
+        return self._test
+
+    @staticmethod
+    def _load_error(lines: list[str]) -> str | None:
+        """The loader wraps the true cause in an error of its own."""
+        for number, line in enumerate(lines):
+            if line.startswith("ImportError: Failed to import test module"):
+                return exception_line(lines[number:])
+        return None
+
+
+def _identify(description: str) -> Found | None:
+    return match(f"{_ID}$", description) or match(f"{_NOSE_ID}$", description)
+
+
+def _test(description: str, status: Status, line: int) -> Test:
+    test = Test(description, status, line)
+    if found := _identify(description):
+        test.suite = found["suite"].removesuffix(f".{found['name']}")
+        test.name = found["name"] + (found["subtest"] or "")
+    return test
+
+
+def _unexpected_success(description: str, line: int) -> Test:
+    test = _test(description, "failed", line)
+    test.message = "It passed, but is marked as an expected failure."
+    return test

@@ -1,14 +1,14 @@
-"""TRX, the report of Visual Studio, MSTest and `dotnet test --logger trx`."""
+"""The XML reports of .NET's test runners: TRX, NUnit's and xUnit.net's."""
 
 from __future__ import annotations
 
 import re
 
+from websed.results.format import Element, ElementFormat, Result
 from websed.results.model import Test, Totals
-from websed.results.parsing import count, qualified, seconds
-from websed.results.xml_format import Element, ElementFormat, Result
+from websed.results.parsing import LONGEST_SCOPE, added, count, qualified, seconds
 
-_RESULT_TAGS = (
+_TRX_RESULT_TAGS = (
     "UnitTestResult",
     "TestResult",
     "TestResultAggregation",
@@ -28,17 +28,41 @@ _TRX_RESULTS: dict[str, Result] = {
     "Inconclusive": "skipped",
     "Pending": "skipped",
 }
-_UNFINISHED = ("Aborted", "Error", "Timeout", "Disconnected", "InProgress", "PassedButRunAborted")
+_TRX_UNFINISHED = ("Aborted", "Error", "Timeout", "Disconnected", "InProgress", "PassedButRunAborted")
 _TRX_MESSAGE = "ErrorInfo/Message"
 _TRX_DETAILS = (_TRX_MESSAGE, "ErrorInfo/StackTrace", "Output/StdOut", "Output/StdErr")
-_NOTICE = "RunInfo/Text"
+_TRX_NOTICE = "RunInfo/Text"
+
+# Any other is an error, such as NUnit 2's "Error", "NotRunnable" and "Cancelled".
+_NUNIT_RESULTS: dict[str, Result] = {
+    "passed": "passed",
+    "success": "passed",
+    "warning": "passed",
+    "failed": "failure",
+    "failure": "failure",
+    "skipped": "skipped",
+    "ignored": "skipped",
+    "inconclusive": "skipped",
+}
+# NUnit 3 says how a test failed in a label.
+_NUNIT_ERROR_LABELS = ("Error", "Invalid", "Cancelled")
+_NUNIT_MESSAGES = ("failure/message", "reason/message")
+_NUNIT_DETAILS = (*_NUNIT_MESSAGES, "failure/stack-trace", "test-case/output")
+
+_XUNIT_RESULTS: dict[str, Result] = {"Pass": "passed", "Fail": "failure", "Skip": "skipped", "NotRun": "skipped"}
+_XUNIT_MESSAGE = "failure/message"
+_XUNIT_DETAILS = (_XUNIT_MESSAGE, "failure/stack-trace", "test/output")
+# Version 1 has an element more.
+_XUNIT_REASONS = ("test/reason", "reason/message")
 
 
 class Trx(ElementFormat):
+    """The report of Visual Studio, MSTest and `dotnet test --logger trx`."""
+
     title = "TRX"
     roots = ("TestRun",)
-    texts = (*_TRX_DETAILS, _NOTICE)
-    holders = _RESULT_TAGS
+    texts = (*_TRX_DETAILS, _TRX_NOTICE)
+    holders = _TRX_RESULT_TAGS
 
     def open(self, root: str) -> None:
         super().open(root)
@@ -48,10 +72,12 @@ class Trx(ElementFormat):
         self._error: str | None = None
 
     def opened(self, element: Element) -> None:
-        if element.tag in _RESULT_TAGS:
+        if element.tag in _TRX_RESULT_TAGS:
             self._add_result(element)
         elif element.tag == "TestMethod":  # className="Shop.CartTests, Shop, Version=1.0.0.0"
-            self._classes[element.parent.get("id")] = re.sub(r", [^()]*\Z", "", element.get("className")[:1000])
+            self._classes[element.parent.get("id")] = re.sub(
+                r", [^()]*\Z", "", element.get("className")[:LONGEST_SCOPE]
+            )
         elif element.tag == "Times":
             self.findings.note_time(element.get("start") or element.get("creation"))
         elif element.path == "ResultSummary/Counters":
@@ -66,8 +92,8 @@ class Trx(ElementFormat):
     def closed(self, element: Element) -> None:
         if element.test:
             self._end_result(element, element.test)
-        elif element.path == _NOTICE and element.parent.get("outcome") == "Error":
-            self._read_error(element.text(_NOTICE))
+        elif element.path == _TRX_NOTICE and element.parent.get("outcome") == "Error":
+            self._read_error(element.text(_TRX_NOTICE))
         elif element.tag == "ResultSummary":
             self._read_outcome(element.get("outcome"))
 
@@ -88,7 +114,7 @@ class Trx(ElementFormat):
         if row and "(" not in name:  # MSTest 1 gives all rows one name
             name += f" (Data Row {row})"
         test = self.add(element, _TRX_RESULTS.get(element.get("outcome"), "error"), name or None)
-        test.duration = _seconds(element.get("duration"))
+        test.duration = seconds(element.get("duration"))
         element.reds_before += test.status == "failed"  # from here on, only its rows count
         self._ids.append((test, element.get("testId") or element.holder.get("testId")))
 
@@ -110,41 +136,15 @@ class Trx(ElementFormat):
             self.run.die(self.problem("The test run was aborted.", text))
 
     def _read_outcome(self, outcome: str) -> None:
-        if outcome in _UNFINISHED:
+        if outcome in _TRX_UNFINISHED:
             self.run.die(self.problem(f"The test run did not finish: its outcome is {outcome}.", self._error))
         elif outcome == "Failed":
             self.run.fail(self.problem("The TRX file says that the run failed.", self._error))
 
 
-def _seconds(span: str) -> float | None:
-    """Of `00:00:01.2345678`, which may have days in front."""
-    found = re.fullmatch(r"(?:([0-9]{1,5})\.)?([0-9]{1,2}):([0-9]{2}):([0-9]{2}(?:\.[0-9]{1,9})?)", span)
-    if not found:
-        return None
-    days, hours, minutes, rest = map(float, found.groups("0"))
-    return 86400 * days + 3600 * hours + 60 * minutes + rest
-
-
-# The XML of NUnit 2 (`<test-results>`) and of NUnit 3 and later (`<test-run>`).
-
-# Any other is an error, such as NUnit 2's "Error", "NotRunnable" and "Cancelled".
-_NUNIT_RESULTS: dict[str, Result] = {
-    "passed": "passed",
-    "success": "passed",
-    "warning": "passed",
-    "failed": "failure",
-    "failure": "failure",
-    "skipped": "skipped",
-    "ignored": "skipped",
-    "inconclusive": "skipped",
-}
-# NUnit 3 says how a test failed in a label.
-_ERROR_LABELS = ("Error", "Invalid", "Cancelled")
-_MESSAGES = ("failure/message", "reason/message")
-_NUNIT_DETAILS = (*_MESSAGES, "failure/stack-trace", "test-case/output")
-
-
 class Nunit(ElementFormat):
+    """The XML of NUnit 2 (`<test-results>`) and of NUnit 3 and later (`<test-run>`)."""
+
     title = "NUnit"
     roots = ("test-run", "test-results", "test-suite")
     texts = _NUNIT_DETAILS
@@ -172,7 +172,7 @@ class Nunit(ElementFormat):
             # Before 2.5 there is no `result`, and some writers leave out `success` too.
             if not element.get("result") and element.text("failure/message", "failure/stack-trace"):
                 self.set_result(element.test, "failure")
-            _explain(element.test, element)
+            _explain_nunit(element.test, element)
         elif element.tag == "test-suite":
             self._end_suite(element)
         elif element.tag == "test-run" and element.get("label") == "Cancelled":
@@ -181,7 +181,7 @@ class Nunit(ElementFormat):
             self.run.fail(self.problem("NUnit says that the run failed."))
 
     def _add_case(self, case: Element) -> None:
-        result = _result(case)
+        result = _nunit_result(case)
         if result is None:  # a listing, as from --explore
             return
         full_name = case.get("fullname") or case.get("name")
@@ -199,15 +199,15 @@ class Nunit(ElementFormat):
 
     def _end_suite(self, suite: Element) -> None:
         """A failed tear-down, or an assembly that does not load, fails no test."""
-        if _result(suite) not in ("failure", "error") or self.holds_failure(suite):
+        if _nunit_result(suite) not in ("failure", "error") or self.holds_failure(suite):
             return
         # Before 2.5, a suite whose tests were all ignored is no success either.
         if suite.get("result") or suite.text("failure/message"):
-            _explain(self.add(suite, "error", _name_of_suite(suite)), suite)
+            _explain_nunit(self.add(suite, "error", _name_of_suite(suite)), suite)
 
 
-def _result(element: Element) -> Result | None:
-    if element.get("label") in _ERROR_LABELS:
+def _nunit_result(element: Element) -> Result | None:
+    if element.get("label") in _NUNIT_ERROR_LABELS:
         return "error"
     if word := element.get("result"):
         return _NUNIT_RESULTS.get(word.partition(":")[0].partition("(")[0].lower(), "error")
@@ -222,32 +222,25 @@ def _result(element: Element) -> Result | None:
 
 def _name_of_suite(suite: Element) -> str:
     """An assembly is named by its path, which differs between machines."""
-    name = (suite.get("fullname") or suite.get("name"))[-1000:]
+    name = (suite.get("fullname") or suite.get("name"))[-LONGEST_SCOPE:]
     if name.lower().endswith((".dll", ".exe")):
         return re.split(r"[/\\]", name)[-1]
     return name
 
 
-def _explain(test: Test, element: Element) -> None:
+def _explain_nunit(test: Test, element: Element) -> None:
     if test.status != "passed":
-        test.message = element.text(*_MESSAGES)
+        test.message = element.text(*_NUNIT_MESSAGES)
     if test.status == "failed":
         test.details = element.text(*_NUNIT_DETAILS)
 
 
-# The XML of xUnit.net: `<assembly>` in version 1, and `<assemblies>` since.
-
-_XUNIT_RESULTS: dict[str, Result] = {"Pass": "passed", "Fail": "failure", "Skip": "skipped", "NotRun": "skipped"}
-_XUNIT_MESSAGE = "failure/message"
-_XUNIT_DETAILS = (_XUNIT_MESSAGE, "failure/stack-trace", "test/output")
-# Version 1 has an element more.
-_REASONS = ("test/reason", "reason/message")
-
-
 class XunitNet(ElementFormat):
+    """The XML of xUnit.net: `<assembly>` in version 1, and `<assemblies>` since."""
+
     title = "xUnit.net"
     roots = ("assemblies", "assembly")
-    texts = (*_XUNIT_DETAILS, *_REASONS)
+    texts = (*_XUNIT_DETAILS, *_XUNIT_REASONS)
     holders = ("test", "error", "class")
 
     def open(self, root: str) -> None:
@@ -279,7 +272,7 @@ class XunitNet(ElementFormat):
         if "total" in header:
             self._is_report = True
             own = [count(header, "passed"), count(header, "failed"), count(header, "errors"), count(header, "skipped")]
-            self.stated = Totals(*map(sum, zip(self.stated, own)))
+            self.stated = added(self.stated, Totals(*own))
         elif "test-framework" in header:  # that is set when its tests start, and the totals when they have ended
             self.run.die(self.problem("The tests of an assembly did not finish.", assembly.get("name")))
         self.findings.note_time(assembly.get("start-rtf"))
@@ -300,4 +293,4 @@ def _explain_xunit(test: Test, element: Element) -> None:
         # Version 2 writes the line ends of a message as `\r\n`, in four characters.
         test.message = element.text(_XUNIT_MESSAGE).replace("\\r\\n", "\n")
     elif test.status == "skipped":
-        test.message = element.text(*_REASONS)
+        test.message = element.text(*_XUNIT_REASONS)

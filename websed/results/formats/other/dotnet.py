@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
+from websed.results.log_format import Found, LogFormat, match, on
 from websed.results.model import Run, Status, Test, Totals
-from websed.results.parsing import COUNT, Traces, added, pass_on_retry
+from websed.results.parsing import COUNT, Traces, added, pass_on_retry, seconds
 
 _TIME = r"(?P<time>(?:< )?(?:[0-9]{1,9} ?(?:ms|[dhms]) ?){1,5})"
-_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PROJECT = r"(?P<project>[^\\/\[\]]+)\.(?:cs|fs|vb)proj"
 # A failure's message may hold anything, at any indent, but does not go on past one of these.
 _LANDMARK = (
@@ -21,12 +20,9 @@ _SECTIONS = ("Stack Trace:", "Standard Output Messages:", "Standard Error Messag
 
 
 def _test(name: str, status: Status, line: int, time: str | None = None) -> Test:
-    test = Test(name, status, line)
+    test = Test(name, status, line, duration=seconds(time))
     if found := re.fullmatch(r"([\w.+`]+)\.(\w+(?:[(<].*)?)", name):
         test.suite, test.name = found.groups()
-    if time:
-        parts = re.findall(r"([0-9]+) ?(ms|[dhms])", time)
-        test.duration = round(sum(int(number) * _SECONDS_IN[unit] for number, unit in parts), 3)
     return test
 
 
@@ -144,7 +140,7 @@ class Dotnet(LogFormat):
             if line.strip() in _SECTIONS:
                 is_in_message = False
             is_own = is_in_message or not line or line.startswith((" ", "--- End of"))
-            if not is_own or re.match(_LANDMARK, line[:LONGEST_MATCHED]):
+            if not is_own or match(_LANDMARK, line):
                 return False
             self.log.keep(lines, line)
             return True
@@ -235,7 +231,7 @@ class Dotnet(LogFormat):
     def _follow_indented(self, lines: list[str]) -> None:
         def follower(line: str) -> bool:
             is_own = not line or line.startswith("  ")
-            if is_own and not re.match(r"  from .*\.(?:dll|exe)", line[:LONGEST_MATCHED]):
+            if is_own and not match(r"  from .*\.(?:dll|exe)", line):
                 self.log.keep(lines, line[2:])
             return is_own
 
@@ -322,7 +318,7 @@ class Dotnet(LogFormat):
     @on(r".*: error TESTERROR:(?P<rest>.*)", "error TESTERROR:")
     def _terminal_failed(self, found: Found) -> None:
         def read(line: str) -> bool:
-            heading = re.match(rf" +(?P<name>\S.*?) \({_TIME}\): Error Message:(?P<message>.*)", line[:LONGEST_MATCHED])
+            heading = match(rf" +(?P<name>\S.*?) \({_TIME}\): Error Message:(?P<message>.*)", line)
             if heading:
                 test = self._add_failure(heading["name"], heading["time"])
                 test.message = heading["message"].strip() or test.message

@@ -1,1 +1,0 @@
-"""Readers of .NET's test runners."""
