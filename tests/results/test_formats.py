@@ -14,62 +14,22 @@ Each folder there is a format. Its expected.toml has a table for each file, whos
 """
 
 import os
-import tomllib
 from collections import Counter
-from functools import cache
 from random import Random
 
 import pytest
 
 import websed
 from tests.conftest import FIXTURES
+from tests.support.results import EXPECTED, LOGS, WRAPPINGS, content, failed, records
 from websed.limits import Limits
-from websed.results.formats import FORMAT_NAMES, LOG_FORMATS
-from websed.results.reading import log_reader as signs
+from websed.results.formats import FORMAT_NAMES
+from websed.results.reading import log_reader
 from websed.sources import document
 
 ROUNDS = int(os.environ.get("WEBSED_FUZZ", "3000")) // 300
-EXPECTED = {
-    f"{table.parent.name}/{name}": expected
-    for table in sorted(FIXTURES.glob("results/*/expected.toml"))
-    for name, expected in tomllib.loads(table.read_text("utf-8")).items()
-}
-LOGS = [name for name in EXPECTED if name.split("/")[0] in LOG_FORMATS]
 RED = [name for name, expected in EXPECTED.items() if any(expected["counts"][1:3]) or "broken" in expected]
 MINITEST = b"Run options: --seed 1\n\n# Running:\n\n.\n\n1 runs, 1 assertions, 0 failures, 0 errors, 0 skips\n"
-WRAPPINGS = {
-    "github": b"2026-01-02T03:04:05.1234567Z %s\n",
-    "gh": b"test (3.12)\tRun tests\t2026-01-02T03:04:05.1234567Z %s\n",
-    "gitlab": b"2026-01-02T03:04:05.000000Z 01O %s\n",
-    "jenkins": b"[2026-01-02T03:04:05.123Z] %s\n",
-    "jenkins page": b"03:04:05  %s\n",
-    "buildkite": b"\x1b_bk;t=1767323045000\x07%s\r\n",
-    "colour": b"\x1b[1m%s\x1b[0m  \r\n",
-    "buildkit in azure": b"2026-01-02T03:04:05.1234567Z #12 3.456 %s\n",
-    "compose": b"tests-1  | %s\n",
-    "turborepo": b"@shop/cart:test: %s\n",
-    "pnpm": b"packages/cart test: %s\n",
-    "lerna": b"@shop/cart: %s\n",
-    "concurrently": b"[0] %s\n",
-    "kernel": b"<6>[   12.345678][    T1] %s\n",
-}
-
-
-def content(name):
-    return (FIXTURES / "results" / name).read_bytes()
-
-
-@cache
-def view(argument="tests"):
-    return websed.compile(f"@view {argument}\n---\ndone")
-
-
-def records(data, argument="tests"):
-    return view(argument).run_text(data).records
-
-
-def failed(found):
-    return [record for record in found if record["status"] == "failed"]
 
 
 def test_every_format_has_a_red_and_a_green_file_and_every_file_its_result():
@@ -102,7 +62,7 @@ def test_every_way_to_read_it_agrees(name, monkeypatch):
     assert records(data, "failures") == failed(found)
     if "formats" not in EXPECTED[name] and found[-1]["format"]:
         assert records(data, "tests " + name.split("/")[0]) == found
-    monkeypatch.setattr(signs, "_BYTES_WORTH_AN_IMPORT", 0)
+    monkeypatch.setattr(log_reader, "_BYTES_WORTH_AN_IMPORT", 0)
     monkeypatch.setattr("websed.results.reading.document._HEAD_BYTES", 4096)
     monkeypatch.setattr(document, "PIECE_BYTES", 97)
     assert records(data) == found

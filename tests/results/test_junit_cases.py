@@ -3,7 +3,7 @@
 import pytest
 
 import websed
-from tests.results.test_formats import content, records
+from tests.support.results import content, records
 from websed.results.formats.general import junit
 from websed.sources import document
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.results.test_formats import failed, records
+from tests.support.results import failed, records
 
 BANNER = "-------\n T E S T S\n-------\n\n"
 CLASS = "Running shop.TillTest\nTests run: 3, Failures: 0, Errors: 0, Skipped: 0, Time elapsed: 0.1 sec\n"

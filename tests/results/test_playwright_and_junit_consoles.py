@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.results.test_formats import content, failed, records
+from tests.support.results import content, failed, records
 
 
 def playwright(name):

@@ -1,10 +1,11 @@
-"""The time that a document gives ends in Z only if its zone is known."""
+"""The durations of tests, and a document's time, which ends in Z only if its zone is known."""
 
 import pytest
 
 from tests.conftest import FIXTURES
 from websed.limits import Budget, Limits
 from websed.matching.chunks import Chunk
+from websed.results.parsing import seconds
 from websed.results.reading.document import ResultsDocument
 
 
@@ -49,3 +50,32 @@ def test_the_time_in_a_logs_prefix(zone):
 def test_what_each_tool_writes(format, has_zone):
     times = [time_of(file.read_bytes()) for file in (FIXTURES / "results" / format).iterdir() if file.is_file()]
     assert {time.endswith("Z") for time in times if time} == {has_zone}
+
+
+@pytest.mark.parametrize(
+    ("value", "length"),
+    [
+        (1.5, 1.5),
+        ("1.5", 1.5),
+        ("1,5", 1.5),
+        ("1,234.5", 1234.5),
+        ("1.234,5", 1234.5),
+        ("< 1 ms", 0.001),
+        ("1 m 3 s", 63),
+        ("1s 011ms", 1.011),
+        ("1.1m", 66),
+        ("00:01:01.2345678", 61.2345678),
+        ("2.03:00:00", 183600),
+        *(
+            (wrong, None)
+            for wrong in (None, "", "soon", "-1", -1, "nan", "inf", "1e999", 10**400, True, [1], "9" * 999)
+        ),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_duration_in_any_tools_form(value, length):
+    assert seconds(value) == length
+
+
+def test_a_bare_number_has_the_formats_unit():
+    assert [seconds(value, 1000) for value in (12, "12", "12.3", "12ms", "12s")] == [0.012, 0.012, 0.0123, 0.012, 12]
