@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from math import inf
 from typing import Any
@@ -86,10 +87,11 @@ def seconds(value: object, per_second: int = 1) -> float | None:
     try:
         length = float(value) if per_second == 1 else round(float(value) / per_second, _DECIMALS)
     except ValueError:
-        return _with_units(value) if value else None
+        return _with_units(value) if 0 < len(value) <= _LONGEST_SEARCHED else None
     return length if 0 <= length < inf else None
 
 
+@lru_cache(maxsize=1024)  # most tests take a few milliseconds
 def _with_units(duration: str) -> float | None:
     from websed.records import times
 
