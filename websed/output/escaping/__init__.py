@@ -1,4 +1,7 @@
-"""Keeps a scraped value from becoming markup. An escaper is an `Escaper` in a file of its own, and a row here."""
+"""Keeps a scraped value from becoming markup. Each choice of `--escape` is a subclass of `Escaper`, and a row here.
+
+Start with base.py, which has the interface, and marks.py, which explains how values wait to be escaped.
+"""
 
 from websed.output.escaping.base import Escaper
 from websed.registry import Registry
@@ -15,4 +18,5 @@ ESCAPERS = Registry[Escaper](
 
 
 def escaper_for(name: str | None) -> Escaper:
+    """A new escaper for one output. With no name, it leaves values as they are."""
     return ESCAPERS[name or "none"]()

@@ -20,28 +20,33 @@ _PLAIN_TABLE = r'<table(?: class="wiki")?>(?P<rows>(?:[^<]++|<(?!/?table))*+)'
 
 @cache
 def static_text(name: str, folder: str = STATIC_FOLDER) -> str:
+    """The text of a file that ships with WebSed, read once."""
     with open(os.path.join(folder, name), encoding="utf-8") as file:
         return file.read()
 
 
 def needs_assets(html: str) -> bool:
+    """Whether the HTML holds a drawing, a part of the report or a styled table."""
     return re.search(_STYLED, html) is not None
 
 
 def scripts_for(html: str) -> list[str]:
+    """The text of each script that the HTML needs, for a content security policy to allow."""
     return [static_text(SCRIPT)] if needs_assets(html) else []
 
 
 def assets_for(html: str) -> str:
+    """The <style> and <script> elements if the HTML needs them, or else nothing."""
     return asset_elements() if needs_assets(html) else ""
 
 
 def asset_elements() -> str:
+    """The style and the script, as inline elements."""
     return f"<style>{static_text(STYLE)}</style>\n<script>{static_text(SCRIPT)}</script>\n"
 
 
 def with_styled_tables(html: str, short_too: bool, holding: str = "") -> str:
-    """Gives WebSed's class to the long tables that hold the text `holding`."""
+    """Gives WebSed's class to the tables that hold the text `holding`: the long ones, or all of them."""
 
     def styled(table: re.Match[str]) -> str:
         rows = table["rows"]
@@ -53,7 +58,9 @@ def with_styled_tables(html: str, short_too: bool, holding: str = "") -> str:
 
 
 def with_table_starts_whole(pieces: Iterable[str]) -> Iterator[str]:
-    """Holds a table back until it has ended, or has proved long."""
+    """Joins pieces so that `with_styled_tables` can judge each table, by holding one back until it has ended or has
+    proved long.
+    """
     held = ""
     for piece in pieces:
         held += piece

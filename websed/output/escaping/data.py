@@ -1,4 +1,4 @@
-"""`--escape json`: the author's text is JSON, and a value stands within a string of it or as a value of its own."""
+"""`--escape json` and `--escape xml`, for output that a program reads."""
 
 from __future__ import annotations
 
@@ -12,8 +12,22 @@ from websed.output.escaping.html_places import as_code, is_safe_target
 from websed.output.escaping.marking import MarkingEscaper
 from websed.output.escaping.marks import MARK, fill_template, interleave, split_marked, template_of, with_line_feeds
 
+# In an attribute, a parser would read each of these as a space.
+_SPACES = str.maketrans({"\n": "&#10;", "\r": "&#13;", "\t": "&#9;"})
+_XML_PLACE = re.compile(
+    r"(?P<code><(?:\w+:)?(?P<element>script|style)\b[^>]*(?<!/)>.*?(?:</(?:\w+:)?(?P=element)|\Z))"
+    r"|(?P<cdata><!\[CDATA\[.*?(?:\]\]>|\Z))"
+    r"|(?P<comment><!--.*?(?:-->|\Z))"
+    r"""|(?P<tag><(?:"[^"]*"|'[^']*'|[^>])*+>?)"""
+    r"|(?P<text>[^<]+)",
+    re.DOTALL,
+)
+_IN_TAG = re.compile(rf"""(?P<name>[\w:.-]*)\s*=\s*(?P<value>"[^"]*"|'[^']*')|{MARK}""")
+
 
 class JsonEscaper(MarkingEscaper):
+    """For an author's text that is JSON. A value stands within one of its strings, or as a value of its own."""
+
     keeps_returns = True
 
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
@@ -38,7 +52,10 @@ def _string(value: str) -> str:
 
 
 def _whole_value(value: str) -> str:
-    """A number, a truth value or an object stays one. Any other text becomes a string."""
+    """The JSON for a value outside any string.
+
+    A number, a truth value or an object stays one. Any other text becomes a string.
+    """
     if not value:
         return "null"
     try:
@@ -48,22 +65,9 @@ def _whole_value(value: str) -> str:
     return _string(value) if isinstance(parsed, str) else value
 
 
-# `--escape xml`, which suits SVG too: a value is text wherever it stands, and never a script.
-
-# In an attribute, a parser would read each of these as a space.
-_SPACES = str.maketrans({"\n": "&#10;", "\r": "&#13;", "\t": "&#9;"})
-_PLACE = re.compile(
-    r"(?P<code><(?:\w+:)?(?P<element>script|style)\b[^>]*(?<!/)>.*?(?:</(?:\w+:)?(?P=element)|\Z))"
-    r"|(?P<cdata><!\[CDATA\[.*?(?:\]\]>|\Z))"
-    r"|(?P<comment><!--.*?(?:-->|\Z))"
-    r"""|(?P<tag><(?:"[^"]*"|'[^']*'|[^>])*+>?)"""
-    r"|(?P<text>[^<]+)",
-    re.DOTALL,
-)
-_IN_TAG = re.compile(rf"""(?P<name>[\w:.-]*)\s*=\s*(?P<value>"[^"]*"|'[^']*')|{MARK}""")
-
-
 class XmlEscaper(MarkingEscaper):
+    """For an author's text that is XML or SVG. A value is text wherever it stands, and never a script."""
+
     keeps_returns = True
 
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
@@ -72,16 +76,17 @@ class XmlEscaper(MarkingEscaper):
         template = template_of(literals)
         values = (without_forbidden(with_line_feeds(value)) for value in marked)
         written: list[str] = []
-        for place in _PLACE.finditer(template):
+        for place in _XML_PLACE.finditer(template):
             if place["tag"]:
                 written += _in_tag(place[0], values)
             else:
-                write = _WRITERS[str(place.lastgroup)]
+                write = _XML_WRITERS[str(place.lastgroup)]
                 written += [write(next(values)) for _ in range(place[0].count(MARK))]
         yield fill_template(template, written)
 
 
 def _in_tag(tag: str, values: Iterator[str]) -> Iterator[str]:
+    """Takes the tag's values from `values`, and gives each as it must be written there."""
     for found in _IN_TAG.finditer(tag):
         own = [next(values) for _ in range(found[0].count(MARK))]
         name = (found["name"] or "").lower()
@@ -104,12 +109,16 @@ def _in_text(value: str) -> str:
 
 
 def _in_cdata(value: str) -> str:
-    """Nothing can be escaped there, so the section is ended and started again around what could end it."""
+    """Writes a value in a CDATA section.
+
+    Nothing can be escaped there, so the section is ended and started again around what could end it.
+    """
     return re.sub(r"\]|^>", lambda found: f"]]>{escape(found[0])}<![CDATA[", value)
 
 
 def _in_comment(value: str) -> str:
+    """Writes a value so that it cannot make the `--` that ends a comment."""
     return re.sub(r"-(?=-|$)|^-", "\u2010", escape(value, quote=False))
 
 
-_WRITERS = {"code": as_code, "cdata": _in_cdata, "comment": _in_comment, "text": _in_text}
+_XML_WRITERS = {"code": as_code, "cdata": _in_cdata, "comment": _in_comment, "text": _in_text}

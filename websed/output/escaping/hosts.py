@@ -1,7 +1,10 @@
-"""For a host, which renders the author's text to HTML: Python-Markdown, MkDocs, Trac or WebSed's own site.
+"""Escaping for a host, which renders the author's text to HTML: Python-Markdown, MkDocs, Trac or WebSed's own site.
 
-Escaping beforehand would need every host's grammar, so a host never sees a value. It renders tokens, and the values
-are put into its HTML afterwards, by the rules of `--escape html`.
+Escaping beforehand would need every host's grammar, so a host never sees a value. It renders tokens, and the values are
+put into its HTML afterwards, by the rules of `--escape html`. On the way back, links to the wiki's files are made to
+work from where the host puts the page.
+
+A host is also spared most rows of a long table: see `shortened`.
 """
 
 from __future__ import annotations
@@ -36,12 +39,22 @@ from websed.output.escaping.marks import (
 from websed.records.drawings import Locator, has_file_link, is_relative, nowhere, with_file_links
 from websed.records.values import Drawing
 
-# Makes a link to a file of the wiki work from where the host puts the page, or else turns it into its text.
-
 _REFERENCES = {"a": "href", "img": "src"}
+
+_LEAST_ROWS = 50  # of a table that is worth shortening
+_TOKEN = f"{STEM}[g-p]++z"
+_STAND_IN = f"{STEM}g[g-p]++z"
+_ROW = rf"\|\|? {_TOKEN}(?: \|\|? {_TOKEN})*+ \|\|?\n"  # as @table writes it, for Markdown and for Trac
+
+_PART_START = '<div class="websed-part'
+_PARAGRAPH_OF_TOKENS = rf"<p>\s*+(?:{_TOKEN}(?:\s|<br ?/?>)*+)++</p>"
+# A word joiner is not seen, and no tag starts with one.
+_HARMLESS_WHEN_DECODED = {"&lt;": "&lt;\N{WORD JOINER}", "&quot;": "&rdquo;", "&#x27;": "&rsquo;"}
 
 
 class HostLinks(NamedTuple):
+    """How a host leads a link to a file of the wiki. A link that is given no target becomes its text."""
+
     file: Locator  # for the URL of `link()`
     target: Locator  # for a relative target that holds a value, in the author's own link or image
 
@@ -49,7 +62,94 @@ class HostLinks(NamedTuple):
 NO_LINKS = HostLinks(file=nowhere, target=str)
 
 
-def with_drawn_links(hidden: HiddenText, locate: Locator) -> HiddenText:
+class HostText(HiddenText):
+    """The text to give a host, with tokens for values, and without most rows of each long table."""
+
+    def __init__(self, whole: HiddenText) -> None:
+        text, self.long_tables = shortened(whole.text)
+        super().__init__(text, whole.values_by_token)
+
+
+class HostEscaper(HtmlEscaper, WikiTextEscaper):
+    """Hides the values from a host, and puts them into the HTML that it renders."""
+
+    table = MARKDOWN_TABLE
+    # No line of the host's markup can end at one, since the host does not see it.
+    keeps_returns = True
+
+    def hide(self, marked: str, share_tokens: bool = True) -> HostText:
+        """The text to give the host. Pass the host's HTML to `restored`.
+
+        With shared tokens the host can tell that two values are equal, as it must to pair a footnote with its
+        reference. Without, a page is the same text whatever its values, so its HTML can be reused.
+        """
+        return HostText(self._with_tokens(marked, share_tokens))
+
+    def _with_tokens(self, marked: str, share_tokens: bool) -> HiddenText:
+        if LINE in marked or TABLE in marked:
+            marked = "".join(self.with_lines_apart([marked]))
+        literals, values = split_marked(marked)
+        if not share_tokens:
+            return hide_values(literals, self._read(values))
+
+        # Compared while still marked, since two drawings can have the same text and differ in their pictures.
+        distinct = list(dict.fromkeys(values))
+        tokens = numbered_tokens(len(distinct))
+        token_of = dict(zip(distinct, tokens))
+        text = interleave(literals, [token_of[value] for value in values])
+        return HiddenText(text, dict(zip(tokens, self._read(distinct))))
+
+    def restored(self, html: str, hidden: HostText, links: HostLinks = NO_LINKS) -> str:
+        """The host's HTML with its values. If it `needs_assets`, the host must add the style and the script."""
+        html = expanded(with_tokens_whole(html), hidden.long_tables)
+        html = with_styled_tables(html, self._has_styled_drawings, holding=STEM)
+        html = _with_targets_changed(html, hidden, links.target)
+        if self._has_styled_drawings:
+            html = _without_paragraphs_around_parts(html, hidden)
+        html = restore_values(html, _with_drawn_links(hidden, links.file))
+        return html + self._shared_html() if needs_assets(html) else html
+
+    def rendered(
+        self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True, links: HostLinks = NO_LINKS
+    ) -> str:
+        """Hides the values, renders the text and restores them, for a host that renders in one call."""
+        hidden = self.hide(marked, share_tokens)
+        return self.restored(to_html(hidden.text), hidden, links)
+
+    def _html_of(self, drawing: Drawing) -> str:
+        return drawing.html  # its links to files wait for `restored`
+
+
+def restored_title(html: str, hidden: HiddenText) -> str:
+    """Restores the values in a heading that a theme repeats in the page's title, its menus and its attributes.
+
+    Some themes decode its entities and write the result as it is, so it has to be harmless even then.
+    """
+    html = with_tokens_whole(html)
+    if STEM not in html:
+        return html
+    html = restore_values(html, _with_drawn_links(hidden, NO_LINKS.file))
+    for entity, harmless in _HARMLESS_WHEN_DECODED.items():
+        html = html.replace(entity, harmless)
+    return html
+
+
+def _without_paragraphs_around_parts(html: str, hidden: HiddenText) -> str:
+    """Unwraps each paragraph that holds only parts of the report, since a <p> may not hold a <div>."""
+
+    def unwrapped(paragraph: re.Match[str]) -> str:
+        tokens = TOKEN.findall(paragraph[0])
+        values = map(hidden.value, tokens)
+        if all(isinstance(value, RichValue) and value.html.startswith(_PART_START) for value in values):
+            return "\n".join(tokens)
+        return paragraph[0]
+
+    return re.sub(_PARAGRAPH_OF_TOKENS, unwrapped, html)
+
+
+def _with_drawn_links(hidden: HiddenText, locate: Locator) -> HiddenText:
+    """Gives the links to files within drawings their targets."""
+
     def linked(value: str) -> str:
         if isinstance(value, RichValue) and has_file_link(value.html):
             return RichValue.of(value, with_file_links(value.html, locate))
@@ -58,7 +158,7 @@ def with_drawn_links(hidden: HiddenText, locate: Locator) -> HiddenText:
     return hidden.with_values(linked)
 
 
-def with_targets_changed(html: str, hidden: HiddenText, change: Locator) -> str:
+def _with_targets_changed(html: str, hidden: HiddenText, change: Locator) -> str:
     """Changes the relative targets that hold a token."""
 
     def changed(written: str) -> str | None:
@@ -72,7 +172,7 @@ def with_targets_changed(html: str, hidden: HiddenText, change: Locator) -> str:
 
 
 def with_links_changed(html: str, change: Locator) -> str:
-    """A link that `change` gives no target becomes its text."""
+    """Passes the target of each link and image through `change`. A link that is given none becomes its text."""
     if "href" not in html and "src" not in html:
         return html
     is_in_dead_link = False
@@ -109,19 +209,9 @@ def _reference_in(tag: str) -> re.Match[str] | None:
     return next((each for each in ATTRIBUTE.finditer(tag, start.end()) if each["name"].lower() == wanted), None)
 
 
-# Spares a host the rows of a long table. They hold only tokens, so one rendered row is the pattern for all.
-#
-# The host is given two rows of stand-ins. Whatever it writes from the start of the first to the start of the second is
-# written again for each row. That is right in a table, a paragraph or a comment, but not in code, whose lines a host may
-# number.
-
-_LEAST_ROWS = 50
-_TOKEN = f"{STEM}[g-p]++z"
-_STAND_IN = f"{STEM}g[g-p]++z"
-_ROW = rf"\|\|? {_TOKEN}(?: \|\|? {_TOKEN})*+ \|\|?\n"  # as @table writes it, for Markdown and for Trac
-
-
 class LongTable(NamedTuple):
+    """The rows that `shortened` took out, and the two rows of stand-ins that it left."""
+
     pattern_row: list[str]  # the stand-ins for all the rows but the last
     last_row: list[str]
     tokens: list[str]  # of every cell, row by row
@@ -132,7 +222,12 @@ class LongTable(NamedTuple):
 
 
 def shortened(text: str) -> tuple[str, list[LongTable]]:
-    """The text to give the host, and what `expanded` needs."""
+    """Replaces the rows of each long table with two rows of stand-ins.
+
+    Returns the text, and what `expanded` needs. The rows hold only tokens, so whatever the host writes from the start
+    of the first to the start of the second is the pattern for all. That is right in a table, a paragraph or a comment,
+    but not in code, whose lines a host may number.
+    """
     tables: list[LongTable] = []
     if text.count("\n") < _LEAST_ROWS:
         return text, tables
@@ -163,6 +258,7 @@ def _bounds_of_code(text: str) -> list[int]:
 
 
 def expanded(html: str, tables: list[LongTable]) -> str:
+    """Puts the rows that `shortened` took out into the host's HTML."""
     if not tables:
         return html
     by_start = {table.pattern_row[0]: table for table in tables}
@@ -182,104 +278,13 @@ def expanded(html: str, tables: list[LongTable]) -> str:
 
 
 def _rows(table: LongTable, rendered_row: str) -> str:
-    """All but the last. The pattern may lack cells, since a host leaves out those that have no heading."""
+    """The HTML of all the rows but the last.
+
+    The pattern may lack cells, since a host leaves out those that have no heading.
+    """
     width = len(table.pattern_row)
     pattern = rendered_row.replace("{", "{{").replace("}", "}}")
     for column, stand_in in enumerate(table.pattern_row):
         pattern = pattern.replace(stand_in, f"{{{column}}}")
     columns = [table.tokens[column:-width:width] for column in range(width)]
     return "".join(map(pattern.format, *columns))
-
-
-# For a host, which renders the author's text to HTML: Python-Markdown, MkDocs, Trac or WebSed's own site.
-#
-# Escaping beforehand would need every host's grammar, so a host never sees a value. It renders tokens, and the values
-# are put into its HTML afterwards, by the rules of `--escape html`.
-
-_PART_START = '<div class="websed-part'
-_PARAGRAPH_OF_TOKENS = rf"<p>\s*+(?:{_TOKEN}(?:\s|<br ?/?>)*+)++</p>"
-# A word joiner is not seen, and no tag starts with one.
-_HARMLESS_WHEN_DECODED = {"&lt;": "&lt;\N{WORD JOINER}", "&quot;": "&rdquo;", "&#x27;": "&rsquo;"}
-
-
-class HostText(HiddenText):
-    """Its text lacks most rows of each long table."""
-
-    def __init__(self, whole: HiddenText) -> None:
-        text, self.long_tables = shortened(whole.text)
-        super().__init__(text, whole.values_by_token)
-
-
-class HostEscaper(HtmlEscaper, WikiTextEscaper):
-    table = MARKDOWN_TABLE
-    # No line of the host's markup can end at one, since the host does not see it.
-    keeps_returns = True
-
-    def hide(self, marked: str, share_tokens: bool = True) -> HostText:
-        """The text to give the host. Pass the host's HTML to `restored`.
-
-        With shared tokens the host can tell that two values are equal, as it must to pair a footnote with its
-        reference. Without, a page is the same text whatever its values, so its HTML can be reused.
-        """
-        return HostText(self._with_tokens(marked, share_tokens))
-
-    def _with_tokens(self, marked: str, share_tokens: bool) -> HiddenText:
-        if LINE in marked or TABLE in marked:
-            marked = "".join(self.with_lines_apart([marked]))
-        literals, values = split_marked(marked)
-        if not share_tokens:
-            return hide_values(literals, self._read(values))
-
-        # Compared while still marked, since two drawings can have the same text and differ in their pictures.
-        distinct = list(dict.fromkeys(values))
-        tokens = numbered_tokens(len(distinct))
-        token_of = dict(zip(distinct, tokens))
-        text = interleave(literals, [token_of[value] for value in values])
-        return HiddenText(text, dict(zip(tokens, self._read(distinct))))
-
-    def restored(self, html: str, hidden: HostText, links: HostLinks = NO_LINKS) -> str:
-        """The host's HTML with its values. If it `needs_assets`, the host must add the style and the script."""
-        html = expanded(with_tokens_whole(html), hidden.long_tables)
-        html = with_styled_tables(html, self._has_styled_drawings, holding=STEM)
-        html = with_targets_changed(html, hidden, links.target)
-        if self._has_styled_drawings:
-            html = _without_paragraphs_around_parts(html, hidden)
-        html = restore_values(html, with_drawn_links(hidden, links.file))
-        return html + self._shared_html() if needs_assets(html) else html
-
-    def rendered(
-        self, marked: str, to_html: Callable[[str], str], share_tokens: bool = True, links: HostLinks = NO_LINKS
-    ) -> str:
-        """All three steps, for a host that renders in one call."""
-        hidden = self.hide(marked, share_tokens)
-        return self.restored(to_html(hidden.text), hidden, links)
-
-    def _html_of(self, drawing: Drawing) -> str:
-        return drawing.html  # its links to files wait for `restored`
-
-
-def _without_paragraphs_around_parts(html: str, hidden: HiddenText) -> str:
-    """Unwraps each paragraph that holds only parts of the report, since a <p> may not hold a <div>."""
-
-    def unwrapped(paragraph: re.Match[str]) -> str:
-        tokens = TOKEN.findall(paragraph[0])
-        values = map(hidden.value, tokens)
-        if all(isinstance(value, RichValue) and value.html.startswith(_PART_START) for value in values):
-            return "\n".join(tokens)
-        return paragraph[0]
-
-    return re.sub(_PARAGRAPH_OF_TOKENS, unwrapped, html)
-
-
-def restored_title(html: str, hidden: HiddenText) -> str:
-    """For a heading that a theme repeats in the page's title, its menus and its attributes.
-
-    Some themes decode its entities and write the result as it is, so it has to be harmless even then.
-    """
-    html = with_tokens_whole(html)
-    if STEM not in html:
-        return html
-    html = restore_values(html, with_drawn_links(hidden, NO_LINKS.file))
-    for entity, harmless in _HARMLESS_WHEN_DECODED.items():
-        html = html.replace(entity, harmless)
-    return html

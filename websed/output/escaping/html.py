@@ -1,4 +1,7 @@
-"""`--escape html`: the author's text is HTML already, so no host has to render it."""
+"""`--escape html`: the author's text is HTML already, so no host has to render it.
+
+A drawing or a message brings HTML of its own, and so does an `as=html` value, once it has been sanitised.
+"""
 
 from __future__ import annotations
 
@@ -28,38 +31,6 @@ from websed.processes import in_time
 from websed.records.drawings import nowhere, with_file_links
 from websed.records.values import Drawing, Html
 
-# Makes the HTML of `as=html` values safe to show.
-
-
-class _Prepared(Html):
-    safe: str
-
-
-def sanitised(value: Html) -> str:
-    if isinstance(value, _Prepared):
-        return value.safe
-    return _cleaned([value])[0]
-
-
-def with_sanitised(texts: list[str], budget: Budget) -> list[str]:
-    """The same texts, with the work of `sanitised` done for the whole column within the deadline."""
-    if Html not in set(map(type, texts)):
-        return texts
-    prepared = {text: _Prepared(text) for text in texts if isinstance(text, Html)}
-    cleaned = in_time(budget, _cleaned, list(prepared))
-    for value, safe in zip(prepared.values(), cleaned):
-        value.safe = safe
-    return [prepared[text] if isinstance(text, Html) else text for text in texts]
-
-
-def _cleaned(fragments: list[str]) -> list[str]:
-    import nh3
-
-    return list(map(nh3.clean, fragments))
-
-
-# `--escape html`: the author's text is HTML already, so no host has to render it.
-
 _REST_OF_TAG_WITHOUT_VALUES = rf"""(?:[^<>"'{MARK}]|"[^"<>{MARK}]*"|'[^'<>{MARK}]*')*+>"""
 # Where a value needs more than escaping.
 _SPECIAL_PLACE = re.compile(
@@ -72,6 +43,8 @@ _SPECIAL_PLACE = re.compile(
 
 
 class HtmlEscaper(MarkingEscaper):
+    """Writes each value for its place in the author's HTML, and adds the style and the script if they are needed."""
+
     table = TableStyle(
         opening="<table>\n",
         headings=("<tr><th>", "</th><th>", "</th></tr>\n"),
@@ -87,7 +60,14 @@ class HtmlEscaper(MarkingEscaper):
         self._shared: set[str] = set()
 
     def prepared(self, texts: list[str], budget: Budget) -> list[str]:
-        return with_sanitised(texts, budget)
+        """Sanitises the `as=html` values of a whole column within the deadline."""
+        if Html not in set(map(type, texts)):
+            return texts
+        prepared = {text: _SanitisedHtml(text) for text in texts if isinstance(text, Html)}
+        cleaned = in_time(budget, _cleaned, list(prepared))
+        for value, safe in zip(prepared.values(), cleaned):
+            value.safe = safe
+        return [prepared[text] if isinstance(text, Html) else text for text in texts]
 
     def values(self, texts: list[str]) -> list[str]:
         marked = super().values(texts)
@@ -101,7 +81,7 @@ class HtmlEscaper(MarkingEscaper):
             if isinstance(text, Drawing):
                 marked[index] = drawn[id(text)]
             elif isinstance(text, Html):
-                marked[index] = self._rich.marked(text, sanitised(text))
+                marked[index] = self._rich.marked(text, _sanitised(text))
         return marked
 
     def failure(self, error: WebSedError) -> str:
@@ -151,10 +131,11 @@ class HtmlEscaper(MarkingEscaper):
         return self._rich.marked(drawing, self._html_of(drawing))
 
     def _html_of(self, drawing: Drawing) -> str:
-        """Where this HTML will stand is not known, so no link to a file is sure to work."""
+        """The drawing's HTML, less its links to files: where it will stand is not known, so none is sure to work."""
         return with_file_links(drawing.html, nowhere)
 
     def _shared_html(self) -> str:
+        """The HTML that the drawings need once in a page."""
         return "".join(sorted(self._shared))
 
     def _read(self, values: list[str]) -> list[str]:
@@ -164,3 +145,21 @@ class HtmlEscaper(MarkingEscaper):
             return values
         read = {value: self._rich.read(with_line_feeds(value)) for value in set(values)}
         return list(map(read.__getitem__, values))
+
+
+class _SanitisedHtml(Html):
+    """An `as=html` value that carries its sanitised form."""
+
+    safe: str
+
+
+def _sanitised(value: Html) -> str:
+    if isinstance(value, _SanitisedHtml):
+        return value.safe
+    return _cleaned([value])[0]
+
+
+def _cleaned(fragments: list[str]) -> list[str]:
+    import nh3
+
+    return list(map(nh3.clean, fragments))

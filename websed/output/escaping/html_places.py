@@ -1,6 +1,7 @@
 """Puts values into HTML, each made safe for its place: text, an attribute, a script or a comment.
 
-The HTML is read while tokens stand in for the values, so no value has a say in how it is read.
+The HTML is read while tokens stand in for the values, so no value has a say in how it is read. The rules for link
+targets and for code, at the end, serve Markdown and XML too.
 """
 
 from __future__ import annotations
@@ -10,46 +11,8 @@ from html import escape, unescape
 
 from websed.output.escaping.marks import LINK_PREFIX, STEM, TOKEN, HiddenText, RichValue, hide_values
 
-# Which link targets a scraped value may make, and what it may be within code.
-
 _WEB_SCHEMES = ("http", "https")
 _SCHEMES_THAT_RUN_CODE = ("javascript", "vbscript", "data")
-
-
-def _scheme(target: str) -> str | None:
-    # Browsers pass over spaces and control characters around and within a scheme.
-    as_read = re.sub(r"[\x00-\x20]", "", target).lower()
-    found = re.match(r"([a-z][a-z0-9+.-]*):", as_read)
-    if not found:
-        return None
-    return found[1]
-
-
-def is_web_url(target: str) -> bool:
-    return _scheme(target) in _WEB_SCHEMES
-
-
-def is_safe_target(target: str, authors_start: str) -> bool:
-    """`authors_start` is the part of the target that stands before its first value."""
-    scheme = _scheme(target)
-    if scheme is None or scheme in _WEB_SCHEMES:
-        return True
-    if scheme in _SCHEMES_THAT_RUN_CODE:
-        return False
-    # Another scheme, such as mailto:, is the author's to choose and never a source's.
-    return scheme == _scheme(authors_start)
-
-
-def as_code(value: str) -> str:
-    """In a script or a style, a value stays only if it is a number, a colour or a bare word."""
-    if re.fullmatch(r"-?[0-9.]+%?|#?[a-zA-Z0-9]+", value):
-        return value
-    return ""
-
-
-# Puts values into HTML, each made safe for its place: text, an attribute, a script or a comment.
-#
-# The HTML is read while tokens stand in for the values, so no value has a say in how it is read.
 
 # Elements whose content a browser does not read as HTML.
 RAW_TEXT_TAGS = "script|style|textarea|title|noscript|xmp"
@@ -76,13 +39,13 @@ ATTRIBUTE = re.compile(
 
 
 def write_html(literals: list[str], values: list[str]) -> str:
-    """For an author's text that is HTML already."""
+    """Puts the values between the literals of an author's text that is HTML already."""
     hidden = hide_values(literals, values)
     return restore_values(hidden.text, hidden)
 
 
 def restore_values(html: str, hidden: HiddenText) -> str:
-    """`html` was made from `hidden.text`. Each of its tokens gives way to its value."""
+    """Replaces each token with its value, in HTML that was made from `hidden.text`."""
     if STEM not in html:
         return html
 
@@ -167,7 +130,7 @@ def _in_tag(tag: str, hidden: HiddenText) -> str:
 
 
 def _as_link_or_text(tag: str) -> str:
-    """A value never names an element. By <%(link)s>, the author means a link."""
+    """Writes a tag whose name holds a value. A value never names an element. By <%(link)s>, the author means a link."""
     url = tag[1:-1]
     if is_web_url(url):
         link = escape(url)
@@ -176,6 +139,7 @@ def _as_link_or_text(tag: str) -> str:
 
 
 def attribute_content(found: re.Match[str]) -> str:
+    """The value of a match of `ATTRIBUTE`, as a browser reads it."""
     as_written = found["double_quoted"] or found["single_quoted"] or found["bare"] or ""
     return unescape(as_written).replace(LINK_PREFIX, "")
 
@@ -199,3 +163,38 @@ def _in_attribute(found: re.Match[str], tag_name: str, hidden: HiddenText) -> st
         if not is_safe_target(content, authors_start):
             return ""
     return f'{found["name"]}="{escape(content)}"'
+
+
+def is_safe_target(target: str, authors_start: str) -> bool:
+    """Whether a link may have this target, which holds a value.
+
+    `authors_start` is the part of the target that stands before its first value.
+    """
+    scheme = _scheme(target)
+    if scheme is None or scheme in _WEB_SCHEMES:
+        return True
+    if scheme in _SCHEMES_THAT_RUN_CODE:
+        return False
+    # Another scheme, such as mailto:, is the author's to choose and never a source's.
+    return scheme == _scheme(authors_start)
+
+
+def is_web_url(target: str) -> bool:
+    """Whether a browser would read its scheme as http or https."""
+    return _scheme(target) in _WEB_SCHEMES
+
+
+def _scheme(target: str) -> str | None:
+    # Browsers pass over spaces and control characters around and within a scheme.
+    as_read = re.sub(r"[\x00-\x20]", "", target).lower()
+    found = re.match(r"([a-z][a-z0-9+.-]*):", as_read)
+    if not found:
+        return None
+    return found[1]
+
+
+def as_code(value: str) -> str:
+    """The value for a script or a style: itself if it is a number, a colour or a bare word, or else nothing."""
+    if re.fullmatch(r"-?[0-9.]+%?|#?[a-zA-Z0-9]+", value):
+        return value
+    return ""

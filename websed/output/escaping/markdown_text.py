@@ -26,17 +26,23 @@ _SPECIAL_IN_HTML_OR_MARKDOWN = re.compile(r"[&<>\"'\\`*_\[\]{}|~]")
 
 
 def escape_inline(texts: list[str]) -> list[str]:
-    """For a sentence, a heading or a table's cell."""
+    """Escapes a column of values for a sentence, a heading or a table's cell."""
     if not texts:
         return []
     return _escape_column(join_column(texts))
 
 
 def escape_marked_inline(values: list[str]) -> list[str]:
-    """The same, for values that were taken out of marked text."""
+    """As `escape_inline`, for values that were taken out of marked text."""
     if not values:
         return []
     return _escape_column(NEXT.join(values))
+
+
+def escape_with_entities(value: str, line_break: str = "<br>") -> str:
+    """Escapes a value within HTML, so that it reads the same whether or not the renderer looks for Markdown there."""
+    escaped = _SPECIAL_IN_HTML_OR_MARKDOWN.sub(lambda found: _entity(found[0]), value)
+    return escaped.replace(BREAK, line_break)
 
 
 def with_own_html(values: list[str], escaped: list[str]) -> list[str]:
@@ -90,9 +96,3 @@ def _visible_indent(indent: str) -> str:
 
 def _entity(character: str) -> str:
     return f"&#{ord(character)};"
-
-
-def escape_with_entities(value: str, line_break: str = "<br>") -> str:
-    """For a value within HTML. It reads the same whether or not the renderer looks for Markdown there."""
-    escaped = _SPECIAL_IN_HTML_OR_MARKDOWN.sub(lambda found: _entity(found[0]), value)
-    return escaped.replace(BREAK, line_break)

@@ -1,4 +1,8 @@
-"""The base of the escapers that must see the text around a value before they can write it."""
+"""The bases of the escapers that must see the text around a value, and the layout of lines in Markdown.
+
+Markdown would run the lines of a listing into one paragraph, so `with_lines_apart` keeps them apart. It touches only
+the seams that the output has marked, so an author's own lists, tables and prose stay as they are.
+"""
 
 from __future__ import annotations
 
@@ -13,38 +17,6 @@ from websed.language.pages import MARGIN
 from websed.matching.markup import FENCE
 from websed.output.escaping.base import Escaper
 from websed.output.escaping.marks import LINE, MARK, TABLE, mark_column, split_marked, template_of, without_seams
-
-
-class MarkingEscaper(Escaper):
-    """Only marks the values. A subclass escapes them, in `finished`."""
-
-    # Whether a carriage return in a value stays as it is, rather than count as a line break.
-    keeps_returns = False
-
-    def values(self, texts: list[str]) -> list[str]:
-        return mark_column(texts, self.keeps_returns)
-
-    def cells(self, texts: list[str]) -> list[str]:
-        return self.values(texts)
-
-
-class WikiTextEscaper(MarkingEscaper):
-    """For an author's text that a wiki renders, running its lines together. That is Markdown, unless overridden."""
-
-    line_seam = LINE
-    table_seam = TABLE
-
-    def within_one_line(self, output: str) -> str:
-        return within_one_line(output)
-
-    def with_lines_apart(self, pieces: Iterable[str]) -> Iterable[str]:
-        """Turns the seams into markup. It comes before anything else reads the marked text."""
-        return with_lines_apart(pieces)
-
-
-# Keeps the lines of a listing apart, where Markdown would run them into one paragraph.
-#
-# Only the seams that the output has marked are touched, so an author's own lists, tables and prose stay as they are.
 
 HTML_BLOCK_START = rf"{MARGIN}</?(?i:pre|div|details|summary|table|t[rdh]|p|[uo]l|h\d)\b"
 _HARD_BREAK = "  "  # the one form that every renderer takes, and it does not show in plain text
@@ -66,16 +38,39 @@ _KINDS: dict[_Kind, str] = {
 _NEEDS_NO_BREAK = r"(?i)(?:  |\\|<br ?/?>[ \t]*|[,;][ \t]*)$"
 
 
-class _Line(NamedTuple):
-    kind: _Kind
-    quotes: str = ""
-    indent: int = 0
-    text: str = ""
+class MarkingEscaper(Escaper):
+    """An escaper that only marks the values while blocks run. A subclass escapes them, in `finished`."""
+
+    # Whether a carriage return in a value stays as it is, rather than count as a line break.
+    keeps_returns = False
+
+    def values(self, texts: list[str]) -> list[str]:
+        return mark_column(texts, self.keeps_returns)
+
+    def cells(self, texts: list[str]) -> list[str]:
+        return self.values(texts)
+
+
+class WikiTextEscaper(MarkingEscaper):
+    """An escaper for text that a wiki renders, running its lines together. That is Markdown, unless overridden."""
+
+    line_seam = LINE
+    table_seam = TABLE
+
+    def within_one_line(self, output: str) -> str:
+        return _within_one_line(output)
+
+    def with_lines_apart(self, pieces: Iterable[str]) -> Iterable[str]:
+        """Turns the seams into markup. It comes before anything else reads the marked text."""
+        return with_lines_apart(pieces)
 
 
 def with_lines_apart(pieces: Iterable[str]) -> Iterator[str]:
-    """Marked text, less the marks of its seams. A line is held back until the next one is known."""
-    layout = _Layout()
+    """Turns each seam of marked Markdown into a hard break, a blank line or nothing.
+
+    A line is held back until the next one is known.
+    """
+    layout = _LineLayout()
     held: list[str] = []
     unfinished = ""
     for piece in pieces:
@@ -89,12 +84,22 @@ def with_lines_apart(pieces: Iterable[str]) -> Iterator[str]:
     yield _joined(held, last_ending[: len(held)]) + without_seams(unfinished)
 
 
+class _MarkdownLine(NamedTuple):
+    """A line's kind, and its text apart from its margin."""
+
+    kind: _Kind
+    quotes: str = ""
+    indent: int = 0
+    text: str = ""
+
+
 def _joined(lines: list[str], endings: list[str]) -> str:
     text = "".join(map(add, lines, endings))
     return text.replace(f"\r{_HARD_BREAK}\n", f"{_HARD_BREAK}\r\n")
 
 
 def is_prose(line: str) -> bool:
+    """Whether a line of marked Markdown is running text, and no heading, item, row or the like."""
     parsed = _parsed(_template(line))
     return parsed.kind == "text" and not parsed.text.startswith("|")
 
@@ -105,8 +110,8 @@ def is_rows(output: str) -> bool:
     return all("|" in line and _parsed(line).kind != "rule" for line in lines)
 
 
-def within_one_line(output: str) -> str:
-    """For a table's cell or a heading, which a line feed would end."""
+def _within_one_line(output: str) -> str:
+    """Joins the lines of an output, for a table's cell or a heading, which a line feed would end."""
     lines = without_seams(output).strip("\n").split("\n")
     if len(lines) == 1:
         return lines[0]
@@ -119,7 +124,7 @@ def within_one_line(output: str) -> str:
 
 
 def _without_bars(line: str) -> str:
-    """The author's bars would start new cells. Those of values are escaped later."""
+    """Escapes the author's bars, which would start new cells. Those of values are escaped later."""
     parts = line.strip("| ").split(MARK)
     parts[::2] = [re.sub(r"(?<!\\)\|", "&#124;", literal) for literal in parts[::2]]
     return MARK.join(parts)
@@ -130,21 +135,21 @@ def _template(marked: str) -> str:
 
 
 @lru_cache(maxsize=256)  # every record of a block gives the same template
-def _parsed(template: str) -> _Line:
+def _parsed(template: str) -> _MarkdownLine:
     line = without_seams(template).removeprefix("\ufeff").rstrip("\r")
     text = line.lstrip(" \t>")
     margin = line[: len(line) - len(text)]
     quotes = margin.rstrip()
     indent = len(margin[len(quotes) :].expandtabs(_CODE_INDENT)) - bool(quotes)
     kind: _Kind = next((kind for kind, pattern in _KINDS.items() if re.match(pattern, text)), "text")
-    return _Line(kind, quotes, indent, text)
+    return _MarkdownLine(kind, quotes, indent, text)
 
 
-class _Layout:
+class _LineLayout:
     """Follows fences, HTML, lists and tables from line to line."""
 
     def __init__(self) -> None:
-        self._above = _Line("blank")
+        self._above = _MarkdownLine("blank")
         self._verbatim_until: str | None = None  # the pattern of the line that ends a fence or a block of HTML
         self._item_indent: int | None = None  # of the latest item since the last blank line
         self._in_list = False
@@ -177,7 +182,7 @@ class _Layout:
             return "\n" + min(above.quotes, below.quotes, key=len) + ("\r\n" if template.endswith("\r") else "\n")
         return _HARD_BREAK + "\n" if between == "break" else "\n"
 
-    def _read(self, line: _Line) -> _Line:
+    def _read(self, line: _MarkdownLine) -> _MarkdownLine:
         """The line, with the kind that it has where it stands."""
         above = self._above
         if self._verbatim_until is not None:
@@ -197,7 +202,7 @@ class _Layout:
             return line._replace(kind="row")
         return line
 
-    def _follow_items(self, line: _Line) -> None:
+    def _follow_items(self, line: _MarkdownLine) -> None:
         if line.kind == "item":
             self._item_indent = line.indent
         elif line.kind in ("blank", "heading"):
@@ -218,7 +223,7 @@ def _end_of_verbatim(text: str) -> str | None:
     return None if re.search(end, text) else end
 
 
-def _between(above: _Line, below: _Line, starts_table: bool, item_indent: int | None) -> str:
+def _between(above: _MarkdownLine, below: _MarkdownLine, starts_table: bool, item_indent: int | None) -> str:
     """What a seam needs: a "blank" line, a hard "break", or nothing."""
     if above.kind in ("row", "rule"):
         return "blank" if starts_table or below.kind not in ("row", "rule") else ""

@@ -1,9 +1,11 @@
 """Marked text: output in which each value stands between two marks, not yet escaped.
 
-What is safe depends on the author's text around a value, and that is known only once the output is whole. So values
-are marked first and escaped last. Marked text is an ordinary string, which can be joined, indented and spooled.
+What is safe depends on the author's text around a value, and that is known only once the output is whole. So values are
+marked first and escaped last. Marked text is an ordinary string, which can be joined, indented and spooled. A column is
+handled as one joined string wherever it can be, so that no Python runs for each value.
 
-A column is handled as one joined string wherever it can be, so that no Python runs for each value.
+Where something else must read the text first, such as a host, tokens take the values' places. A token is an opaque
+word.
 """
 
 from __future__ import annotations
@@ -20,7 +22,7 @@ from itertools import count
 MARK = "\udbd0"  # before and after a value
 BREAK = "\udbd1"  # a line feed in a value, which must not get the block's indent or the page's line ends
 NEXT = "\udbd2"  # between the values of a joined column
-RICH = "\udbd3"  # in a value that brings HTML of its own; see rich.py
+RICH = "\udbd3"  # in a value that brings HTML of its own; see RichMarks
 # Seams: where a terminal starts a new line, and a wiki would not. They stand in the author's text.
 LINE = "\udbd4"  # before each record of a listing, and after the last
 TABLE = "\udbd5"  # before @table
@@ -28,13 +30,26 @@ TABLE = "\udbd5"  # before @table
 MARKED_VALUE = f"{MARK}[^{MARK}]*{MARK}"
 _ANY_MARK = re.compile(f"[{MARK}{BREAK}{NEXT}{RICH}{LINE}{TABLE}]")
 
+# Lower-case letters only: no wiki syntax or slug maker cuts or changes such a word, and few highlighters do.
+_DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+# Random, so that no page holds it by chance. The same all through a process, so that rendered HTML can be reused.
+STEM = "ws" + os.urandom(6).hex().translate(_DIGITS_AS_LETTERS)
+TOKEN = re.compile(f"({STEM}[g-p]+z)")
+# A host that would read a bare token as the name of a page is given this in front of it.
+LINK_PREFIX = f"http://{STEM}.invalid/"
+_SPAN_TAG = r"</?span\b[^<>]*+>"
+
 
 def without_marks(text: str) -> str:
-    """A value that a program or a parser made can hold a mark, and must not end itself early that way."""
+    """Replaces any mark in the text.
+
+    A value that a program or a parser made can hold one, and must not end itself early that way.
+    """
     return _ANY_MARK.sub("\ufffd", text)
 
 
 def without_seams(text: str) -> str:
+    """Removes the marks `LINE` and `TABLE`."""
     return text.replace(LINE, "").replace(TABLE, "")
 
 
@@ -59,6 +74,7 @@ def mark_column(texts: list[str], keep_returns: bool = False) -> list[str]:
 
 
 def with_line_feeds(value: str) -> str:
+    """Gives a value from marked text its line feeds back."""
     return value.replace(BREAK, "\n")
 
 
@@ -85,14 +101,8 @@ def template_of(literals: list[str]) -> str:
 
 
 def fill_template(template: str, values: list[str]) -> str:
+    """Puts the values in the places of the marks that `template_of` left."""
     return interleave(template.split(MARK), values)
-
-
-# Rich values bring HTML of their own: drawings, sanitised HTML and messages. Between its marks, one reads
-#
-#     RICH key text RICH html
-#
-# That HTML is written as it is, so the key is a secret of one escaper, and neither a page nor a source can forge it.
 
 
 class RichValue(str):
@@ -108,6 +118,12 @@ class RichValue(str):
 
 
 class RichMarks:
+    """Marks the values that bring HTML of their own: drawings, sanitised HTML and messages.
+
+    Between its marks, one reads `RICH key text RICH html`. That HTML is written as it is, so the key is a secret of one
+    escaper, and neither a page nor a source can forge it.
+    """
+
     def __init__(self) -> None:
         self._prefix = RICH + os.urandom(8).hex()
 
@@ -116,23 +132,11 @@ class RichMarks:
         return f"{MARK}{self._prefix}{both}{MARK}"
 
     def read(self, value: str) -> str:
-        """`value` is what stood between two marks."""
+        """Reads what stood between two marks: a `RichValue` if `marked` made it, or else the value as it is."""
         if not value.startswith(self._prefix):
             return value
         text, _, html = value.removeprefix(self._prefix).partition(RICH)
         return RichValue.of(text, html)
-
-
-# Tokens: opaque words that stand in for values while something else reads the text.
-
-# Lower-case letters only: no wiki syntax or slug maker cuts or changes such a word, and few highlighters do.
-_DIGITS_AS_LETTERS = str.maketrans("0123456789", "ghijklmnop")
-# Random, so that no page holds it by chance. The same all through a process, so that rendered HTML can be reused.
-STEM = "ws" + os.urandom(6).hex().translate(_DIGITS_AS_LETTERS)
-TOKEN = re.compile(f"({STEM}[g-p]+z)")
-# A host that would read a bare token as the name of a page is given this in front of it.
-LINK_PREFIX = f"http://{STEM}.invalid/"
-_SPAN_TAG = r"</?span\b[^<>]*+>"
 
 
 class HiddenText:
@@ -186,6 +190,7 @@ def _mended(damaged: re.Match[str]) -> str:
 
 
 def numbered_tokens(how_many: int) -> list[str]:
+    """The tokens for the numbers from zero."""
     # One `translate` for all the numbers is several times faster than one for each.
     numbers = " ".join(map(str, range(how_many)))
     words = numbers.translate(_DIGITS_AS_LETTERS).split()
@@ -193,11 +198,11 @@ def numbered_tokens(how_many: int) -> list[str]:
 
 
 def spare_tokens() -> Iterator[str]:
-    """None of these is a numbered one, since no number has a zero in front."""
+    """Endless tokens that are none of the numbered ones, since no number has a zero in front."""
     return (f"{STEM}{f'0{number}'.translate(_DIGITS_AS_LETTERS)}z" for number in count())
 
 
 def hide_values(literals: list[str], values: list[str]) -> HiddenText:
-    """Each value gets a token by its position, so the text is the same whatever the values are."""
+    """Gives each value a token by its position, so that the text is the same whatever the values are."""
     tokens = numbered_tokens(len(values))
     return HiddenText(interleave(literals, tokens), dict(zip(tokens, values)))

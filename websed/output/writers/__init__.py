@@ -1,4 +1,4 @@
-"""The formats of a block's result. A format is a `Writer` in a file of its own, and a row here."""
+"""The formats of a block's result. A format is a subclass of `Writer`, and a row here."""
 
 from websed.output.writers.base import Writer
 from websed.registry import Registry

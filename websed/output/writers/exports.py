@@ -1,4 +1,4 @@
-"""`--format csv`."""
+"""`--format csv`, `json` and `jsonl`: a block's records, for another program to read."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ from websed.records.batch import Batch
 from websed.records.values import Column, joined, number, plain
 
 # What starts a formula in a spreadsheet, in its usual and its full-width form.
-_FORMULA_SIGNS = r"=+\-@\uff1d\uff0b\uff0d\uff20"
+_FORMULA_STARTS = r"=+\-@\uff1d\uff0b\uff0d\uff20"
 # `;` and tab are quoted too: where they are the separator, what follows one would start a cell.
 _NEED_QUOTES = '",;\t\r\n'
 
+_encode = JSONEncoder(ensure_ascii=False).encode
 
-class _Rows(Listing):
+
+class _CsvRows(Listing):
     def opening(self) -> str:
         return ",".join(self._cells(list(self.names))) + "\n"
 
@@ -30,7 +32,7 @@ class _Rows(Listing):
     def _cells(self, column: list[str]) -> list[str]:
         # Most columns need nothing, which one look at all their text shows.
         text = "\0" + "\0".join(column)
-        if re.search(rf"\0[\s{_FORMULA_SIGNS}]", text):
+        if re.search(rf"\0[\s{_FORMULA_STARTS}]", text):
             column = list(map(self._never_a_formula, column))
         if any(mark in text for mark in _NEED_QUOTES):
             needs_quotes = re.compile(f"[{_NEED_QUOTES}]").search
@@ -38,7 +40,7 @@ class _Rows(Listing):
         return column
 
     def _never_a_formula(self, cell: str) -> str:
-        is_formula = re.match(rf"[\t\r]|\s*[{_FORMULA_SIGNS}]", cell)
+        is_formula = re.match(rf"[\t\r]|\s*[{_FORMULA_STARTS}]", cell)
         if is_formula and number(cell, self.filler.environment.decimal) is None:
             return "'" + cell
         return cell
@@ -49,15 +51,12 @@ def _quoted(cell: str) -> str:
 
 
 class CsvWriter(ListingWriter):
-    listing = _Rows
+    """Writes a row of names, and a row for each record. No cell can start a formula in a spreadsheet."""
+
+    listing = _CsvRows
 
 
-# `--format json` and `--format jsonl`.
-
-_encode = JSONEncoder(ensure_ascii=False).encode
-
-
-class _Objects(Listing):
+class _JsonObjects(Listing):
     def objects(self, batch: Batch, before: str, after: str) -> str:
         parts: list[Part] = [before + "{"]
         separator = ""
@@ -70,6 +69,7 @@ class _Objects(Listing):
 
 
 def _encoded(column: Column) -> list[Part]:
+    """A column as JSON, in parts for `interleaved`."""
     text = joined(column)
     if text is None:
         return [[quote(value) if type(value) is str else _encode(plain(value)) for value in column]]
@@ -79,12 +79,12 @@ def _encoded(column: Column) -> list[Part]:
     return [list(map(quote, column))]
 
 
-class _Lines(_Objects):
+class _JsonLineRows(_JsonObjects):
     def rows(self, batch: Batch) -> str:
         return self.objects(batch, "", "\n")
 
 
-class _List(_Objects):
+class _JsonList(_JsonObjects):
     _has_rows = False
 
     def opening(self) -> str:
@@ -102,8 +102,12 @@ class _List(_Objects):
 
 
 class JsonWriter(ListingWriter):
-    listing = _List
+    """Writes one list, with an object for each record."""
+
+    listing = _JsonList
 
 
 class JsonLinesWriter(ListingWriter):
-    listing = _Lines
+    """Writes each record as an object on a line of its own."""
+
+    listing = _JsonLineRows

@@ -19,7 +19,7 @@ _LARGEST_INTEGER = (1 << 63) - 1
 
 
 class SqliteWriter(Writer):
-    """With keys, a record updates the row that has them."""
+    """Adds a row for each record. With keys, a record updates the row that has them."""
 
     keeps_own_file = True
 
@@ -52,6 +52,7 @@ class SqliteWriter(Writer):
             raise WrongBlock("two fields differ only in case, which SQLite does not tell apart", "rename or @hide one")
 
     def _with_keys(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """Passes the batches on, and raises Miss at a record that lacks a key."""
         for batch in batches:
             for key in self.destination.keys:
                 if None in batch.column(key):
@@ -104,7 +105,7 @@ def _quote(name: str) -> str:
 
 
 def _folded(name: str) -> bytes:
-    """SQLite ignores the case of ASCII letters alone."""
+    """The name as SQLite compares it, which ignores the case of ASCII letters alone."""
     return name.encode(errors="replace").lower()
 
 
@@ -122,7 +123,7 @@ def _stored_column(column: Column) -> Column:
 
 
 def _stored(value: Value) -> Value:
-    """What SQLite has no type for is stored as text."""
+    """The value for a cell. What SQLite has no type for is stored as text."""
     value = plain(value)
     if isinstance(value, list):
         return json.dumps(value, ensure_ascii=False)
