@@ -1,4 +1,4 @@
-"""The `websed` command."""
+"""The `websed` command. Each subcommand is a module here with a `main(arguments)`; plain `websed` is scrape.py."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ SUBCOMMANDS = ("report", "render", "update", "serve", "use", "crawl")
 
 
 def main() -> NoReturn:
+    """Runs the subcommand that the command line names, and exits with its status."""
     # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
     gc.set_threshold(50_000)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # None if it was closed before the start
@@ -36,12 +37,13 @@ def main() -> NoReturn:
 
 
 def _keep_freed_memory() -> None:
-    """Once it has freed a block this large, glibc stops giving back each chunk's memory only to ask for it again."""
+    """Frees one large block, after which glibc stops giving back each chunk's memory only to ask for it again."""
     large_block = bytes(3_500_000)
     del large_block
 
 
 def _run(name: str, arguments: list[str]) -> int:
+    """Returns the subcommand's exit status. A failure becomes a message, and no traceback."""
     failure: WebSedError
     try:
         return int(import_module(f"websed.cli.{name}").main(arguments))

@@ -1,4 +1,4 @@
-"""`websed crawl`."""
+"""`websed crawl`: prints a line of JSON for each page and file of a site."""
 
 from __future__ import annotations
 
@@ -20,13 +20,8 @@ EXAMPLES = r"""
   websed crawl site/ | websed -e '@view json' -e '@where _type == "Image"' -t '%(_path)s'"""
 
 
-def _size(text: str) -> int:
-    if not (found := re.fullmatch(r"(?i)([0-9]+)\s*([kmg]?)b?", text)):
-        raise ArgumentTypeError("needs a size such as 5000, 500k or 20M")
-    return int(int(found[1]) * 1000 ** " kmg".index(found[2].lower() or " "))
-
-
 def main(arguments: list[str]) -> int:
+    """Crawls the site, and returns the exit status."""
     parser = new_parser("websed crawl", "Prints a line of JSON for each page and file of a site.", EXAMPLES)
     add = parser.add_argument
     add("start", metavar="URL|FOLDER")
@@ -51,8 +46,18 @@ def main(arguments: list[str]) -> int:
     return 0
 
 
+def _size(text: str) -> int:
+    """Reads a number of bytes such as 500k."""
+    if not (found := re.fullmatch(r"(?i)([0-9]+)\s*([kmg]?)b?", text)):
+        raise ArgumentTypeError("needs a size such as 5000, 500k or 20M")
+    return int(int(found[1]) * 1000 ** " kmg".index(found[2].lower() or " "))
+
+
 def _at_the_end(items: Iterable[Item]) -> Iterator[Item]:
-    """The content waits on disk, while the lists of backlinks stay where the crawl can add to them."""
+    """Holds every item back until the crawl is over.
+
+    The content waits on disk, while the lists of backlinks stay where the crawl can add to them.
+    """
     spool: Spool[Item] = Spool()
     backlinks = []
     for item in items:

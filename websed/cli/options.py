@@ -1,4 +1,4 @@
-"""The options that the subcommands share."""
+"""The options that the subcommands share, and the settings, the wiki and the page that they name."""
 
 from __future__ import annotations
 
@@ -18,26 +18,10 @@ from websed.version import VERSION
 _REPEATED_VALUE = r"""(?s)(invalid choice|invalid \w+ value|explicit argument):? (['"]).*?\2(?= \(|$)"""
 
 
-class _Help(argparse.RawDescriptionHelpFormatter):
-    def __init__(self, prog: str) -> None:
-        super().__init__(prog, width=100)  # asking the terminal would import shutil on every run
-
-
-class _Parser(argparse.ArgumentParser):
-    """Raises WrongBlock for a wrong command line, and repeats none of its values, since any may be a secret."""
-
-    def error(self, message: str) -> NoReturn:
-        start, _, unknown = message.partition("unrecognized arguments: ")
-        if unknown:
-            names = re.findall(r"(?<!\S)(?:--[a-z][a-z-]{0,30}(?![^\s=])|-[A-Za-z])", unknown)
-            message = f"{start}unrecognized arguments: {' '.join(names) or 'there are too many'}"
-        message = re.sub(_REPEATED_VALUE, r"\1", message)
-        raise WrongBlock(message, f"see {self.prog} --help")
-
-
 def new_parser(name: str, description: str, examples: str, usage: str | None = None) -> argparse.ArgumentParser:
+    """A subcommand's parser, with --version and the options for fetching."""
     epilog = "examples:" + examples
-    parser = _Parser(name, usage, description, epilog, formatter_class=_Help, allow_abbrev=False)
+    parser = _ArgumentParser(name, usage, description, epilog, formatter_class=_HelpFormatter, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"websed {VERSION}")
     add = parser.add_argument_group("fetching").add_argument
     add(
@@ -50,17 +34,36 @@ def new_parser(name: str, description: str, examples: str, usage: str | None = N
 
 
 def settings_of(options: argparse.Namespace, trusted: bool) -> Settings:
+    """The operator's settings, with what the options for fetching change."""
     settings = load_settings(options.config, trusted=trusted, allow=options.allow)
     return settings._replace(offline=options.offline, verbose=options.verbose)
 
 
 def wiki_at(root: str) -> Folder:
+    """The wiki in a folder. Raises WrongBlock if there is no such folder."""
     if not os.path.isdir(root):
         raise WrongBlock(f"no folder {quoted(root, 300)}", "name the folder that holds the wiki's pages")
     return Folder(root)
 
 
+def wiki_and_page(target: str, root: str | None) -> tuple[Folder, str]:
+    """The wiki that a page is part of, and the page's name in it. `target` is a file, or a name in the wiki."""
+    wiki = wiki_at(root or ".")
+    file = next((each for each in (target, target + ".md") if os.path.isfile(each)), None)
+    if file is None:
+        return wiki, wiki.find(target)[0]
+    page = os.path.relpath(os.path.realpath(file), wiki.root)
+    if wiki.path(page):
+        return wiki if root else _FolderOrBesidePage(os.path.dirname(page)), page
+    if root:
+        raise WrongBlock(f"{quoted(target, 300)} is not a page of the wiki in {root}", "check --root")
+    folder, page = os.path.split(os.path.realpath(file))
+    return Folder(folder), page
+
+
 def at_least(least: int) -> Callable[[str], int]:
+    """An argparse type for a whole number that is `least` or more."""
+
     def whole_number(text: str) -> int:
         if not text.isdecimal() or int(text) < least:
             raise argparse.ArgumentTypeError(f"needs a whole number, {least} or more")
@@ -70,7 +73,9 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def joined_to_values(arguments: list[str], options: Collection[str]) -> Iterator[str]:
-    """argparse would take a pattern or an output that starts with - for an option."""
+    """Joins each of these options to its value with `=`. argparse would take a pattern or an output that starts with -
+    for an option.
+    """
     rest = iter(arguments)
     for argument in rest:
         value = next(rest, None) if argument in options else None
@@ -78,6 +83,7 @@ def joined_to_values(arguments: list[str], options: Collection[str]) -> Iterator
 
 
 def cores() -> int:
+    """How many cores this process may use."""
     if sys.platform == "linux":
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
@@ -88,26 +94,26 @@ def as_typed(argument: str) -> str:
     return os.fsencode(argument).decode(errors="surrogateescape")
 
 
-# Finds the page that a command names, and the wiki that it is part of.
+class _HelpFormatter(argparse.RawDescriptionHelpFormatter):
+    def __init__(self, prog: str) -> None:
+        super().__init__(prog, width=100)  # asking the terminal would import shutil on every run
 
 
-class _AlsoBeside(Folder):
+class _ArgumentParser(argparse.ArgumentParser):
+    """Raises WrongBlock for a wrong command line, and repeats none of its values, since any may be a secret."""
+
+    def error(self, message: str) -> NoReturn:
+        start, _, unknown = message.partition("unrecognized arguments: ")
+        if unknown:
+            names = re.findall(r"(?<!\S)(?:--[a-z][a-z-]{0,30}(?![^\s=])|-[A-Za-z])", unknown)
+            message = f"{start}unrecognized arguments: {' '.join(names) or 'there are too many'}"
+        message = re.sub(_REPEATED_VALUE, r"\1", message)
+        raise WrongBlock(message, f"see {self.prog} --help")
+
+
+class _FolderOrBesidePage(Folder):
     """The current folder, and for a name that is not there, the folder of the page that is rendered."""
 
     def __init__(self, page_folder: str) -> None:
         super().__init__()
         self.starts.append(page_folder)
-
-
-def wiki_and_page(target: str, root: str | None) -> tuple[Folder, str]:
-    wiki = wiki_at(root or ".")
-    file = next((each for each in (target, target + ".md") if os.path.isfile(each)), None)
-    if file is None:
-        return wiki, wiki.find(target)[0]
-    page = os.path.relpath(os.path.realpath(file), wiki.root)
-    if wiki.path(page):
-        return wiki if root else _AlsoBeside(os.path.dirname(page)), page
-    if root:
-        raise WrongBlock(f"{quoted(target, 300)} is not a page of the wiki in {root}", "check --root")
-    folder, page = os.path.split(os.path.realpath(file))
-    return Folder(folder), page

@@ -1,4 +1,4 @@
-"""`websed render`."""
+"""`websed render`: makes one HTML file of a page, or a static site of a folder."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import os
 from argparse import Namespace
 from collections.abc import Callable, Sequence
 
-from websed.cli.console import progress, report, warn, write
+from websed.cli.console import progress, report, telling_if_stopped, warn, write
 from websed.cli.options import new_parser, settings_of, wiki_and_page, wiki_at
-from websed.cli.stopping import telling_if_stopped
 from websed.errors import SourceError, WebSedError, WrongBlock, exit_status, quoted, suggestion
 from websed.files import refuse_to_replace
 from websed.hosts.site.layout import document, policy_for
@@ -24,6 +23,7 @@ EXAMPLES = """
 
 
 def main(arguments: list[str]) -> int:
+    """Renders the page or the folder, and returns the exit status."""
     parser = new_parser("websed render", "Makes one HTML report of a page, or a static site of a folder.", EXAMPLES)
     add = parser.add_argument
     add("target", metavar="PAGE|FOLDER")
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> int:
     undone = f"old results may still stand in {options.output}" if is_to_file else "the output is not whole"
     try:
         with telling_if_stopped(lambda: undone):
-            (_site if os.path.isdir(options.target) else _report)(options, on_page)
+            (_render_site if os.path.isdir(options.target) else _render_one_page)(options, on_page)
     except OSError as error:
         if not is_to_file or isinstance(error, BrokenPipeError):
             raise
@@ -53,6 +53,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _chooser(options: Namespace, wiki: Folder, pages: Sequence[str]) -> Callable[[BlockText], bool]:
+    """Tells which blocks to run, by --only and --skip."""
     if asked := [*options.only, *options.skip]:
         names = dict.fromkeys(block.name for page in pages for block in find_blocks(wiki.text(page)) if block.name)
         if unknown := [name for name in asked if name not in names]:
@@ -62,7 +63,7 @@ def _chooser(options: Namespace, wiki: Folder, pages: Sequence[str]) -> Callable
     )
 
 
-def _report(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
+def _render_one_page(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
     wiki, page = wiki_and_page(options.target, options.root)
     output = options.output
     if output and os.path.isdir(output):
@@ -77,7 +78,7 @@ def _report(options: Namespace, on_page: Callable[[str, Rendered], None]) -> Non
     on_page(page, rendered)
 
 
-def _site(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
+def _render_site(options: Namespace, on_page: Callable[[str, Rendered], None]) -> None:
     wiki = wiki_at(options.target)
     if not options.output or os.path.realpath(options.output) == wiki.root:
         raise WrongBlock("a site needs a folder of its own", "add -o FOLDER")

@@ -1,4 +1,4 @@
-"""`websed`, `websed -e` and `websed -f`."""
+"""Plain `websed`: fills the blocks of a page from standard input, or runs the one block of -e or -f."""
 
 from __future__ import annotations
 
@@ -47,26 +47,8 @@ _ESCAPES = {
 }
 
 
-def _parser() -> ArgumentParser:
-    parser = new_parser("websed", "Turns CI logs, test reports and web pages into reports.", EXAMPLES, USAGE)
-    add = parser.add_argument
-    add("sources", nargs="*", metavar="SOURCE", help="a URL, a file, a glob, or - for standard input")
-    add("-e", dest="lines", action="append", default=[], metavar="LINE", help="a line of the spec")
-    add("-t", dest="template", metavar="OUTPUT", help="the output, with %%(name)s for each field")
-    add("-f", dest="file", metavar="BLOCK", help="a file that holds one block")
-    add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
-    add("--format", choices=FORMATS, help="print the records instead of the output")
-    add("--escape", choices=tuple(ESCAPERS), help="keep values from becoming markup")
-    add("-o", dest="output", metavar="FILE", help="replace this file; a .db file gets the records as rows")
-    add("--table", metavar="NAME", help="the table in a .db file (default: records)")
-    add("--key", metavar="A,B", help="update the row that has these fields' values, instead of adding one")
-    add("--explain", action="store_true", help="show what matched where, and why not")
-    add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
-    add("--cluster", metavar="ADDRESS", help="read the files on this Dask scheduler's workers")
-    return parser
-
-
 def main(arguments: list[str]) -> int:
+    """Runs the page or the block, and returns the exit status."""
     options = _parser().parse_intermixed_args(list(joined_to_values(arguments, ("-e", "-t"))))
     options.suffix = os.path.splitext(options.output or "")[1].lower()
     options.escape = options.escape or _ESCAPES.get(options.suffix)
@@ -91,6 +73,25 @@ def main(arguments: list[str]) -> int:
     if not text.strip():
         raise WrongBlock("standard input is empty", "pipe in a page or a block, or see websed --help")
     return _run_block(only_block(text), options, has_stdin=False)
+
+
+def _parser() -> ArgumentParser:
+    parser = new_parser("websed", "Turns CI logs, test reports and web pages into reports.", EXAMPLES, USAGE)
+    add = parser.add_argument
+    add("sources", nargs="*", metavar="SOURCE", help="a URL, a file, a glob, or - for standard input")
+    add("-e", dest="lines", action="append", default=[], metavar="LINE", help="a line of the spec")
+    add("-t", dest="template", metavar="OUTPUT", help="the output, with %%(name)s for each field")
+    add("-f", dest="file", metavar="BLOCK", help="a file that holds one block")
+    add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
+    add("--format", choices=FORMATS, help="print the records instead of the output")
+    add("--escape", choices=tuple(ESCAPERS), help="keep values from becoming markup")
+    add("-o", dest="output", metavar="FILE", help="replace this file; a .db file gets the records as rows")
+    add("--table", metavar="NAME", help="the table in a .db file (default: records)")
+    add("--key", metavar="A,B", help="update the row that has these fields' values, instead of adding one")
+    add("--explain", action="store_true", help="show what matched where, and why not")
+    add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
+    add("--cluster", metavar="ADDRESS", help="read the files on this Dask scheduler's workers")
+    return parser
 
 
 def _refuse_terminal(what: str) -> None:
@@ -136,13 +137,17 @@ def _run_page(data: bytes, options: Namespace) -> int:
 
 
 def _reported(failures: Sequence[WebSedError]) -> int:
+    """Reports each failure, and returns the exit status for them all."""
     for failure in failures:
         report(str(failure))
     return exit_status(failures)
 
 
 def _unless_over_a_source(pieces: Iterator[bytes], options: Namespace, session: Session) -> Iterator[bytes]:
-    """Which files are read is known only at the end, and -o replaces its file only after that."""
+    """Passes the pieces on, and then fails if -o names a file that was read.
+
+    Which files are read is known only at the end, and -o replaces its file only after that.
+    """
     yield from pieces
     if options.output not in (None, "-"):
         from websed.files import refuse_to_replace
@@ -152,6 +157,7 @@ def _unless_over_a_source(pieces: Iterator[bytes], options: Namespace, session: 
 
 
 def _spec(block: BlockText, options: Namespace, session: Session) -> Spec:
+    """The block's spec, with the output of -t and the sources of the command line."""
     parts = split_block(block, has_source=not options.lines)
     if options.template is not None:
         parts = parts._replace(output=numbered_lines(as_typed(options.template), len(block.lines) + 1))
@@ -162,6 +168,7 @@ def _spec(block: BlockText, options: Namespace, session: Session) -> Spec:
 
 
 def _writer(spec: Spec, options: Namespace) -> Writer:
+    """The writer that --format or the ending of -o asks for."""
     if options.suffix in WRITERS:
         keys = tuple(re.findall(r"[^,\s]+", options.key or ""))
         return WRITERS[options.suffix](Destination(options.output, options.table or "records", keys))

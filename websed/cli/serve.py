@@ -1,4 +1,4 @@
-"""`websed serve`."""
+"""`websed serve`: serves a folder of Markdown pages as a live wiki."""
 
 from __future__ import annotations
 
@@ -23,6 +23,7 @@ LARGEST_REQUEST = 10_000_000
 
 
 def main(arguments: list[str]) -> int:
+    """Serves the folder until the command is stopped."""
     parser = new_parser("websed serve", "Serves a folder of Markdown pages as a live wiki.", EXAMPLES)
     add = parser.add_argument
     add("folder", metavar="FOLDER")

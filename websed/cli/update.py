@@ -1,4 +1,4 @@
-"""`websed update`."""
+"""`websed update`: rewrites in place the output of the blocks that stand in a page's comments."""
 
 from __future__ import annotations
 
@@ -8,9 +8,8 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from websed.cli.console import progress, report, warn
+from websed.cli.console import progress, report, telling_if_stopped, warn
 from websed.cli.options import new_parser, settings_of, wiki_and_page
-from websed.cli.stopping import telling_if_stopped
 from websed.engine.nested import WikiSession
 from websed.errors import SourceError, WebSedError, WrongBlock, exit_status
 from websed.files import replace_file
@@ -26,10 +25,11 @@ A block stands between <!--#!WebSed and -->. Its output follows, up to an end ma
 
 
 class _OutOfDate(WebSedError):
-    """What --check looks for."""
+    """A page whose output would change, which is what --check looks for."""
 
 
 def main(arguments: list[str]) -> int:
+    """Updates or checks each page, and returns the exit status."""
     parser = new_parser("websed update", "Rewrites the output of the blocks in a page's comments.", EXAMPLES)
     add = parser.add_argument
     add("pages", nargs="+", metavar="PAGE")
@@ -58,6 +58,7 @@ def main(arguments: list[str]) -> int:
 
 
 def _update(name: str, options: Namespace, settings: Settings, failures: list[WebSedError]) -> None:
+    """Updates one page's file, and adds what its blocks failed with to `failures`."""
     if os.path.isdir(name):
         raise WrongBlock("this is a folder", f"name its pages, as in {os.path.join(name, '*.md')}")
     wiki, page = wiki_and_page(name, options.root)

@@ -1,4 +1,4 @@
-"""`websed use`."""
+"""`websed use`: lists the presets and the named blocks that @use can name, or prints one of them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ EXAMPLES = """
 
 
 def main(arguments: list[str]) -> int:
+    """Prints the list or the block, and returns the exit status."""
     parser = new_parser("websed use", "Lists what @use can name, or prints one of them.", EXAMPLES)
     parser.add_argument("name", nargs="?", metavar="NAME")
     parser.add_argument("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
@@ -30,7 +31,7 @@ def main(arguments: list[str]) -> int:
         if len(blocks) > 1:  # as a page, which a wiki can take as it is
             text = "\n".join(f"<<<#!WebSed:{block.name}\n{_text_of(block)}>>>\n" for block in blocks)
     else:
-        entries = dict(_entries(wiki))
+        entries = dict(_usable_blocks(wiki))
         width = max(map(len, entries))
         text = "".join(f"{name:{width}}  {_description(block)}".rstrip() + "\n" for name, block in entries.items())
     write([encoded(text)], None)
@@ -41,7 +42,7 @@ def _text_of(block: BlockText) -> str:
     return masked_block("\n".join(line.text for line in block.lines)).strip() + "\n"
 
 
-def _entries(wiki: Folder) -> Iterator[tuple[str, BlockText]]:
+def _usable_blocks(wiki: Folder) -> Iterator[tuple[str, BlockText]]:
     for name in preset_names():
         yield name, preset_blocks(name)[0]
     for page in wiki.pages():
