@@ -25,11 +25,12 @@ from websed.hosts import (
     restored_title,
     without_secrets,
 )
-from wiki_plugin.markdown_rebuilds import rebuild_in_dirty_mkdocs
-from wiki_plugin.markdown_sites import Site, site_of
+from wiki_plugin.markdown_sites import SiteBuilder, rebuild_in_dirty_mkdocs, site_of
 
 
 class WebSedExtension(Extension):
+    """Runs a page's blocks before Markdown reads it, and puts their values into the finished HTML."""
+
     def __init__(self, **options: Any) -> None:
         self.config = {
             "root": ["", "The wiki's folder. Default: MkDocs's docs folder, else the current one."],
@@ -49,9 +50,11 @@ class WebSedExtension(Extension):
 
 
 class _RunBlocks(Preprocessor):
+    """Replaces each block with its output, in which tokens stand for the values."""
+
     def __init__(self, md: Markdown, options: dict[str, Any]) -> None:
         super().__init__(md)
-        self.page: _Page | None = None  # if it has blocks
+        self.page: _ConvertingPage | None = None  # if it has blocks
         self._options = options
 
     def run(self, lines: list[str]) -> list[str]:
@@ -59,14 +62,14 @@ class _RunBlocks(Preprocessor):
         self.page = None
         if not has_opener(text):
             return without_secrets(text).split("\n")
-        self.page = _Page(site_of(self.md), self._options, text)
+        self.page = _ConvertingPage(site_of(self.md), self._options, text)
         return self.page.hidden.text.split("\n")
 
 
-class _Page:
+class _ConvertingPage:
     """A page whose blocks have run, on its way through Markdown."""
 
-    def __init__(self, site: Site, options: dict[str, Any], text: str) -> None:
+    def __init__(self, site: SiteBuilder, options: dict[str, Any], text: str) -> None:
         self.site = site
         self.is_tree_done = False
         self._wiki = Folder(site.path(options["root"]) if options["root"] else site.docs_folder)
@@ -102,7 +105,7 @@ class _TreeStep(Treeprocessor):
 
 
 class _ShieldLinks(_TreeStep):
-    """MkDocs would look for a file that is named like the token. It leaves a link to another site alone."""
+    """Makes a target with a token look like a link to another site, or MkDocs would look for a file of that name."""
 
     def run(self, root: Element) -> None:
         if not self._blocks.page:
@@ -115,7 +118,10 @@ class _ShieldLinks(_TreeStep):
 
 
 class _EndOfTree(_TreeStep):
-    """Until this runs, postprocessors are given only parts of the page, such as a heading for the contents."""
+    """Notes that the tree is done.
+
+    Until this runs, postprocessors are given only parts of the page, such as a heading for the contents.
+    """
 
     def run(self, root: Element) -> None:
         if page := self._blocks.page:
@@ -124,7 +130,10 @@ class _EndOfTree(_TreeStep):
 
 
 def _restore_contents(entries: list[dict[str, Any]], hidden: HiddenText) -> None:
-    """An id or a label that the author gave a heading passes through no postprocessor."""
+    """Restores the values in the table of contents.
+
+    An id or a label that the author gave a heading passes through no postprocessor.
+    """
     for entry in entries:
         for key in entry.keys() & {"id", "name", "data-toc-label"}:
             entry[key] = restored_title(entry[key], hidden)

@@ -1,4 +1,8 @@
-"""The programs that run the Markdown extension. They tell it nothing, but their own processors know the page."""
+"""The programs that run the Markdown extension: MkDocs, Zensical, or any other.
+
+They tell it nothing, but their own processors know the page. A site builder would also keep a page whose text has not
+changed, so each is made to run the page's blocks again.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,11 @@ import logging
 import os
 import posixpath
 import sys
+import threading
 import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -23,21 +31,27 @@ from websed.hosts import (
     HostPage,
     WebSedError,
     asset_elements,
+    has_opener,
     name_in,
 )
-from wiki_plugin.markdown_rebuilds import keep_out_of_zensical_cache, zensical_watcher
+
+_JSON_DEPTH = 128  # serde_json writes any depth, and refuses to read this one
+_AT_FDCWD, _UTIME_OMIT = -100, (1 << 30) - 2  # from Linux's headers
+_POLL_SECONDS = 1
+_REFRESH_SECONDS = 300  # for results on the web, and for those that go stale by their age
 
 
-def site_of(md: Markdown) -> Site:
+def site_of(md: Markdown) -> SiteBuilder:
+    """The program that is converting this page, known by its processors."""
     if "rendering_context" in md.preprocessors:
         return Zensical(md.preprocessors["rendering_context"])
     if "relpath" in md.treeprocessors:
         return MkDocs(md.treeprocessors["relpath"])
-    return Site()
+    return SiteBuilder()
 
 
-class Site:
-    """Any application, of which nothing is known."""
+class SiteBuilder:
+    """Any application, of which nothing is known. Its subclasses know more."""
 
     logger = "websed"
     project_folder = ""
@@ -51,20 +65,27 @@ class Site:
         """Has a change to one of them build the site again."""
 
     def report(self, messages: list[str]) -> None:
+        """Logs the errors and warnings of the page's blocks."""
         for message in messages:
             logging.getLogger(self.logger).warning("%s: %s", self.page or "WebSed", message)
 
     def stop(self, error: WebSedError) -> NoReturn:
+        """Ends the build with this error."""
         raise error
 
     def footnote(self, escaper: HostEscaper) -> str:
+        """Marked text to add at the end of a page that has blocks."""
         return ""
 
     def assets(self) -> str:
+        """The HTML that brings WebSed's style and script into the page."""
         return asset_elements()
 
     def links(self, page: HostPage, wiki: Folder) -> HostLinks:
-        """The author of a link to a file knows whether the application publishes it. `link()` does not."""
+        """Where links to the wiki's files lead.
+
+        The author of a link to a file knows whether the application publishes it. `link()` does not.
+        """
         as_written = page.links(lambda name: _quoted(name) if wiki.path(name) else None)
         return NO_LINKS._replace(target=as_written.target)
 
@@ -75,7 +96,9 @@ class Site:
         return path if wiki.path(name) and docs.path(path) else None
 
 
-class MkDocs(Site):
+class MkDocs(SiteBuilder):
+    """MkDocs, whose processor for relative paths has the settings, the site's files and the page."""
+
     logger = "mkdocs.extension.websed"
 
     def __init__(self, processor: Any) -> None:
@@ -95,7 +118,7 @@ class MkDocs(Site):
         raise PluginError(f"WebSed: {error}") from None
 
     def assets(self) -> str:
-        """As files of the site, since MkDocs's search would index their text if it stood in the page."""
+        """Adds the style and the script as files of the site. In a page, MkDocs's search would index their text."""
         style, script = self._published_asset(STYLE), self._published_asset(SCRIPT)
         return f'<link rel="stylesheet" href="{style}">\n<script src="{script}"></script>\n'
 
@@ -113,11 +136,11 @@ class MkDocs(Site):
         return page.links(lambda name: self._url_of(self._in_docs(wiki, name)), self._from_page)
 
     def _from_page(self, url: str) -> str:
-        """As MkDocs treats a link that holds no value."""
+        """Leads a link to where MkDocs would if it held no value."""
         path = posixpath.normpath(posixpath.join(posixpath.dirname(self._file.src_uri), name_in(url)))
         found = self._url_of(path)
-        _, sign, fragment = url.partition("#")
-        return found + sign + fragment if found else url
+        _, hash_mark, fragment = url.partition("#")
+        return found + hash_mark + fragment if found else url
 
     def _url_of(self, path: str | None) -> str | None:
         file = self._files.get_file_from_path(path) if path else None
@@ -126,7 +149,9 @@ class MkDocs(Site):
         return str(file.url_relative_to(self._file))
 
 
-class Zensical(Site):
+class Zensical(SiteBuilder):
+    """Zensical, whose rendering context has the settings and the page."""
+
     def __init__(self, context: Any) -> None:
         self._config = context.config
         self.project_folder = self._config["root_dir"]
@@ -135,13 +160,16 @@ class Zensical(Site):
         self._meta = context.page.meta
 
     def watch(self, paths: list[str]) -> None:
-        keep_out_of_zensical_cache(self._meta)
+        _keep_out_of_zensical_cache(self._meta)
         if "serve" in sys.argv:
             source = os.path.join(self.docs_folder, self.page or "")
-            zensical_watcher(self.path(self._config["site_dir"])).add(source, paths)
+            _zensical_watcher(self.path(self._config["site_dir"])).add(source, paths)
 
     def report(self, messages: list[str]) -> None:
-        """Zensical counts only its own warnings, and does not pass on its command's options."""
+        """Logs the messages, and stops a strict build.
+
+        Zensical counts only its own warnings, and does not pass on its command's options.
+        """
         super().report(messages)
         is_strict = self._config.get("strict") or {"--strict", "-s"} & set(sys.argv)
         if messages and is_strict:
@@ -152,13 +180,13 @@ class Zensical(Site):
         raise error from None
 
     def footnote(self, escaper: HostEscaper) -> str:
-        """Zensical does not promise what keeps a page out of its cache, so the page says how old it is."""
+        """Says how old the page is, since Zensical does not promise what keeps a page out of its cache."""
         now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
         remark = escaper.remark(f"Results as of {now}.")
         return f"\n\n{remark}\n"
 
     def links(self, page: HostPage, wiki: Folder) -> HostLinks:
-        """Zensical takes the links in the finished HTML to start at the page's source."""
+        """Makes links start at the page's source, as Zensical takes those in the finished HTML to do."""
 
         def from_source(name: str) -> str | None:
             path = self._in_docs(wiki, name)
@@ -169,3 +197,100 @@ class Zensical(Site):
 
 def _quoted(path: str) -> str:
     return quote(path, errors="surrogateescape")
+
+
+def rebuild_in_dirty_mkdocs() -> None:
+    """Has `mkdocs build --dirty` count each page with blocks as modified.
+
+    MkDocs loads its Markdown extensions before it builds, but has no hook for what `--dirty` skips.
+    """
+    if files := sys.modules.get("mkdocs.structure.files"):
+        _count_blocks_as_modified(files.File)
+
+
+@cache
+def _count_blocks_as_modified(file_class: Any) -> None:
+    is_newer = file_class.is_modified
+
+    def is_modified(file: Any) -> bool:
+        return is_newer(file) or (file.is_documentation_page() and _may_have_blocks(file.abs_src_path))
+
+    file_class.is_modified = is_modified
+
+
+def _may_have_blocks(path: str) -> bool:
+    with open(path, encoding="utf-8", errors="replace") as file:
+        text = file.read()
+    return has_opener(text) or "-8<-" in text or "{%" in text  # a snippet or an include may bring one
+
+
+def _keep_out_of_zensical_cache(meta: dict[str, Any]) -> None:
+    """Makes a page's metadata too deep to read.
+
+    Zensical stores a page with its metadata as JSON, and renders it again if it cannot read that back.
+    """
+    nested: list[Any] = []
+    for _ in range(_JSON_DEPTH):
+        nested = [nested]
+    meta["websed_uncached"] = nested
+
+
+class _Watcher:
+    """Has `zensical serve` render a page again when a file changes that its blocks may read."""
+
+    def __init__(self, site_folder: str) -> None:
+        self._site = os.path.realpath(site_folder)
+        self._pages: dict[str, tuple[frozenset[str], float]] = {}  # what each may read, and when it did
+        self._states: dict[str, int] = {}
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def add(self, page: str, paths: Iterable[str]) -> None:
+        watched = frozenset(paths)
+        for path in watched - self._states.keys():
+            self._states[path] = self._state(path)
+        self._pages[page] = (watched, time.monotonic())
+
+    def _watch(self) -> None:
+        while True:
+            started = time.monotonic()
+            states = {path: self._state(path) for path in self._states.copy()}
+            changed = {path for path, state in states.items() if state != self._states[path]}
+            self._states.update(states)
+            for page, (paths, rendered) in self._pages.copy().items():
+                if paths & changed or started - rendered > _REFRESH_SECONDS:
+                    self._pages[page] = (paths, started)
+                    _nudge(page)
+            time.sleep(max(_POLL_SECONDS, 10 * (time.monotonic() - started)))  # a large tree is walked less often
+
+    def _state(self, path: str) -> int:
+        """A number that changes when any file at or below the path does."""
+        files = [path] if os.path.isfile(path) else []
+        for folder, folders, names in os.walk(os.path.realpath(path)):
+            folders[:] = [name for name in folders if name[0] != "." and os.path.join(folder, name) != self._site]
+            files += [os.path.join(folder, name) for name in names if name[0] != "."]
+        return hash(frozenset(map(_version, files)))
+
+
+def _version(file: str) -> tuple[str, int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return file, status.st_mtime_ns, status.st_size
+
+
+def _nudge(page: str) -> None:
+    """Tells a file's watchers of a change, by setting its times to what they are."""
+    with suppress(OSError):
+        status = os.stat(page)
+        if sys.platform == "linux":
+            import ctypes
+
+            # Zensical heeds only IN_MODIFY. Linux sends that if the access time is left out, which os.utime cannot do.
+            times = (ctypes.c_long * 4)(0, _UTIME_OMIT, *divmod(status.st_mtime_ns, 10**9))
+            ctypes.CDLL(None).utimensat(_AT_FDCWD, os.fsencode(page), times, 0)
+        else:
+            os.utime(page, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+_zensical_watcher = cache(_Watcher)

@@ -1,4 +1,4 @@
-"""Trac knows no comments, so a block that stands in one is given to it as a processor."""
+"""Rewrites text for Trac's formatter, which differs from Markdown in its comments, headings, line breaks and links."""
 
 from __future__ import annotations
 
@@ -17,9 +17,27 @@ from websed.hosts import (
     without_seams,
 )
 
+# A single # is left alone, since a line of text may well start with one.
+_HEADING = re.compile(r"(?P<level>#{2,6}) (?P<title>\S.*)")
+_OPENER = re.compile(r"\s*\{\{\{(?!.*\}\}\})\s*")
+
+_ITEM = r"[\s>]*(?:[-*]|\d+\.|[a-zA-Z]\.|[ivxIVX]+\.)\s"
+# Trac ends a paragraph at each of these by itself.
+_NOT_TEXT = r"[\s>]*(?:$|\|\||\|-|=+\s|----|\{\{\{(?!.*\}\}\})|\}\}\}\s*$)"
+_NEEDS_NO_BREAK = r"(?i)(?:\[\[br\]\]|\\\\|[,;]|::)\s*$"
+
+_TARGET = rf"(?P<target>[^\s|\[\]\"']{{0,200}}?{TOKEN.pattern}[^\s|\[\]]{{0,200}})"
+_REST_OF_BRACKETS = r"(?=[^\]\n]{0,500}\])"
+# None of these can start or end any of Trac's markup from within a target.
+_PLAIN_VALUE = r"[^\W_](?:[\w./-]*[^\W_])?"
+_QUOTABLE_TARGET = r"[^\W_][\w ./+(),#-]*"
+
 
 def with_comments_as_processors(text: str) -> str:
-    """Their last output is left out."""
+    """Turns each block that stands in a comment into a processor, since Trac knows no comments.
+
+    Its last output is left out.
+    """
     parts = []
     position = 0
     for block in find_blocks(text):
@@ -32,14 +50,8 @@ def with_comments_as_processors(text: str) -> str:
     return "".join(parts) + text[position:]
 
 
-# Presets write their headings in Markdown, which Trac would show as text.
-
-# A single # is left alone, since a line of text may well start with one.
-_HEADING = re.compile(r"(?P<level>#{2,6}) (?P<title>\S.*)")
-_OPENER = re.compile(r"\s*\{\{\{(?!.*\}\}\})")
-
-
 def with_trac_headings(text: str) -> str:
+    """Turns the Markdown headings of presets, which Trac would show as text, into its own."""
     lines = []
     depth = 0  # of processors, whose text stays as it is
     for line in text.split("\n"):
@@ -54,15 +66,8 @@ def with_trac_headings(text: str) -> str:
     return "\n".join(lines)
 
 
-# Keeps the lines of a listing apart, where Trac would run them into one paragraph.
-
-_ITEM = r"[\s>]*(?:[-*]|\d+\.|[a-zA-Z]\.|[ivxIVX]+\.)\s"
-# Trac ends a paragraph at each of these by itself.
-_NOT_TEXT = r"[\s>]*(?:$|\|\||\|-|=+\s|----|\{\{\{(?!.*\}\}\})|\}\}\}\s*$)"
-_NEEDS_NO_BREAK = r"(?i)(?:\[\[br\]\]|\\\\|[,;]|::)\s*$"
-
-
 def with_lines_apart(marked: str) -> str:
+    """Keeps the lines of a listing apart, where Trac would run them into one paragraph."""
     lines: list[str] = []
     is_verbatim = [False]  # for the output, and then for each processor that is open
     for marked_line in marked.split("\n"):
@@ -74,7 +79,7 @@ def with_lines_apart(marked: str) -> str:
                 lines[-1] += " [[BR]]"
         lines.append(line)
 
-        if opener := re.match(r"\s*\{\{\{(?!.*\}\}\})\s*", line):
+        if opener := _OPENER.match(line):
             is_verbatim.append(is_verbatim[-1] or not re.match(HOLDS_WIKI_TEXT, line[opener.end() :]))
         elif line.strip() == "}}}" and len(is_verbatim) > 1:
             is_verbatim.pop()
@@ -82,6 +87,7 @@ def with_lines_apart(marked: str) -> str:
 
 
 def _runs_on(above: str, below: str) -> bool:
+    """Whether Trac would join the two lines."""
     if re.match(_NOT_TEXT, above) or re.match(f"{_NOT_TEXT}|{_ITEM}", below) or re.search(_NEEDS_NO_BREAK, above):
         return False
     if re.match(_ITEM, above):
@@ -93,17 +99,11 @@ def _margin(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t>"))]
 
 
-# Trac's links with values in them. Trac has to know something of a target, which a token hides.
-
-_TARGET = rf"(?P<target>[^\s|\[\]\"']{{0,200}}?{TOKEN.pattern}[^\s|\[\]]{{0,200}})"
-_REST_OF_BRACKETS = r"(?=[^\]\n]{0,500}\])"
-# None of these can start or end any of Trac's markup from within a target.
-_PLAIN_VALUE = r"[^\W_](?:[\w./-]*[^\W_])?"
-_QUOTABLE_TARGET = r"[^\W_][\w ./+(),#-]*"
-
-
 def with_links(hidden: HiddenText, realms: Collection[str], has_read: Callable[[str], bool]) -> str:
-    """The text for Trac. `realms` are the kinds of link that it looks up, such as `ticket`."""
+    """The text for Trac, with enough of each link's target revealed for Trac to know its kind.
+
+    The text for Trac. `realms` are the kinds of link that it looks up, such as `ticket`.
+    """
 
     def plain_value(token: re.Match[str]) -> str:
         value = hidden.value(token[0])

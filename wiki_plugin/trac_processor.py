@@ -100,14 +100,17 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
             add_script(formatter.req, f"websed/{SCRIPT}")
         return Markup(html)
 
-    def _view(self, formatter: Any) -> _View:
-        """Kept on the request, so that its blocks share their downloads and their time."""
+    def _view(self, formatter: Any) -> _ReadersView:
+        """The view of this page or ticket.
+
+        It is kept on the request, so that its blocks share their downloads and their time.
+        """
         request, resource = formatter.req, formatter.resource
         views = vars(request).setdefault("websed_views", {}) if request else {}
         key = (resource.id, resource.version) if resource and resource.realm == "wiki" else None
         if key not in views:
-            views[key] = _View(self.env, formatter.context, self._settings())
-        view: _View = views[key]
+            views[key] = _ReadersView(self.env, formatter.context, self._settings())
+        view: _ReadersView = views[key]
         return view
 
     def _settings(self) -> Settings:
@@ -120,12 +123,7 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
             raise WrongBlock("WebSed's settings cannot be read", mend) from None
 
 
-def _body(block: BlockText) -> tuple[str, ...]:
-    """What tells one block from another, whatever its indent."""
-    return tuple(filter(None, (line.text.strip() for line in block.lines)))
-
-
-class _View:
+class _ReadersView:
     """The blocks of one page or ticket, for one reader."""
 
     def __init__(self, env: Any, context: Any, settings: Settings) -> None:
@@ -143,7 +141,7 @@ class _View:
             self._run_saved_blocks(with_comments_as_processors(WikiPage(env, name, resource.version).text))
 
     def _run_saved_blocks(self, text: str) -> None:
-        """All at once, side by side: Trac asks for them one at a time, and without the opener's line."""
+        """Runs the page's blocks side by side. Trac asks for them one at a time, and without the opener's line."""
         found = saved_blocks(text)
         for saved, result in zip(found, self._page.results([saved.block for saved in found])):
             self._saved.setdefault(_body(bare_block(saved.body)), []).append(result.text)
@@ -155,6 +153,7 @@ class _View:
         return escaper.restored(rendered(self._env, context, with_trac_headings(text)), hidden, self._links)
 
     def _output(self, block: BlockText) -> str:
+        """The block's marked output. One that is not saved in the page needs the permission to run."""
         if outputs := self._saved.get(_body(block)):
             outputs.append(outputs.pop(0))  # blocks that differ only in the opener's line come in turn
             return outputs[-1]
@@ -162,3 +161,8 @@ class _View:
             raise SourceError(f"running a block outside a saved wiki page needs the permission {PERMISSION}")
         [result] = self._page.results([block])
         return result.text
+
+
+def _body(block: BlockText) -> tuple[str, ...]:
+    """What tells one block from another, whatever its indent."""
+    return tuple(filter(None, (line.text.strip() for line in block.lines)))

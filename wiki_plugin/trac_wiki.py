@@ -1,4 +1,4 @@
-"""Trac's pages and markup, as WebSed's core needs them."""
+"""Trac's pages and markup as WebSed's core needs them, and the blocks of a saved page that Trac will run."""
 
 from __future__ import annotations
 
@@ -28,6 +28,10 @@ from wiki_plugin.trac_markup import with_lines_apart
 
 # Set on the context of text whose blocks have been dealt with, so that Trac does not run any that it finds there.
 FILLED_HINT = "websed_filled"
+
+_OPENER = re.compile(rf"\s*{WikiParser.STARTBLOCK_TOKEN}(?:{WikiParser.PROCESSOR}|\s*$)")
+_PROCESSOR = re.compile(WikiParser.PROCESSOR)
+NAMES = ("WebSed", "websed", "WEBSED", "Websed", "webSed", "WebSED")  # Trac matches the letter case
 
 
 class TracWiki:
@@ -67,46 +71,45 @@ class TracWiki:
 
 
 def rendered(env: Any, context: Any, text: str) -> str:
+    """Trac's HTML for wiki text, in which no block is run."""
     context = context.child()
     context.set_hints(**{FILLED_HINT: True})
     return str(format_to_html(env, context, text))
 
 
 class TracEscaper(HostEscaper):
+    """The escaper for Trac, with its tables and its line breaks."""
+
     table = TableStyle("", ("||= ", " =||= ", " =||\n"), "", ("|| ", " || ", " ||\n"), "")
 
     def with_lines_apart(self, pieces: Iterable[str]) -> Iterable[str]:
         return [with_lines_apart("".join(pieces))]
 
 
-# The blocks of a saved page that Trac will run, found by the rules of Trac's own formatter.
-
-_OPENER = re.compile(rf"\s*{WikiParser.STARTBLOCK_TOKEN}(?:{WikiParser.PROCESSOR}|\s*$)")
-_PROCESSOR = re.compile(WikiParser.PROCESSOR)
-NAMES = ("WebSed", "websed", "WEBSED", "Websed", "webSed", "WebSED")  # Trac matches the letter case
-
-
-class _Line(NamedTuple):
+class _PageLine(NamedTuple):
     number: int
     start: int  # in the page
     text: str
 
-    def after(self, length: int) -> _Line:
-        return _Line(self.number, self.start + length, self.text[length:])
+    def after(self, length: int) -> _PageLine:
+        return _PageLine(self.number, self.start + length, self.text[length:])
 
 
 class SavedBlock(NamedTuple):
+    """A block in a page's saved text."""
+
     start: int  # of its braces
     body: str  # what Trac hands over, which lacks the opener's line
     block: BlockText
 
 
 def saved_blocks(page: str) -> list[SavedBlock]:
+    """The blocks of a page that Trac will run, found by the rules of Trac's own formatter."""
     found = []
     texts = [list(_lines(page))]  # the page, and then what each quote and each #!div holds
     while texts:
         lines = iter(texts.pop())
-        quote: list[_Line] = []
+        quote: list[_PageLine] = []
         for line in lines:
             if line.text.lstrip().startswith(">"):
                 quote.append(line.after(line.text.index(">") + 1))
@@ -127,23 +130,23 @@ def saved_blocks(page: str) -> list[SavedBlock]:
 
 
 def with_shown_blocks_masked(page: str) -> str:
-    """Trac shows any other block as text or code, and never hands it to WebSed."""
+    """Masks the secrets of the blocks that Trac shows as text or code, and never hands to WebSed."""
     running = {saved.start for saved in saved_blocks(page)}
     return without_secrets(page, is_kept=running.__contains__)
 
 
-def _lines(page: str) -> Iterator[_Line]:
+def _lines(page: str) -> Iterator[_PageLine]:
     start = 0
     for number, (text, whole) in enumerate(zip(page.splitlines(), page.splitlines(keepends=True)), 1):
-        yield _Line(number, start, text)
+        yield _PageLine(number, start, text)
         start += len(whole)
 
 
-def _opens(line: _Line) -> bool:
+def _opens(line: _PageLine) -> bool:
     return WikiParser.ENDBLOCK not in line.text and _OPENER.match(line.text) is not None
 
 
-def _until_closer(lines: Iterator[_Line]) -> Iterator[_Line]:
+def _until_closer(lines: Iterator[_PageLine]) -> Iterator[_PageLine]:
     depth = 1
     for line in lines:
         if _opens(line):
@@ -155,8 +158,8 @@ def _until_closer(lines: Iterator[_Line]) -> Iterator[_Line]:
         yield line
 
 
-def _processor(opener: _Line, inside: list[_Line]) -> tuple[str, _Line, list[_Line]]:
-    """Its name, the rest of that line, and its body. The name may stand on the line below the braces."""
+def _processor(opener: _PageLine, inside: list[_PageLine]) -> tuple[str, _PageLine, list[_PageLine]]:
+    """A processor's name, the rest of that line, and its body. The name may stand on the line below the braces."""
     heading = opener.after(opener.text.index("{") + len(WikiParser.STARTBLOCK))
     if inside and not heading.text.strip():
         heading, *inside = inside
@@ -166,7 +169,7 @@ def _processor(opener: _Line, inside: list[_Line]) -> tuple[str, _Line, list[_Li
     return named[2], heading.after(named.end()), inside
 
 
-def _saved_block(opener: _Line, heading: _Line, lines: list[_Line]) -> SavedBlock:
+def _saved_block(opener: _PageLine, heading: _PageLine, lines: list[_PageLine]) -> SavedBlock:
     indent = opener.text.index("{")
     margin = opener.text[:indent]
     body = "\n".join(line.text.removeprefix(margin) for line in lines)

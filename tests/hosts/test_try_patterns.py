@@ -9,7 +9,7 @@ import websed
 from tests.conftest import FIXTURES
 from websed.errors import WrongBlock
 from websed.hosts.site.try_page.fields import Draft, offer_field
-from websed.hosts.site.try_page.patterns import Selection
+from websed.hosts.site.try_page.patterns import SelectedText
 from websed.hosts.site.try_routes import try_block
 from websed.limits import Budget, Limits
 from websed.settings import Settings
@@ -25,7 +25,7 @@ BUILD = (FIXTURES / "wiki/nightly/build-12.log").read_text()
 
 
 def offer(marked_line, log, draft=None, name=""):
-    selection = Selection(*marked_line.split("¦"))
+    selection = SelectedText(*marked_line.split("¦"))
     return offer_field(draft or Draft(), selection, name, log.split("\n"), Budget(Limits()))
 
 

@@ -1,4 +1,4 @@
-"""One view of one page in a host."""
+"""Runs the blocks of one page for a host: a wiki's adapter, or WebSed's own site."""
 
 from __future__ import annotations
 
@@ -20,14 +20,11 @@ from websed.sources.http.request import without_fragment, without_query
 from websed.sources.wiki import Wiki
 
 
-class HostSession(WikiSession):
-    """A host has no standard error, so its readers are shown the warnings."""
-
-    shows_warnings = True
-
-
 class HostPage:
-    """Its blocks share their downloads and their time. What they give is marked text, for `escaper` to hide."""
+    """One view of one page.
+
+    Its blocks share their downloads and their time. What they give is marked text, for `escaper` to hide.
+    """
 
     def __init__(self, wiki: Wiki, settings: Settings, name: str | None, escaper: HostEscaper | None = None) -> None:
         self.escaper = escaper or HostEscaper()
@@ -61,7 +58,10 @@ class HostPage:
         return name_in(url) in self.paths_read
 
     def links(self, locate: Locator, other_target: Callable[[str], str] = str) -> HostLinks:
-        """`locate` is given the name of a file or a page, and `other_target` any other relative link of a value's."""
+        """The links for `escaper.restored`.
+
+        `locate` is given the name of a file or a page, and `other_target` any other relative link of a value's.
+        """
 
         def to_file(url: str) -> str | None:
             found = locate(name_in(url))
@@ -73,17 +73,23 @@ class HostPage:
         return HostLinks(cache(to_file), cache(to_target))
 
     def last_budget(self) -> Budget:
-        """For rendering the page once its blocks have run."""
+        """The budget for rendering the page once its blocks have run."""
         return self._session.budget.with_grace()
 
     def filled(self, text: str, chosen: Chooser | None = None) -> FilledPage:
-        """For a host that hands over the page's whole text."""
+        """Replaces each block with its output, for a host that hands over the page's whole text."""
         return fill_page(text, self._session, self.escaper, chosen=chosen, shows_warnings=True)
 
     def results(self, blocks: Sequence[BlockText]) -> list[BlockResult]:
-        """For a host that finds the blocks itself."""
+        """Runs these blocks side by side, for a host that finds the blocks itself."""
         results = run_blocks(blocks, self._session, self.escaper)
         return [each._replace(text=each.text + warning_notes(each.warnings, self.escaper)) for each in results]
+
+
+class HostSession(WikiSession):
+    """A session whose warnings are shown to the page's readers, since a host has no standard error."""
+
+    shows_warnings = True
 
 
 def name_in(url: str) -> str:

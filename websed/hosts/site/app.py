@@ -1,4 +1,4 @@
-"""A folder as a live wiki: a WSGI application."""
+"""A folder as a live wiki: the WSGI application of `websed serve`."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from urllib.parse import parse_qs, quote, urlsplit
 
 from websed.errors import SourceError, WebSedError
 from websed.hosts.site.handouts import UNKNOWN_TYPE, is_image, media_type, open_handout, published_file
-from websed.hosts.site.layout import HEADER, HTML, TEXT, Environ, Reply, refusal
+from websed.hosts.site.layout import HTML, POLICY_HEADER, TEXT, Environ, Reply, refusal
 from websed.hosts.site.navigation import (
     INDEX,
     SEARCH,
     Body,
-    Contents,
     Frame,
     Framed,
+    SiteContents,
     folder_index,
     html_name,
     index_of,
@@ -32,63 +32,7 @@ from websed.settings import Settings
 from websed.sources.document import PACKED_SUFFIXES
 from websed.sources.wiki import Folder
 
-# The files that a live wiki hands out: its images, and those that a page links to.
-
 _SNIFFED_BYTES = 1024
-
-
-class LinkedFiles:
-    def __init__(self, wiki: Folder, settings: Settings) -> None:
-        self._wiki = wiki
-        self._settings = settings
-        self._linked: set[str] = set()
-        self._surveyed: set[tuple[str, float | None]] = set()  # pages, each with its time
-        self._surveying = threading.Lock()
-
-    def note(self, names: set[str]) -> None:
-        """A page that has been shown links to these."""
-        self._linked |= names
-
-    def reply(self, name: str, pages: Iterable[str]) -> Reply | None:
-        """None if there is no such file for readers."""
-        path = published_file(self._wiki, name)
-        if not path or not (is_image(name) or name in self._linked or self._is_linked_from(pages, name)):
-            return None
-        try:
-            content = open_handout(path, self._settings)
-        except SourceError as error:
-            return refusal(403, f"This file is not handed out: {error}.")
-        # In a sandbox, a file that holds a script has no share in the wiki's origin.
-        return Reply(200, _content_type(name, content), content, [(HEADER, "sandbox")])
-
-    def _is_linked_from(self, pages: Iterable[str], name: str) -> bool:
-        """A reader's link may be older than this process. Each page is looked at once, whatever is asked for."""
-        with self._surveying:
-            for page in pages:
-                if name in self._linked:
-                    break
-                if not self._wiki.path(page):  # it has just been removed
-                    continue
-                version = page, self._wiki.modified(page)
-                if version not in self._surveyed:
-                    self._surveyed.add(version)
-                    self.note(render_without_waiting(self._wiki, page, self._settings).files)
-        return name in self._linked
-
-
-def _content_type(name: str, content: IO[bytes]) -> str:
-    """A log is shown as text, whatever its ending."""
-    known = media_type(name)
-    if known == "text/plain" or name.endswith(".log"):
-        return TEXT
-    if known != UNKNOWN_TYPE or name.endswith(PACKED_SUFFIXES):
-        return known
-    start = content.read(_SNIFFED_BYTES)
-    content.seek(0)
-    return known if b"\0" in start else TEXT
-
-
-# A folder as a live wiki: a WSGI application.
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _PROXY_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP")
@@ -97,7 +41,10 @@ _VIEWING_FOR_EACH_WALK = 20
 
 
 class LiveWiki:
-    """`loopback` is the address that it is bound to, if that is a loopback one. `names` are its other host names."""
+    """Answers requests for a wiki's pages, its search, its files and the try page.
+
+    `loopback` is the address that it is bound to, if that is a loopback one. `names` are its other host names.
+    """
 
     def __init__(self, wiki: Folder, settings: Settings, loopback: str | None, names: Sequence[str] = ()) -> None:
         self._wiki = wiki
@@ -107,8 +54,8 @@ class LiveWiki:
             self._local_names = {*LOOPBACK_NAMES, loopback}
         self._other_names = {name.lower() for name in names}
         self._views = Views(wiki, settings)
-        self._files = LinkedFiles(wiki, settings)
-        self._known_contents = Contents([])
+        self._files = _LinkedFiles(wiki, settings)
+        self._known_contents = SiteContents([])
         self._contents_expire = 0.0
 
     def __call__(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
@@ -167,11 +114,14 @@ class LiveWiki:
             return Reply(302, TEXT, b"", [("Location", location)])
         return _html(404, frame.around(name, Body("Not found", "<h1>No such page</h1>")))
 
-    def _contents(self) -> Contents:
-        """Every page shows them, so a wiki with many logs to walk through is not walked for every view."""
+    def _contents(self) -> SiteContents:
+        """The wiki's pages by folder.
+
+        Every page shows them, so a wiki with many logs to walk through is not walked for every view.
+        """
         started = monotonic()
         if started >= self._contents_expire:
-            self._known_contents = Contents.of(self._wiki)
+            self._known_contents = SiteContents.of(self._wiki)
             took = monotonic() - started
             if took > _QUICK_WALK_SECONDS:
                 self._contents_expire = started + took * _VIEWING_FOR_EACH_WALK
@@ -188,7 +138,7 @@ class LiveWiki:
 
 
 def _html(status: int, framed: Framed) -> Reply:
-    headers = [(HEADER, framed.policy)] if framed.policy else []
+    headers = [(POLICY_HEADER, framed.policy)] if framed.policy else []
     return Reply(status, HTML, framed.html, headers)
 
 
@@ -209,3 +159,59 @@ def _requested_name(environ: Environ) -> str:
     # WSGI gives the bytes of the path as Latin-1, whatever they are.
     path = environ.get("PATH_INFO", "").encode("latin-1")
     return os.fsdecode(path).lstrip("/")
+
+
+class _LinkedFiles:
+    """The files that a live wiki hands out: its images, and those that a page links to."""
+
+    def __init__(self, wiki: Folder, settings: Settings) -> None:
+        self._wiki = wiki
+        self._settings = settings
+        self._linked: set[str] = set()
+        self._surveyed: set[tuple[str, float | None]] = set()  # pages, each with its time
+        self._surveying = threading.Lock()
+
+    def note(self, names: set[str]) -> None:
+        """Notes that a page which has been shown links to these files."""
+        self._linked |= names
+
+    def reply(self, name: str, pages: Iterable[str]) -> Reply | None:
+        """The file, or None if there is no such file for readers."""
+        path = published_file(self._wiki, name)
+        if not path or not (is_image(name) or name in self._linked or self._is_linked_from(pages, name)):
+            return None
+        try:
+            content = open_handout(path, self._settings)
+        except SourceError as error:
+            return refusal(403, f"This file is not handed out: {error}.")
+        # In a sandbox, a file that holds a script has no share in the wiki's origin.
+        return Reply(200, _content_type(name, content), content, [(POLICY_HEADER, "sandbox")])
+
+    def _is_linked_from(self, pages: Iterable[str], name: str) -> bool:
+        """Whether any of the pages links to the file.
+
+        A reader's link may be older than this process. Each page is looked at once, whatever is asked for.
+        """
+        with self._surveying:
+            for page in pages:
+                if name in self._linked:
+                    break
+                if not self._wiki.path(page):  # it has just been removed
+                    continue
+                version = page, self._wiki.modified(page)
+                if version not in self._surveyed:
+                    self._surveyed.add(version)
+                    self.note(render_without_waiting(self._wiki, page, self._settings).files)
+        return name in self._linked
+
+
+def _content_type(name: str, content: IO[bytes]) -> str:
+    """The type to serve a file as. A log is shown as text, whatever its ending."""
+    known = media_type(name)
+    if known == "text/plain" or name.endswith(".log"):
+        return TEXT
+    if known != UNKNOWN_TYPE or name.endswith(PACKED_SUFFIXES):
+        return known
+    start = content.read(_SNIFFED_BYTES)
+    content.seek(0)
+    return known if b"\0" in start else TEXT

@@ -1,4 +1,8 @@
-"""The files of a wiki that readers are given: which may be, and their content with no secret in it."""
+"""The files of a wiki that readers are given: which may be, and their content with no secret in it.
+
+A live wiki serves a file under a header that keeps a browser from running it. A rendered site has no headers, so
+`copy_for_site` also takes the scripts out of HTML and SVG, and refuses other XML that could hold one.
+"""
 
 from __future__ import annotations
 
@@ -45,21 +49,25 @@ _IMAGES_OF_BROWSERS = [
     "x-ms-bmp",
 ]
 
+_SVG = "http://www.w3.org/2000/svg"
+_XLINK = "http://www.w3.org/1999/xlink"
+_ACTIVE_NAMESPACES = (_SVG, "http://www.w3.org/1999/xhtml", "http://www.w3.org/1998/Math/MathML")
+_DRAWING_TAG = re.compile(
+    rf"\{{{re.escape(_SVG)}\}}(?:svg|g|a|defs|symbol|use|switch|title|desc|style|image|text|tspan|textPath"
+    r"|path|rect|circle|ellipse|line|polyline|polygon|marker|pattern|mask|clipPath"
+    r"|linearGradient|radialGradient|stop|filter|fe[A-Z]\w+)"
+)
+_HARMLESS_TARGET = re.compile(r"#|https?://|data:image/(?:png|jpeg|gif|webp)[;,]")
+_UNREADABLE = (ElementTree.ParseError, LookupError, ValueError, RecursionError)
 
-def media_type(name: str) -> str:
-    guess = mimetypes.guess_type(name)[0] or UNKNOWN_TYPE
-    # A system's table has many more, and takes a .tap log for one.
-    if guess.startswith("image/") and guess.removeprefix("image/") not in _IMAGES_OF_BROWSERS:
-        return UNKNOWN_TYPE
-    return guess
-
-
-def is_image(name: str) -> bool:
-    return media_type(name).startswith("image/")
-
-
-def may_run_script(name: str) -> bool:
-    return media_type(name).endswith(("html", "xml"))
+_SNIFFED_BYTES = 1445  # as in the MIME Sniffing Standard
+# Any ending of a name counts, since Apache takes a.html.bak for HTML.
+_RUN_BY_SERVER_OR_BROWSER = r"(?i)\.(?:php\d?|phtml|phar|cgi|aspx?|jsp|hta|mht|mhtml|svgz|swf)(?:\.|\Z)"
+_HTML_NAME = r"(?i)\.(?:[sx]?html?|xht)(?:\.|\Z)"
+_XML_NAME = r"(?i)\.(?:xml|xslt?|rss|atom|rdf|svg)(?:\.|\Z)"
+# A browser guesses from such a start when the server names no type.
+_HTML_START = rb"(?i)\s*<(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p|!--)[ >]"
+_XML_START = rb"\s*<\?xml"
 
 
 def published_file(wiki: Folder, name: str) -> str | None:
@@ -71,32 +79,79 @@ def published_file(wiki: Folder, name: str) -> str | None:
     return path
 
 
-def _is_private(name: str) -> bool:
-    return is_markdown(name) or name.endswith((".websed", "websed.toml"))
-
-
-def pieces_of(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(partial(file.read, PIECE_BYTES), b"")
-
-
 def open_handout(path: str, settings: Settings) -> IO[bytes]:
     """The file, or a masked copy if it holds a secret. Raises SourceError if it cannot be masked."""
     budget = Budget(settings.limits).within("block_seconds", "the search for passwords")
     with open(path, "rb") as file:
-        if _packs_secret(file, path, budget):
+        if _archive_holds_secret(file, path, budget):
             raise SourceError("a password, token or header is packed in it", "unpack the file, and it is masked")
         file.seek(0)
-        if not _holds_secret(pieces_of(file), path):
+        if not _holds_secret(_pieces_of(file), path):
             return open(path, "rb")
         file.seek(0)
         copy = TemporaryFile()
-        copy.writelines(_masked(pieces_of(file), path))
+        copy.writelines(_masked(_pieces_of(file), path))
     copy.seek(0)
     return copy
 
 
+def copy_for_site(name: str, path: str, settings: Settings) -> Iterator[bytes]:
+    """The content of a file as it goes into a rendered site.
+
+    Raises SourceError, before it gives anything, if the file cannot be made harmless.
+    """
+    with open_handout(path, settings) as file:
+        head, pieces = peek(_pieces_of(file), lambda head: len(head) >= _SNIFFED_BYTES)
+        kind = None if settings.raw_html else _markup_kind(posixpath.basename(name), head[:_SNIFFED_BYTES])
+        if not kind:
+            yield from pieces
+            return
+        most = settings.limits.held_bytes
+        data, _ = peek(pieces, lambda data: len(data) > most)
+    settings.limits.check("held_bytes", len(data), "it is too large to sanitise")
+    if kind == "svg":
+        yield _inert_svg(data)
+    elif kind == "xml":
+        _check_plain_xml(data)
+        yield data
+    else:
+        html = data.decode(charset(None, data, is_markup=True), "replace")
+        budget = Budget(settings.limits).within("page_seconds", "the page")
+        body = in_time(budget, sanitised, html, settings.limits)
+        yield document(posixpath.basename(name), body, page_policy(settings))
+
+
+def media_type(name: str) -> str:
+    """The media type that a file's name suggests, or `UNKNOWN_TYPE`."""
+    guess = mimetypes.guess_type(name)[0] or UNKNOWN_TYPE
+    # A system's table has many more, and takes a .tap log for one.
+    if guess.startswith("image/") and guess.removeprefix("image/") not in _IMAGES_OF_BROWSERS:
+        return UNKNOWN_TYPE
+    return guess
+
+
+def is_image(name: str) -> bool:
+    """Whether the name is that of an image which browsers show."""
+    return media_type(name).startswith("image/")
+
+
+def may_run_script(name: str) -> bool:
+    """Whether the name is that of HTML or XML, which includes SVG."""
+    return media_type(name).endswith(("html", "xml"))
+
+
+def _is_private(name: str) -> bool:
+    return is_markdown(name) or name.endswith((".websed", "websed.toml"))
+
+
+def _pieces_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, PIECE_BYTES), b"")
+
+
 def _masked(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:
-    """Without the secrets of blocks and, unless it is a part of a page, without the credentials that a job printed."""
+    """The content without the secrets of blocks and, unless it is a part of a page, without the credentials that a job
+    printed.
+    """
     head, pieces = peek(screened(pieces, name), lambda head: len(head) >= len(codecs.BOM_UTF16))
     if re.search(_PART_OF_A_PAGE, media_type(name)):
         return pieces
@@ -127,12 +182,13 @@ def _holds_secret(pieces: Iterator[bytes], name: str) -> bool:
     return before.digest() != after.digest()
 
 
-def _packs_secret(file: IO[bytes], name: str, budget: Budget) -> bool:
+def _archive_holds_secret(file: IO[bytes], name: str, budget: Budget) -> bool:
+    """Whether the file is an archive or is compressed, and has a secret inside."""
     file.seek(0)
     start = file.read(512)
     file.seek(0)
     if start.startswith((b"\x1f\x8b", b"BZh", b"\xfd7zXZ")) or start.startswith(b"ustar", 257):
-        return _holds_secret(unpacked(pieces_of(file), budget), name)
+        return _holds_secret(unpacked(_pieces_of(file), budget), name)
     if not start.startswith(b"PK\3\4"):
         return False
     try:
@@ -141,31 +197,17 @@ def _packs_secret(file: IO[bytes], name: str, budget: Budget) -> bool:
             return any(_member_holds_secret(archive, member, budget) for member in archive.filelist)
     except SourceError:
         raise
-    except Exception as error:  # each way of packing a member has errors of its own
+    except Exception as error:  # each way of compressing a member has errors of its own
         raise SourceError(f"it cannot be searched for passwords: {error}", "pack it again") from None
 
 
 def _member_holds_secret(archive: zipfile.ZipFile, member: zipfile.ZipInfo, budget: Budget) -> bool:
     with archive.open(member) as file:
-        return _holds_secret(unpacked(pieces_of(file), budget), member.filename)
+        return _holds_secret(unpacked(_pieces_of(file), budget), member.filename)
 
 
-# Keeps scripts out of the SVG and other XML files of a site, which a browser can open as pages.
-
-_SVG = "http://www.w3.org/2000/svg"
-_XLINK = "http://www.w3.org/1999/xlink"
-_ACTIVE_NAMESPACES = (_SVG, "http://www.w3.org/1999/xhtml", "http://www.w3.org/1998/Math/MathML")
-_DRAWING_TAG = re.compile(
-    rf"\{{{re.escape(_SVG)}\}}(?:svg|g|a|defs|symbol|use|switch|title|desc|style|image|text|tspan|textPath"
-    r"|path|rect|circle|ellipse|line|polyline|polygon|marker|pattern|mask|clipPath"
-    r"|linearGradient|radialGradient|stop|filter|fe[A-Z]\w+)"
-)
-_HARMLESS_TARGET = re.compile(r"#|https?://|data:image/(?:png|jpeg|gif|webp)[;,]")
-_UNREADABLE = (ElementTree.ParseError, LookupError, ValueError, RecursionError)
-
-
-def inert_svg(data: bytes) -> bytes:
-    """Only what draws. The parser drops the doctype and any style sheet instruction."""
+def _inert_svg(data: bytes) -> bytes:
+    """The SVG with only what draws. The parser drops the doctype and any style sheet instruction."""
     try:
         root = ElementTree.fromstring(data)
         if root.tag != f"{{{_SVG}}}svg":
@@ -192,7 +234,7 @@ def _is_harmless(name: str, value: str) -> bool:
     return not name.lower().startswith("on") and not name.endswith("}base")
 
 
-def check_plain_xml(data: bytes) -> None:
+def _check_plain_xml(data: bytes) -> None:
     """Refuses XML that a browser would do more with than show."""
     parser: ElementTree.XMLPullParser[ElementTree.Element] = ElementTree.XMLPullParser(["start-ns", "pi"])
     try:
@@ -205,42 +247,8 @@ def check_plain_xml(data: bytes) -> None:
         raise SourceError(f"it cannot be read as XML: {error}", "give it the ending .txt") from None
 
 
-# A file of the wiki as it goes into a rendered site, where no header can keep a browser from running it.
-
-_SNIFFED_BYTES = 1445  # as in the MIME Sniffing Standard
-# Any ending of a name counts, since Apache takes a.html.bak for HTML.
-_RUN_BY_SERVER_OR_BROWSER = r"(?i)\.(?:php\d?|phtml|phar|cgi|aspx?|jsp|hta|mht|mhtml|svgz|swf)(?:\.|\Z)"
-_HTML_NAME = r"(?i)\.(?:[sx]?html?|xht)(?:\.|\Z)"
-_XML_NAME = r"(?i)\.(?:xml|xslt?|rss|atom|rdf|svg)(?:\.|\Z)"
-# A browser guesses from such a start when the server names no type.
-_HTML_START = rb"(?i)\s*<(?:!doctype html|html|head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p|!--)[ >]"
-_XML_START = rb"\s*<\?xml"
-
-
-def copy_for_site(name: str, path: str, settings: Settings) -> Iterator[bytes]:
-    """Raises SourceError, before it gives anything, if the file cannot be made harmless."""
-    with open_handout(path, settings) as file:
-        head, pieces = peek(pieces_of(file), lambda head: len(head) >= _SNIFFED_BYTES)
-        kind = None if settings.raw_html else _markup_kind(posixpath.basename(name), head[:_SNIFFED_BYTES])
-        if not kind:
-            yield from pieces
-            return
-        most = settings.limits.held_bytes
-        data, _ = peek(pieces, lambda data: len(data) > most)
-    settings.limits.check("held_bytes", len(data), "it is too large to sanitise")
-    if kind == "svg":
-        yield inert_svg(data)
-    elif kind == "xml":
-        check_plain_xml(data)
-        yield data
-    else:
-        html = data.decode(charset(None, data, is_markup=True), "replace")
-        budget = Budget(settings.limits).within("page_seconds", "the page")
-        body = in_time(budget, sanitised, html, settings.limits)
-        yield document(posixpath.basename(name), body, page_policy(settings))
-
-
 def _markup_kind(name: str, head: bytes) -> str | None:
+    """What a browser would read the file as: "svg", "html", "xml" or None. Raises SourceError if it could be run."""
     if re.search(_RUN_BY_SERVER_OR_BROWSER, name):
         raise SourceError("a server or a browser could run it", "give it another ending")
     if name.lower().endswith(".svg"):
@@ -253,7 +261,7 @@ def _markup_kind(name: str, head: bytes) -> str | None:
     is_xml = media.endswith(("/xml", "+xml"))
     if media == "text/html" and not name.endswith(PACKED_SUFFIXES):
         return "html"
-    if media != "application/octet-stream":
+    if media != UNKNOWN_TYPE:
         return "xml" if is_xml and starts_as_markup else None
     if re.search(_HTML_NAME, name) or re.match(_HTML_START, head):
         return "html"

@@ -1,4 +1,7 @@
-"""The HTML around a page."""
+"""What a browser is sent: the HTML around a page, its content security policy, and the live wiki's replies.
+
+The policy says what a browser lets a page do, should anything get past the sanitiser.
+"""
 
 from __future__ import annotations
 
@@ -14,10 +17,8 @@ from typing import IO, Any, NamedTuple
 from websed.output.escaping.assets import assets_for, scripts_for, static_text
 from websed.settings import Settings
 
-# The content security policy: what a browser lets a page do, should anything get past the sanitiser.
-
-HEADER = "Content-Security-Policy"
-_RULES = (
+POLICY_HEADER = "Content-Security-Policy"
+_POLICY_RULES = (
     "default-src 'none'",
     "img-src * data: file:",
     "style-src 'unsafe-inline'",
@@ -29,37 +30,17 @@ TRY_POLICY = (
     "base-uri 'none'; form-action 'none'"
 )
 
+HTML = "text/html; charset=utf-8"
+TEXT = "text/plain; charset=utf-8"
 
-def page_policy(settings: Settings, own_scripts: Sequence[str] = (), has_search: bool = False) -> str:
-    """`own_scripts` has the exact text of each <script> that may run. There is no policy where raw HTML is allowed."""
-    if settings.raw_html:
-        return ""
-    form_targets = "'self' file:" if has_search else "'none'"
-    rules = [*_RULES, f"form-action {form_targets}"]
-    if own_scripts:
-        rules.append("script-src " + " ".join(map(_hash_source, own_scripts)))
-    return "; ".join(rules)
-
-
-def _hash_source(script: str) -> str:
-    digest = hashlib.sha256(script.encode()).digest()
-    return f"'sha256-{base64.b64encode(digest).decode()}'"
-
-
-# The HTML around a page.
-
-
-def asset(name: str) -> str:
-    return static_text(name, os.path.dirname(__file__))
-
-
-def policy_for(body: str, settings: Settings) -> str:
-    """It lets the script run that `document` adds for this body."""
-    return page_policy(settings, scripts_for(body))
+Environ = dict[str, Any]
 
 
 def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str, str]] = (), menus: str = "") -> bytes:
-    """`body` and a site's `menus` are HTML. `navigation` has the label and the target of each link above them."""
+    """A whole HTML document, with the style and the script that its body needs.
+
+    `body` and a site's `menus` are HTML. `navigation` has the label and the target of each link above them.
+    """
     html = f"""<!doctype html>
 <html>
 <head>
@@ -85,7 +66,7 @@ def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str,
 def _policy_element(policy: str) -> str:
     if not policy:
         return ""
-    return f'<meta http-equiv="{HEADER}" content="{policy}">\n'
+    return f'<meta http-equiv="{POLICY_HEADER}" content="{policy}">\n'
 
 
 def _navigation_bar(navigation: Sequence[tuple[str, str]]) -> str:
@@ -102,21 +83,45 @@ def _time_now() -> str:
     return f'<time datetime="{for_machines}">{for_people}</time>'
 
 
-# The live wiki's replies, and how they are handed to a WSGI server.
+def asset(name: str) -> str:
+    """The text of a style sheet or a script in this folder."""
+    return static_text(name, os.path.dirname(__file__))
 
-HTML = "text/html; charset=utf-8"
-TEXT = "text/plain; charset=utf-8"
 
-Environ = dict[str, Any]
+def policy_for(body: str, settings: Settings) -> str:
+    """The policy of a page that stands alone. It lets the script run that `document` adds for this body."""
+    return page_policy(settings, scripts_for(body))
+
+
+def page_policy(settings: Settings, own_scripts: Sequence[str] = (), has_search: bool = False) -> str:
+    """A page's content security policy.
+
+    `own_scripts` has the exact text of each <script> that may run. There is no policy where raw HTML is allowed.
+    """
+    if settings.raw_html:
+        return ""
+    form_targets = "'self' file:" if has_search else "'none'"
+    rules = [*_POLICY_RULES, f"form-action {form_targets}"]
+    if own_scripts:
+        rules.append("script-src " + " ".join(map(_hash_source, own_scripts)))
+    return "; ".join(rules)
+
+
+def _hash_source(script: str) -> str:
+    digest = hashlib.sha256(script.encode()).digest()
+    return f"'sha256-{base64.b64encode(digest).decode()}'"
 
 
 class Reply(NamedTuple):
+    """An HTTP response of the live wiki."""
+
     status: int
     content_type: str
     body: bytes | IO[bytes]  # a file is open, and the server closes it
     headers: Sequence[tuple[str, str]] = ()
 
     def send(self, environ: Environ, start_response: Callable[..., Any]) -> Iterable[bytes]:
+        """Hands the reply to a WSGI server."""
         headers = [
             ("Content-Type", self.content_type),
             ("Content-Length", str(self._size())),
@@ -141,4 +146,5 @@ class Reply(NamedTuple):
 
 
 def refusal(status: int, why: str) -> Reply:
+    """A reply of plain text that says why a request is not answered."""
     return Reply(status, TEXT, f"{why}\n".encode(errors="replace"))

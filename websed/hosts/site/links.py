@@ -1,4 +1,7 @@
-"""Makes a page's links and images work where the page ends up."""
+"""Makes a page's links and images work where the page ends up, and finds the files that it needs beside it.
+
+A link to one of the wiki's files that cannot work there becomes its text.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from urllib.parse import quote, unquote
 from websed.errors import SourceError, WebSedError
 from websed.hosts.host_page import HostPage, name_in
 from websed.hosts.site.handouts import copy_for_site, is_image, may_run_script, media_type, published_file
-from websed.hosts.site.navigation import Contents, html_name, index_of, page_named, relative_link
+from websed.hosts.site.navigation import SiteContents, html_name, index_of, page_named, relative_link
 from websed.output.escaping.hosts import HostLinks, with_links_changed
 from websed.records.drawings import is_relative, nowhere
 from websed.settings import Settings
@@ -28,8 +31,10 @@ _REFERENCES = {"a": "href", "img": "src"}
 _OTHER_SITE = re.compile(r"[\w+.-]+:|//")  # a scheme or a host
 
 
-class Links:
-    """`files` collects the wiki's files that the page needs beside it, and `inputs` all that it refers to.
+class LinkRewriter:
+    """Rewrites the targets in one page's HTML.
+
+    `files` collects the wiki's files that the page needs beside it, and `inputs` all that it refers to.
 
     `source` is the page as its author wrote it, and `files_read` are the files that its blocks read. A page that
     `stands_alone` has nothing beside it, so it carries its images in it.
@@ -106,7 +111,10 @@ class Links:
         return f"data:{media_type(name)};base64,{base64.b64encode(content).decode()}"
 
     def _page_named(self, name: str) -> str | None:
-        """Its name in the site. A folder of pages has an index there, whether or not it has one in the wiki."""
+        """The name in the site of a page or a folder.
+
+        A folder of pages has an index there, whether or not it has one in the wiki.
+        """
         if page := page_named(self._wiki, name):
             return html_name(page)
         if self._wiki.is_folder(name) and self._contents.has_folder("" if name == "." else name):
@@ -114,11 +122,14 @@ class Links:
         return None
 
     @cached_property
-    def _contents(self) -> Contents:
-        return Contents.of(self._wiki)
+    def _contents(self) -> SiteContents:
+        return SiteContents.of(self._wiki)
 
     def _value_may_publish(self, name: str) -> bool:
-        """A scraped value must not be able to publish any file it likes, nor one that can run a script."""
+        """Whether a value's link is enough to publish the file.
+
+        A scraped value must not be able to publish any file it likes, nor one that can run a script.
+        """
         if may_run_script(name):
             return False
         return is_image(name) or name in self._files_read
@@ -127,13 +138,13 @@ class Links:
         return relative_link(name, self._folder)
 
 
-# Which links to the wiki's own files can work in a rendered page. The others become their text.
-
-
 def links_to_logs(
     host: HostPage, wiki: Folder, source: str, errors: Sequence[WebSedError], stands_alone: bool
 ) -> HostLinks:
-    """They start at the wiki's folder. `Links` then makes them relative, and publishes the files."""
+    """Decides which links of values to the wiki's files can work.
+
+    Their targets start at the wiki's folder. `LinkRewriter` then makes them relative, and publishes the files.
+    """
     # An error names its log, but that must not publish one which the author meant to keep from readers.
     links_its_logs = re.search(r"\b_url\b|@use\s+report\b", source)
     withheld = set() if links_its_logs else {name_in(error.url) for error in errors}
@@ -152,7 +163,7 @@ def links_to_logs(
 
 
 def without_links_to_wiki(html: str, wiki: Folder, page: str) -> str:
-    """For a page that stands alone, and so may be moved or mailed."""
+    """Turns links to the wiki into their text, for a page that stands alone, and so may be moved or mailed."""
 
     def unless_in_wiki(url: str) -> str | None:
         if not is_relative(url.removeprefix("/")):

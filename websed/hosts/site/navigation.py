@@ -1,4 +1,7 @@
-"""The pages of a wiki, by folder."""
+"""A site's navigation, live or rendered: the names of its pages, their tree, and the menus around each.
+
+The menus are the way to the top, the search box and the tree of pages. None of them needs a script.
+"""
 
 from __future__ import annotations
 
@@ -16,72 +19,91 @@ from websed.output.escaping.assets import scripts_for
 from websed.settings import Settings
 from websed.sources.wiki import Folder, is_markdown
 
-# What a page is called in a site, and which page a name means.
-
 INDEX = "index.html"
 SEARCH = "websed-search.html"
 _ENDINGS = (".md", ".markdown", ".MD", ".Md", ".mD", ".Markdown", ".MARKDOWN")
 
-
-def html_name(page: str) -> str:
-    return posixpath.splitext(page)[0] + ".html"
-
-
-def index_of(folder: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, INDEX))
+# Every page carries the tree, so these two keep a site's size in step with its number of pages.
+_MOST_PAGES_FOR_A_WHOLE_TREE = 200
+_LONGEST_LIST = 100
 
 
-def label_of(name: str) -> str:
-    """Of a page or a folder."""
-    label = posixpath.basename(name)
-    if is_markdown(label):
-        label, _ = posixpath.splitext(label)
-    return label.replace("_", " ")
+class Body(NamedTuple):
+    """A document of the site, before the navigation is put around it."""
+
+    title: str
+    html: str
+    script: str = ""
+    lists_folder: bool = False
 
 
-def relative_link(name: str, folder: str) -> str:
-    """Links are relative, since a site may stand below any path."""
-    path = posixpath.relpath(f"/{name}", f"/{folder}")
-    return quote(path, errors="surrogateescape")
+class Framed(NamedTuple):
+    """A whole document, with its content security policy."""
+
+    html: bytes
+    policy: str
 
 
-def page_named(wiki: Folder, name: str) -> str | None:
-    """A page answers to its own name and to that with no ending. As in other wikis, a space stands for _ or -."""
-    folder, asked = posixpath.split(name)
-    spellings = dict.fromkeys(asked.replace(" ", space) for space in " _-")
-    endings = [""] if is_markdown(asked) else _ENDINGS
-    for spelling, ending in product(spellings, endings):
-        page = posixpath.join(folder, spelling + ending)
-        if wiki.path(page):
-            return posixpath.normpath(page)
-    return None
+class Frame:
+    """Puts the navigation around the documents of a site. `more_links` is HTML for the header."""
+
+    def __init__(self, contents: SiteContents, settings: Settings, more_links: str = "") -> None:
+        self._contents = contents
+        self._settings = settings
+        self._more_links = more_links
+
+    def around(self, name: str, body: Body) -> Framed:
+        """The whole document for a body. `name` is its name in the site."""
+        menus = _Menus(self._contents, name)
+        html = body.html
+        folder = posixpath.dirname(name)
+        is_index = name == index_of(folder) and self._contents.has_folder(folder)
+        if is_index and not body.lists_folder and menus.is_cut_short(folder):
+            html += f"<h2>Pages</h2>{menus.listing(folder)}"
+
+        scripts = scripts_for(html)
+        if body.script:
+            scripts.append(body.script)
+            html += f"<script>{body.script}</script>"
+        policy = page_policy(self._settings, scripts, has_search=True)
+        navigation = f"<style>{asset('menus.css')}</style>\n{menus.header(self._more_links)}\n{menus.tree()}"
+        return Framed(document(body.title, html, policy, menus=navigation), policy)
 
 
-# The pages of a wiki, by folder.
+def folder_index(contents: SiteContents, folder: str) -> Body:
+    """The list that stands for a folder which has no index page."""
+    title = label_of(folder) or "Pages"
+    if not contents.pages:
+        return Body(title, "<p>There is no Markdown page here.</p>")
+    listing = _Menus(contents, index_of(folder)).listing(folder)
+    return Body(title, f"<h1>{escape(title)}</h1>{listing}", lists_folder=True)
 
 
-class Listing(NamedTuple):
+class _FolderListing(NamedTuple):
     folders: list[str]
     pages: list[str]  # less its index, which stands for the folder itself
 
 
-class Contents:
-    """The top folder is "". `failures` has the number of failed blocks by page, where that is known."""
+class SiteContents:
+    """The pages of a wiki, by folder.
+
+    The top folder is "". `failures` has the number of failed blocks by page, where that is known.
+    """
 
     def __init__(self, pages: Sequence[str], failures: Mapping[str, int] | None = None) -> None:
         self.pages = pages
-        self.folders = {"": Listing([], [])}
+        self.folders = {"": _FolderListing([], [])}
         self.failures: Counter[str] = Counter()  # a folder has those of all that it holds
         for page in pages:
             folder = posixpath.dirname(page)
             listing = self._listing(folder)
             if html_name(page) != index_of(folder):
                 listing.pages.append(page)
-            for name in (page, *folders_above(page)):
+            for name in (page, *_folders_above(page)):
                 self.failures[name] += (failures or {}).get(page, 0)
 
     @classmethod
-    def of(cls, wiki: Folder) -> Contents:
+    def of(cls, wiki: Folder) -> SiteContents:
         try:
             return cls(wiki.pages())
         except SourceError:  # one unreadable folder must not take down every page
@@ -90,34 +112,27 @@ class Contents:
     def has_folder(self, folder: str) -> bool:
         return folder in self.folders
 
-    def _listing(self, folder: str) -> Listing:
+    def _listing(self, folder: str) -> _FolderListing:
         if folder not in self.folders:
-            self.folders[folder] = Listing([], [])
+            self.folders[folder] = _FolderListing([], [])
             self._listing(posixpath.dirname(folder)).folders.append(folder)
         return self.folders[folder]
 
 
-def folders_above(name: str) -> list[str]:
-    """Outermost first, without the top."""
+def _folders_above(name: str) -> list[str]:
+    """The folders that lead to a name: outermost first, without the top."""
     parts = name.split("/")
     return ["/".join(parts[:depth]) for depth in range(1, len(parts))]
 
 
-# A site's navigation: the way to the top, the search box and the tree of pages. None of it needs a script.
+class _Menus:
+    """The menus as seen from the document `here`."""
 
-# Every page carries the tree, so these two keep a site's size in step with its number of pages.
-_MOST_PAGES_FOR_A_WHOLE_TREE = 200
-_LONGEST_LIST = 100
-
-
-class Menus:
-    """As seen from the document `here`."""
-
-    def __init__(self, contents: Contents, here: str) -> None:
+    def __init__(self, contents: SiteContents, here: str) -> None:
         self._contents = contents
         self._here = here
         self._folder = posixpath.dirname(here)
-        self._above = [folder for folder in folders_above(here) if contents.has_folder(folder)]
+        self._above = [folder for folder in _folders_above(here) if contents.has_folder(folder)]
 
     def header(self, more_links: str) -> str:
         crumbs = [self._link(INDEX, "Home")]
@@ -131,11 +146,11 @@ class Menus:
 </header>"""
 
     def tree(self) -> str:
-        """A narrow screen shows it on demand, as a popover."""
+        """The tree of pages. A narrow screen shows it on demand, as a popover."""
         return f'<nav id="site-pages" aria-label="Pages" popover>{self._branch("")}</nav>'
 
     def listing(self, folder: str) -> str:
-        """All that is directly in a folder."""
+        """A list of all that is directly in a folder."""
         folders, pages = self._contents.folders[folder]
         return _as_list([*map(self._folder_link, folders), *map(self._page_link, pages)])
 
@@ -180,51 +195,40 @@ def _as_list(items: list[str]) -> str:
     return "<ul>" + "".join(f"<li>{item}</li>\n" for item in items) + "</ul>"
 
 
-# Makes a document of a site, live or rendered, by putting the navigation around its body.
+def html_name(page: str) -> str:
+    """A page's name in the site."""
+    return posixpath.splitext(page)[0] + ".html"
 
 
-class Body(NamedTuple):
-    title: str
-    html: str
-    script: str = ""
-    lists_folder: bool = False
+def index_of(folder: str) -> str:
+    """The name in the site of a folder's index."""
+    return posixpath.normpath(posixpath.join(folder, INDEX))
 
 
-class Framed(NamedTuple):
-    html: bytes
-    policy: str
+def label_of(name: str) -> str:
+    """What a menu calls a page or a folder."""
+    label = posixpath.basename(name)
+    if is_markdown(label):
+        label, _ = posixpath.splitext(label)
+    return label.replace("_", " ")
 
 
-class Frame:
-    """`more_links` is HTML for the header."""
-
-    def __init__(self, contents: Contents, settings: Settings, more_links: str = "") -> None:
-        self._contents = contents
-        self._settings = settings
-        self._more_links = more_links
-
-    def around(self, name: str, body: Body) -> Framed:
-        """`name` is the document's, in the site."""
-        menus = Menus(self._contents, name)
-        html = body.html
-        folder = posixpath.dirname(name)
-        is_index = name == index_of(folder) and self._contents.has_folder(folder)
-        if is_index and not body.lists_folder and menus.is_cut_short(folder):
-            html += f"<h2>Pages</h2>{menus.listing(folder)}"
-
-        scripts = scripts_for(html)
-        if body.script:
-            scripts.append(body.script)
-            html += f"<script>{body.script}</script>"
-        policy = page_policy(self._settings, scripts, has_search=True)
-        navigation = f"<style>{asset('menus.css')}</style>\n{menus.header(self._more_links)}\n{menus.tree()}"
-        return Framed(document(body.title, html, policy, menus=navigation), policy)
+def relative_link(name: str, folder: str) -> str:
+    """The link to a name from a folder. It is relative, since a site may stand below any path."""
+    path = posixpath.relpath(f"/{name}", f"/{folder}")
+    return quote(path, errors="surrogateescape")
 
 
-def folder_index(contents: Contents, folder: str) -> Body:
-    """For a folder that has no index page."""
-    title = label_of(folder) or "Pages"
-    if not contents.pages:
-        return Body(title, "<p>There is no Markdown page here.</p>")
-    listing = Menus(contents, index_of(folder)).listing(folder)
-    return Body(title, f"<h1>{escape(title)}</h1>{listing}", lists_folder=True)
+def page_named(wiki: Folder, name: str) -> str | None:
+    """The page that a name means, if any.
+
+    A page answers to its own name and to that with no ending. As in other wikis, a space stands for _ or -.
+    """
+    folder, asked = posixpath.split(name)
+    spellings = dict.fromkeys(asked.replace(" ", space) for space in " _-")
+    endings = [""] if is_markdown(asked) else _ENDINGS
+    for spelling, ending in product(spellings, endings):
+        page = posixpath.join(folder, spelling + ending)
+        if wiki.path(page):
+            return posixpath.normpath(page)
+    return None

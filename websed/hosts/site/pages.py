@@ -10,7 +10,7 @@ from typing import NamedTuple
 from websed.engine.page import Chooser, warning_notes
 from websed.errors import FailedGate, WebSedError
 from websed.hosts.host_page import HostPage
-from websed.hosts.site.links import Links, links_to_logs, without_links_to_wiki
+from websed.hosts.site.links import LinkRewriter, links_to_logs, without_links_to_wiki
 from websed.hosts.site.navigation import label_of
 from websed.hosts.site.sanitising import authors_html
 from websed.matching.markup import shown_text
@@ -21,6 +21,8 @@ _UNDECODED_BYTE = "[\udc80-\udcff]"
 
 
 class Rendered(NamedTuple):
+    """A page as HTML, without the document around it, and with what went wrong."""
+
     title: str
     body: str
     errors: list[WebSedError]
@@ -33,7 +35,7 @@ class Rendered(NamedTuple):
 def render_page(
     wiki: Folder, page: str, settings: Settings, chosen: Chooser | None = None, alone: bool = False
 ) -> Rendered:
-    """A page that stands `alone` carries its images in it."""
+    """Runs a page's blocks and renders it. A page that stands `alone` carries its images in it."""
     host = HostPage(wiki, settings, page)
     return render_in(host, wiki, page, settings, chosen, alone)
 
@@ -41,6 +43,7 @@ def render_page(
 def render_in(
     host: HostPage, wiki: Folder, page: str, settings: Settings, chosen: Chooser | None = None, alone: bool = False
 ) -> Rendered:
+    """As `render_page`, in a view that the caller has made and can watch."""
     escaper = host.escaper
     try:
         source = wiki.text(page)
@@ -52,7 +55,7 @@ def render_in(
         message = escaper.written(escaper.failure(error))
         return Rendered(title_of(page, ""), message, [error], [], set(), host.files_read)
 
-    links = Links(wiki, page, source, host.paths_read, settings, alone)
+    links = LinkRewriter(wiki, page, source, host.paths_read, settings, alone)
     body = links.rewritten(html)
     if alone:
         body = without_links_to_wiki(body, wiki, page)
@@ -71,7 +74,7 @@ def render_in(
 
 
 def title_of(page: str, html: str) -> str:
-    """Its first heading, or else its name."""
+    """A page's title: its first heading, or else its name."""
     if heading := re.search(r"(?s)<h1\b[^>]*>(.{1,5000}?)</h1>", html):
         without_drawings = re.sub(r"(?s)<svg.*?</svg>", "", heading[1])
         if title := shown_text(without_drawings):

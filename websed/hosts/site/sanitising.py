@@ -56,7 +56,7 @@ _PERCENT = f"-{STEM}-percent"
 
 
 def authors_html(text: str, settings: Settings, budget: Budget, extensions: tuple[str, ...] = ()) -> str:
-    """The HTML of an author's Markdown."""
+    """The HTML of an author's Markdown, sanitised unless the operator allows raw HTML."""
     if settings.raw_html:
         return to_html(text, budget, *extensions)
     return rendered_once(_sanitised_markdown, text, (extensions, settings.limits), budget)
@@ -67,6 +67,7 @@ def _sanitised_markdown(text: str, extensions: tuple[str, ...], limits: Limits) 
 
 
 def sanitised(html: str, limits: Limits) -> str:
+    """The HTML with only the elements, attributes and styles that are allowed. Its tokens stay whole."""
     # A byte that was not UTF-8 is held as a surrogate, which nh3 refuses.
     html = html.encode(errors="replace").decode()
     if html.count("<") > limits.markup_depth:
@@ -79,7 +80,10 @@ def sanitised(html: str, limits: Limits) -> str:
 
 
 def _refuse_deep_nesting(html: str, limits: Limits) -> None:
-    """The sanitiser's time grows with the square of the depth, as that of the views' parser does."""
+    """Raises if the HTML is nested past the limit.
+
+    The sanitiser's time grows with the square of the depth, as that of the views' parser does.
+    """
     from websed.language.views.dom import html_tree
 
     html_tree(html, Budget(limits, shares_process=True))
@@ -102,6 +106,7 @@ def _cleaner() -> nh3.Cleaner:
 
 
 def _kept_value(tag: str, attribute: str, value: str) -> str | None:
+    """An attribute's value, or None to drop the attribute."""
     if attribute == "style" and re.search(_LOADS_SOMETHING, value):
         return None
     if attribute in ("href", "src", "cite"):

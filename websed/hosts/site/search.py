@@ -25,24 +25,27 @@ _BEFORE, _AFTER = 60, 140  # characters of an excerpt, around the first word fou
 _PAGES_KEPT = 5000
 
 
-class Entry(NamedTuple):
+class SearchEntry(NamedTuple):
+    """What the search knows of one page."""
+
     page: str
     title: str
     text: str
 
 
-def entry_for(wiki: Folder, page: str, settings: Settings) -> Entry:
+def entry_for(wiki: Folder, page: str, settings: Settings) -> SearchEntry:
+    """A page's entry, which is cached for as long as its text stays the same."""
     try:
         return _entry(page, wiki.text(page), settings)
     except WebSedError:  # the page says why, and can still be found by its name
-        return Entry(page, label_of(page), "")
+        return SearchEntry(page, label_of(page), "")
 
 
 @lru_cache(maxsize=_PAGES_KEPT)
-def _entry(page: str, source: str, settings: Settings) -> Entry:
+def _entry(page: str, source: str, settings: Settings) -> SearchEntry:
     budget = Budget(settings.limits).within("page_seconds", "the page")
     html = authors_html(_without_blocks(source), settings, budget)
-    return Entry(page, title_of(page, html), " ".join(shown_text(html).split()))
+    return SearchEntry(page, title_of(page, html), " ".join(shown_text(html).split()))
 
 
 def _without_blocks(source: str) -> str:
@@ -57,8 +60,8 @@ def _without_blocks(source: str) -> str:
     return " ".join(parts)
 
 
-def results(entries: Sequence[Entry], query: str) -> Body:
-    """The pages that hold every word. Those with all in their name or title come first."""
+def results(entries: Sequence[SearchEntry], query: str) -> Body:
+    """A list of the pages that hold every word. Those with all in their name or title come first."""
     words = query.lower().split()[:_MOST_WORDS]
     found = [entry for entry in entries if _holds(" ".join(entry), words)]
     found.sort(key=lambda entry: not _holds(f"{entry.page} {entry.title}", words))
@@ -68,8 +71,8 @@ def results(entries: Sequence[Entry], query: str) -> Body:
     return Body("Search", _listed(excerpts, status))
 
 
-def whole_index(entries: Sequence[Entry]) -> Body:
-    """A rendered site has no server to search it, so the browser does."""
+def whole_index(entries: Sequence[SearchEntry]) -> Body:
+    """The search page of a rendered site. It has the text of every page, since there is no server to search it."""
     status = "This is the text of every page. Search it with your browser\u2019s Find."
     return Body("Search", _listed(entries, status), asset("search.js"))
 
@@ -85,7 +88,7 @@ def _excerpt(text: str, words: list[str]) -> str:
     return "\u2026" * (start > 0) + text[start:end] + "\u2026" * (end < len(text))
 
 
-def _listed(entries: Sequence[Entry], status: str) -> str:
+def _listed(entries: Sequence[SearchEntry], status: str) -> str:
     items = [
         f'<li><a href="{relative_link(html_name(page), "")}">{escape(title)}</a> '
         f"<small>{escape(page)}</small> <p>{escape(text)}</p></li>\n"

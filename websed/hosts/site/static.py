@@ -1,4 +1,7 @@
-"""A whole folder as a static site."""
+"""Writes a whole folder as a static site.
+
+The site's folder has a record of what WebSed wrote there, so that a later build can remove what is no longer wanted.
+"""
 
 from __future__ import annotations
 
@@ -12,21 +15,72 @@ from itertools import chain
 from websed.errors import SourceError
 from websed.files import refuse_to_replace, replace_file
 from websed.hosts.site.handouts import copy_for_site, published_file
-from websed.hosts.site.navigation import SEARCH, Body, Contents, Frame, folder_index, html_name, index_of
+from websed.hosts.site.navigation import SEARCH, Body, Frame, SiteContents, folder_index, html_name, index_of
 from websed.hosts.site.pages import Rendered
 from websed.hosts.site.search import entry_for, whole_index
 from websed.settings import Settings
 from websed.sources.wiki import Folder
 
-# The folder of a rendered site, with a record of what WebSed wrote there, so that a later build can remove it.
-
 RECORD = ".websed-site"
 
-Entry = tuple[str, str]  # a file's name, and the SHA-256 of what was written to it
+_WrittenFile = tuple[str, str]  # a file's name, and the SHA-256 of what was written to it
+
+
+def write_site(
+    output: str,
+    wiki: Folder,
+    pages: Mapping[str, Rendered],
+    settings: Settings,
+    skips_blocks: bool,
+    on_withheld: Callable[[str, SourceError], None],
+) -> None:
+    """Writes the pages and the files that they link to, and removes what earlier builds left.
+
+    It takes every page rendered, since the last may read a file that the first would replace.
+    """
+    documents = _documents(wiki, pages, settings)
+    # A file of the wiki must not overwrite a page that has the same name.
+    linked = {name for rendered in pages.values() for name in rendered.files} - set(documents)
+    inputs = set(chain.from_iterable(each.inputs for each in pages.values()))
+    for name in (*documents, *linked):
+        target = os.path.realpath(os.path.join(output, name))
+        refuse_to_replace(target, inputs & {target})
+
+    folder = SiteFolder(output)
+    for name in sorted(linked):
+        if path := published_file(wiki, name):
+            try:
+                folder.write(name, copy_for_site(name, path, settings))
+            except SourceError as error:
+                on_withheld(name, error)
+    for name, html in documents.items():
+        folder.write(name, [html])
+
+    def is_kept(name: str) -> bool:
+        if os.path.realpath(os.path.join(output, name)) in inputs:
+            return True
+        # A skipped block may be what links to it.
+        return skips_blocks and name not in linked and published_file(wiki, name) is not None
+
+    folder.remove_leftovers(is_kept)
+
+
+def _documents(wiki: Folder, pages: Mapping[str, Rendered], settings: Settings) -> dict[str, bytes]:
+    """The site's HTML files by name: the pages, the folders' indexes and the search."""
+    failures = {page: len(rendered.errors) for page, rendered in pages.items()}
+    contents = SiteContents(list(pages), failures)
+    frame = Frame(contents, settings)
+    bodies = {index_of(folder): folder_index(contents, folder) for folder in contents.folders}
+    bodies[SEARCH] = whole_index([entry_for(wiki, page, settings) for page in pages])
+    bodies |= {html_name(page): Body(rendered.title, rendered.body) for page, rendered in pages.items()}
+    return {name: frame.around(name, body).html for name, body in bodies.items()}
 
 
 class SiteFolder:
-    """The record has a line for each entry. It is only a claim: a file goes if it is in the folder and is unchanged."""
+    """The folder of a rendered site, with its record, which has a line for each file that was written.
+
+    The record is only a claim: a file is removed only if it is in the folder and is unchanged.
+    """
 
     def __init__(self, root: str) -> None:
         self._root = os.path.realpath(root)
@@ -62,7 +116,7 @@ class SiteFolder:
         with open(self._record, "ab") as record:
             record.write(_line((name, self._written[name])))
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self) -> Iterator[_WrittenFile]:
         if not os.path.isfile(self._record):
             return
         with open(self._record, "rb") as record:
@@ -71,11 +125,11 @@ class SiteFolder:
                     name, digest = json.loads(line)
                     yield str(name), str(digest)
 
-    def _save(self, entries: Iterable[Entry]) -> None:
+    def _save(self, entries: Iterable[_WrittenFile]) -> None:
         replace_file(self._record, map(_line, sorted(entries)))
 
     def _digest_of(self, name: str) -> str | None:
-        """None unless the name is that of a plain file in the folder, reached through no link."""
+        """The file's SHA-256. None unless the name is that of a plain file in the folder, reached through no link."""
         if any(not part or part.startswith(".") for part in name.split("/")):
             return None
         path = os.path.join(self._root, name)
@@ -92,54 +146,5 @@ class SiteFolder:
                 os.rmdir(os.path.join(self._root, name))
 
 
-def _line(entry: Entry) -> bytes:
+def _line(entry: _WrittenFile) -> bytes:
     return json.dumps(entry).encode() + b"\n"
-
-
-# A whole folder as a static site.
-
-
-def write_site(
-    output: str,
-    wiki: Folder,
-    pages: Mapping[str, Rendered],
-    settings: Settings,
-    skips_blocks: bool,
-    on_withheld: Callable[[str, SourceError], None],
-) -> None:
-    """Takes every page rendered, since the last may read a file that the first would replace."""
-    documents = _documents(wiki, pages, settings)
-    # A file of the wiki must not overwrite a page that has the same name.
-    linked = {name for rendered in pages.values() for name in rendered.files} - set(documents)
-    inputs = set(chain.from_iterable(each.inputs for each in pages.values()))
-    for name in (*documents, *linked):
-        target = os.path.realpath(os.path.join(output, name))
-        refuse_to_replace(target, inputs & {target})
-
-    folder = SiteFolder(output)
-    for name in sorted(linked):
-        if path := published_file(wiki, name):
-            try:
-                folder.write(name, copy_for_site(name, path, settings))
-            except SourceError as error:
-                on_withheld(name, error)
-    for name, html in documents.items():
-        folder.write(name, [html])
-
-    def is_kept(name: str) -> bool:
-        if os.path.realpath(os.path.join(output, name)) in inputs:
-            return True
-        # A skipped block may be what links to it.
-        return skips_blocks and name not in linked and published_file(wiki, name) is not None
-
-    folder.remove_leftovers(is_kept)
-
-
-def _documents(wiki: Folder, pages: Mapping[str, Rendered], settings: Settings) -> dict[str, bytes]:
-    failures = {page: len(rendered.errors) for page, rendered in pages.items()}
-    contents = Contents(list(pages), failures)
-    frame = Frame(contents, settings)
-    bodies = {index_of(folder): folder_index(contents, folder) for folder in contents.folders}
-    bodies[SEARCH] = whole_index([entry_for(wiki, page, settings) for page in pages])
-    bodies |= {html_name(page): Body(rendered.title, rendered.body) for page, rendered in pages.items()}
-    return {name: frame.around(name, body).html for name, body in bodies.items()}

@@ -1,4 +1,8 @@
-"""The URLs of the try page. It runs any block that it is sent, so no other site may reach it through a browser."""
+"""The try page: its URLs, the actions that its script asks for, and the run of a block behind them.
+
+It runs any block that it is sent, so no other site may reach it through a browser. An action takes the texts that the
+script sent, and gives JSON.
+"""
 
 from __future__ import annotations
 
@@ -20,12 +24,12 @@ from websed.engine.session import Tools
 from websed.errors import SourceError, WebSedError, WrongBlock
 from websed.hosts.host_page import HostSession
 from websed.hosts.site.handouts import is_image, published_file
-from websed.hosts.site.layout import HEADER, HTML, TRY_POLICY, Environ, Reply, asset, document, refusal
+from websed.hosts.site.layout import HTML, POLICY_HEADER, TRY_POLICY, Environ, Reply, asset, document, refusal
 from websed.hosts.site.sanitising import authors_html
 from websed.hosts.site.try_page.advice import error_html, message_html, near_misses, shared, starter, wiki_files
 from websed.hosts.site.try_page.fields import Draft, offer_field
-from websed.hosts.site.try_page.marked_log import LogShower
-from websed.hosts.site.try_page.patterns import Selection
+from websed.hosts.site.try_page.marked_log import LogExplainer
+from websed.hosts.site.try_page.patterns import SelectedText
 from websed.language.pages import only_block
 from websed.language.parser import split_block
 from websed.language.planner import Use
@@ -41,25 +45,194 @@ from websed.sources.http.request import is_url
 from websed.sources.names import STANDARD_INPUT
 from websed.sources.wiki import Folder, in_natural_order
 
-# Runs a block for the try page: its output, its records, and its source with each match marked.
-
 MOST_RECORDS = 200
 _HOW_TO_START = '<p class="hint">Select a word or a number in the log to get your first field.</p>'
 _READ_ALL = (r"nothing=\x00",)  # no text holds a NUL, so the search goes on to the end
 _COUNT_FAILURES = ("@view tests", "@where format", '@group format, failed=count(status == "failed")')
 
+Asked = Mapping[str, str]  # a text that was not sent is empty
+Answer = Mapping[str, Any]
 
-class _Run:
+_SCRIPTS = ("server.js", "keeping.js", "editor.js", "proposing.js", "page.js")
+
+TRY_PAGE = "try"
+TRY_SCRIPT = "try.js"
+
+
+def try_reply(name: str, environ: Environ, wiki: Folder, settings: Settings) -> Reply:
+    """Answers a request for the try page, its script, its guide to the language, or an action."""
+    if not _is_from_own_origin(environ):
+        return refusal(403, "The try page answers only its own origin.")
+    if name == TRY_SCRIPT:
+        return Reply(200, "text/javascript; charset=utf-8", _try_script().encode())
+    if environ["REQUEST_METHOD"] == "POST":
+        return _answer(environ, wiki, settings)
+    if environ.get("QUERY_STRING") == "language":
+        return _page("The language", authors_html(_static("language.md"), settings, Budget(settings.limits)))
+    return _page("Try a block", _try_body(wiki))
+
+
+def _page(title: str, body: str) -> Reply:
+    page = document(title, body, TRY_POLICY, [("Index", "/")])
+    # Only a header can forbid frames.
+    return Reply(200, HTML, page, [(POLICY_HEADER, f"{TRY_POLICY}; frame-ancestors 'none'")])
+
+
+def _is_from_own_origin(environ: Environ) -> bool:
+    """Whether no other site can be steering the request. A client that sends neither header is not a browser."""
+    own_origin = f"http://{environ.get('HTTP_HOST')}"
+    if environ.get("HTTP_ORIGIN", own_origin) != own_origin:
+        return False
+    # Any site may link to the page, since showing it runs nothing.
+    if environ["REQUEST_METHOD"] != "POST":
+        return True
+    site: str = environ.get("HTTP_SEC_FETCH_SITE", "same-origin")
+    return site == "same-origin"
+
+
+def _answer(environ: Environ, wiki: Folder, settings: Settings) -> Reply:
+    """Does the action that a POST asks for."""
+    # No form, and no script of another origin, can send this type unasked.
+    if not environ.get("CONTENT_TYPE", "").startswith("application/json"):
+        return refusal(415, "Send JSON.")
+    try:
+        sent = json.load(environ["wsgi.input"])
+        action = _ACTIONS[sent.get("action", "run")]
+        asked = defaultdict(str, {name: str(text) for name, text in sent.items()}, block=str(sent["block"]))
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return refusal(400, 'Send {"block": "...", "sample": "..."}.')
+    try:
+        answer = action(asked, wiki, settings)
+    except WebSedError as error:
+        return refusal(422, str(error))
+    return Reply(200, "application/json", json.dumps(answer).encode())
+
+
+def _static(name: str) -> str:
+    return asset(f"try_page/static/{name}")
+
+
+def _try_body(wiki: Folder) -> str:
+    files = [name for name in wiki_files(wiki) if published_file(wiki, name) and not is_image(name)]
+    return Template(_static("page.html")).substitute(
+        style=static_text(STYLE) + _static("page.css"),
+        files="".join(f'<option value="{name}">{name}</option>' for name in map(escape, in_natural_order(files))),
+        block=escape(starter(Draft(), has_tests=True).text()),
+        sample=escape(_static("sample.txt")),
+    )
+
+
+def _try_script() -> str:
+    # The script of drawings has to run again for each new output.
+    drawings = f"function prepareDrawings() {{\n{static_text(SCRIPT)}}}\n"
+    return "\n".join(['"use strict";', drawings, *map(_static, _SCRIPTS)])
+
+
+def _run(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    return try_block(asked["block"], asked["sample"], wiki, settings)
+
+
+def _open(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """The block for another log. The author's own work is kept, and a starter is chosen anew."""
+    draft = Draft.of(asked["block"]).with_source(asked["source"] or STANDARD_INPUT)
+    if draft.is_starter:
+        draft = starter(draft, _count_failed_tests(draft.source, asked["sample"], wiki, settings) is not None)
+    return {"block": draft.text()}
+
+
+def _propose(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """The patterns that would make a field of the selected text."""
+    selection = SelectedText(asked["before"], asked["selected"], asked["after"])
+    session = HostSession(settings, wiki)
+    draft = Draft.of(asked["block"])
+    starts_anew = _has_record_view(asked["block"], session)
+    if starts_anew:
+        draft = draft.cleared()
+    budget = session.budget.within("block_seconds", "the search")
+    offer = offer_field(draft, selection, asked["name"], asked["lines"].split("\n"), budget)
+    return {**offer, "startsAnew": starts_anew}
+
+
+def _has_record_view(block: str, session: HostSession) -> bool:
+    """Whether the block's view gives records, which leaves no text for a pattern to search."""
+    try:
+        spec = parse(split_block(only_block(block)), session)
+    except WebSedError:
+        return False
+    return spec.stages[-1].directives.record_view is not None
+
+
+def _share(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """What may stand in the page's address, and which log the block reads. It runs nothing."""
+    try:
+        draft = Draft.of(asked["block"])
+        source, is_pasted = draft.source.removeprefix("./"), draft.reads_pasted_log
+    except WrongBlock:
+        source, is_pasted = "", False
+    log = asked["sample"] if is_pasted else ""
+    parts = shared(asked["block"], log, HostSession(settings, wiki))
+    return {**parts._asdict(), "source": source, "isPasted": is_pasted}
+
+
+def _copy(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
+    """The block as it is to stand in a page, with a real source."""
+    draft = Draft.of(asked["block"])
+    if draft.reads_pasted_log:
+        if asked["source"].strip() in ("", STANDARD_INPUT):
+            raise WrongBlock("a page cannot read a pasted log", "say where the log will be: a file or a URL")
+        draft = replace(draft, source=asked["source"].strip())
+    return {"block": draft.text() + "\n"}
+
+
+_ACTIONS: dict[str, Callable[[Asked, Folder, Settings], Answer]] = {
+    "run": _run,
+    "open": _open,
+    "propose": _propose,
+    "share": _share,
+    "copy": _copy,
+}
+
+
+def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
+    """Runs a block, and gives the HTML of its output, its records, its marked source and its explanation."""
+    run = _Trial(text, sample, wiki, settings)
+    unmatched = run.explainer.unmatched()
+    messages = [error_html(run.error, unmatched)] if run.error else []
+    messages += near_misses(run.error, unmatched)
+    messages += [message_html("warning", None, remark) for remark in run.remarks]
+    logs = run.explainer.logs
+
+    # Only a local source is read a second time.
+    if draft := _local_draft(text):
+        if isinstance(run.error, WrongBlock) and not logs:
+            reading = _Trial(Draft(draft.source, _READ_ALL).text(), sample, wiki, settings)
+            logs = reading.explainer.logs
+            if draft.is_starter and isinstance(reading.error, SourceError):
+                messages = [error_html(reading.error, {})]
+            elif draft.is_starter:
+                messages = [_HOW_TO_START]
+        if unmatched and not run.error and (failed := _count_failed_tests(draft.source, sample, wiki, settings)):
+            cause = f"this pattern matches nothing, and the log has failed tests: {failed:,}"
+            messages.append(message_html("warning", min(unmatched), cause, "to find them all, use @view tests"))
+    return {
+        "output": "".join(messages) + run.output,
+        "records": run.table,
+        "source": "".join(logs),
+        "explanation": escape("".join(run.explainer.explanation)),
+    }
+
+
+class _Trial:
     """One run of a block. A block whose source is `-`, or missing, reads `sample`."""
 
     def __init__(self, text: str, sample: str, wiki: Folder, settings: Settings) -> None:
-        self.shower = LogShower()
+        self.explainer = LogExplainer()
         self.error: WebSedError | None = None
         self.remarks: list[str] = []
         self.output = ""
         self.table = ""
         self.kept: KeptRecords | None = None
-        self._session = HostSession(settings, wiki, Tools(explainer=self.shower))
+        self._session = HostSession(settings, wiki, Tools(explainer=self.explainer))
         try:
             self._execute(self._task(text, sample))
         except WebSedError as error:
@@ -86,38 +259,9 @@ class _Run:
         self.kept = kept
 
 
-def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
-    """HTML for each part of the page."""
-    run = _Run(text, sample, wiki, settings)
-    unmatched = run.shower.unmatched()
-    messages = [error_html(run.error, unmatched)] if run.error else []
-    messages += near_misses(run.error, unmatched)
-    messages += [message_html("warning", None, remark) for remark in run.remarks]
-    logs = run.shower.logs
-
-    # Only a local source is read a second time.
-    if draft := _local_draft(text):
-        if isinstance(run.error, WrongBlock) and not logs:
-            reading = _Run(Draft(draft.source, _READ_ALL).text(), sample, wiki, settings)
-            logs = reading.shower.logs
-            if draft.is_starter and isinstance(reading.error, SourceError):
-                messages = [error_html(reading.error, {})]
-            elif draft.is_starter:
-                messages = [_HOW_TO_START]
-        if unmatched and not run.error and (failed := failed_tests(draft.source, sample, wiki, settings)):
-            cause = f"this pattern matches nothing, and the log has failed tests: {failed:,}"
-            messages.append(message_html("warning", min(unmatched), cause, "to find them all, use @view tests"))
-    return {
-        "output": "".join(messages) + run.output,
-        "records": run.table,
-        "source": "".join(logs),
-        "explanation": escape("".join(run.shower.explanation)),
-    }
-
-
-def failed_tests(source: str, sample: str, wiki: Folder, settings: Settings) -> int | None:
-    """None if the source holds no results of a known format."""
-    run = _Run(Draft(source, _COUNT_FAILURES, ("%(count())d",)).text(), sample, wiki, settings)
+def _count_failed_tests(source: str, sample: str, wiki: Folder, settings: Settings) -> int | None:
+    """How many tests failed. None if the source holds no results of a known format."""
+    run = _Trial(Draft(source, _COUNT_FAILURES, ("%(count())d",)).text(), sample, wiki, settings)
     if not run.kept:
         return None
     _, formats = run.kept.so_far()
@@ -125,6 +269,7 @@ def failed_tests(source: str, sample: str, wiki: Folder, settings: Settings) -> 
 
 
 def _local_draft(text: str) -> Draft | None:
+    """The block as a draft, unless it is wrong or reads the web."""
     with suppress(WrongBlock):
         draft = Draft.of(text)
         if not is_url(draft.source):
@@ -133,6 +278,7 @@ def _local_draft(text: str) -> Draft | None:
 
 
 def _records(kept: KeptRecords, environment: Environment) -> str:
+    """The first records as a table, under their count."""
     names, records = kept.so_far()
     count = "1 record" if records.size == 1 else f"{records.size:,} records"
     if records.size > MOST_RECORDS:
@@ -141,154 +287,3 @@ def _records(kept: KeptRecords, environment: Environment) -> str:
     table = TableListing(names, Filler(environment, escaper))
     rows = table.rows(records.slice(0, MOST_RECORDS))
     return f"<p>{count}.</p>" + escaper.written(table.opening() + rows + table.closing())
-
-
-# What the try page's script can ask for. Each action takes the texts that it sent, and gives JSON.
-
-Asked = Mapping[str, str]  # a text that was not sent is empty
-Answer = Mapping[str, Any]
-
-
-def _run(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
-    return try_block(asked["block"], asked["sample"], wiki, settings)
-
-
-def _open(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
-    """The block for another log. The author's own work is kept, and a starter is chosen anew."""
-    draft = Draft.of(asked["block"]).with_source(asked["source"] or STANDARD_INPUT)
-    if draft.is_starter:
-        draft = starter(draft, failed_tests(draft.source, asked["sample"], wiki, settings) is not None)
-    return {"block": draft.text()}
-
-
-def _propose(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
-    selection = Selection(asked["before"], asked["selected"], asked["after"])
-    session = HostSession(settings, wiki)
-    draft = Draft.of(asked["block"])
-    starts_anew = _has_record_view(asked["block"], session)
-    if starts_anew:
-        draft = draft.cleared()
-    budget = session.budget.within("block_seconds", "the search")
-    offer = offer_field(draft, selection, asked["name"], asked["lines"].split("\n"), budget)
-    return {**offer, "startsAnew": starts_anew}
-
-
-def _has_record_view(block: str, session: HostSession) -> bool:
-    """Such a view leaves no text for a pattern to search."""
-    try:
-        spec = parse(split_block(only_block(block)), session)
-    except WebSedError:
-        return False
-    return spec.stages[-1].directives.record_view is not None
-
-
-def _share(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
-    """It runs nothing. It also tells which log the block reads."""
-    try:
-        draft = Draft.of(asked["block"])
-        source, is_pasted = draft.source.removeprefix("./"), draft.reads_pasted_log
-    except WrongBlock:
-        source, is_pasted = "", False
-    log = asked["sample"] if is_pasted else ""
-    parts = shared(asked["block"], log, HostSession(settings, wiki))
-    return {**parts._asdict(), "source": source, "isPasted": is_pasted}
-
-
-def _copy(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
-    draft = Draft.of(asked["block"])
-    if draft.reads_pasted_log:
-        if asked["source"].strip() in ("", STANDARD_INPUT):
-            raise WrongBlock("a page cannot read a pasted log", "say where the log will be: a file or a URL")
-        draft = replace(draft, source=asked["source"].strip())
-    return {"block": draft.text() + "\n"}
-
-
-ACTIONS: dict[str, Callable[[Asked, Folder, Settings], Answer]] = {
-    "run": _run,
-    "open": _open,
-    "propose": _propose,
-    "share": _share,
-    "copy": _copy,
-}
-
-
-# The HTML and the script of the try page, and its guide to the language.
-
-_SCRIPTS = ("server.js", "keeping.js", "editor.js", "proposing.js", "page.js")
-
-
-def _static(name: str) -> str:
-    return asset(f"try_page/static/{name}")
-
-
-def try_body(wiki: Folder) -> str:
-    files = [name for name in wiki_files(wiki) if published_file(wiki, name) and not is_image(name)]
-    return Template(_static("page.html")).substitute(
-        style=static_text(STYLE) + _static("page.css"),
-        files="".join(f'<option value="{name}">{name}</option>' for name in map(escape, in_natural_order(files))),
-        block=escape(starter(Draft(), has_tests=True).text()),
-        sample=escape(_static("sample.txt")),
-    )
-
-
-def try_script() -> str:
-    # The script of drawings has to run again for each new output.
-    drawings = f"function prepareDrawings() {{\n{static_text(SCRIPT)}}}\n"
-    return "\n".join(['"use strict";', drawings, *map(_static, _SCRIPTS)])
-
-
-def language_body(settings: Settings) -> str:
-    return authors_html(_static("language.md"), settings, Budget(settings.limits))
-
-
-# The URLs of the try page. It runs any block that it is sent, so no other site may reach it through a browser.
-
-TRY_PAGE = "try"
-TRY_SCRIPT = "try.js"
-
-
-def try_reply(name: str, environ: Environ, wiki: Folder, settings: Settings) -> Reply:
-    if not _is_from_own_origin(environ):
-        return refusal(403, "The try page answers only its own origin.")
-    if name == TRY_SCRIPT:
-        return Reply(200, "text/javascript; charset=utf-8", try_script().encode())
-    if environ["REQUEST_METHOD"] == "POST":
-        return _answer(environ, wiki, settings)
-    if environ.get("QUERY_STRING") == "language":
-        return _page("The language", language_body(settings))
-    return _page("Try a block", try_body(wiki))
-
-
-def _page(title: str, body: str) -> Reply:
-    page = document(title, body, TRY_POLICY, [("Index", "/")])
-    # Only a header can forbid frames.
-    return Reply(200, HTML, page, [(HEADER, f"{TRY_POLICY}; frame-ancestors 'none'")])
-
-
-def _is_from_own_origin(environ: Environ) -> bool:
-    """A client that sends neither header is not a browser, so no other site can be steering it."""
-    own_origin = f"http://{environ.get('HTTP_HOST')}"
-    if environ.get("HTTP_ORIGIN", own_origin) != own_origin:
-        return False
-    # Any site may link to the page, since showing it runs nothing.
-    if environ["REQUEST_METHOD"] != "POST":
-        return True
-    site: str = environ.get("HTTP_SEC_FETCH_SITE", "same-origin")
-    return site == "same-origin"
-
-
-def _answer(environ: Environ, wiki: Folder, settings: Settings) -> Reply:
-    # No form, and no script of another origin, can send this type unasked.
-    if not environ.get("CONTENT_TYPE", "").startswith("application/json"):
-        return refusal(415, "Send JSON.")
-    try:
-        sent = json.load(environ["wsgi.input"])
-        action = ACTIONS[sent.get("action", "run")]
-        asked = defaultdict(str, {name: str(text) for name, text in sent.items()}, block=str(sent["block"]))
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        return refusal(400, 'Send {"block": "...", "sample": "..."}.')
-    try:
-        answer = action(asked, wiki, settings)
-    except WebSedError as error:
-        return refusal(422, str(error))
-    return Reply(200, "application/json", json.dumps(answer).encode())

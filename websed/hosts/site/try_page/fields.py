@@ -1,4 +1,4 @@
-"""Turns a selection in the log into a field of the block."""
+"""The block in the try page's editor, and how a selection in the log becomes one of its fields."""
 
 from __future__ import annotations
 
@@ -9,14 +9,12 @@ from itertools import count
 from typing import Any
 
 from websed.errors import WrongBlock
-from websed.hosts.site.try_page.patterns import Proposal, Selection, propose
+from websed.hosts.site.try_page.patterns import Proposal, SelectedText, propose
 from websed.language.pages import only_block
 from websed.language.parser import split_block
 from websed.limits import Budget
 from websed.matching.pattern import Pattern
 from websed.sources.names import STANDARD_INPUT
-
-# The block in the editor, as lines to change. It may be unfinished, or wrong.
 
 TESTS_SPEC = ("@view tests",)
 TESTS_OUTPUT = (
@@ -29,9 +27,16 @@ TESTS_OUTPUT = (
 )
 _FINDS_THE_TEXT = ("@source", "@header", "@post", "@address", "@encoding", "@sub", "@from", "@to")
 
+LONGEST_LINE = 2000
+_NAME = r"[^\W\d_]\w{0,39}"
+_RECORD = r"record_(line|start)\s*=\s*(.+)"
+_TAKEN = {"and", "or", "not", "in", "if", "else", "where", "first", "record_line", "record_start", "record_end"}
+
 
 @dataclass(frozen=True)
 class Draft:
+    """The block in the editor, as lines to change. It may be unfinished, or wrong."""
+
     source: str = STANDARD_INPUT
     spec: tuple[str, ...] = ()
     output: tuple[str, ...] = ()
@@ -39,7 +44,7 @@ class Draft:
 
     @classmethod
     def of(cls, text: str) -> Draft:
-        """Raises WrongBlock unless the text is one block."""
+        """Splits a block into its lines. Raises WrongBlock unless the text is one block."""
         block = only_block(text)
         parts = split_block(block)
         spec = tuple(line.text for line in parts.spec)
@@ -58,11 +63,11 @@ class Draft:
         return self.source == STANDARD_INPUT and not _adds_source(self.spec)
 
     def cleared(self) -> Draft:
-        """With only what says which text it reads."""
+        """The draft with only what says which text it reads."""
         return replace(self, spec=tuple(line for line in self.spec if line.split()[0] in _FINDS_THE_TEXT), output=())
 
     def with_source(self, source: str) -> Draft:
-        """A file's name must not be taken for a statement or a comment."""
+        """The draft with another source, whose name must not be taken for a statement or a comment."""
         is_read_as_source = Draft.of(source).source == source
         return replace(self, source=source if is_read_as_source else f"./{source}")
 
@@ -79,15 +84,9 @@ def _adds_source(spec: tuple[str, ...]) -> bool:
     return any(line.startswith("@source") for line in spec)
 
 
-# Turns a selection in the log into a field of the block.
-
-LONGEST_LINE = 2000
-_NAME = r"[^\W\d_]\w{0,39}"
-_RECORD = r"record_(line|start)\s*=\s*(.+)"
-_TAKEN = {"and", "or", "not", "in", "if", "else", "where", "first", "record_line", "record_start", "record_end"}
-
-
-def offer_field(draft: Draft, selection: Selection, name: str, lines: Sequence[str], budget: Budget) -> dict[str, Any]:
+def offer_field(
+    draft: Draft, selection: SelectedText, name: str, lines: Sequence[str], budget: Budget
+) -> dict[str, Any]:
     """The field's name, and for each proposal its pattern, its matches, and the block that would have it."""
     if len("".join(selection)) > LONGEST_LINE:
         raise WrongBlock(f"this line has more than {LONGEST_LINE:,} characters", "write its pattern in the block")
@@ -111,11 +110,11 @@ def offer_field(draft: Draft, selection: Selection, name: str, lines: Sequence[s
 
 
 def _width(text: str) -> int:
-    """As a browser counts: in units of UTF-16."""
+    """The text's length as a browser counts it, in units of UTF-16."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _likely_name(selection: Selection) -> str:
+def _likely_name(selection: SelectedText) -> str:
     key = re.search(r"(?<![\w.])([A-Za-z]{2,20})(?:=|: +)[\"']?\Z", selection.before)
     is_number = re.fullmatch(r"[\d.,]+", selection.text)
     unit = re.match(r" ([A-Za-z]{2,20})\b", selection.after) if is_number else None
@@ -135,6 +134,7 @@ def _is_taken(name: str, draft: Draft) -> bool:
 
 
 def _with_field(draft: Draft, name: str, proposal: Proposal, line: str, budget: Budget) -> Draft:
+    """The draft with the proposed field, as a record's if it matches many lines."""
     field = f"{name}={proposal.shape.pattern()}"
     record = next(filter(None, (re.match(_RECORD, each) for each in draft.spec)), None)
     if record and _is_in_record(record, line, budget):

@@ -20,7 +20,36 @@ MOST_MARKS = 1000
 END_BYTES = 60_000  # shown of each end of a document; between them, only the lines that matched
 
 
+class LogExplainer(Explainer):
+    """Collects the explanation of a run, and the HTML of its first documents."""
+
+    def __init__(self) -> None:
+        self.explanation: list[str] = []
+        self.logs: list[str] = []
+        self._outcomes: dict[int, str | None] = {}
+        super().__init__(self.explanation.append)
+
+    def trace(self, stage: Stage, budget: Budget) -> Trace:
+        return MarkedLog(stage, budget)
+
+    def report(self, heading: str, trace: Trace) -> None:
+        assert isinstance(trace, MarkedLog)
+        for line, outcome in trace.outcomes().items():
+            earlier = self._outcomes.get(line, "")
+            self._outcomes[line] = None if outcome is None or earlier is None else earlier or outcome
+        if len(self.logs) < MOST_DOCUMENTS:
+            super().report(heading, trace)
+            label = heading.rpartition(": ")[0]
+            self.logs.append(f'<div class="log" data-label="{escape(label)}">{"".join(trace.html())}</div>')
+
+    def unmatched(self) -> dict[int, str]:
+        """The lines of the statements that matched in no document, each with the reason if one is known."""
+        return {line: why for line, why in sorted(self._outcomes.items()) if why is not None}
+
+
 class MarkedLog(Trace):
+    """The trace of one document. It keeps both ends of the text, and the lines that matched."""
+
     def __init__(self, stage: Stage, budget: Budget) -> None:
         super().__init__(stage, budget)
         self._head: dict[int, str] = {}
@@ -82,28 +111,3 @@ def _marked(line: str, marks: list[Mark]) -> Iterator[str]:
             yield f'<mark title="{escape(mark.name)}">{escape(line[mark.start : mark.end])}</mark>'
             position = mark.end
     yield escape(line[position:])
-
-
-class LogShower(Explainer):
-    def __init__(self) -> None:
-        self.explanation: list[str] = []
-        self.logs: list[str] = []
-        self._outcomes: dict[int, str | None] = {}
-        super().__init__(self.explanation.append)
-
-    def trace(self, stage: Stage, budget: Budget) -> Trace:
-        return MarkedLog(stage, budget)
-
-    def report(self, heading: str, trace: Trace) -> None:
-        assert isinstance(trace, MarkedLog)
-        for line, outcome in trace.outcomes().items():
-            earlier = self._outcomes.get(line, "")
-            self._outcomes[line] = None if outcome is None or earlier is None else earlier or outcome
-        if len(self.logs) < MOST_DOCUMENTS:
-            super().report(heading, trace)
-            label = heading.rpartition(": ")[0]
-            self.logs.append(f'<div class="log" data-label="{escape(label)}">{"".join(trace.html())}</div>')
-
-    def unmatched(self) -> dict[int, str]:
-        """The lines of the statements that matched in no document, each with the reason if one is known."""
-        return {line: why for line, why in sorted(self._outcomes.items()) if why is not None}

@@ -19,22 +19,22 @@ _LABEL = r"\W*[^\W\d_]{1,30}\W*"  # a word that is likely to be the same in ever
 _SPACE = r"\s+"
 
 
-class Selection(NamedTuple):
-    """A line, in three parts."""
+class SelectedText(NamedTuple):
+    """A line in three parts: the selected text, and what stands on each side of it."""
 
     before: str
     text: str
     after: str
 
-    def trimmed(self) -> Selection:
+    def trimmed(self) -> SelectedText:
         line = "".join(self)
         start = len(self.before) + len(self.text) - len(self.text.lstrip())
         end = start + len(self.text.strip())
-        return Selection(line[:start], line[start:end], line[end:])
+        return SelectedText(line[:start], line[start:end], line[end:])
 
 
 class Shape(NamedTuple):
-    """A pattern, in the same three parts."""
+    """A pattern in the same three parts as a selection."""
 
     before: str
     value: str
@@ -45,47 +45,55 @@ class Shape(NamedTuple):
         return f"{self.before}({label}{self.value}){self.after}"
 
 
-class Found(NamedTuple):
+class Capture(NamedTuple):
+    """Where a pattern's group stands in the log."""
+
     line: int  # its index
     start: int
     end: int
 
 
 class Proposal(NamedTuple):
+    """A pattern, with all that it captures in the log."""
+
     shape: Shape
-    found: list[Found]
+    found: list[Capture]
 
 
-def propose(selection: Selection, lines: Sequence[str], budget: Budget) -> list[Proposal]:
-    """The likeliest first. Each captures just the selection in its own line, and no two find the same in `lines`."""
+def propose(selection: SelectedText, lines: Sequence[str], budget: Budget) -> list[Proposal]:
+    """Patterns for the selection, the likeliest first.
+
+    Each captures just the selection in its own line, and no two find the same in `lines`.
+    """
     fitting = [shape for shape in dict.fromkeys(_likely_shapes(selection)) if _fits(shape, selection, budget)]
     if not fitting:
         fitting = [shape for shape in _last_resorts(selection) if _fits(shape, selection, budget)][:1]
     proposals: list[Proposal] = []
     for shape in fitting:
-        found = list(find(shape.pattern(), lines, budget))
+        found = list(_captures(shape.pattern(), lines, budget))
         if all(found != earlier.found for earlier in proposals):
             proposals.append(Proposal(shape, found))
     return proposals[:MOST_PROPOSALS]
 
 
-def find(pattern_text: str, lines: Sequence[str], budget: Budget) -> Iterator[Found]:
+def _captures(pattern_text: str, lines: Sequence[str], budget: Budget) -> Iterator[Capture]:
     """Where the group stands in each line's first match."""
     pattern = Pattern(pattern_text, None, budget.limits)
     for index, line in enumerate(lines):
         if match := pattern.search(line + "\n", 0, len(line) + 1, budget):
-            yield Found(index, *match.span(1))
+            yield Capture(index, *match.span(1))
 
 
-def _fits(shape: Shape, selection: Selection, budget: Budget) -> bool:
+def _fits(shape: Shape, selection: SelectedText, budget: Budget) -> bool:
+    """Whether the pattern captures just the selection in its own line."""
     start = len(selection.before)
     with suppress(WrongBlock):  # it is too large
-        found = list(find(shape.pattern(), ["".join(selection)], budget))
-        return found == [Found(0, start, start + len(selection.text))]
+        found = list(_captures(shape.pattern(), ["".join(selection)], budget))
+        return found == [Capture(0, start, start + len(selection.text))]
     return False
 
 
-def _likely_shapes(selection: Selection) -> Iterator[Shape]:
+def _likely_shapes(selection: SelectedText) -> Iterator[Shape]:
     left, right = _Side.before(selection), _Side.after(selection)
     value = _value(selection)
     near = Shape(left.nearest_label(), value, right.nearest_label())
@@ -103,13 +111,14 @@ def _likely_shapes(selection: Selection) -> Iterator[Shape]:
     yield whole._replace(after=right.touching)
 
 
-def _last_resorts(selection: Selection) -> Iterator[Shape]:
+def _last_resorts(selection: SelectedText) -> Iterator[Shape]:
     before, text, after = selection
     yield Shape("^" + _literal(before), ".+?", _literal(after) + "$")
     yield Shape(f"^.{{{len(before)}}}", f".{{{len(text)}}}", "")
 
 
-def _value(selection: Selection) -> str:
+def _value(selection: SelectedText) -> str:
+    """A pattern for the selected text itself."""
     if re.fullmatch(_NUMBER, selection.text):
         return _NUMBER
     if not selection.after.strip():
@@ -128,7 +137,7 @@ class _Side(NamedTuple):
     is_indented: bool = False
 
     @classmethod
-    def before(cls, selection: Selection) -> _Side:
+    def before(cls, selection: SelectedText) -> _Side:
         *others, part = re.split(_SPACE, selection.before)
         # Of `cart.py::` or `id7,time=`, only the end is likely to stay.
         end = re.search(r"(?:(?<!\w)[^\W\d_]+[=:]?|\W+|\w)\Z", part[-30:])
@@ -139,7 +148,7 @@ class _Side(NamedTuple):
         return cls(touching, words, True, selection.before[:1].isspace())
 
     @classmethod
-    def after(cls, selection: Selection) -> _Side:
+    def after(cls, selection: SelectedText) -> _Side:
         part, *others = re.split(_SPACE, selection.after)
         start = re.match(r"[^\W\d_]+|\W+|\w", part[:30])
         touching = _literal(start[0]) if start else ""
@@ -171,7 +180,7 @@ class _Side(NamedTuple):
         return _SPACE + _last_word(self.words[0])
 
     def whole(self) -> str:
-        """From the start of the line up to the selection."""
+        """A pattern from the start of the line up to the selection."""
         words = [_word(word) + _SPACE for word in reversed(self.words)]
         if len(words) > _MOST_WORDS:
             words[2:-2] = [".*?"]
@@ -179,7 +188,7 @@ class _Side(NamedTuple):
         return "^" + indent + "".join(words) + self.touching
 
     def up_to_label(self) -> str:
-        """From the selection up to the first label after it, or else the next word."""
+        """A pattern from the selection up to the first label after it, or else the next word."""
         words = self.words[:_MOST_WORDS]
         for index, word in enumerate(words):
             if _is_label(word):
@@ -192,6 +201,7 @@ def _is_label(word: str) -> bool:
 
 
 def _word(word: str) -> str:
+    """A pattern for a word beside the selection. Only a label is matched literally."""
     if _is_label(word):
         return _literal(word)
     if re.search(r"[^\W_]", word):
