@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 from selectolax.lexbor import LexborHTMLParser
 
 from tests.conftest import block
-from tests.hosts.test_browser import CHROMIUM, QUIET, picture
+from tests.support.browser import CHROMIUM, QUIET, picture
 from tests.support.hosts import in_markdown
 from tests.support.servers import serving
 

@@ -9,8 +9,10 @@ import requests
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import FIXTURES, block
-from tests.hosts.test_browser import ATTACKS, CHROMIUM, QUIET, picture, pytestmark  # noqa: F401
+from tests.support.browser import ATTACKS, CHROMIUM, QUIET, needs_chromium, picture
 from tests.support.servers import serving
+
+pytestmark = needs_chromium
 
 RED_LOG = "FAILED a.py::t\nFAILED a.py::t[a b] - x\nERROR b.py - y\n2 failed, 1 error in 1.00s"
 PLACE = """([line, text]) => {

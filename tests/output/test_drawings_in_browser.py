@@ -7,12 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import block, spec
-from tests.hosts.test_browser import ATTACKS, page, picture, pytestmark  # noqa: F401
+from tests.support.browser import ATTACKS, needs_chromium, page, picture  # noqa: F401
 from tests.support.hosts import in_markdown
 from tests.support.servers import serving
 from websed.output.escaping import escaper_for
 from websed.records.drawings import strips
 from websed.records.values import RunResult
+
+pytestmark = needs_chromium
 
 # ruff: noqa: F811
 

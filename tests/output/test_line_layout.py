@@ -9,11 +9,13 @@ from markdown_it import MarkdownIt
 
 import websed
 from tests.conftest import block
-from tests.hosts.test_browser import page, pytestmark  # noqa: F401
+from tests.support.browser import needs_chromium, page  # noqa: F401
 from tests.support.hosts import in_render
 from websed.output.escaping.marking import with_lines_apart
 from websed.output.escaping.marks import LINE
 from websed.output.escaping.marks import TABLE as TABLE_SEAM
+
+pytestmark = needs_chromium
 
 # ruff: noqa: F811
 

@@ -4,7 +4,6 @@ import markdown
 import pytest
 
 from tests.conftest import block
-from websed.output.escaping import hosts as long_tables
 from websed.output.escaping.hosts import expanded, shortened
 from websed.output.escaping.marks import numbered_tokens
 from websed.sources.markdown import markdown_as_html
@@ -47,5 +46,5 @@ def test_the_extension_writes_the_same_with_and_without_it(wiki, monkeypatch, ot
     wiki.write({"log": "".join(f"t<{number % 40}> {number % 3}\n" for number in range(70))})
     page = around.format(block("log", r"record_line=(?P<a>\S+) (?P<b>\d)", output="@table"))
     quick = markdown.markdown(page, extensions=["websed", *others])
-    monkeypatch.setattr(long_tables, "_LEAST_ROWS", 1000)
+    monkeypatch.setattr("websed.output.escaping.hosts._LEAST_ROWS", 1000)
     assert quick == markdown.markdown(page, extensions=["websed", *others])

@@ -2,16 +2,7 @@
 
 import threading
 
-from selectolax.lexbor import LexborHTMLParser
-
-
-def block(source, output="got %(n)s", opener="{{{#!WebSed"):
-    return f"{opener}\n{source}\nn=ran (\\d+)\n---\n{output}\n}}}}}}\n"
-
-
-def shown(html):
-    tree = LexborHTMLParser(html)
-    return " ".join((tree.css_first("#wikipage") or tree.body).text().split())
+from tests.support.trac_pages import block, shown
 
 
 def preview(trac, text, user=None, **fields):

@@ -1,7 +1,6 @@
 """A saved Trac page, as an anonymous reader sees it."""
 
 import re
-from pathlib import Path
 from textwrap import indent
 
 from selectolax.lexbor import LexborHTMLParser
@@ -9,7 +8,8 @@ from trac.test import EnvironmentStub, MockRequest
 from trac.web.chrome import web_context
 from trac.wiki.formatter import format_to_html
 
-from tests.wiki_plugin.test_trac import block, shown
+from tests.conftest import PROJECT
+from tests.support.trac_pages import block, shown
 from wiki_plugin.trac_processor import WebSedMacro
 
 
@@ -54,7 +54,7 @@ def test_settings_that_cannot_be_read_show_no_path(tmp_path):
 
 
 def test_the_documented_ini_names_no_file_that_is_not_there():
-    manual = (Path(__file__).parent.parent / "docs/hosts/trac.md").read_text()
+    manual = (PROJECT / "docs/hosts/trac.md").read_text()
     assert not re.search(r"(?m)^config\b", manual)
 
 

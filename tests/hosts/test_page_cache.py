@@ -12,7 +12,6 @@ from waitress import create_server
 from tests.conftest import block
 from websed.config import load_settings
 from websed.hosts.site import views
-from websed.hosts.site import views as recent
 from websed.hosts.site.app import LiveWiki
 from websed.sources.wiki import Folder
 
@@ -37,9 +36,9 @@ def renders(monkeypatch):
 def view(wiki, monkeypatch):
     """Serves the wiki, with `ci:` beside it. Files count as settled, and a page does not expire."""
     monkeypatch.setattr("websed.sources.document.SETTLING_SECONDS", -1)
-    monkeypatch.setattr(recent, "_VIEWING_FOR_EACH_RUN", 1e9)
-    monkeypatch.setattr(recent, "MOST_SECONDS", 1e9)
-    monkeypatch.setattr(recent, "QUICK_SECONDS", 0)
+    monkeypatch.setattr(views, "_VIEWING_FOR_EACH_RUN", 1e9)
+    monkeypatch.setattr(views, "MOST_SECONDS", 1e9)
+    monkeypatch.setattr(views, "QUICK_SECONDS", 0)
     monkeypatch.setattr(views, "has_loaded_any", lambda: False)  # other tests may have, in this process
     wiki.write({"../ci/1/a.tap": GREEN, "../c.toml": '[folders]\nci = "ci"'})
     settings = load_settings(str(wiki / "../c.toml"), allow=["127.0.0.1"])
@@ -119,9 +118,9 @@ def test_what_could_change_unseen_or_costs_little_is_not_kept(wiki, view, render
     elif reason == "unsettled":
         monkeypatch.setattr("websed.sources.document.SETTLING_SECONDS", time.time())
     elif reason == "expired":
-        monkeypatch.setattr(recent, "MOST_SECONDS", 0)
+        monkeypatch.setattr(views, "MOST_SECONDS", 0)
     elif reason == "quick":
-        monkeypatch.setattr(recent, "QUICK_SECONDS", 1e9)
+        monkeypatch.setattr(views, "QUICK_SECONDS", 1e9)
     else:
         monkeypatch.setattr(views, "has_loaded_any", lambda: True)
     assert ["VERDICT passed" in view() for _ in range(2)] == [reason != "error"] * 2
