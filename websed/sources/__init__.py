@@ -1,4 +1,7 @@
-"""From names to streams of bytes. A kind of source is a `Source` in a file of its own, and a row here."""
+"""Turns the name of a source into documents, each a stream of bytes.
+
+A kind of source is a subclass of `Source`, and a row in `SOURCES`.
+"""
 
 from websed.errors import WebSedError
 from websed.registry import Registry
@@ -11,7 +14,7 @@ SOURCES = Registry[Source](
         "web": "websed.sources.web:WebSource",
         "stdin": "websed.sources.local:StandardInput",
         "argument": "websed.sources.local:ArgumentFile",
-        "extension": "websed.sources.pages:ExtensionSource",
+        "extension": "websed.sources.local:ExtensionSource",
         "wiki": "websed.sources.pages:WikiPage",
     }
 )

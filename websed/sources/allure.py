@@ -1,4 +1,7 @@
-"""The result files in one of Allure's folders as one document, since each retry and fixture has a file of its own."""
+"""Joins the result files in one of Allure's folders into one document.
+
+Each retry and each fixture has a file of its own, so no file can be judged alone.
+"""
 
 from __future__ import annotations
 
@@ -21,21 +24,6 @@ _REPORT_FILES = r"(?:\A|/)allure-(?:report|maven-plugin)/(?:.*/)?(?:data/|histor
 _RESULTS_FOLDER = r"(?i)allure.?results[^/]*\Z"
 _NAMES = "*-result.json"
 _REQUESTS_AT_ONCE = 8
-
-
-def is_result(path: str) -> bool:
-    return _is_named(path, _RESULT)
-
-
-def is_attachment(path: str) -> bool:
-    return _is_named(path, _ATTACHMENT)
-
-
-def _is_named(path: str, ending: str) -> bool:
-    """Other tools write a `test-result.json` too, so the name must start with a UUID, or the folder be Allure's."""
-    folder, _, name = path.rpartition("/")
-    found = re.search(ending, name)
-    return bool(found and (re.fullmatch(_UUID, name[: found.start()]) or re.search(_RESULTS_FOLDER, folder)))
 
 
 def with_results_joined(sources: Sequence[Source]) -> list[Source]:
@@ -71,6 +59,8 @@ def with_results_joined(sources: Sequence[Source]) -> list[Source]:
 
 
 class AllureResults(Source):
+    """The result files of one folder, read one after another as a single document."""
+
     may_be_archive = False
 
     def __init__(self, files: list[Source]) -> None:
@@ -120,12 +110,33 @@ class AllureResults(Source):
         return AllureResults([file for file, _ in files]).in_place_of(self), sum(size for _, size in files)
 
 
+def is_result(path: str) -> bool:
+    """Whether it is one of Allure's result, container or globals files."""
+    return _is_named(path, _RESULT)
+
+
+def is_attachment(path: str) -> bool:
+    """Whether it is a file that a test attached to an Allure result."""
+    return _is_named(path, _ATTACHMENT)
+
+
+def _is_named(path: str, ending: str) -> bool:
+    """Whether it is Allure's file, with that ending.
+
+    Other tools write a `test-result.json` too, so the name must start with a UUID, or the folder be Allure's.
+    """
+    folder, _, name = path.rpartition("/")
+    found = re.search(ending, name)
+    return bool(found and (re.fullmatch(_UUID, name[: found.start()]) or re.search(_RESULTS_FOLDER, folder)))
+
+
 def _beside(path: str) -> str:
+    """The name that stands for all the result files in the folder of `path`."""
     return posixpath.join(posixpath.dirname(path), _NAMES)
 
 
 def _read(opener: Opener, budget: Budget, file: Source) -> tuple[Document | None, bytes]:
-    """The file's part of the whole. One that cannot be read does not keep the others from being counted."""
+    """Reads one file as its part of the whole. One that cannot be read does not keep the others from being counted."""
     budget.check()
     name = posixpath.basename(file.path)
     data = bytearray()

@@ -1,4 +1,8 @@
-"""What zip and tar have in common: names, limits and errors."""
+"""What zip and tar have in common: the names of members, their links, their limits, and where their bytes are held.
+
+Nothing is extracted. Bytes go to spools: nameless files, which stay in memory while they are small. Archives share the
+spools, so that a thousand archives do not need a thousand descriptors. A spool is freed with the last extent on it.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,7 @@ import os
 import posixpath
 import threading
 import weakref
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from tempfile import SpooledTemporaryFile
 from typing import NamedTuple, Protocol
@@ -15,11 +19,36 @@ from websed.errors import LimitExceeded, SourceError
 from websed.limits import MB, Budget, Limits
 from websed.matching.decoding import PIECE_BYTES
 from websed.records.batch import MEMORY_BYTES
+from websed.sources.walk import FolderEntry, Item, ListedTree
 
 _INDEX_BYTES_PER_MEMBER = 500
 
+_FULL_BYTES = 256 * MB
 
-class Entry(NamedTuple):
+# The spools that have room and no writer.
+_idle: weakref.WeakSet[Spool] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
+
+_MOST_LINKS = 40  # in one path, as in Linux
+_DEEPEST = 200
+
+
+class ArchiveContents(Protocol):
+    """What a zip or a tar holds, by tidy names."""
+
+    links: dict[str, str]  # the symbolic links, each with its target as it spells it
+    folders: set[str]  # those that are listed themselves
+
+    @property
+    def names(self) -> Collection[str]:
+        """The names of the files."""
+
+    def unpack(self, names: Collection[str], budget: Budget) -> dict[str, UnpackedFile]:
+        """Gives these files, checked and ready to be read."""
+
+
+class UnpackedFile(NamedTuple):
     """A file of an archive, unpacked."""
 
     extent: Extent
@@ -27,15 +56,72 @@ class Entry(NamedTuple):
     has_zone: bool = True  # as in `Document`
 
 
-class Contents(Protocol):
-    links: dict[str, str]  # the symbolic links, each with its target as it spells it
-    folders: set[str]  # those that are listed themselves
+class ArchiveTree(ListedTree[Item]):
+    """The members of an archive as folders, in which a symbolic link may lead to another member, and never out."""
 
-    @property
-    def names(self) -> Collection[str]:
-        """Of the files."""
+    follows_links = False
 
-    def unpack(self, names: Collection[str], budget: Budget) -> dict[str, Entry]: ...
+    def __init__(
+        self, contents: ArchiveContents, budget: Budget, item_at: Callable[[str], Item], prefix: str = ""
+    ) -> None:
+        paths = [*contents.names, *contents.links]
+        if any(path.count("/") > _DEEPEST for path in paths):
+            raise SourceError(f"the archive has folders over {_DEEPEST} deep", "pack only the results")
+        super().__init__(paths, item_at, prefix)
+        self.contents = contents
+        self._budget = budget
+        self._targets: dict[str, str | None] = {}  # of the links that have been followed
+
+    def entries(self, folder: str) -> list[FolderEntry]:
+        real = self.resolved(folder)
+        return [] if real is None else [self._as_link(real, entry) or entry for entry in super().entries(real)]
+
+    def _as_link(self, folder: str, entry: FolderEntry) -> FolderEntry | None:
+        path = posixpath.join(folder, entry.name)
+        if entry.is_folder or path not in self.contents.links:
+            return None
+        return FolderEntry(entry.name, self._is_folder(self.resolved(path)), is_link=True)
+
+    def _is_folder(self, real: str | None) -> bool:
+        return real in self._folders or real in self.contents.folders
+
+    def real_path(self, path: str) -> str:
+        real = self.resolved(path)
+        return "/" + (path if real is None else real)
+
+    def link_target(self, path: str) -> str:
+        folder, name = posixpath.split(path)
+        return self.contents.links.get(posixpath.join(self.resolved(folder) or "", name), "")
+
+    def is_reached(self, path: str) -> bool:
+        real = self.resolved(path)
+        return real in self.contents.names or self._is_folder(real)
+
+    def resolved(self, path: str, start: str = "", depth: int = 0) -> str | None:
+        """The path from the top, through no link. None if it leaves the archive, or its links loop."""
+        if not self.contents.links:
+            return path
+        if path.startswith("/") or path.count("/") > _DEEPEST or depth > _MOST_LINKS:
+            return None
+        real = start
+        for part in path.split("/"):
+            self._budget.check()
+            if part == "..":
+                if not real:
+                    return None
+                real = posixpath.dirname(real)
+            elif part not in ("", "."):
+                real = posixpath.join(real, part)
+                if real in self.contents.links and real not in self._folders:
+                    if (target := self._followed(real, depth)) is None:
+                        return None
+                    real = target
+        return real
+
+    def _followed(self, link: str, depth: int) -> str | None:
+        if link not in self._targets:
+            self._targets[link] = self.resolved(self.contents.links[link], posixpath.dirname(link), depth + 1)
+        return self._targets[link]
 
 
 def tidy(name: str) -> str:
@@ -44,7 +130,7 @@ def tidy(name: str) -> str:
 
 
 def is_listed(name: str) -> bool:
-    """As in a folder, dot-files are not. `name` is tidy."""
+    """Whether a member with this tidy name is shown. As in a folder, dot-files are not."""
     return all(part and not part.startswith(".") and part != "__MACOSX" for part in name.split("/"))
 
 
@@ -57,7 +143,7 @@ def check_count(members: int, limits: Limits) -> None:
 
 
 def check_index(size: int, limits: Limits) -> None:
-    """`size` is that of the names and attributes of all members, which are held in memory."""
+    """Refuses too long a list of members. `size` is that of their names and attributes, which are held in memory."""
     if size > max(limits.archive_members * _INDEX_BYTES_PER_MEMBER, MB):
         raise limits.passed("archive_members", "the archive's list of members is too long")
 
@@ -66,38 +152,28 @@ def damaged(kind: str, how: str = "damaged") -> SourceError:
     return SourceError(f"the {kind} archive is {how}", "fetch or pack it again")
 
 
-def bomb(sign: str) -> LimitExceeded:
-    return LimitExceeded(f"the archive could unpack to any size, since {sign}", "pack it again, as plain files")
-
-
-# Holds the bytes of archives in nameless files, which stay in memory while they are small.
-#
-# Archives share these shelves, so that a thousand of them do not need a thousand descriptors.
-# A shelf is freed with the last extent on it.
-
-_FULL_BYTES = 256 * MB
-
-# The shelves that have room and no writer.
-_idle: weakref.WeakSet[Shelf] = weakref.WeakSet()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
+def bomb(reason: str) -> LimitExceeded:
+    """The error for an archive that could unpack to any size."""
+    return LimitExceeded(f"the archive could unpack to any size, since {reason}", "pack it again, as plain files")
 
 
 class Extent(NamedTuple):
-    shelf: Shelf
+    """A range of bytes on a spool."""
+
+    spool: Spool
     start: int
     size: int
 
     def read(self, offset: int, size: int) -> bytes:
-        return self.shelf.read(self.start + offset, max(min(size, self.size - offset), 0))
+        return self.spool.read(self.start + offset, max(min(size, self.size - offset), 0))
 
     def pieces(self) -> Iterator[bytes]:
         for offset in range(0, self.size, PIECE_BYTES):
             yield self.read(offset, PIECE_BYTES)
 
 
-class Shelf:
-    """Has one writer at a time, and any number of readers."""
+class Spool:
+    """A nameless file that is only appended to. It has one writer at a time, and any number of readers."""
 
     def __init__(self) -> None:
         self.size = 0
@@ -107,6 +183,7 @@ class Shelf:
         weakref.finalize(self, _discard, self._file)
 
     def put(self, pieces: Iterable[bytes]) -> Extent:
+        """Appends the pieces, and gives their extent."""
         start = self.size
         for piece in pieces:
             with self._at(self.size):
@@ -128,6 +205,7 @@ class Shelf:
 
     @contextmanager
     def _at(self, position: int) -> Iterator[None]:
+        """Holds the file at a position. An error of the disk fails this use, and every later one."""
         with self._lock:
             self._check()
             try:
@@ -142,24 +220,24 @@ class Shelf:
             raise LimitExceeded(self.failure, "set TMPDIR to a folder with room")
 
 
+@contextmanager
+def borrowed_spool() -> Iterator[Spool]:
+    """Lends a spool to write on. If the writer fails, what it wrote is taken off."""
+    try:
+        spool = _idle.pop()
+    except KeyError:
+        spool = Spool()
+    start = spool.size
+    try:
+        yield spool
+    except Exception:
+        spool.cut_back(start)
+        raise
+    finally:
+        if spool.size < _FULL_BYTES and not spool.failure:
+            _idle.add(spool)
+
+
 def _discard(file: SpooledTemporaryFile[bytes]) -> None:
     with suppress(OSError):  # on a full disk, closing tries the last write again
         file.close()
-
-
-@contextmanager
-def borrowed_shelf() -> Iterator[Shelf]:
-    """A shelf to write on. If the writer fails, what it wrote is taken off."""
-    try:
-        shelf = _idle.pop()
-    except KeyError:
-        shelf = Shelf()
-    start = shelf.size
-    try:
-        yield shelf
-    except Exception:
-        shelf.cut_back(start)
-        raise
-    finally:
-        if shelf.size < _FULL_BYTES and not shelf.failure:
-            _idle.add(shelf)

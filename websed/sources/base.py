@@ -1,7 +1,12 @@
-"""What a kind of source must say of itself."""
+"""The base class of all sources, what they are given to work with, and the simplest of them.
+
+A source says where a document is, and reads nothing until it is opened.
+"""
 
 from __future__ import annotations
 
+import os
+import stat
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -9,48 +14,19 @@ from websed.errors import WebSedError, printable
 from websed.limits import Budget
 from websed.records.documents import Dated
 from websed.settings import Settings
-from websed.sources.document import Document, of_text
+from websed.sources.document import PACKED_SUFFIXES, Document, of_text, open_file
 from websed.sources.http.request import Fetching, Request
-from websed.sources.names import STANDARD_INPUT, SourceName
+from websed.sources.names import STANDARD_INPUT, SourceName, is_archive_name
 from websed.sources.wiki import Wiki
 
 if TYPE_CHECKING:
-    from websed.sources.folders import ArchiveTree
+    from websed.sources.archive_members import ArchiveTree
     from websed.sources.http.client import Client
 
 # Picks the paths of the members of an archive that are to be unpacked.
 PickMembers = Callable[["ArchiveTree[str]"], Iterable[str]]
 
-
-class Scope(NamedTuple):
-    """What the names and links of one block are looked up in."""
-
-    settings: Settings
-    wiki: Wiki
-    fetching: Fetching
-    opener: Opener  # for listings and archives
-    budget: Budget
-    # Whether a folder or an archive stands for whatever results it holds.
-    searches: bool = False
-    # Of the names of some runs, those that are worth looking into.
-    keep_runs: Callable[[list[str]], Collection[str]] = list
-    # Whether a run that is empty or cannot be read is a `Missing`, and so neither passed over nor an error.
-    reports_gaps: bool = False
-
-
-class Opener(Protocol):
-    """What the blocks of a page share, which some kinds of source are opened through."""
-
-    @property
-    def http(self) -> Client: ...
-
-    def standard_input(self) -> Iterator[bytes]: ...
-
-    def members(self, archive: Source, wanted: PickMembers, budget: Budget) -> Mapping[str, Source]:
-        """By their paths within the archive. Raises SourceError if it is none."""
-
-    def rendered(self, wiki: Wiki, page: str, path: str, budget: Budget) -> tuple[str, str]:
-        """The HTML of a page with its own blocks run, and anything that its reader must be told."""
+_COMPRESSION_RATIO = 5  # about what a log shrinks by
 
 
 class Source:
@@ -87,6 +63,7 @@ class Source:
         raise NotImplementedError
 
     def open(self, opener: Opener, budget: Budget) -> Document:
+        """Starts to read the document. The caller must close it."""
         raise NotImplementedError
 
     def in_place_of(self, other: Source) -> Source:
@@ -97,7 +74,7 @@ class Source:
 
     @property
     def label(self) -> str:
-        """For messages."""
+        """The name that messages show."""
         return printable(self.path, 300)
 
     def absolute(self, link: str, url: str) -> str:
@@ -121,26 +98,69 @@ class Source:
         return None
 
 
-# A document that should be there and is not. A report shows it as broken, and any other block fails on it.
+class Scope(NamedTuple):
+    """What the names and links of one block are looked up in."""
+
+    settings: Settings
+    wiki: Wiki
+    fetching: Fetching
+    opener: Opener  # for listings and archives
+    budget: Budget
+    # Whether a folder or an archive stands for whatever results it holds.
+    searches: bool = False
+    # Of the names of some runs, those that are worth looking into.
+    keep_runs: Callable[[list[str]], Collection[str]] = list
+    # Whether a run that is empty or cannot be read is a `Missing`, and so neither passed over nor an error.
+    reports_gaps: bool = False
 
 
-class Missing(Source):
-    def __init__(self, path: str, error: WebSedError, modified: float | None = None) -> None:
+class Opener(Protocol):
+    """What the blocks of a page share, which some kinds of source are opened through."""
+
+    @property
+    def http(self) -> Client:
+        """The client whose downloads the blocks share."""
+
+    def standard_input(self) -> Iterator[bytes]:
+        """The bytes of standard input, which can be read only once."""
+
+    def members(self, archive: Source, wanted: PickMembers, budget: Budget) -> Mapping[str, Source]:
+        """The wanted members of an archive, by their paths within it. Raises SourceError if it is no archive."""
+
+    def rendered(self, wiki: Wiki, page: str, path: str, budget: Budget) -> tuple[str, str]:
+        """The HTML of a page with its own blocks run, and anything that its reader must be told."""
+
+
+class FileSource(Source):
+    """A file on this machine, however it was named."""
+
+    file: str
+
+    def __init__(self, path: str, file: str) -> None:
         super().__init__(path)
-        self.modified = modified  # of the folder that should hold it
-        self.error = error
+        self.file = file
 
     def open(self, opener: Opener, budget: Budget) -> Document:
-        raise type(self.error)(*self.error.args)  # a copy, since each reader adds its own words
+        return open_file(self.file, self.path)
 
-    def for_worker(self) -> tuple[Source, int]:
-        return self, 0
-
-
-# A text that the caller already has. No name stands for it.
+    def for_worker(self) -> tuple[Source, int] | None:
+        try:
+            status = os.stat(self.file)
+        except OSError:
+            return None
+        if is_archive_name(self.path):  # its members cannot leave the process that unpacks them
+            return None
+        if not stat.S_ISREG(status.st_mode):  # a pipe belongs to this process
+            return None
+        size = status.st_size
+        if self.path.endswith(PACKED_SUFFIXES):
+            size *= _COMPRESSION_RATIO
+        return FileSource(self.path, os.path.abspath(self.file)).in_place_of(self), size
 
 
 class GivenText(Source):
+    """A text that the caller already has."""
+
     may_be_archive = False
 
     def __init__(self, text: str | bytes) -> None:
@@ -153,3 +173,18 @@ class GivenText(Source):
 
     def open(self, opener: Opener, budget: Budget) -> Document:
         return of_text(self._text, self.path)
+
+
+class Missing(Source):
+    """A document that should be there and is not. A report shows it as broken, and any other block fails on it."""
+
+    def __init__(self, path: str, error: WebSedError, modified: float | None = None) -> None:
+        super().__init__(path)
+        self.modified = modified  # of the folder that should hold it
+        self.error = error
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        raise type(self.error)(*self.error.args)  # a copy, since each reader adds its own words
+
+    def for_worker(self) -> tuple[Source, int]:
+        return self, 0

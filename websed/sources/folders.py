@@ -1,31 +1,55 @@
-"""The documents of a name that is more than a glob: it has path fields, passes through an archive, or is searched."""
+"""Finds the documents of a name that has path fields, passes through an archive, or is a folder to search.
+
+A search takes every file that may hold results, judged by its name alone. A run that is empty or cannot be read becomes
+a `Missing`, so that the run before it cannot pass for the newest.
+"""
 
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
+from typing import Any
 
 from websed.errors import EmptyRun, SourceError, WebSedError, quoted
 from websed.limits import Budget
 from websed.records.values import natural_key
-from websed.sources.allure import is_result
-from websed.sources.archive_members import Contents
+from websed.sources.allure import is_attachment, is_result
 from websed.sources.base import Missing, PickMembers, Scope, Source
 from websed.sources.document import FOLDER_MEND
 from websed.sources.names import Piece
-from websed.sources.searching import is_stray_link, is_worth_entering, is_worth_searching
-from websed.sources.walk import Entry, Item, ListedTree, Part, Place, Tree, Walk, is_within, parts_of
+from websed.sources.walk import FolderEntry, Place, Segment, Tree, Walk, is_within, parts_of
+
+_MEDIA = "png jpg jpeg gif webp bmp ico svg tif tiff avif mp4 webm mov avi mkv mp3 wav ogg pdf woff woff2 ttf otf eot"
+_BUILT = "jar war ear aar apk class whl egg pyc pyo o a so dll dylib exe pdb rlib rmeta wasm deb rpm"
+_PAGES = "html htm xhtml css js mjs cjs map md markdown rst xsl xslt xsd dtd"
+_CODE = "py pyi java kt scala groovy c h cc cpp cxx hpp cs fs go rs rb php pl pm ts tsx jsx swift dart sh bat ps1"
+_SUREFIRES_OWN = "dump dumpstream"
+_SIDE_ENDINGS = frozenset(f"{_MEDIA} {_BUILT} {_PAGES} {_CODE} {_SUREFIRES_OWN}".split())
+
+_SIDE_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
+_SUREFIRE_FOLDERS = ("surefire-reports", "failsafe-reports")
+
+# A link that leads to one of these, or has such a name, is not one to results.
+_NO_RESULTS = r"""(?x)
+    \A/ (?: dev(?!/shm) | proc | sys | etc | s?bin | lib\w* | usr/(?:local/)?(?:s?bin|lib\w*|include|share) ) (?:/|\Z)
+  | \A (?:\.\./?)+ \Z
+  | (?:\A|/) (?: s?bin/[^/]* | lock | Singleton\w+ ) \Z
+  | \. (?: sock | pid | lock | conf | cfg | ini | toml | pem | crt | key | so(?:\.\d+)+ ) \Z
+"""
+_SHORTCUT = r"(?i)latest|current|\blast\b"
 
 
 def find_documents(tree: Tree[Source], pieces: Sequence[Piece], scope: Scope, start: str = "") -> list[Source]:
-    """In natural order, with a `Missing` for each gap. None at all if the name matches nothing."""
-    parts = parts_of(pieces, scope.budget)
+    """The documents that a name matches, in natural order, with a `Missing` for each gap. Empty if none matches."""
+    segments = parts_of(pieces, scope.budget)
     names_folders = isinstance(pieces[-1], str) and pieces[-1].endswith("/")
-    return _DocumentWalk(scope, names_folders).documents(Place(tree, start), parts)
+    return _DocumentWalk(scope, names_folders).documents(Place(tree, start), segments)
 
 
 def search_folder(tree: Tree[Source], folder: str, scope: Scope) -> list[Source]:
+    """The documents at any depth in a folder that may hold results. Raises SourceError if there are none."""
     if found := find_documents(tree, ["/"], scope, folder):
         return found
     raise SourceError(
@@ -38,8 +62,41 @@ def results_in(tree: Tree[str], budget: Budget) -> list[str]:
     return [place.path for place in _Search(budget).searched([Place(tree)])]
 
 
+def is_worth_searching(path: str, sibling_paths: Collection[str]) -> bool:
+    """Whether a file may hold results, by its name.
+
+    Paths start at the folder that is searched. `sibling_paths` has at least those beside `path`: give a set.
+    """
+    *folders, name = path.split("/")
+    if name.startswith(".") or not all(map(_is_worth_entering, folders)) or is_attachment(path):
+        return False
+    ending = posixpath.splitext(name)[1][1:].lower()
+    if ending == "txt":
+        return not _is_surefires_text(path, sibling_paths)
+    return ending not in _SIDE_ENDINGS and name != "trace.zip"
+
+
+def is_stray_link(tree: Tree[Any], link: str) -> bool:
+    """Whether the symbolic link cannot be followed, and nothing is lost by that. Any other may be a failing log."""
+    if tree.is_reached(link):
+        return False
+    target = tree.link_target(link)
+    folder, name = posixpath.split(link)
+    target_name = posixpath.basename(target.rstrip("/"))
+    if re.search(_NO_RESULTS, target) or re.search(_NO_RESULTS, name) or "node_modules" in link.split("/"):
+        return True
+    if not is_worth_searching(name, ()) or not is_worth_searching(target_name.lstrip("."), ()):
+        return True
+    # Such a shortcut is often an absolute link to its neighbour, which still stands there once both are moved.
+    neighbour = posixpath.join(folder, target_name)
+    return bool(re.search(_SHORTCUT, name)) and target_name not in ("", ".", "..") and tree.is_reached(neighbour)
+
+
 class _Search(Walk):
+    """A walk that can also search folders for results."""
+
     def searched(self, tops: list[Place]) -> list[Place]:
+        """The files at any depth in these folders that may hold results."""
         found = []
         for folder, entries in self._below(tops, _is_searched):
             if not folder.tree.may_enter(folder.path):
@@ -52,6 +109,8 @@ class _Search(Walk):
 
 
 class _DocumentWalk(_Search):
+    """A walk that gives sources. It looks into archives, and only into the runs that are wanted, and notes gaps."""
+
     def __init__(self, scope: Scope, names_folders: bool) -> None:
         super().__init__(scope.budget)
         self._scope = scope
@@ -60,11 +119,11 @@ class _DocumentWalk(_Search):
         self._has_other_runs = False
         self._failures: list[tuple[Place, SourceError]] = []
 
-    def documents(self, start: Place, parts: Sequence[Part]) -> list[Source]:
+    def documents(self, start: Place, segments: Sequence[Segment]) -> list[Source]:
         if self._names_folders:
-            places = self._searched(self.folders(start, parts))
+            places = self._searched(self.folders(start, segments))
         else:
-            places = _without_idle_links(self.files(start, parts))
+            places = _without_idle_links(self.files(start, segments))
         self._budget.limits.check("documents", _documents_in(places), "the source matches too many documents")
         if not places and not self._has_other_runs:
             if self._failures:
@@ -91,10 +150,8 @@ class _DocumentWalk(_Search):
         source.within = _within(place)
         return source
 
-    # Runs
-
-    def _matched(self, places: list[Place], part: Part) -> list[Place]:
-        if "run" not in part.fields or not places:
+    def _matched(self, places: list[Place], segment: Segment) -> list[Place]:
+        if "run" not in segment.fields or not places:
             return places
         places = _without_linked_runs(places)
         names = list(dict.fromkeys(map(_run_of, places)))
@@ -109,6 +166,7 @@ class _DocumentWalk(_Search):
         self._failures.append((place, error))
 
     def _empty_runs(self, found: list[Place]) -> list[tuple[Place, SourceError]]:
+        """The folders of the runs in which nothing was found, each with its error."""
         if not self._scope.searches and not self._scope.reports_gaps:
             return []
         known = {place.run_folder for place in found} | {place.run_folder for place, _ in self._failures}
@@ -116,19 +174,17 @@ class _DocumentWalk(_Search):
         mend = "check that the run has finished, or remove it"
         return [(place, EmptyRun(cause, mend)) for place in self._run_folders if place.run_folder not in known]
 
-    # Archives
-
-    def _folder_name(self, part: Part, place: Place, entry: Entry) -> str | None:
+    def _folder_name(self, segment: Segment, place: Place, entry: FolderEntry) -> str | None:
         # A run whose link leads nowhere is missing, and the one before must not pass for the newest.
-        is_lost_run = "run" in part.fields and entry.is_link and not place.tree.is_reached(place.child(entry).path)
-        return entry.name if entry.is_folder or is_lost_run or part.names_archives else None
+        is_lost_run = "run" in segment.fields and entry.is_link and not place.tree.is_reached(place.child(entry).path)
+        return entry.name if entry.is_folder or is_lost_run or segment.names_archives else None
 
-    def _opened(self, places: list[Place], rest: Sequence[Part]) -> list[Place]:
+    def _opened(self, places: list[Place], rest: Sequence[Segment]) -> list[Place]:
         def opened(archive: Place) -> Tree[Source]:
             if archive.is_in_archive:
                 raise SourceError(f"{quoted(archive.shown, 300)} is an archive within another", "unpack the outer one")
             wanted = partial(self._members_to_unpack, rest)
-            return archive_tree(archive.tree.item_at(archive.path), self._scope, wanted)
+            return _archive_tree(archive.tree.item_at(archive.path), self._scope, wanted)
 
         archives = self._read_each([place for place in places if not place.is_folder], opened)
         tops = [
@@ -137,12 +193,11 @@ class _DocumentWalk(_Search):
         ]
         return [place for place in places if place.is_folder] + tops
 
-    def _members_to_unpack(self, rest: Sequence[Part], tree: Tree[str]) -> list[str]:
+    def _members_to_unpack(self, rest: Sequence[Segment], tree: Tree[str]) -> list[str]:
+        """The members of an archive that the rest of the name matches."""
         search, top = _Search(self._budget), Place(tree)
         places = search.searched(search.folders(top, rest)) if self._names_folders else search.files(top, rest)
         return [place.path for place in places]
-
-    # Searching
 
     def _searched(self, tops: list[Place]) -> list[Place]:
         if tops and not self._scope.searches:
@@ -150,8 +205,31 @@ class _DocumentWalk(_Search):
         return self.searched(tops)
 
 
+def _archive_tree(source: Source, scope: Scope, wanted: PickMembers) -> Tree[Source]:
+    """Opens an archive as a folder.
+
+    Every member is listed, but only the `wanted` are unpacked, and may be asked for.
+    """
+    from websed.sources.archive_members import ArchiveTree
+
+    seen: list[ArchiveTree[str]] = []
+
+    def noted(tree: ArchiveTree[str]) -> Iterable[str]:
+        seen.append(tree)
+        return wanted(tree)
+
+    try:
+        members = scope.opener.members(source, noted, scope.budget)
+    except WebSedError as error:
+        raise type(error)(f"cannot look into {quoted(source.path, 300)}: {error.cause}", error.mend) from None
+    return ArchiveTree(seen[0].contents, scope.budget, members.__getitem__, f"{source.path}/")
+
+
 def _documents_in(places: list[Place]) -> int:
-    """Allure's files are read as one for each folder, but on the web each is a request."""
+    """Counts documents for the limit.
+
+    Allure's files are read as one for each folder, but on the web each is a request.
+    """
     return sum(place.tree.is_remote or not is_result(place.path) for place in places)
 
 
@@ -160,6 +238,7 @@ def _run_of(place: Place) -> str:
 
 
 def _without_linked_runs(places: list[Place]) -> list[Place]:
+    """Leaves out a run that is only a link to another, as `latest` is."""
     if not any(place.is_link for place in places):
         return places
     runs = {place.real_path: _run_of(place) for place in places if not place.is_link}
@@ -167,19 +246,21 @@ def _without_linked_runs(places: list[Place]) -> list[Place]:
 
 
 def _within(place: Place) -> str:
+    """The place's path from the folder that is searched."""
     return place.path.removeprefix(posixpath.join(place.top, ""))
 
 
 def _is_searched(folder: Place) -> bool:
-    return is_worth_entering(posixpath.basename(folder.path)) and not _adds_nothing(folder)
+    return _is_worth_entering(posixpath.basename(folder.path)) and not _adds_nothing(folder)
 
 
 def _adds_nothing(place: Place) -> bool:
+    """Whether it is a link that repeats what is found anyway, or that leads to no results."""
     return place.is_link and (_is_alias(place) or is_stray_link(place.tree, place.path))
 
 
 def _without_idle_links(places: list[Place]) -> list[Place]:
-    """In an archive, those that repeat another match, and those that lead to no results."""
+    """Leaves out an archive's links that repeat another match, or that lead to no results."""
     members = {(id(place.tree), place.fields, "/" + place.path) for place in places if place.is_in_archive}
 
     def is_idle(place: Place) -> bool:
@@ -200,89 +281,14 @@ def _is_alias(place: Place) -> bool:
     return is_found and place.tree.is_reached(place.path)
 
 
-# The members of an archive as folders, in which a symbolic link may lead to another member, and never out.
-
-_MOST_LINKS = 40  # in one path, as in Linux
-_DEEPEST = 200
+def _is_worth_entering(folder_name: str) -> bool:
+    return not folder_name.startswith(".") and folder_name not in _SIDE_FOLDERS
 
 
-class ArchiveTree(ListedTree[Item]):
-    follows_links = False
-
-    def __init__(self, contents: Contents, budget: Budget, item_at: Callable[[str], Item], prefix: str = "") -> None:
-        paths = [*contents.names, *contents.links]
-        if any(path.count("/") > _DEEPEST for path in paths):
-            raise SourceError(f"the archive has folders over {_DEEPEST} deep", "pack only the results")
-        super().__init__(paths, item_at, prefix)
-        self.contents = contents
-        self._budget = budget
-        self._targets: dict[str, str | None] = {}  # of the links that have been followed
-
-    def entries(self, folder: str) -> list[Entry]:
-        real = self.resolved(folder)
-        return [] if real is None else [self._as_link(real, entry) or entry for entry in super().entries(real)]
-
-    def _as_link(self, folder: str, entry: Entry) -> Entry | None:
-        path = posixpath.join(folder, entry.name)
-        if entry.is_folder or path not in self.contents.links:
-            return None
-        return Entry(entry.name, self._is_folder(self.resolved(path)), is_link=True)
-
-    def _is_folder(self, real: str | None) -> bool:
-        return real in self._folders or real in self.contents.folders
-
-    def real_path(self, path: str) -> str:
-        real = self.resolved(path)
-        return "/" + (path if real is None else real)
-
-    def link_target(self, path: str) -> str:
-        folder, name = posixpath.split(path)
-        return self.contents.links.get(posixpath.join(self.resolved(folder) or "", name), "")
-
-    def is_reached(self, path: str) -> bool:
-        real = self.resolved(path)
-        return real in self.contents.names or self._is_folder(real)
-
-    def resolved(self, path: str, start: str = "", depth: int = 0) -> str | None:
-        """The path from the top, through no link. None if it leaves the archive, or its links loop."""
-        if not self.contents.links:
-            return path
-        if path.startswith("/") or path.count("/") > _DEEPEST or depth > _MOST_LINKS:
-            return None
-        real = start
-        for part in path.split("/"):
-            self._budget.check()
-            if part == "..":
-                if not real:
-                    return None
-                real = posixpath.dirname(real)
-            elif part not in ("", "."):
-                real = posixpath.join(real, part)
-                if real in self.contents.links and real not in self._folders:
-                    if (target := self._followed(real, depth)) is None:
-                        return None
-                    real = target
-        return real
-
-    def _followed(self, link: str, depth: int) -> str | None:
-        if link not in self._targets:
-            self._targets[link] = self.resolved(self.contents.links[link], posixpath.dirname(link), depth + 1)
-        return self._targets[link]
-
-
-# An archive that a name passes through, as a folder.
-
-
-def archive_tree(source: Source, scope: Scope, wanted: PickMembers) -> Tree[Source]:
-    """It lists every member, but only those that are `wanted` are unpacked, and may be asked for."""
-    seen: list[ArchiveTree[str]] = []
-
-    def noted(tree: ArchiveTree[str]) -> Iterable[str]:
-        seen.append(tree)
-        return wanted(tree)
-
-    try:
-        members = scope.opener.members(source, noted, scope.budget)
-    except WebSedError as error:
-        raise type(error)(f"cannot look into {quoted(source.path, 300)}: {error.cause}", error.mend) from None
-    return ArchiveTree(seen[0].contents, scope.budget, members.__getitem__, f"{source.path}/")
+def _is_surefires_text(path: str, sibling_paths: Collection[str]) -> bool:
+    """Whether it is the text that Surefire writes beside an XML report of the same tests."""
+    folder, name = posixpath.split(path)
+    if posixpath.basename(folder) in _SUREFIRE_FOLDERS:
+        return True
+    suite = name.removesuffix(".txt").removesuffix("-output")
+    return posixpath.join(folder, f"TEST-{suite}.xml") in sibling_paths

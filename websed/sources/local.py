@@ -1,50 +1,24 @@
-"""A file on this machine, however it was named."""
+"""The sources on this machine that are not the wiki's: a caller's files, standard input, and extensions."""
 
 from __future__ import annotations
 
 import os
 import re
-import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Sequence
+from typing import Any
 
+from websed.errors import SourceError, WebSedError, quoted
 from websed.limits import Budget
-from websed.sources.base import Opener, Scope, Source
-from websed.sources.document import PACKED_SUFFIXES, Document, file_time, open_file
-from websed.sources.names import STANDARD_INPUT, SourceName, is_archive_name, split_fields
+from websed.settings import find_extension, load_extension
+from websed.sources.base import FileSource, Opener, Scope, Source
+from websed.sources.document import Document, file_time, of_text, type_of
+from websed.sources.names import STANDARD_INPUT, SourceName, split_fields
 from websed.sources.wiki import Folder
-
-_PACKING_RATIO = 5  # about what a log shrinks by
-
-
-class FileSource(Source):
-    file: str
-
-    def __init__(self, path: str, file: str) -> None:
-        super().__init__(path)
-        self.file = file
-
-    def open(self, opener: Opener, budget: Budget) -> Document:
-        return open_file(self.file, self.path)
-
-    def for_worker(self) -> tuple[Source, int] | None:
-        try:
-            status = os.stat(self.file)
-        except OSError:
-            return None
-        if is_archive_name(self.path):  # its members cannot leave the process that unpacks them
-            return None
-        if not stat.S_ISREG(status.st_mode):  # a pipe belongs to this process
-            return None
-        size = status.st_size
-        if self.path.endswith(PACKED_SUFFIXES):
-            size *= _PACKING_RATIO
-        return FileSource(self.path, os.path.abspath(self.file)).in_place_of(self), size
-
-
-# A file or a glob that the caller names. Unlike a block's author, the caller may name any.
 
 
 class ArgumentFile(FileSource):
+    """A file or a glob that the caller names. Unlike a block's author, the caller may name any."""
+
     @classmethod
     def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
         if name.argument is None:
@@ -58,6 +32,7 @@ class ArgumentFile(FileSource):
 
     @classmethod
     def _walked(cls, argument: str, is_folder: bool, scope: Scope) -> list[Source]:
+        """The files that a pattern matches, or that a search of a folder finds."""
         from websed.sources.folders import find_documents, search_folder
         from websed.sources.walk import DiskTree
 
@@ -68,7 +43,7 @@ class ArgumentFile(FileSource):
         return find_documents(tree, split_fields(rest), scope, start=argument.removesuffix(rest))
 
     def neighbour(self, path: str) -> Source:
-        """A link may lead within the file's own folder, or else within the current one."""
+        """The file that a link leads to, which must be within this file's folder, or else the current one."""
         from websed.sources.pages import WikiPlace
 
         folder = os.path.dirname(self.path)
@@ -77,10 +52,9 @@ class ArgumentFile(FileSource):
         return WikiPlace(Folder(".")).linked(os.path.join(folder, path))
 
 
-# `-`.
-
-
 class StandardInput(Source):
+    """The source `-`."""
+
     @classmethod
     def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
         if name.text != STANDARD_INPUT or name.raw:
@@ -93,3 +67,37 @@ class StandardInput(Source):
 
     def open(self, opener: Opener, budget: Budget) -> Document:
         return Document(self.path, "", opener.standard_input(), modified=file_time(0), descriptor=0)
+
+
+class ExtensionSource(Source):
+    """The source `name:anything`, where the operator has a function of that name."""
+
+    def __init__(self, path: str, target: str) -> None:
+        super().__init__(path)
+        self._target = target
+
+    @classmethod
+    def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
+        if not name.prefix or name.prefix in dict(scope.settings.folders):
+            return []
+        target = find_extension("sources", name.prefix, scope.settings)
+        if not target:
+            return []
+        return [cls(name.text, target)]
+
+    def open(self, opener: Opener, budget: Budget) -> Document:
+        pieces = self._pieces(load_extension(self._target))
+        return Document(self.path, "", pieces, type_of(self.path), close=pieces.close)
+
+    def _pieces(self, read: Callable[[str], Any]) -> Generator[bytes, None, None]:
+        """Calls the extension with what follows the colon. It returns text or bytes, or yields pieces of them."""
+        try:
+            result = read(self.path.partition(":")[2])
+            if isinstance(result, str | bytes):
+                result = [result]
+            for part in result:
+                yield from of_text(part, self.path).pieces
+        except WebSedError:
+            raise
+        except Exception as error:
+            raise SourceError(f"its extension failed: {type(error).__name__}: {quoted(error, 200)}") from None

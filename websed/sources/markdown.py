@@ -1,4 +1,4 @@
-"""Renders the Markdown of a folder's pages."""
+"""Renders the Markdown of a folder's pages as HTML, and caches the result."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ import re
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from importlib import import_module
-from typing import Any
 from xml.etree.ElementTree import Element
 
 import markdown
@@ -18,14 +17,17 @@ from websed.errors import SourceError
 from websed.language.views.base import field_names
 from websed.limits import Budget
 from websed.processes import in_time
-from websed.sources.wiki import Folder
 
 EXTENSIONS = ("fenced_code", "tables", "sane_lists")
 _OPTIONS = {"toc": {"slugify": slugify_unicode}}  # by default, an anchor keeps only ASCII
 _LARGEST_CACHED = 100_000
 
+_BEFORE_INLINE_MARKUP = 25  # a tree processor's priority
+_CODE_ESCAPE_OR_MARK = r"`[^`]*+`|\\.|(?P<mark>[*_])"
+
 
 def to_html(text: str, budget: Budget, *more_extensions: str) -> str:
+    """Renders Markdown within the deadline, with any more of the library's extensions, by name."""
     return rendered_once(markdown_as_html, text, (more_extensions,), budget)
 
 
@@ -37,13 +39,8 @@ def rendered_once(render: Callable[..., str], text: str, options: tuple[Hashable
     return kept[0]
 
 
-@lru_cache(maxsize=64)
-def _place_for(*key: Hashable) -> list[str]:
-    """Where the HTML is kept. The cache holds the place, since the budget must be no part of its key."""
-    return []
-
-
-def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: markdown.Extension) -> str:
+def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: Extension) -> str:
+    """Renders Markdown with no deadline and no cache. `own` are extensions that are not the library's."""
     names = [*EXTENSIONS, *more_extensions]
     if "```" not in text and "~~~" not in text:  # it would import Pygments, to no end
         names.remove("fenced_code")
@@ -53,38 +50,27 @@ def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: markdown
         raise SourceError("the page's Markdown nests too deeply", "flatten its lists or quotes") from None
 
 
-def _extension(name: str) -> markdown.Extension:
-    """Given a name, the library would search the entry points of every installed package."""
-    module = import_module(f"markdown.extensions.{name}")
-    extension: markdown.Extension = module.makeExtension(**_OPTIONS.get(name, {}))
-    return extension
-
-
-# Renders a page for @lookup. In its column of keys, `net.*a*` and `__init__` are names, and not emphasis.
-
-_BEFORE_INLINE_MARKUP = 25
-_CODE_ESCAPE_OR_MARK = r"`[^`]*+`|\\.|(?P<mark>[*_])"
-
-
-class PlainKeys:
-    """The same wiki, rendered otherwise."""
-
-    def __init__(self, folder: Folder, key: str) -> None:
-        self._folder = folder
-        self._key = key
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._folder, name)
-
-    def to_html(self, text: str, page: str, budget: Budget) -> str:
-        return rendered_once(_with_plain_keys, text, (self._key,), budget)
-
-
-def _with_plain_keys(text: str, key: str) -> str:
+def with_plain_keys(text: str, key: str) -> str:
+    """Renders a page for @lookup. In its column `key`, `net.*a*` and `__init__` are names, and not emphasis."""
     return markdown_as_html(text, (), _KeyExtension(key))
 
 
+@lru_cache(maxsize=64)
+def _place_for(*key: Hashable) -> list[str]:
+    """Where the HTML is kept. The cache holds the place, since the budget must be no part of its key."""
+    return []
+
+
+def _extension(name: str) -> Extension:
+    """Makes one of the library's extensions. Given a name, it would search the entry points of every package."""
+    module = import_module(f"markdown.extensions.{name}")
+    extension: Extension = module.makeExtension(**_OPTIONS.get(name, {}))
+    return extension
+
+
 class _KeyExtension(Extension, Treeprocessor):
+    """Escapes the marks of emphasis in one column of each table, before inline markup is read."""
+
     def __init__(self, key: str) -> None:
         super().__init__()
         self._key = key

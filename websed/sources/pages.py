@@ -1,10 +1,13 @@
-"""The pages and files of the wiki, and of the operator's named folders."""
+"""The sources that are a wiki's pages and files, or those of a folder that the operator has named.
+
+`follow` says where a link in any document leads. A document is never trusted, so a link cannot widen a block's reach.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,94 +15,16 @@ from urllib.parse import unquote, urlsplit
 
 from websed.errors import SourceError, WebSedError, quoted
 from websed.limits import Budget
-from websed.settings import find_extension, load_extension
-from websed.sources.base import Opener, Scope, Source
+from websed.sources.base import FileSource, Opener, Scope, Source
 from websed.sources.block_secrets import screened, without_secrets
-from websed.sources.document import Document, of_text, type_of
+from websed.sources.document import Document, of_text
 from websed.sources.http.request import Request, is_url, split_credentials, without_fragment
-from websed.sources.local import FileSource
 from websed.sources.names import SourceName, field_names, is_glob, passes_through_archive, split_fields, with_fields_as
 from websed.sources.web import WebSource
 from websed.sources.wiki import Folder, Wiki, is_outside
 
 if TYPE_CHECKING:
     from websed.sources.walk import Tree
-
-
-class WikiPlace(NamedTuple):
-    """A wiki, as one source reads it."""
-
-    wiki: Wiki
-    prefix: str = ""  # what users see in front of its names, such as `ci:`
-    raw: bool = False
-
-    def find(self, name: str) -> list[Source]:
-        return [self._source_of(page) for page in self.wiki.find(name)]
-
-    def _source_of(self, page: str) -> Source:
-        file = self.wiki.file(page)
-        return WikiFile(self, page, file) if file else WikiPage(self, page)
-
-    def expand(self, name: str, scope: Scope) -> list[Source]:
-        """As `find`, for the name of a source, which may be more than a glob."""
-        is_walked = bool(field_names(name)) or passes_through_archive(name) or (scope.searches and name.endswith("/"))
-        if isinstance(self.wiki, Folder) and (is_walked or scope.searches):
-            return self._in_folder(self.wiki, name, is_walked, scope)
-        if is_walked:
-            return self._among_pages(name, scope)
-        try:
-            return self.find(name)
-        except SourceError:
-            if scope.searches and not is_glob(name):
-                with suppress(SourceError):  # it may be the parent of some pages
-                    return self._among_pages(f"{name}/", scope)
-            raise
-
-    def _in_folder(self, folder: Folder, name: str, is_walked: bool, scope: Scope) -> list[Source]:
-        from websed.sources.folders import find_documents, search_folder
-
-        for start in folder.starts:
-            path = os.path.join(start, name)
-            if page := folder.exact(path):
-                return [self._source_of(page)]
-            if scope.searches and folder.is_folder(path):
-                return search_folder(self._tree(folder), _as_start(path), scope)
-            may_match = is_walked and not is_outside(with_fields_as("*", path))
-            if may_match and (found := find_documents(self._tree(folder), split_fields(name), scope, _as_start(start))):
-                return found
-        if is_walked:
-            raise folder.not_found(name, is_pattern=True)
-        return self.find(name)
-
-    def _tree(self, folder: Folder) -> Tree[Source]:
-        from websed.sources.walk import ConfinedTree
-
-        return ConfinedTree(
-            folder.root, folder.is_folder, lambda page: self._source_of(folder.checked(page)), self.prefix
-        )
-
-    def _among_pages(self, name: str, scope: Scope) -> list[Source]:
-        """The wiki is first asked for a glob that covers the name, so that it says what the reader may see."""
-        from websed.sources.folders import find_documents
-        from websed.sources.walk import ListedTree
-
-        glob = with_fields_as("*", name).replace("**/", "*")
-        pages = self.wiki.find(glob + "*" if glob.endswith("/") else glob)
-        if name in pages:
-            return [self._source_of(name)]
-        if found := find_documents(ListedTree(pages, self._source_of), split_fields(name), scope):
-            return found
-        raise SourceError(f"no page matches {quoted(name, 200)}", "check its name")
-
-    def linked(self, path: str, beside: str = "") -> Source:
-        """What a link in the page `beside` leads to. A link is never a glob."""
-        name = os.path.normpath(os.path.join(os.path.dirname(beside), path)).lstrip("/")
-        return self.find(re.sub(r"[*?[]", r"[\g<0>]", name))[0]
-
-
-def _as_start(folder: str) -> str:
-    path = os.path.normpath(folder)
-    return "" if path == "." else path
 
 
 class WikiPage(Source):
@@ -147,9 +72,8 @@ class WikiPage(Source):
     def as_table(self, key: str) -> Source:
         if not isinstance(self._place.wiki, Folder):
             return self
-        from websed.sources.markdown import PlainKeys
 
-        page = WikiPage(self._place._replace(wiki=PlainKeys(self._place.wiki, key)), self._page)
+        page = WikiPage(self._place._replace(wiki=_PlainKeys(self._place.wiki, key)), self._page)
         page.path += f"#{key}"  # a page is rendered once for each path
         return page
 
@@ -176,7 +100,7 @@ class ScreenedFile(FileSource):
 
 
 class WikiFile(ScreenedFile):
-    """Any other file of a wiki."""
+    """A wiki's file that is not wiki text."""
 
     def __init__(self, place: WikiPlace, page: str, file: str) -> None:
         super().__init__(place.prefix + page, file)
@@ -187,46 +111,106 @@ class WikiFile(ScreenedFile):
         return self._place.linked(path, beside=self._page)
 
 
-# `name:anything`, where the operator has a function of that name.
+class WikiPlace(NamedTuple):
+    """A wiki, as one source reads it."""
 
+    wiki: Wiki
+    prefix: str = ""  # what users see in front of its names, such as `ci:`
+    raw: bool = False
 
-class ExtensionSource(Source):
-    def __init__(self, path: str, target: str) -> None:
-        super().__init__(path)
-        self._target = target
+    def find(self, name: str) -> list[Source]:
+        """The sources of the page of that name, or of those that a glob matches."""
+        return [self._source_of(page) for page in self.wiki.find(name)]
 
-    @classmethod
-    def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
-        if not name.prefix or name.prefix in dict(scope.settings.folders):
-            return []
-        target = find_extension("sources", name.prefix, scope.settings)
-        if not target:
-            return []
-        return [cls(name.text, target)]
+    def _source_of(self, page: str) -> Source:
+        file = self.wiki.file(page)
+        return WikiFile(self, page, file) if file else WikiPage(self, page)
 
-    def open(self, opener: Opener, budget: Budget) -> Document:
-        pieces = self._pieces(load_extension(self._target))
-        return Document(self.path, "", pieces, type_of(self.path), close=pieces.close)
-
-    def _pieces(self, read: Callable[[str], Any]) -> Generator[bytes, None, None]:
-        """The function is given what follows the colon. It returns text or bytes, or yields pieces of them."""
+    def expand(self, name: str, scope: Scope) -> list[Source]:
+        """As `find`, for the name of a source, which may be more than a glob."""
+        is_walked = bool(field_names(name)) or passes_through_archive(name) or (scope.searches and name.endswith("/"))
+        if isinstance(self.wiki, Folder) and (is_walked or scope.searches):
+            return self._in_folder(self.wiki, name, is_walked, scope)
+        if is_walked:
+            return self._among_pages(name, scope)
         try:
-            result = read(self.path.partition(":")[2])
-            if isinstance(result, str | bytes):
-                result = [result]
-            for part in result:
-                yield from of_text(part, self.path).pieces
-        except WebSedError:
+            return self.find(name)
+        except SourceError:
+            if scope.searches and not is_glob(name):
+                with suppress(SourceError):  # it may be the parent of some pages
+                    return self._among_pages(f"{name}/", scope)
             raise
-        except Exception as error:
-            raise SourceError(f"its extension failed: {type(error).__name__}: {quoted(error, 200)}") from None
+
+    def _in_folder(self, folder: Folder, name: str, is_walked: bool, scope: Scope) -> list[Source]:
+        """Matches or searches for a name in a wiki that is a folder."""
+        from websed.sources.folders import find_documents, search_folder
+
+        for start in folder.starts:
+            path = os.path.join(start, name)
+            if page := folder.exact(path):
+                return [self._source_of(page)]
+            if scope.searches and folder.is_folder(path):
+                return search_folder(self._tree(folder), _as_start(path), scope)
+            may_match = is_walked and not is_outside(with_fields_as("*", path))
+            if may_match and (found := find_documents(self._tree(folder), split_fields(name), scope, _as_start(start))):
+                return found
+        if is_walked:
+            raise folder.not_found(name, is_pattern=True)
+        return self.find(name)
+
+    def _tree(self, folder: Folder) -> Tree[Source]:
+        from websed.sources.walk import ConfinedTree
+
+        return ConfinedTree(
+            folder.root, folder.is_folder, lambda page: self._source_of(folder.checked(page)), self.prefix
+        )
+
+    def _among_pages(self, name: str, scope: Scope) -> list[Source]:
+        """Matches a name in a host's wiki.
+
+        The wiki is first asked for a glob that covers the name, so that it says what the reader may see.
+        """
+        from websed.sources.folders import find_documents
+        from websed.sources.walk import ListedTree
+
+        glob = with_fields_as("*", name).replace("**/", "*")
+        pages = self.wiki.find(glob + "*" if glob.endswith("/") else glob)
+        if name in pages:
+            return [self._source_of(name)]
+        if found := find_documents(ListedTree(pages, self._source_of), split_fields(name), scope):
+            return found
+        raise SourceError(f"no page matches {quoted(name, 200)}", "check its name")
+
+    def linked(self, path: str, beside: str = "") -> Source:
+        """What a link in the page `beside` leads to. A link is never a glob."""
+        name = os.path.normpath(os.path.join(os.path.dirname(beside), path)).lstrip("/")
+        return self.find(re.sub(r"[*?[]", r"[\g<0>]", name))[0]
 
 
-# Where a link in a document leads. A document is never trusted, so a link cannot widen a block's reach.
+def _as_start(folder: str) -> str:
+    """A folder's path as a walk starts from it. The top is the empty path."""
+    path = os.path.normpath(folder)
+    return "" if path == "." else path
+
+
+class _PlainKeys:
+    """The same wiki, but one that reads no emphasis into the cells of the column `key`."""
+
+    def __init__(self, folder: Folder, key: str) -> None:
+        self._folder = folder
+        self._key = key
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._folder, name)
+
+    def to_html(self, text: str, page: str, budget: Budget) -> str:
+        from websed.sources.markdown import rendered_once, with_plain_keys
+
+        return rendered_once(with_plain_keys, text, (self._key,), budget)
 
 
 def follow(link: str, source: Source, source_url: str, scope: Scope) -> Source:
-    """`source_url` is where the document with the link was found, after any redirects."""
+    """The source that a link in a document leads to. `source_url` is where that was found, after any redirects."""
     try:
         url = source.absolute(link, source_url)
         parts = urlsplit(url)

@@ -12,9 +12,9 @@ from collections.abc import Collection, Iterator
 from websed.limits import MB, Budget
 from websed.matching.decoding import without_compression
 from websed.sources.archive_members import (
-    Entry,
+    UnpackedFile,
     bomb,
-    borrowed_shelf,
+    borrowed_spool,
     check_count,
     check_index,
     check_size,
@@ -33,46 +33,50 @@ _MOST_PADDING_BYTES = 16 * MB
 
 
 class TarContents:
+    """The members of a tar. All are spooled as they pass, since a stream cannot be read twice."""
+
     def __init__(self, pieces: Iterator[bytes], budget: Budget) -> None:
         self.links: dict[str, str] = {}
         self.folders: set[str] = set()
-        self._entries: dict[str, Entry] = {}
-        reader = _Reader(without_compression(pieces, budget), budget)
-        with borrowed_shelf() as shelf:
+        self._files: dict[str, UnpackedFile] = {}
+        reader = _TarReader(without_compression(pieces, budget), budget)
+        with borrowed_spool() as spool:
             for header in reader.headers():
                 data = reader.data(0 if header.type in _TYPES_WITHOUT_DATA else header.size)
-                self._add(header, Entry(shelf.put(data), header.mtime) if header.isreg() else None)
+                self._add(header, UnpackedFile(spool.put(data), header.mtime) if header.isreg() else None)
                 for _ in data:
                     pass
         # Until now, a hard link could have led to a dot-file.
-        self._entries = {name: entry for name, entry in self._entries.items() if is_listed(name)}
+        self._files = {name: file for name, file in self._files.items() if is_listed(name)}
         self.links = {name: target for name, target in self.links.items() if is_listed(name)}
 
-    def _add(self, header: tarfile.TarInfo, entry: Entry | None) -> None:
+    def _add(self, header: tarfile.TarInfo, file: UnpackedFile | None) -> None:
         name = tidy(header.name)
         link = header.linkname if header.issym() else None
         if header.islnk():  # a second name for an earlier member
-            entry = self._entries.get(tidy(header.linkname))
+            file = self._files.get(tidy(header.linkname))
             link = self.links.get(tidy(header.linkname), "/" + header.linkname)
         # A later member replaces one of the same name: that is how a tar is updated.
-        if entry:
-            self._entries[name] = entry
+        if file:
+            self._files[name] = file
             self.links.pop(name, None)
         elif link is not None:
             self.links[name] = link
-            self._entries.pop(name, None)
+            self._files.pop(name, None)
         elif header.isdir() and is_listed(name):
             self.folders.add(name)
 
     @property
     def names(self) -> Collection[str]:
-        return self._entries.keys()
+        return self._files.keys()
 
-    def unpack(self, names: Collection[str], budget: Budget) -> dict[str, Entry]:
-        return {name: self._entries[name] for name in names}
+    def unpack(self, names: Collection[str], budget: Budget) -> dict[str, UnpackedFile]:
+        return {name: self._files[name] for name in names}
 
 
-class _Reader:
+class _TarReader:
+    """Takes a tar's stream apart into headers and data, within the limits."""
+
     def __init__(self, pieces: Iterator[bytes], budget: Budget) -> None:
         self._pieces = pieces
         self._budget = budget
@@ -82,7 +86,7 @@ class _Reader:
         self._index_size = 0
 
     def headers(self) -> Iterator[tarfile.TarInfo]:
-        """The caller reads each member's data before it asks for the next."""
+        """Yields each member's header. The caller reads the member's data before it asks for the next."""
         count = 0
         while header := self._extended_header():
             count += 1
@@ -91,10 +95,12 @@ class _Reader:
         self._check_end()
 
     def data(self, size: int) -> Iterator[bytes]:
+        """Yields a member's data, and passes over the padding after it."""
         yield from self._take(size)
         self._read(-size % _BLOCK_BYTES)
 
     def _extended_header(self) -> tarfile.TarInfo | None:
+        """The next member's header, with its pax and GNU extensions applied. None at the archive's end."""
         attributes: dict[bytes, bytes] = {}
         for _ in range(_MOST_EXTENSIONS):
             block = self._read(_BLOCK_BYTES)
@@ -155,6 +161,7 @@ class _Reader:
 
 
 def _extended(header: tarfile.TarInfo, attributes: dict[bytes, bytes]) -> tarfile.TarInfo:
+    """The header, with the name, link, size and time that its extensions give."""
     if header.type == tarfile.GNUTYPE_SPARSE or any(key.startswith(b"GNU.sparse.") for key in attributes):
         raise bomb("it has a sparse member")
     if path := attributes.get(b"path"):
@@ -169,7 +176,7 @@ def _extended(header: tarfile.TarInfo, attributes: dict[bytes, bytes]) -> tarfil
 
 
 def _pax_records(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Each is `LENGTH KEY=VALUE` and a newline, all of which the length counts."""
+    """Yields keys and values. A record is `LENGTH KEY=VALUE` and a newline, all of which the length counts."""
     start = 0
     while start < len(data):
         space = data.index(b" ", start)

@@ -1,4 +1,7 @@
-"""`https://host/path`."""
+"""The source that an http or https URL names.
+
+Every run loads this module to ask whether a name is a URL, so the HTTP client is imported only when one is opened.
+"""
 
 from __future__ import annotations
 
@@ -13,6 +16,8 @@ from websed.sources.names import SourceName
 
 
 class WebSource(Source):
+    """A document on the web. The pages of a JSON reply are read as one document."""
+
     request: Request
 
     def __init__(self, url: str, request: Request, notice: str = "") -> None:
@@ -40,9 +45,8 @@ class WebSource(Source):
     def open(self, opener: Opener, budget: Budget) -> Document:
         from urllib.parse import urlsplit
 
-        from websed.sources.http.credentials import is_signed
-        from websed.sources.http.headers import timestamp
-        from websed.sources.http.paging import Pages
+        from websed.sources.http.client import Pages
+        from websed.sources.http.headers import is_signed, timestamp
 
         pages = Pages(opener.http, self.request, budget)
         head = pages.first.head

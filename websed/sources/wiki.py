@@ -1,4 +1,4 @@
-"""What WebSed needs of a wiki, and the wiki that is a folder."""
+"""What WebSed needs of a wiki, and the wiki that is a folder of files."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from websed.limits import Budget
 from websed.records.values import natural_key
 from websed.sources.document import FOLDER_MEND, file_time, fingerprint
 from websed.sources.names import is_glob
-from websed.sources.walk import leads_to_folder
 
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 _WHERE_NAMES_START = "names start at the wiki's folder, which --root sets"
@@ -36,16 +35,8 @@ class Wiki(Protocol):
         """Renders wiki text whose blocks have been run."""
 
 
-def in_natural_order(names: list[str]) -> list[str]:
-    return sorted(names, key=natural_key)
-
-
-def is_markdown(name: str) -> bool:
-    return name.lower().endswith(MARKDOWN_SUFFIXES)
-
-
 class Folder:
-    """No dot-file is a page, and no file outside the folder, however links lead to it."""
+    """A wiki that is a folder. No dot-file is a page, and no file outside the folder, however links lead to it."""
 
     def __init__(self, root: str = ".") -> None:
         self.root = os.path.realpath(root)
@@ -86,6 +77,7 @@ class Folder:
         return [self.checked(entry) for entry in self._entries(name)]
 
     def not_found(self, name: str, is_pattern: bool) -> SourceError:
+        """The error for a name that matches nothing, with the likeliest mend."""
         shown = quoted(name, 200)
         if is_outside(name):
             return SourceError(f"{shown} is not a page", "nothing outside the wiki's folder, and no dot-file, is one")
@@ -96,7 +88,10 @@ class Folder:
         return NotFound(f"no page or file {shown}", self._nearest(name))
 
     def checked(self, entry: str) -> str:
-        """To pass over a link that is broken or leads out would leave a log out of a total."""
+        """Gives a glob's match back, or raises if it is a link that is broken or leads out.
+
+        To pass over such a link would leave a log out of a total.
+        """
         if not self.path(entry):
             raise SourceError(f"{quoted(entry)} is not a file within the wiki", "remove it, or narrow the glob")
         return entry
@@ -126,6 +121,7 @@ class Folder:
             return []
 
     def _nearest(self, name: str) -> str:
+        """The mend for a missing page: a page with a like name, if there is one."""
         folder = os.path.dirname(name)
         pages = [os.path.join(folder, each).removesuffix(".md") for each in self.names(folder)]
         mend = suggestion(name, [page for page in pages if page != name], "pages")
@@ -161,21 +157,11 @@ class Folder:
         return to_html(text, budget)
 
 
-def is_outside(name: str) -> bool:
-    """Whether a name, by its spelling alone, cannot be within a wiki's folder."""
-    path = os.path.normpath(name)
-    return os.path.isabs(path) or (path != "." and _is_hidden(path))
-
-
-def _is_hidden(path: str) -> bool:
-    return any(part.startswith(".") for part in path.split(os.sep))
-
-
-# Notes what is asked of a wiki's folder, so as to tell later whether every answer would still be the same.
-
-
 class WatchedFolder(Folder):
-    """No file is read without `path`, and no folder is listed without `is_folder`. Each notes the state first."""
+    """A folder that notes what is asked of it, to tell later whether every answer would still be the same.
+
+    No file is read without `path`, and no folder is listed without `is_folder`. Each notes the state first.
+    """
 
     def __init__(self, root: str, states: dict[str, object] | None = None) -> None:
         super().__init__(root)
@@ -195,6 +181,7 @@ class WatchedFolder(Folder):
         return super().is_folder(name)
 
     def is_unchanged(self) -> bool:
+        """Whether every file, listing and missing name that was asked for is surely as it was."""
         states = self._states.copy()  # another thread may add to them
         return all(state is not None and state == _state_of(path) for path, state in states.items())
 
@@ -203,8 +190,26 @@ class WatchedFolder(Folder):
             self._states[path] = _state_of(path)
 
 
+def in_natural_order(names: list[str]) -> list[str]:
+    return sorted(names, key=natural_key)
+
+
+def is_markdown(name: str) -> bool:
+    return name.lower().endswith(MARKDOWN_SUFFIXES)
+
+
+def is_outside(name: str) -> bool:
+    """Whether a name, by its spelling alone, cannot be within a wiki's folder."""
+    path = os.path.normpath(name)
+    return os.path.isabs(path) or (path != "." and _is_hidden(path))
+
+
+def _is_hidden(path: str) -> bool:
+    return any(part.startswith(".") for part in path.split(os.sep))
+
+
 def _state_of(path: str) -> object:
-    """None if a change to it might not show."""
+    """A value that changes whenever the file or the folder does. None if a change might not show."""
     try:
         status = os.stat(path)
         if stat.S_ISDIR(status.st_mode):
@@ -217,6 +222,8 @@ def _state_of(path: str) -> object:
 
 
 def _listing(folder: str) -> set[tuple[str, bool]]:
-    """What a link leads to can change while its folder does not."""
+    """A folder's names, and whether each leads to a folder, which for a link can change while its folder does not."""
+    from websed.sources.walk import leads_to_folder
+
     with os.scandir(folder) as entries:
         return {(entry.name, leads_to_folder(entry)) for entry in entries}

@@ -1,4 +1,8 @@
-"""Sends one request over a kept-alive connection, with the operator's proxy and CA certificates."""
+"""Sends one request over a kept-alive connection, with the operator's proxy and CA certificates.
+
+The pools are urllib3's, changed in two ways: a connection goes only where the policy allows, and another thread can
+cancel it.
+"""
 
 from __future__ import annotations
 
@@ -23,14 +27,33 @@ from urllib3.util.connection import create_connection
 
 from websed.errors import SourceError, quoted
 from websed.settings import Settings
-from websed.sources.http.policy import is_allowed_name, may_connect, origin, private_address
-from websed.sources.http.request import cancelled
+from websed.sources.http.policy import is_allowed_name, may_connect, private_address
+from websed.sources.http.request import cancelled, origin
 
-# Lets one thread stop a request that another thread is waiting on.
+# urllib3 picks a connection deep inside a request, and takes no argument that would reach it.
+_current_cancellation: ContextVar[Cancellation] = ContextVar("cancellation")
+
+PER_HOST = 10  # connections
+_MOST_HOSTS = 50  # whose connections are kept alive
+
+
+def send(
+    request: requests.PreparedRequest, settings: Settings, timeout: float, cancellation: Cancellation
+) -> requests.Response:
+    """Sends a request, and returns once the head has come. Neither a redirect nor a failure leads to a second one."""
+    url = str(request.url)
+    proxies = _proxies_for(url)
+    if requests.utils.select_proxy(url, proxies):
+        _check_proxied(url, settings)
+    with _cancellable(cancellation):
+        return _adapter(settings).send(request, stream=True, timeout=timeout, proxies=proxies)
 
 
 class Cancellation:
-    """A thread that is blocked on a socket sees no flag, so `cancel` also shuts the socket that is attached."""
+    """Lets one thread stop a request that another is waiting on.
+
+    A thread that is blocked on a socket sees no flag, so `cancel` also shuts the socket that is attached.
+    """
 
     def __init__(self) -> None:
         self._is_cancelled = threading.Event()
@@ -39,7 +62,7 @@ class Cancellation:
         self._lock = threading.Lock()
 
     def cancel(self) -> None:
-        """The one method that is called from another thread."""
+        """Stops the request. This is the one method that is called from another thread."""
         self._is_cancelled.set()
         # The socket may be closed already; and TLS within a proxy's TLS is no real socket, which is the TypeError.
         with self._lock, suppress(OSError, TypeError):
@@ -48,14 +71,16 @@ class Cancellation:
                 socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def check(self) -> None:
+        """Raises if the request has been cancelled."""
         if self._is_cancelled.is_set():
             raise cancelled()
 
     def sleep(self, seconds: float) -> bool:
-        """Whether all the time passed with no call of `cancel`."""
+        """Waits, and says whether all the time passed with no call of `cancel`."""
         return not self._is_cancelled.wait(seconds)
 
     def attach(self, connected: socket.socket | None) -> None:
+        """Names the socket that `cancel` is to shut."""
         with self._lock:
             self._socket = connected
         # A `cancel` that came just before this had no socket to shut.
@@ -72,15 +97,9 @@ class Cancellation:
                 self._socket.settimeout(seconds)
 
 
-# Pools of urllib3 connections that go only where the policy allows, and that another thread can cancel.
-
-# urllib3 picks a connection deep inside a request, and takes no argument that would reach it.
-_current_cancellation: ContextVar[Cancellation] = ContextVar("cancellation")
-
-
 @contextmanager
-def cancellable(cancellation: Cancellation) -> Iterator[None]:
-    """A request that this thread sends meanwhile attaches its socket, until its connection is back in the pool."""
+def _cancellable(cancellation: Cancellation) -> Iterator[None]:
+    """Makes a request that this thread sends meanwhile attach its socket, until its connection is back in the pool."""
     token = _current_cancellation.set(cancellation)
     try:
         yield
@@ -88,14 +107,100 @@ def cancellable(cancellation: Cancellation) -> Iterator[None]:
         _current_cancellation.reset(token)
 
 
+def _proxies_for(url: str) -> dict[str, str]:
+    # The full look-up is slow, and most environments name no proxy.
+    if not any(name.lower().endswith("_proxy") for name in os.environ):
+        return {}
+    proxies: dict[str, str] = requests.utils.get_environ_proxies(url)
+    return proxies
+
+
+def _check_proxied(url: str, settings: Settings) -> None:
+    """Refuses a private host behind a proxy. The proxy connects, so the name is judged by what it resolves to here."""
+    _, host, port = origin(url)
+    if is_allowed_name(host, port, settings):
+        return
+    try:
+        addresses = resolve(host, port)
+    except OSError:
+        cause = f"{quoted(host)} cannot be resolved, so it is not known to be public"
+        raise SourceError(cause, "the operator can add it to network.allow") from None
+    # The proxy may pick any of them.
+    for address in addresses:
+        if not may_connect(host, port, address, settings):
+            raise private_address(host)
+
+
 def resolve(host: str, port: int) -> list[str]:
+    """The IP addresses of a host."""
     answers = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
     return [str(socket_address[0]) for *_, socket_address in answers]
 
 
+@lru_cache(maxsize=16)
+def _adapter(settings: Settings) -> _Adapter:
+    """The adapter for these settings. No connection is reused under a policy that would not have made it."""
+    return _Adapter(settings)
+
+
+class _Adapter(HTTPAdapter):
+    """Holds the pools. It is used without a Session, which would bring cookies, .netrc and its own redirects."""
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(pool_connections=_MOST_HOSTS, pool_maxsize=PER_HOST)
+        self._ca_file = settings.ca_file
+        self._pool_classes = _pool_classes_for(settings)
+        self.poolmanager.pool_classes_by_scheme = self._pool_classes
+
+    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
+        manager = super().proxy_manager_for(proxy, **options)
+        # SOCKS needs its own kind of connection.
+        if not proxy.lower().startswith("socks"):
+            manager.pool_classes_by_scheme = self._pool_classes
+        return manager
+
+    @cached_property
+    def _tls_context(self) -> ssl.SSLContext:
+        """The trusted certificates. Loading them is slow, so it is done once, and only for https."""
+        context = create_urllib3_context()
+        context.load_default_certs()
+        from_environment = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
+        for path in (requests.utils.DEFAULT_CA_BUNDLE_PATH, from_environment, self._ca_file):
+            if path:
+                _load_certificates(context, path)
+        return context
+
+    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
+        host, pool_options = super().build_connection_pool_key_attributes(request, verify, cert)
+        if host["scheme"] == "https":
+            return host, {**pool_options, "ssl_context": self._tls_context}
+        return host, pool_options
+
+    def cert_verify(self, *_: Any, **__: Any) -> None:
+        """Does nothing: the one context verifies, and requests would load the certificates for each connection."""
+
+
+def _load_certificates(context: ssl.SSLContext, path: str) -> None:
+    try:
+        if os.path.isdir(path):
+            context.load_verify_locations(capath=path)
+        else:
+            context.load_verify_locations(cafile=path)
+    except OSError:
+        raise SourceError("cannot read the operator's CA certificates", "check network.ca_file") from None
+
+
+def _pool_classes_for(settings: Settings) -> dict[str, Any]:
+    """A pool manager's `pool_classes_by_scheme`. A pool passes `settings` on to each connection that it makes."""
+    return {
+        "http": partial(_Pool, settings=settings),
+        "https": partial(_SecurePool, settings=settings),
+    }
+
+
 class _Response(http.client.HTTPResponse):
     def _read_status(self) -> tuple[str, int, str]:
-        """http.client passes over a 100, but takes any other interim response for the answer."""
+        """Reads any interim status as 100. http.client passes over that, but takes the others for the answer."""
         version, status, reason = super()._read_status()  # type: ignore[misc]
         if status < http.client.OK:
             status = http.client.CONTINUE
@@ -103,6 +208,8 @@ class _Response(http.client.HTTPResponse):
 
 
 class _Connection(HTTPConnection):
+    """A connection that keeps to the address policy, and can be cancelled."""
+
     response_class = _Response
 
     def __init__(self, *arguments: Any, settings: Settings, **options: Any) -> None:
@@ -143,7 +250,10 @@ class _SecureConnection(_Connection, HTTPSConnection):
 
 
 class _IdleConnections(LifoQueue[Any]):
-    """urllib3 puts a connection here as it reads the last byte of a body, and another thread may take it at once."""
+    """A pool's queue, which ends a connection's request as it takes the connection back.
+
+    urllib3 puts a connection here as it reads the last byte of a body, and another thread may take it at once.
+    """
 
     def put(self, item: _Connection | None, block: bool = True, timeout: float | None = None) -> None:
         if item is not None:  # None stands for a connection that is yet to be made
@@ -160,106 +270,3 @@ class _Pool(HTTPConnectionPool):
 class _SecurePool(HTTPSConnectionPool):
     ConnectionCls = _SecureConnection
     QueueCls = _IdleConnections
-
-
-def pool_classes(settings: Settings) -> dict[str, Any]:
-    """For a pool manager's `pool_classes_by_scheme`. A pool passes `settings` on to each connection that it makes."""
-    return {
-        "http": partial(_Pool, settings=settings),
-        "https": partial(_SecurePool, settings=settings),
-    }
-
-
-# Sends one request over a kept-alive connection, with the operator's proxy and CA certificates.
-
-PER_HOST = 10  # connections
-_MOST_HOSTS = 50  # whose connections are kept alive
-
-
-class _Adapter(HTTPAdapter):
-    """Used without a Session, which would bring cookies, .netrc and its own way with redirects."""
-
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(pool_connections=_MOST_HOSTS, pool_maxsize=PER_HOST)
-        self._ca_file = settings.ca_file
-        self._pool_classes = pool_classes(settings)
-        self.poolmanager.pool_classes_by_scheme = self._pool_classes
-
-    def proxy_manager_for(self, proxy: str, **options: Any) -> Any:
-        manager = super().proxy_manager_for(proxy, **options)
-        # SOCKS needs its own kind of connection.
-        if not proxy.lower().startswith("socks"):
-            manager.pool_classes_by_scheme = self._pool_classes
-        return manager
-
-    @cached_property
-    def _tls_context(self) -> ssl.SSLContext:
-        """Loading certificates is slow, so it is done once, and only for https."""
-        context = create_urllib3_context()
-        context.load_default_certs()
-        from_environment = os.environ.get("REQUESTS_CA_BUNDLE") or os.environ.get("CURL_CA_BUNDLE")
-        for path in (requests.utils.DEFAULT_CA_BUNDLE_PATH, from_environment, self._ca_file):
-            if path:
-                _load_certificates(context, path)
-        return context
-
-    def build_connection_pool_key_attributes(self, request: Any, verify: Any, cert: Any = None) -> Any:
-        host, pool_options = super().build_connection_pool_key_attributes(request, verify, cert)
-        if host["scheme"] == "https":
-            return host, {**pool_options, "ssl_context": self._tls_context}
-        return host, pool_options
-
-    def cert_verify(self, *_: Any, **__: Any) -> None:
-        """The one context does the verifying; requests would load the certificates again for each connection."""
-
-
-def _load_certificates(context: ssl.SSLContext, path: str) -> None:
-    try:
-        if os.path.isdir(path):
-            context.load_verify_locations(capath=path)
-        else:
-            context.load_verify_locations(cafile=path)
-    except OSError:
-        raise SourceError("cannot read the operator's CA certificates", "check network.ca_file") from None
-
-
-@lru_cache(maxsize=16)
-def _adapter(settings: Settings) -> _Adapter:
-    """One for each set of settings, so that no connection is reused under a policy that would not have made it."""
-    return _Adapter(settings)
-
-
-def send(
-    request: requests.PreparedRequest, settings: Settings, timeout: float, cancellation: Cancellation
-) -> requests.Response:
-    """Returns once the head has come. Neither a redirect nor a failure leads to a second request."""
-    url = str(request.url)
-    proxies = _proxies_for(url)
-    if requests.utils.select_proxy(url, proxies):
-        _check_proxied(url, settings)
-    with cancellable(cancellation):
-        return _adapter(settings).send(request, stream=True, timeout=timeout, proxies=proxies)
-
-
-def _proxies_for(url: str) -> dict[str, str]:
-    # The full look-up is slow, and most environments name no proxy.
-    if not any(name.lower().endswith("_proxy") for name in os.environ):
-        return {}
-    proxies: dict[str, str] = requests.utils.get_environ_proxies(url)
-    return proxies
-
-
-def _check_proxied(url: str, settings: Settings) -> None:
-    """The proxy makes the connection, so the name is judged by what it resolves to here."""
-    _, host, port = origin(url)
-    if is_allowed_name(host, port, settings):
-        return
-    try:
-        addresses = resolve(host, port)
-    except OSError:
-        cause = f"{quoted(host)} cannot be resolved, so it is not known to be public"
-        raise SourceError(cause, "the operator can add it to network.allow") from None
-    # The proxy may pick any of them.
-    for address in addresses:
-        if not may_connect(host, port, address, settings):
-            raise private_address(host)

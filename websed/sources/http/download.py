@@ -11,30 +11,18 @@ import time
 from collections.abc import Iterator
 from itertools import chain
 from math import inf
-from typing import NamedTuple
-
-import requests
+from typing import TYPE_CHECKING
 
 from websed.errors import NotAnswered, SourceError, WebSedError
 from websed.limits import Budget
 from websed.settings import Settings
 from websed.sources.http.cache import Copy, Entry
-from websed.sources.http.credentials import secret_headers, without_signature
-from websed.sources.http.headers import (
-    check_whole,
-    confirmed,
-    is_whole_range,
-    leaves_the_end_in_doubt,
-    lifetime,
-    target_of,
-    validators,
-    without_secrets,
-)
-from websed.sources.http.policy import check_request, origin
+from websed.sources.http.headers import check_whole, confirmed, leaves_the_end_in_doubt, lifetime
 from websed.sources.http.request import BadStatus, Head, Request, Unavailable, cancelled
 from websed.sources.http.response import READ_AHEAD, SharedBuffer, SharedResponse
-from websed.sources.http.sender import LIBRARY_ERRORS, Sender, bad_status, is_rate_limit, log_request, only_a_part
-from websed.version import VERSION
+
+if TYPE_CHECKING:
+    from websed.sources.http.sender import Sender
 
 _TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 _NO_ANSWER_YET = "the server has not answered yet"
@@ -42,25 +30,9 @@ _SHORTEST_TIMEOUT = 0.01
 _SHARE_FOR_THE_COPY = 0.2  # of a reader's time, which a slow body may not use up
 
 
-def age_text(seconds: float) -> str:
-    for unit, length in _TIME_UNITS:
-        if seconds >= length:
-            return _counted(int(seconds // length), unit)
-    # An age is negative if the clock was set back.
-    return _counted(int(max(seconds, 0)), "second")
-
-
-def _counted(count: int, unit: str) -> str:
-    if count == 1:
-        return f"1 {unit}"
-    return f"{count} {unit}s"
-
-
-def _stale_notice(stored: Copy, cause: str) -> str:
-    return f"showing a copy that is {age_text(stored.age)} old: {cause}"
-
-
 class Download:
+    """The fetch of one request, whose `response` any number of readers share."""
+
     def __init__(self, request: Request, settings: Settings) -> None:
         self.response = SharedResponse()
         # These three are set before the head is given out, so a reader that has the head needs no lock for them.
@@ -102,7 +74,7 @@ class Download:
         if stored and (self._settings.offline or self._is_fresh(stored)):
             if stored.is_outdated:
                 self.notice = _stale_notice(stored, "the server has a newer one")
-            self._answer_with(stored, f"from the cache, {age_text(stored.age)} old")
+            self._answer_with(stored, f"from the cache, {_age_text(stored.age)} old")
         return self.response.has_ended
 
     def answer_meanwhile(self, asked: float) -> None:
@@ -179,6 +151,7 @@ class Download:
     # In the download's own thread
 
     def _run(self, sender: Sender) -> None:
+        """Fetches the response, and ends it whatever happens."""
         # Whatever is raised, the response must end, or its readers would go on waiting.
         error: WebSedError | None = SourceError("the download failed")
         try:
@@ -193,11 +166,12 @@ class Download:
             self.response.end(error)
 
     def _fetch(self, sender: Sender) -> None:
+        """Asks the server, and then either confirms the stored copy or receives a new body."""
         stored = self._stored
         stored_head = stored.head if stored else None
-        head = exchange(self._request, stored_head, sender, self._settings, self._head_seconds())
+        head = sender.exchange(self._request, stored_head, self._head_seconds())
         if stored and head.status == 304 and leaves_the_end_in_doubt(stored.head.headers, head.headers):
-            head = exchange(self._request, None, sender, self._settings, self._head_seconds())
+            head = sender.exchange(self._request, None, self._head_seconds())
         self.checked = time.time()
         if stored and head.status == 304:
             self._revalidated(stored, head)
@@ -222,7 +196,7 @@ class Download:
         self._answer_with(Copy(head, stored.body, self.checked, is_outdated=False), "from the cache, revalidated")
 
     def _receive_held_back(self, sender: Sender, head: Head) -> None:
-        """Readers get nothing until the body is whole, so that the stored copy can still take its place."""
+        """Receives the whole body before readers get any, so that the stored copy can still take its place."""
         budget = self._budgets[0]
         longest_silence = self._head_seconds()
         deadline = time.monotonic() + budget.left() * (1 - _SHARE_FOR_THE_COPY)
@@ -246,6 +220,7 @@ class Download:
         self._receive_shared(sender, head, chain(body.pieces(), pieces))
 
     def _receive_shared(self, sender: Sender, head: Head, pieces: Iterator[bytes]) -> None:
+        """Passes the body on to the readers as it arrives."""
         self.response.begin(head)
         for piece in pieces:
             self.response.append(piece)
@@ -260,6 +235,7 @@ class Download:
         self._settings.limits.check("document_bytes", size, "the document is too large")
 
     def _store(self, head: Head, body: SharedBuffer | None) -> None:
+        """Puts the body in the cache. With no body to keep, the old copy is removed."""
         # Unpacking twice is worth it to protect a copy, or if only the connection's end marked the body's.
         is_framed = "content-length" in head.headers or "transfer-encoding" in head.headers
         if body and (self._stored or not is_framed):
@@ -277,7 +253,7 @@ class Download:
         return self._stored
 
     def _head_seconds(self) -> float:
-        """With a copy to fall back on, half of the first reader's time is kept for using it."""
+        """How long to wait for the head. With a copy to fall back on, half of the first reader's time is kept."""
         if not self._fallback():
             return inf
         return max(self._budgets[0].left() / 2, _SHORTEST_TIMEOUT)
@@ -297,94 +273,19 @@ class Download:
         return failure
 
 
-# Follows a request through its redirects. This is done by hand, so that each hop meets the policy.
-
-REDIRECTS = (301, 302, 303, 307, 308)
-_REDIRECTS_THAT_KEEP_THE_BODY = (307, 308)  # the others make a GET of a POST
-_USUAL_HEADERS = {
-    "User-Agent": f"WebSed/{VERSION}",
-    "Accept": "*/*",
-    "Accept-Encoding": "gzip, deflate",
-}
+def _stale_notice(stored: Copy, cause: str) -> str:
+    return f"showing a copy that is {_age_text(stored.age)} old: {cause}"
 
 
-class _Hop(NamedTuple):
-    url: str
-    body: str | None
-    is_own_origin: bool  # whether every hop so far went to the origin that the block named
+def _age_text(seconds: float) -> str:
+    for unit, length in _TIME_UNITS:
+        if seconds >= length:
+            return _counted(int(seconds // length), unit)
+    # An age is negative if the clock was set back.
+    return _counted(int(max(seconds, 0)), "second")
 
 
-def exchange(request: Request, stored: Head | None, sender: Sender, settings: Settings, head_seconds: float) -> Head:
-    """The final response's head, whose body `sender` then gives. Its status is 304 if `stored` is still right."""
-    hop = _Hop(request.url, request.body, is_own_origin=True)
-    for _ in range(int(settings.limits.redirects) + 1):
-        prepared = _prepare(request, hop, stored, settings)
-        url = str(prepared.url)
-        response = sender.send(prepared, head_seconds)
-        status = response.status_code
-        head = Head(without_signature(url, request.url), without_secrets(response.headers), status)
-        if status == 206 and "Range" not in prepared.headers:
-            if not is_whole_range(head.headers):
-                raise only_a_part()
-            return head._replace(status=200)
-        if 200 <= status < 300:
-            return head
-
-        is_rate_limited = status == 403 and is_rate_limit(head.headers, sender.start_of_body())
-        sender.discard_body()
-        if status == 304 and stored and stored.url == url:
-            return head
-
-        location = response.headers.get("location")
-        if status not in REDIRECTS or not location:
-            raise bad_status(head, hop.is_own_origin, is_rate_limited)
-        target = target_of(location, url, "it redirects to")
-        if not request.follows_redirects:
-            return Head(url, {"location": target}, status)
-        hop = _next_hop(hop, url, target, status)
-    raise settings.limits.passed("redirects", "there are too many redirects")
-
-
-def _next_hop(hop: _Hop, sent_url: str, target: str, status: int) -> _Hop:
-    # Once another origin has chosen the URL, the secrets stay behind, even if it leads back.
-    is_own_origin = hop.is_own_origin and origin(target) == origin(sent_url)
-    if status not in _REDIRECTS_THAT_KEEP_THE_BODY:
-        return _Hop(target, None, is_own_origin)
-    if hop.body is not None and not is_own_origin:
-        raise SourceError("it redirects the POST to another origin", "name that URL as the source")
-    return _Hop(target, hop.body, is_own_origin)
-
-
-def _prepare(request: Request, hop: _Hop, stored: Head | None, settings: Settings) -> requests.PreparedRequest:
-    headers = dict(_USUAL_HEADERS)
-    if hop.body is not None:
-        headers["Content-Type"] = _content_type(hop.body)
-    try:
-        prepared = _bare_request(hop).prepare()
-        # The policy must judge the URL as requests has rewritten it, since that is where the request goes.
-        url = str(prepared.url)
-        check_request(url, hop.body is not None, settings)
-        # Another URL may have the same tag or an older date, so validators go only to the one that gave them.
-        if stored and stored.url == url:
-            headers |= validators(stored.headers)
-        secrets = secret_headers(request, url, settings, is_own_origin=hop.is_own_origin)
-        for header in secrets.items():
-            requests.utils.check_header_validity(header)
-    except LIBRARY_ERRORS:
-        raise SourceError("its URL or a header is not valid") from None
-    prepared.headers.update(headers | secrets)
-    if settings.verbose:
-        log_request(prepared, secrets)
-    return prepared
-
-
-def _bare_request(hop: _Hop) -> requests.Request:
-    if hop.body is None:
-        return requests.Request("GET", hop.url)
-    return requests.Request("POST", hop.url, data=hop.body.encode())
-
-
-def _content_type(body: str) -> str:
-    if body.startswith(("{", "[")):
-        return "application/json"
-    return "application/x-www-form-urlencoded"
+def _counted(count: int, unit: str) -> str:
+    if count == 1:
+        return f"1 {unit}"
+    return f"{count} {unit}s"

@@ -1,4 +1,4 @@
-"""Reads the headers of a response."""
+"""Reads the head of a response: its secrets, lifetime (RFC 9111), links (RFC 8288) and Content-Encoding."""
 
 from __future__ import annotations
 
@@ -12,132 +12,60 @@ from urllib.parse import urljoin
 
 from websed.errors import LimitExceeded, SourceError, WebSedError, quoted
 from websed.limits import Budget, Limits
-from websed.masking import masked_parameters
+from websed.masking import MASK, masked_parameters, secrets_in
 from websed.matching.decoding import bounded, inflated
-from websed.sources.http.policy import origin
-from websed.sources.http.request import SCHEMES, Head, Unavailable, split_credentials, without_fragment
+from websed.sources.http.request import (
+    SCHEMES,
+    Head,
+    Unavailable,
+    origin,
+    split_credentials,
+    without_fragment,
+    without_query,
+)
 from websed.sources.http.response import SharedBuffer
 
 _SECRET_WORDS = ("cookie", "authorization", "token", "secret", "api-key", "session")
 # A 304 has no body, so it cannot speak for these.
 _OF_THE_BODY = ("content-length", "content-type", "content-encoding", "content-range", "transfer-encoding")
 
+# A comma or a semicolon within <> or quotes parts nothing.
+_QUOTED = r'"(?:[^"\\]|\\.)*+"'
+_LINK = rf'<([^<>]*+)>((?:{_QUOTED}|[^,"<])*+)'
+_ATTRIBUTE = rf';\s*+([^\s=;]++)\s*+(?:=\s*+({_QUOTED}|[^;"]*+))?'
+
+_DIRECTIVE = r'([\w-]++)\s*+(?:=\s*+("[^"]*+"|[^,\s]*+))?'
+
 
 def is_secret(header: str) -> bool:
+    """Whether a header of this name may hold a secret."""
     name = header.lower()
     return any(word in name for word in _SECRET_WORDS)
 
 
-def without_secrets(headers: Mapping[str, str]) -> dict[str, str]:
+def public_headers(headers: Mapping[str, str]) -> dict[str, str]:
     """The headers that may be stored and shown, with their names in lower case."""
     kept = {name.lower(): value for name, value in headers.items() if not is_secret(name)}
     # A link must still be followed, and a tag sent back.
     return {name: value if name in ("link", "etag") else masked_parameters(value) for name, value in kept.items()}
 
 
-def confirmed(stored: Mapping[str, str], not_modified: Mapping[str, str]) -> dict[str, str]:
-    """A copy's headers after a 304, which may bring a new link or lifetime (RFC 9111, 3.2)."""
-    kept = {name: value for name, value in stored.items() if name != "age"}
-    return kept | {name: value for name, value in not_modified.items() if name not in _OF_THE_BODY}
+def is_signed(url: str, asked_url: str) -> bool:
+    """Whether a redirect has put a secret in the URL."""
+    asked = {secret.decoded() for secret in secrets_in(asked_url)}
+    return any(secret.decoded() not in asked for secret in secrets_in(url))
 
 
-def whole_number(text: str) -> float | None:
-    digits = text.strip()
-    if digits.isascii() and digits.isdigit():
-        return float(digits)
-    return None
-
-
-def is_whole_range(headers: Mapping[str, str]) -> bool:
-    """Whether a 206 holds the document from its first byte to its last."""
-    found = re.fullmatch(r"(?i)bytes 0-([0-9]{1,18})/([0-9]{1,18})", headers.get("content-range", "").strip())
-    if not found:
-        return False
-    last, size = map(int, found.groups())
-    # Without the length, nothing would show that the body fell short of its range.
-    return last + 1 == size == whole_number(headers.get("content-length", ""))
-
-
-def timestamp(date: str) -> float | None:
-    try:
-        return parsedate_to_datetime(date).timestamp()
-    except (ValueError, OverflowError):
-        return None
-
-
-def retry_after(headers: Mapping[str, str]) -> float:
-    """The seconds that the server asks a client to wait. It may give a number or a date."""
-    text = headers.get("retry-after", "").strip()
-    seconds = whole_number(text)
-    if seconds is not None:
-        return seconds
-    until = timestamp(text)
-    if until is None:
-        return 0
-    return until - time.time()
-
-
-def validators(headers: Mapping[str, str]) -> dict[str, str]:
-    """The request headers that ask whether a stored response with these headers has changed."""
-    conditions = {}
-    if "etag" in headers:
-        conditions["If-None-Match"] = headers["etag"]
-    modified = timestamp(headers.get("last-modified", ""))
-    served = timestamp(headers.get("date", ""))
-    # A log served in the second that it was written may have grown within that second (RFC 9110, 8.8.2.2).
-    if modified is not None and (served is None or served > modified):
-        conditions["If-Modified-Since"] = headers["last-modified"]
-    return conditions
-
-
-# Reads the Link header (RFC 8288), which may be several headers joined by commas.
-
-# A comma or a semicolon within <> or quotes parts nothing.
-_QUOTED = r'"(?:[^"\\]|\\.)*+"'
-_LINK = rf'<([^<>]*+)>((?:{_QUOTED}|[^,"<])*+)'
-_ATTRIBUTE = rf';\s*+([^\s=;]++)\s*+(?:=\s*+({_QUOTED}|[^;"]*+))?'
-
-
-def next_link(header: str) -> str | None:
-    """The target of the first link whose relation is `next`, as it is written."""
-    for target, text in re.findall(_LINK, header):
-        attributes = _attributes(text)
-        relations = attributes.get("rel", "").lower().split()
-        # With an anchor, it is the next page of something else.
-        if "next" in relations and not attributes.get("anchor"):
-            return str(target).strip()
-    return None
-
-
-def leaves_the_end_in_doubt(stored: Mapping[str, str], not_modified: Mapping[str, str]) -> bool:
-    """A full last page stays the same when another is added after it, and a 304 need not repeat its links."""
-    if "link" not in stored or "link" in not_modified:
-        return False
-    return "json" in stored.get("content-type", "").lower() and next_link(stored["link"]) is None
-
-
-def _attributes(text: str) -> dict[str, str]:
-    attributes: dict[str, str] = {}
-    for name, value in re.findall(_ATTRIBUTE, text):
-        attributes.setdefault(name.lower(), value.strip().strip("\"'"))  # only the first of a name counts
-    return attributes
-
-
-def replace_targets(header: str, new_target: Callable[[str], str]) -> str:
-    return re.sub(_LINK, lambda link: f"<{new_target(link[1])}>{link[2]}", header)
-
-
-# What a server says of storing and reusing its response (RFC 9111).
-
-_DIRECTIVE = r'([\w-]++)\s*+(?:=\s*+("[^"]*+"|[^,\s]*+))?'
-
-
-def _directives(headers: Mapping[str, str]) -> list[tuple[str, str]]:
-    text = headers.get("cache-control", "").lower()
-    return [(name, value.strip('"')) for name, value in re.findall(_DIRECTIVE, text)]
+def without_signature(url: str, asked_url: str) -> str:
+    """Cuts a signed URL down to its place, which relative links need. It still counts as signed."""
+    if not is_signed(url, asked_url):
+        return url
+    place = masked_parameters(without_query(url))
+    return f"{place}?signature={MASK}"
 
 
 def may_store(headers: Mapping[str, str]) -> bool:
+    """Whether the server lets the response be stored."""
     return "no-store" not in dict(_directives(headers))
 
 
@@ -161,6 +89,12 @@ def lifetime(headers: Mapping[str, str]) -> float:
     return inf
 
 
+def _directives(headers: Mapping[str, str]) -> list[tuple[str, str]]:
+    """The names and values in Cache-Control."""
+    text = headers.get("cache-control", "").lower()
+    return [(name, value.strip('"')) for name, value in re.findall(_DIRECTIVE, text)]
+
+
 def _until_expiry(headers: Mapping[str, str]) -> float:
     expires = timestamp(headers["expires"])
     served = timestamp(headers.get("date", ""))
@@ -169,11 +103,63 @@ def _until_expiry(headers: Mapping[str, str]) -> float:
     return expires - served
 
 
-# Where a Location or Link header leads.
+def validators(headers: Mapping[str, str]) -> dict[str, str]:
+    """The request headers that ask whether a stored response with these headers has changed."""
+    conditions = {}
+    if "etag" in headers:
+        conditions["If-None-Match"] = headers["etag"]
+    modified = timestamp(headers.get("last-modified", ""))
+    served = timestamp(headers.get("date", ""))
+    # A log served in the second that it was written may have grown within that second (RFC 9110, 8.8.2.2).
+    if modified is not None and (served is None or served > modified):
+        conditions["If-Modified-Since"] = headers["last-modified"]
+    return conditions
+
+
+def confirmed(stored: Mapping[str, str], not_modified: Mapping[str, str]) -> dict[str, str]:
+    """A copy's headers after a 304, which may bring a new link or lifetime (RFC 9111, 3.2)."""
+    kept = {name: value for name, value in stored.items() if name != "age"}
+    return kept | {name: value for name, value in not_modified.items() if name not in _OF_THE_BODY}
+
+
+def next_link(header: str) -> str | None:
+    """The target of the first link whose relation is `next`, as it is written. Commas join several Link headers."""
+    for target, text in re.findall(_LINK, header):
+        attributes = _attributes(text)
+        relations = attributes.get("rel", "").lower().split()
+        # With an anchor, it is the next page of something else.
+        if "next" in relations and not attributes.get("anchor"):
+            return str(target).strip()
+    return None
+
+
+def leaves_the_end_in_doubt(stored: Mapping[str, str], not_modified: Mapping[str, str]) -> bool:
+    """Whether a 304 leaves it open that the last page of a JSON reply is still the last.
+
+    A full last page stays the same when another is added after it, and a 304 need not repeat its links.
+    """
+    if "link" not in stored or "link" in not_modified:
+        return False
+    return "json" in stored.get("content-type", "").lower() and next_link(stored["link"]) is None
+
+
+def replace_targets(header: str, new_target: Callable[[str], str]) -> str:
+    """A Link header, with `new_target` applied to each of its URLs."""
+    return re.sub(_LINK, lambda link: f"<{new_target(link[1])}>{link[2]}", header)
+
+
+def _attributes(text: str) -> dict[str, str]:
+    attributes: dict[str, str] = {}
+    for name, value in re.findall(_ATTRIBUTE, text):
+        attributes.setdefault(name.lower(), value.strip().strip("\"'"))  # only the first of a name counts
+    return attributes
 
 
 def target_of(written: str, base: str, how: str) -> str:
-    """A server cannot choose credentials or another scheme. `how` starts a message, as in "it redirects to"."""
+    """The URL that a Location or a Link header leads to. A server cannot choose credentials or another scheme.
+
+    `how` starts a message, as in "it redirects to".
+    """
     try:
         # http.client reads headers as Latin-1, but servers write a URL in UTF-8.
         link = written.encode("latin-1").decode(errors="replace")
@@ -187,11 +173,11 @@ def target_of(written: str, base: str, how: str) -> str:
     raise SourceError(f"{how} a {quoted(scheme)} URL", "only http and https are read")
 
 
-# Undoes a body's Content-Encoding.
+def decoded_body(pieces: Iterator[bytes], head: Head, budget: Budget) -> Iterator[bytes]:
+    """Undoes a body's Content-Encoding.
 
-
-def decompressed(pieces: Iterator[bytes], head: Head, budget: Budget) -> Iterator[bytes]:
-    """Each reader unpacks for itself, so that the buffer and the cache hold the smaller, packed bytes."""
+    Each reader does so for itself, so that the buffer and the cache hold the smaller, compressed bytes.
+    """
     header = head.headers.get("content-encoding", "")
     codings = header.lower().replace(",", " ").split()
     # They are listed in the order in which they were applied. A word that is no compression is passed over.
@@ -204,13 +190,51 @@ def decompressed(pieces: Iterator[bytes], head: Head, budget: Budget) -> Iterato
 
 
 def check_whole(body: SharedBuffer, head: Head, limits: Limits) -> None:
-    """A body can be cut short in a way that only unpacking shows."""
+    """Raises `Unavailable` if a body is cut short in a way that only decompressing shows."""
     if "content-encoding" not in head.headers:
         return
     budget = Budget(limits)
     try:
-        deque(bounded(decompressed(body.pieces(), head, budget), budget), maxlen=0)
+        deque(bounded(decoded_body(body.pieces(), head, budget), budget), maxlen=0)
     except LimitExceeded:
         return  # a reader that gets so far is told
     except SourceError as error:
         raise Unavailable(error.cause, error.mend) from None
+
+
+def is_whole_range(headers: Mapping[str, str]) -> bool:
+    """Whether a 206 holds the document from its first byte to its last."""
+    found = re.fullmatch(r"(?i)bytes 0-([0-9]{1,18})/([0-9]{1,18})", headers.get("content-range", "").strip())
+    if not found:
+        return False
+    last, size = map(int, found.groups())
+    # Without the length, nothing would show that the body fell short of its range.
+    return last + 1 == size == whole_number(headers.get("content-length", ""))
+
+
+def retry_after(headers: Mapping[str, str]) -> float:
+    """The seconds that the server asks a client to wait. It may give a number or a date."""
+    text = headers.get("retry-after", "").strip()
+    seconds = whole_number(text)
+    if seconds is not None:
+        return seconds
+    until = timestamp(text)
+    if until is None:
+        return 0
+    return until - time.time()
+
+
+def timestamp(date: str) -> float | None:
+    """An HTTP date as Unix time. None if it cannot be read."""
+    try:
+        return parsedate_to_datetime(date).timestamp()
+    except (ValueError, OverflowError):
+        return None
+
+
+def whole_number(text: str) -> float | None:
+    """The value of a header that is only digits, or else None."""
+    digits = text.strip()
+    if digits.isascii() and digits.isdigit():
+        return float(digits)
+    return None

@@ -1,4 +1,7 @@
-"""What is asked of a server, and what can come back. Every run imports this module, so it stays light."""
+"""What is asked of a server and what can come back, and the parts of a URL.
+
+Every run imports this module, so it imports `urllib` only where a URL is taken apart.
+"""
 
 from __future__ import annotations
 
@@ -7,21 +10,117 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import NotFound, SourceError, WrongBlock
 from websed.masking import masked
+from websed.matching.pattern import Pattern
 
 if TYPE_CHECKING:
     from websed.matching.pattern import Pattern
-# Tells a URL from other names, and takes it apart. Every run imports this module, so it stays light.
 
 Credentials = tuple[str, str]  # a user's name and password
 
 SCHEMES = ("http", "https")
 
+Origin = tuple[str, str, int]  # scheme, host and port
+
+
+class Request(NamedTuple):
+    """All that decides one fetch. Blocks whose requests are equal share it."""
+
+    url: str
+    credentials: Credentials | None = None
+    headers: tuple[Header, ...] = ()
+    body: str | None = None  # with one, the request is a POST
+    cache_seconds: float | None = None
+    follows_redirects: bool = True
+    not_before: float = 0  # a copy from before this Unix time is not reused without asking
+    version: str | None = None  # a copy that was stored for this version is never out of date, unless provisional
+
+    def leading_to(self, url: str) -> Request:
+        """A GET of a URL that the response names. Credentials and headers stay on their origin."""
+        request = Request(without_fragment(url), cache_seconds=self.cache_seconds)
+        if origin(url) != origin(self.url):
+            return request
+        return request._replace(credentials=self.credentials, headers=self.headers)
+
+    def __repr__(self) -> str:
+        # The other fields may hold secrets.
+        return f"Request({masked(self.url)!r})"
+
+
+def request_for(url: str, credentials: Credentials | None, fetching: Fetching) -> Request:
+    """The request that a block makes for a URL, with those of its headers that may go there."""
+    headers = [each for each in fetching.headers if not each.only_for or origin(each.only_for) == origin(url)]
+    return Request(
+        url=without_fragment(url),
+        credentials=credentials,
+        headers=tuple(headers),
+        body=fetching.post,
+        cache_seconds=fetching.cache_seconds,
+    )
+
+
+class Fetching(NamedTuple):
+    """A block's @address, @header, @post, @cache and @timeout."""
+
+    headers: tuple[Header, ...] = ()
+    post: str | None = None
+    cache_seconds: float | None = None
+    timeout_seconds: float | None = None
+    addresses: tuple[tuple[Pattern, str], ...] = ()
+
+
+class Header(NamedTuple):
+    """A block's @header."""
+
+    name: str
+    value: str
+    only_for: str | None = None  # a URL, if the header may go to that origin alone
+
+    def __repr__(self) -> str:
+        # The value may be a secret.
+        return f"Header({self.name!r})"
+
+
+class Head(NamedTuple):
+    """What is kept of a response, beside its body. Header names are in lower case, and cookies are left out."""
+
+    url: str
+    headers: dict[str, str]
+    status: int = 200
+
+
+class Unavailable(SourceError):
+    """The network or the server failed, so an earlier copy may stand in."""
+
+
+class BadStatus(SourceError):
+    """The server answered that the document cannot be had."""
+
+
+class Gone(BadStatus, NotFound):
+    """The server answered 404 or 410."""
+
+
+def cancelled() -> SourceError:
+    """The error of a download that no reader wants any more."""
+    return SourceError("the download was given up")
+
 
 def is_url(text: str) -> bool:
-    """A URL may have `name:password@` or `!` in front."""
+    """Whether a name is an http or https URL, which may have `name:password@` or `!` in front."""
     if "://" not in text:  # most names end here, with no pattern compiled
         return False
     return re.match(r"(?i)(?:.*@|!)?https?://", text) is not None
+
+
+def origin(url: str) -> Origin:
+    """The scheme, host and port of a URL, in a form that can be compared."""
+    from urllib.parse import urlsplit
+
+    parts = urlsplit(url)
+    # With a dot at its end, a name means the same host.
+    host = (parts.hostname or "").rstrip(".")
+    default_port = 443 if parts.scheme == "https" else 80
+    return parts.scheme, host, parts.port or default_port
 
 
 def without_fragment(url: str) -> str:
@@ -40,7 +139,7 @@ def split_credentials(text: str) -> tuple[str, Credentials | None]:
 
 
 def _split_in_front(text: str) -> tuple[str, Credentials | None]:
-    """In `name:password@http://host/`, the password stands as it is typed, with no escapes."""
+    """Splits `name:password@http://host/`, where the password stands as it is typed, with no escapes."""
     if re.match(r"(?i)https?://", text):
         return text, None
     found = re.match(r"(?i)(.*?)@(?=https?://)", text)
@@ -51,7 +150,7 @@ def _split_in_front(text: str) -> tuple[str, Credentials | None]:
 
 
 def _split_within(url: str) -> tuple[str, Credentials | None]:
-    """In `http://name:password@host/`, the name and the password have percent escapes."""
+    """Splits `http://name:password@host/`, where the name and the password have percent escapes."""
     from urllib.parse import unquote, urlsplit
 
     try:
@@ -75,92 +174,3 @@ def _invalid_url() -> WrongBlock:
     # The text is not quoted, since the part that cannot be read may be a password.
     mend = "check its host and port; a password with / ? or # goes in front, as name:password@http://host/"
     return WrongBlock("the source is not a valid URL", mend)
-
-
-# What is asked of a server, and what can come back. Every run imports this module, so it stays light.
-
-
-class Header(NamedTuple):
-    name: str
-    value: str
-    only_for: str | None = None  # a URL, if the header may go to that origin alone
-
-    def __repr__(self) -> str:
-        # The value may be a secret.
-        return f"Header({self.name!r})"
-
-
-class Fetching(NamedTuple):
-    """A block's @address, @header, @post, @cache and @timeout."""
-
-    headers: tuple[Header, ...] = ()
-    post: str | None = None
-    cache_seconds: float | None = None
-    timeout_seconds: float | None = None
-    addresses: tuple[tuple[Pattern, str], ...] = ()
-
-
-class Request(NamedTuple):
-    """Blocks whose requests are equal share one fetch."""
-
-    url: str
-    credentials: Credentials | None = None
-    headers: tuple[Header, ...] = ()
-    body: str | None = None  # with one, the request is a POST
-    cache_seconds: float | None = None
-    follows_redirects: bool = True
-    not_before: float = 0  # a copy from before this Unix time is not reused without asking
-    version: str | None = None  # a copy that was stored for this version is never out of date, unless provisional
-
-    def leading_to(self, url: str) -> Request:
-        """A GET of a URL that the response names. Credentials and headers stay on their origin."""
-        from websed.sources.http.policy import origin  # which a run that reads only files never needs
-
-        request = Request(without_fragment(url), cache_seconds=self.cache_seconds)
-        if origin(url) != origin(self.url):
-            return request
-        return request._replace(credentials=self.credentials, headers=self.headers)
-
-    def __repr__(self) -> str:
-        # The other fields may hold secrets.
-        return f"Request({masked(self.url)!r})"
-
-
-class Head(NamedTuple):
-    """What is kept of a response, beside its body. Header names are in lower case, and cookies are left out."""
-
-    url: str
-    headers: dict[str, str]
-    status: int = 200
-
-
-class Unavailable(SourceError):
-    """The network or the server failed, so an earlier copy may stand in."""
-
-
-class BadStatus(SourceError):
-    """The server answered that the document cannot be had."""
-
-
-class Gone(BadStatus, NotFound):
-    """404 or 410."""
-
-
-def cancelled() -> SourceError:
-    return SourceError("the download was given up")
-
-
-def request_for(url: str, credentials: Credentials | None, fetching: Fetching) -> Request:
-    from websed.sources.http.policy import origin  # which a run that reads only files never needs
-
-    headers = []
-    for header in fetching.headers:
-        if not header.only_for or origin(header.only_for) == origin(url):
-            headers.append(header)
-    return Request(
-        url=without_fragment(url),
-        credentials=credentials,
-        headers=tuple(headers),
-        body=fetching.post,
-        cache_seconds=fetching.cache_seconds,
-    )

@@ -15,53 +15,7 @@ from websed.limits import Budget
 from websed.matching.decoding import PIECE_BYTES
 from websed.sources.http.request import Head
 
-# Bytes that one thread writes and several read, each at its own offset.
-
 MEMORY_BYTES = 1_000_000
-
-
-class SharedBuffer:
-    """Starts in memory and moves to a temporary file. Offsets count from the first byte that was ever written."""
-
-    def __init__(self) -> None:
-        self.size = 0
-        self.start = 0  # the offset of the first byte that is still kept
-        self._file: IO[bytes] = io.BytesIO()
-        # The file has one position, so a seek and its read or write must not be parted.
-        self._lock = threading.Lock()
-
-    def append(self, data: bytes) -> None:
-        with self._lock:
-            if isinstance(self._file, io.BytesIO) and self.size + len(data) > MEMORY_BYTES:
-                self._move_to_disk(self._file.getvalue())
-            self._file.seek(self.size - self.start)
-            self._file.write(data)
-            self.size += len(data)
-
-    def _move_to_disk(self, written: bytes) -> None:
-        file = tempfile.TemporaryFile()
-        # No reader knows that it is the last, so the file lives as long as the buffer.
-        weakref.finalize(self, file.close)
-        file.write(written)
-        self._file = file
-
-    def read(self, offset: int) -> bytes:
-        with self._lock:
-            length = min(PIECE_BYTES, self.size - offset)
-            self._file.seek(offset - self.start)
-            return self._file.read(length)
-
-    def pieces(self) -> Iterator[bytes]:
-        for offset in range(0, self.size, PIECE_BYTES):
-            yield self.read(offset)
-
-    def forget(self) -> None:
-        """Reuses the space of all that is written so far, which nobody will read again."""
-        with self._lock:
-            self.start = self.size
-
-
-# A response that one thread writes as it arrives, and that other threads read, each at its own pace.
 
 # The writer pauses this many bytes ahead of the fastest reader, which may need no more.
 READ_AHEAD = 2_000_000
@@ -77,6 +31,8 @@ _LONGEST_WAIT = 3600  # a budget may be infinite, but a lock's timeout may not
 
 
 class SharedResponse:
+    """The head and the body of one download. The writer keeps only a little ahead of the fastest reader."""
+
     def __init__(self) -> None:
         # Guards all that follows. Readers wait on it for bytes, and the writer waits on it for readers.
         self._changed = threading.Condition()
@@ -136,7 +92,10 @@ class SharedResponse:
             return self._head
 
     def pieces(self, budget: Budget) -> Iterator[bytes]:
-        """A reader gets all the bytes that came before a failure, since they may be all that it needs."""
+        """Yields the body as it arrives.
+
+        The bytes before a failure come first, since they may be all that is needed.
+        """
         offset = 0
         while True:
             with self._changed:
@@ -167,6 +126,7 @@ class SharedResponse:
             self._changed.notify_all()
 
     def _may_end_soon(self) -> bool:
+        """Whether so little of the body may be left that it is worth a short wait."""
         if not self._head:
             return False
         length = self._head.headers.get("content-length", "")
@@ -184,12 +144,13 @@ class SharedResponse:
     # The writer's side
 
     def begin(self, head: Head) -> None:
+        """Gives the readers the head."""
         with self._changed:
             self._head = head
             self._changed.notify_all()
 
     def append(self, piece: bytes) -> None:
-        """The writer calls `wait_for_readers` next, which wakes them."""
+        """Adds to the body. The writer calls `wait_for_readers` next, which wakes the readers."""
         self._buffer.append(piece)
 
     def wait_for_readers(self) -> bool:
@@ -220,6 +181,7 @@ class SharedResponse:
         return self._buffer
 
     def end(self, error: WebSedError | None) -> None:
+        """Tells the readers that the body is whole, or why it never will be."""
         with self._changed:
             self._error = error
             self._has_ended = True
@@ -231,3 +193,47 @@ class SharedResponse:
             self._buffer = body
             self._head = head
             self.end(None)
+
+
+class SharedBuffer:
+    """Bytes that one thread writes and several read, each at its own offset.
+
+    They start in memory, and move to a temporary file. Offsets count from the first byte that was ever written.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.start = 0  # the offset of the first byte that is still kept
+        self._file: IO[bytes] = io.BytesIO()
+        # The file has one position, so a seek and its read or write must not be parted.
+        self._lock = threading.Lock()
+
+    def append(self, data: bytes) -> None:
+        with self._lock:
+            if isinstance(self._file, io.BytesIO) and self.size + len(data) > MEMORY_BYTES:
+                self._move_to_disk(self._file.getvalue())
+            self._file.seek(self.size - self.start)
+            self._file.write(data)
+            self.size += len(data)
+
+    def _move_to_disk(self, written: bytes) -> None:
+        file = tempfile.TemporaryFile()
+        # No reader knows that it is the last, so the file lives as long as the buffer.
+        weakref.finalize(self, file.close)
+        file.write(written)
+        self._file = file
+
+    def read(self, offset: int) -> bytes:
+        with self._lock:
+            length = min(PIECE_BYTES, self.size - offset)
+            self._file.seek(offset - self.start)
+            return self._file.read(length)
+
+    def pieces(self) -> Iterator[bytes]:
+        for offset in range(0, self.size, PIECE_BYTES):
+            yield self.read(offset)
+
+    def forget(self) -> None:
+        """Reuses the space of all that is written so far, which nobody will read again."""
+        with self._lock:
+            self.start = self.size
