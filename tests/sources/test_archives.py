@@ -1,7 +1,8 @@
+"""Zips and tars as sources: their members, their times, and what is refused."""
+
 import bz2
 import gc
 import gzip
-import io
 import lzma
 import os
 import random
@@ -19,10 +20,11 @@ from functools import partial
 import pytest
 
 from tests.conftest import block, spec
+from tests.support.archives import header, tarred, zipped
 from websed.errors import LimitExceeded, SourceError
 from websed.limits import Budget, Limits
 from websed.matching.decoding import unpacked
-from websed.sources import archive_members as shelf
+from websed.sources import archive_members
 from websed.sources.archive import open_archive
 from websed.sources.base import Source
 from websed.sources.block_secrets import screened
@@ -30,28 +32,6 @@ from websed.sources.document import Document
 
 BUDGET = Budget(Limits())
 FILES = {"a/b9.log": b"9 failed\n" * 40, "a/b10.xml": b"<a/>", "empty": b"", "é" * 60 + ".log": b"0 failed\n"}
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", method) as archive:
-        for name, data in files.items():
-            archive.writestr(name, data)
-    return packed.getvalue()
-
-
-def header(name, size=0, form=tarfile.GNU_FORMAT, **attributes):
-    member = tarfile.TarInfo(name)
-    member.size = size
-    for key, value in attributes.items():
-        setattr(member, key, value)
-    return member.tobuf(form)
-
-
-def tarred(files, **attributes):
-    members = (header(name, len(data), **attributes) + data + bytes(-len(data) % 512) for name, data in files.items())
-    return b"".join(members) + bytes(1024)
-
 
 PACKERS = {
     "stored": partial(zipped, method=zipfile.ZIP_STORED),
@@ -306,9 +286,9 @@ def test_many_archives_share_a_few_files_which_are_freed():
         members = list(threads.map(packed_and_opened, range(300)))
         assert list(threads.map(read, members * 2)) == [b"%9d" % number * 9999 for number in range(300)] * 2
     assert descriptors < len(os.listdir("/dev/fd")) <= descriptors + 4
-    shelves = [weakref.ref(each) for each in shelf._idle]
+    spools = [weakref.ref(each) for each in archive_members._idle]
     del members
-    assert not any(each() for each in shelves)
+    assert not any(each() for each in spools)
     assert len(os.listdir("/dev/fd")) == descriptors
 
 

@@ -1,19 +1,22 @@
+"""The HTTP cache: what is stored, reused and revalidated, and what happens when it fails."""
+
 import gzip
 import os
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 import websed
-from tests.sources.test_fetching import COUNT, LargeLog, counting, guarded
+from tests.support.fetching import COUNT, HOST, LargeLog, counting, guarded, in_host
 from tests.support.servers import redirect
 from websed.settings import Credential
 from websed.sources.http.cache import cache_key
 from websed.sources.http.request import Header, Request
 
-HOST = websed.Settings(allow=("127.0.0.1",))
 OLD = "Thu, 01 Jan 2026 00:00:00 GMT"
 
 
@@ -28,10 +31,6 @@ def validated(body, **validator):
         return handler.head(304, Content_Length=0) if asked in validator.values() else handler.reply(body, **validator)
 
     return route
-
-
-def in_host(page, settings=HOST):
-    return websed.process_page(page, settings=settings).text
 
 
 @pytest.mark.parametrize("validator", [{"ETag": '"1"'}, {"Last_Modified": OLD}])
@@ -233,3 +232,12 @@ def test_a_locked_cache_is_gone_without(wiki, server, cache):
         assert "locked" in wiki.run(*COUNT, "--offline", server.url + "/1", status=3).err
     assert in_host(page) == "5\n" * 40
     assert len(server.seen) == 80
+
+
+def test_a_run_that_the_cache_answers_does_not_import_requests(wiki, server):
+    server.routes["/log"] = "ran 5\n"
+    wiki.run(*COUNT, server.url + "/log")
+    command = [sys.executable, "-X", "importtime", "-m", "websed", *COUNT, "--offline", server.url + "/log"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert (done.stdout, "sqlite3" in imported, "requests" in imported) == ("n=5\n", True, False)

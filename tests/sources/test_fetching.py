@@ -13,23 +13,11 @@ import trustme
 
 import websed
 from tests.conftest import block, spec
+from tests.support.fetching import COUNT, LargeLog, counting, guarded
 from tests.support.servers import free_port, html, redirect, wait_for
 from websed.sources.http.sender import Sender
 
-COUNT = spec(r"n=ran (\d+)")
 LAST = spec(r"n=ran (\d+)", "n.pick=last")
-
-
-def counting(url, *lines):
-    return block(url, r"n=ran (\d+)", *lines, output="%(n)s")
-
-
-def guarded(login, body="ran 5\n"):
-    def route(handler):
-        allowed = handler.headers["Authorization"] == "Basic " + b64encode(login.encode()).decode()
-        handler.reply(body, 200 if allowed else 401)
-
-    return route
 
 
 @pytest.mark.parametrize("form", ["me:p@ss/wörd#1@http://{}/log", "http://me:p%40ss%2Fw%C3%B6rd%231@{}/log"])
@@ -108,22 +96,6 @@ def test_a_body_cut_short_is_an_error_unless_the_block_was_done(wiki, server, he
     assert "cut short" in wiki.run(*LAST, server.url + "/log", status=3).err
     assert "cut short" in wiki.run("-e", "n=ran (2)", server.url + "/log", status=3).err
     assert "no stored copy" in wiki.run(*LAST, "--offline", server.url + "/log", status=3).err
-
-
-class LargeLog:
-    def __init__(self, megabytes, has_length=True):
-        self.megabytes, self.has_length, self.sent, self.ended = megabytes, has_length, 0, False
-
-    def __call__(self, handler):
-        filler = b"." * 99 + b"\n"
-        try:
-            handler.head(**{"Content_Length": self.megabytes * 1_000_000 + 12} if self.has_length else {})
-            handler.wfile.write(b"ran 1\n")
-            for _ in range(self.megabytes * 10):
-                self.sent += handler.wfile.write(filler * 1000)
-            handler.wfile.write(b"ran 2\n")
-        finally:
-            self.ended = True
 
 
 @pytest.mark.parametrize("has_length", [True, False])

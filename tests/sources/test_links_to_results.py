@@ -9,7 +9,7 @@ import pytest
 
 import websed
 from tests.conftest import spec
-from tests.sources.test_archives import header, tarred
+from tests.support.archives import header, tarred
 from websed.limits import Limits
 
 GREEN = "1..1\nok 1 opens\n"

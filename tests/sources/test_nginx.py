@@ -8,7 +8,7 @@ import pytest
 import requests
 
 from tests.conftest import PROJECT, block, spec
-from tests.sources.test_path_fields import zipped
+from tests.support.archives import zipped
 from tests.support.nginx import LOGIN, NGINX, running_nginx
 from tests.support.servers import serving
 from tests.test_docs import fences

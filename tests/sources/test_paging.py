@@ -7,7 +7,7 @@ import pytest
 
 import websed
 from tests.conftest import block, spec
-from tests.sources.test_cache import HOST, in_host
+from tests.support.fetching import HOST, in_host
 from tests.support.servers import html, redirect
 from websed.limits import Limits
 from websed.sources.http.headers import next_link

@@ -1,17 +1,16 @@
 """What a name with path fields, an archive or a searched folder stands for."""
 
-import io
 import os
 import random
 import re
 import threading
-import zipfile
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 from tests.conftest import block, spec
+from tests.support.archives import zipped
 from tests.support.servers import html, redirect
 from websed import Settings, SourceError, WrongBlock, load_settings
 from websed.engine.session import Session
@@ -19,9 +18,9 @@ from websed.errors import LimitExceeded
 from websed.limits import Budget, Limits
 from websed.sources import expand
 from websed.sources.base import Missing, Scope
+from websed.sources.folders import is_worth_searching
 from websed.sources.http.request import Fetching, Header
 from websed.sources.names import parse_source, split_fields
-from websed.sources.searching import is_worth_searching
 from websed.sources.walk import parts_of
 from websed.sources.wiki import Folder
 
@@ -41,14 +40,6 @@ def opened(source):
 
 def values(found):
     return ["/".join(source.fields.values()) + "!" * isinstance(source, Missing) for source in found]
-
-
-def zipped(files):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, text in files.items():
-            archive.writestr(name, text)
-    return data.getvalue()
 
 
 def links(*targets):

@@ -6,7 +6,7 @@ import pytest
 
 import websed
 from tests.conftest import block
-from tests.sources.test_fetching import COUNT, counting, guarded
+from tests.support.fetching import COUNT, counting, guarded
 from tests.support.servers import redirect
 from websed.sources.http import policy
 

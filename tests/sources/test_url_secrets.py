@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from tests.conftest import spec
-from tests.sources.test_fetching import COUNT
+from tests.support.fetching import COUNT
 from tests.support.servers import html, redirect
 from websed.masking import masked, public_url
 

@@ -1,13 +1,13 @@
 """Stand-ins for Jenkins, GitHub and GitLab, after their sources and docs. Each keeps its runs oldest first."""
 
-import io
 import json
 import re
 import time
-import zipfile
 import zlib
 from itertools import count
 from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from tests.support.archives import zipped
 
 TOKEN = "Bearer s3cret"
 GREEN = "1..2\nok 1 adds\nok 2 divides\n"
@@ -29,12 +29,8 @@ def iso(seconds):
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
-def zipped(log):
-    data = io.BytesIO()
-    with zipfile.ZipFile(data, "w") as archive:
-        archive.writestr("results/tests.tap", log)
-        archive.writestr("results/notes.txt", "nothing\n")
-    return data.getvalue()
+def artifact_of(log):
+    return zipped({"results/tests.tap": log, "results/notes.txt": "nothing\n"})
 
 
 class StandIn:
@@ -151,7 +147,7 @@ class GitHub(StandIn):
         return handler.reply("", 410) if log is GONE else self.send_signed(handler, pack(log))
 
     def artifact(self, handler, number):
-        self.log(handler, number, zipped)
+        self.log(handler, number, artifact_of)
 
 
 class GitLab(StandIn):
@@ -222,7 +218,7 @@ class GitLab(StandIn):
 
     def artifacts(self, handler, number):
         log = self.jobs[int(number)]["log"]
-        return handler.reply("", 404) if log in (GONE, LINT) else self.send_signed(handler, zipped(log))
+        return handler.reply("", 404) if log in (GONE, LINT) else self.send_signed(handler, artifact_of(log))
 
 
 class Jenkins(StandIn):
