@@ -35,7 +35,8 @@ def imported_by(module):
             assert node.level == 0, f"{module} has a relative import"
             inner = {f"{node.module}.{alias.name}" for alias in node.names}
             found |= {name if name in FILES else node.module for name in inner}
-        elif isinstance(node, ast.Constant) and re.fullmatch(r"websed[\w.]+:\w+", str(node.value)):
+        # The rows that lead to the report are the one way in which the language knows of it.
+        elif isinstance(node, ast.Constant) and re.fullmatch(r"websed(?!\.report)[\w.]+:\w+", str(node.value)):
             found.add(node.value.partition(":")[0])
     return (found & FILES.keys()) - {module}
 
@@ -72,6 +73,11 @@ def test_no_cycle_between_folders():
 def test_imports_in_functions_and_in_tables_are_seen():
     assert "websed.engine.page" in IMPORTS["websed.engine.nested"]
     assert "websed.language.steps.selecting" in IMPORTS["websed.language.steps"]
+
+
+def test_only_the_command_and_the_api_import_the_report():
+    importers = {module for module in IMPORTS if any(name.startswith("websed.report") for name in IMPORTS[module])}
+    assert {name for name in importers if not name.startswith("websed.report")} == {"websed.api", "websed.cli.report"}
 
 
 def test_adapters_import_only_the_host_module():

@@ -5,7 +5,7 @@ from websed.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from websed.api import Block, Page, Result, compile, crawl, process_page
+    from websed.api import Block, Page, Result, compile, crawl, process_page, read_report
     from websed.config import load_settings
     from websed.settings import Settings
 
@@ -26,6 +26,7 @@ __all__ = [
     "crawl",
     "load_settings",
     "process_page",
+    "read_report",
 ]
 
 

@@ -27,6 +27,7 @@ from websed.sources.wiki import Folder
 
 if TYPE_CHECKING:
     from websed.crawler.fetchers import Item
+    from websed.report.report import Report
 
 Escape = Literal["markdown", "html", "xml", "json", "none"] | None
 Path = str | os.PathLike[str]
@@ -149,6 +150,25 @@ def process_page(text: str, *, root: Path = ".", settings: Settings | None = Non
     session = WikiSession(settings or load_settings(), Folder(os.fspath(root)))
     page = fill_page(text, session, escaper)
     return Page("".join(escaper.finished([page.text])), page.errors, page.warnings, page.failed_gates)
+
+
+def read_report(
+    *sources: Path,
+    lines: Sequence[str] = (),
+    run: str | None = None,
+    root: Path = ".",
+    settings: Settings | None = None,
+) -> Report:
+    """Reads test results as `websed report` does, and returns the model that its page is made from.
+
+    `lines` are those of `-e`, such as "@newest 90". `run` is the one to judge, in place of the newest.
+    """
+    from websed.language.pages import Line
+    from websed.report.reading import ReportBlock
+
+    session = WikiSession(settings or load_settings(trusted=True), Folder(os.fspath(root)))
+    numbered = [Line(number, text.strip()) for number, text in enumerate(lines, 1) if text.strip()]
+    return ReportBlock(session, [os.fspath(source) for source in sources], numbered, run).read()
 
 
 def crawl(start: Path, *, settings: Settings | None = None, **options: Any) -> Iterator[Item]:

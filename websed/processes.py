@@ -331,11 +331,11 @@ def fit_address_limit() -> None:
 @contextmanager
 def thread_pool(size: int) -> Iterator[Executor]:
     """A pool of threads, for work that mostly waits. Leaving it does not wait for results that are not wanted."""
-    from concurrent.futures import ThreadPoolExecutor
+    from websed.threads import DaemonThreads
 
     fit_address_limit()
-    executor = ThreadPoolExecutor(size)
+    executor = DaemonThreads(size)
     try:
         yield executor
     finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+        executor.close()

@@ -1,9 +1,7 @@
 """Start-up is most of a small job, so a block loads only what it uses."""
 
-import pickle
 import subprocess
 import sys
-from typing import NamedTuple
 
 import pytest
 
@@ -17,9 +15,9 @@ sys.exit(status)
 """
 LIBRARIES = "dataclasses inspect json datetime tomllib sqlite3 ssl socket zipfile tarfile tempfile shutil xml markdown"
 OUR_OWN = """
-    api crawler hosts engine.explain engine.kept engine.selection engine.workers expressions.calls expressions.decisions
-    expressions.parser http.client language.listing_options match.cutters records.drawings runs.order runs.review
-    sources.archives.contents sources.walking steps.guarding text.xml_stream
+    api crawler hosts report engine.explain engine.runs engine.workers language.expressions.calls
+    language.expressions.parser matching.cutters matching.xml records.drawings
+    records.order sources.archive_members sources.http.client sources.walk
 """
 NEVER = {*LIBRARIES.split(), *(f"websed.{name}" for name in OUR_OWN.split())}
 
@@ -34,26 +32,3 @@ def test_a_plain_block_does_not_load_what_it_does_not_use(wiki, line, also_unuse
     loaded = set(done.stderr.split())
     assert (done.returncode, "websed.engine.execute" in loaded) == (0, True)
     assert loaded & (NEVER | also_unused) == set()
-
-
-class Share(NamedTuple):
-    """A part of a whole."""
-
-    part: int
-    whole: int = 100
-
-    @property
-    def fraction(self):
-        return self.part / self.whole
-
-
-def test_the_quick_named_tuple_is_like_the_usual_one():
-    share = pickle.loads(pickle.dumps(Share(25)))
-    assert (share, share._replace(whole=50).fraction, Share.__doc__) == ((25, 100), 0.5, "A part of a whole.")
-    with pytest.raises(AttributeError):
-        share.other = 1
-    with pytest.raises(TypeError, match="no default"):
-
-        class Wrong(NamedTuple):
-            first: int = 1
-            second: int

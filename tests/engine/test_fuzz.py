@@ -9,7 +9,7 @@ import pytest
 
 import websed
 from tests.conftest import FIXTURES
-from tests.language.test_views import FEEDS, KINDS
+from tests.support.views import FEEDS, KINDS
 from websed.engine.nested import WikiSession
 from websed.engine.page import fill_page
 from websed.hosts.site.try_routes import try_block

@@ -9,9 +9,9 @@ import pytest
 
 import websed
 from tests.conftest import block, spec
-from tests.matching.test_machine_properties import ROUNDS, choose_shortcuts, random_spec, written
-from tests.results.test_formats import LOGS, WRAPPINGS, content
 from tests.support import random_text
+from tests.support.random_blocks import ROUNDS, choose_shortcuts, random_spec, written
+from tests.support.results import LOGS, WRAPPINGS, content
 from websed.cli import scrape
 from websed.engine import lines, splitting
 from websed.engine import splitting as sifting
@@ -201,7 +201,7 @@ NOISE = b"".join(b"a line of the build, number %d\n" % number for number in rang
 def test_the_results_in_a_log_are_the_same(name, wiki, parts, run, monkeypatch):
     random = Random(name)
     monkeypatch.setattr("websed.results.reading.document._HEAD_BYTES", 1)
-    monkeypatch.setattr(rule_book, "BYTES_FOR_EACH_SIGN", 0)
+    monkeypatch.setattr(rule_book, "BYTES_FOR_EACH_LITERAL", 0)
     monkeypatch.setattr(splitting, "_MOST_READ_WHOLE", 1000)
     own = content(name).splitlines(keepends=True)
     was_split = False

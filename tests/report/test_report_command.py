@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.conftest import spec
-from websed.report.formats import FORMATS, Format
 
 GREEN = "1..2\nok 1 login\nok 2 logout\n"
 RED = "1..2\nnot ok 1 login\nok 2 logout\n"
@@ -43,10 +42,6 @@ def cases(xml):
 
 def junit(*bodies):
     return f'<testsuite name="s">{"".join(bodies)}</testsuite>'
-
-
-def test_each_row_names_a_format():
-    assert all(issubclass(FORMATS[name], Format) for name in FORMATS)
 
 
 @pytest.mark.parametrize(

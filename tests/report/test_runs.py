@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 import websed
-from websed.engine.runs import by_name
+from websed.records.order import by_name
 
 GREEN = "1..1\nok 1 a\n"
 RED = "1..1\nnot ok 1 a\n"

@@ -7,7 +7,7 @@ import pytest
 
 import websed
 from tests.conftest import FIXTURES, spec
-from tests.sources.test_archives import tarred, zipped
+from tests.support.archives import tarred, zipped
 from websed.limits import Limits
 
 RECORDED = FIXTURES / "results" / "allure"

@@ -512,3 +512,16 @@ def test_github_has_its_api_on_another_host(start):
 def test_an_address_stays_on_its_server(url, target):
     with pytest.raises(websed.WrongBlock, match="another server"):
         address(url, f"@address ~.+~{target}~")
+
+
+@pytest.mark.parametrize("server, preset", [("github", "github-actions-artifacts"), ("gitlab", "gitlab-artifacts")])
+def test_a_failed_rerun_that_left_no_artifact_breaks_the_kept_run(request, wiki, server, preset):
+    server, failed = request.getfixturevalue(server), "failure" if server == "github" else "failed"
+    server.token = None
+    server.add("success", {"test": PASSES})
+    report = ("report", server.address, "-e", f"@use {preset}", "--keep", "history.db")
+    wiki.run(*report)
+    server.rerun(failed, {"test": (failed, LINT)})
+    if preset.startswith("github"):  # it deletes the artifacts of the earlier attempt
+        del server.runs[0]["jobs"][0]
+    assert "Broken" in wiki.run(*report, status=4).out

@@ -21,7 +21,7 @@ from websed.sources.base import Missing, Scope
 from websed.sources.folders import is_worth_searching
 from websed.sources.http.request import Fetching, Header
 from websed.sources.names import parse_source, split_fields
-from websed.sources.walk import parts_of
+from websed.sources.walk import segments_of
 from websed.sources.wiki import Folder
 
 TRUSTED = Settings(trusted=True)
@@ -117,7 +117,7 @@ def test_the_matcher_agrees_with_trying_every_split():
     for _ in range(400):
         chosen = rolls.choices(list(tokens), k=rolls.randint(1, 4))
         text = "".join(token.replace("F", f"f{index}") for index, token in enumerate(chosen))
-        [part] = parts_of(split_fields(text), Budget(Limits()))
+        [part] = segments_of(split_fields(text), Budget(Limits()))
         for _ in range(15):
             name = "".join(rolls.choices("a1-", k=rolls.randint(1, 6)))
             expected = every_split(chosen, name)

@@ -2,11 +2,9 @@
 
 import websed
 from websed.config import load_settings
-from websed.engine.keeping import keep_runs
 from websed.engine.nested import WikiSession
-from websed.engine.planning import parse, with_sources
-from websed.language.pages import only_block
-from websed.language.parser import split_block
+from websed.language.pages import Line
+from websed.report.reading import ReportBlock
 from websed.sources.wiki import Folder
 
 GREEN = "1..1\nok 1 login\n"
@@ -15,8 +13,8 @@ RED = "1..1\nnot ok 1 login\n"
 
 def keep(source, run=None, block="@view tests", file="h.db"):
     session = WikiSession(load_settings(trusted=True), Folder("."))
-    spec = parse(split_block(only_block(block)), session)
-    keep_runs(file, with_sources(spec, [source]), session, run)
+    lines = [Line(number, text) for number, text in enumerate(block.splitlines(), 1)]
+    ReportBlock(session, [source], lines, run).kept_in(file)
 
 
 def records(source, *steps, block="@view tests"):

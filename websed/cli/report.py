@@ -7,6 +7,7 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 from websed.cli.console import interrupt_on_termination, progress, report, warn, write
 from websed.cli.options import as_typed, at_least, cores, joined_to_values, new_parser, settings_of, wiki_at
@@ -17,13 +18,15 @@ from websed.files import refuse_to_replace
 from websed.language.pages import Line, numbered_lines
 from websed.limits import Budget, Limits
 from websed.records.environment import stopped_clock
-from websed.report.blocks import NO_LINE, Report
-from websed.report.formats import FORMATS
-from websed.report.request import Request, report_on
+from websed.report.histories import has_unnamed_runs
+from websed.report.model import failed_gates_of
+from websed.report.reading import NO_LINE, ReportBlock
+from websed.report.report import Report
+from websed.report.writers import WRITERS, page_around, summary_that_fits, title_of
+from websed.sources.folders import is_worth_searching
 from websed.sources.http.request import is_url
 from websed.sources.names import STANDARD_INPUT, split_fields
-from websed.sources.searching import is_worth_searching
-from websed.sources.walk import ListedTree, Place, Walk, parts_of
+from websed.sources.walk import ListedTree, Place, Walk, segments_of
 
 # Keeps a report from replacing a source, or from becoming one.
 
@@ -58,8 +61,8 @@ def _matches(source: str, path: str) -> bool:
     budget = Budget(Limits())
     top = Place(ListedTree([path], str))
     if not source.endswith("/"):
-        return bool(Walk(budget).files(top, parts_of(split_fields(pattern), budget)))
-    folders = Walk(budget).folders(top, parts_of(split_fields(pattern + "/"), budget))
+        return bool(Walk(budget).files(top, segments_of(split_fields(pattern), budget)))
+    folders = Walk(budget).folders(top, segments_of(split_fields(pattern + "/"), budget))
     return any(_is_searched(path, folder.path) for folder in folders)
 
 
@@ -113,10 +116,10 @@ class ReportFiles:
         for path in self._paths:
             with suppress(WrongBlock):  # it is an input, or of no known format
                 self._check(path)
-                if failure := _write_file(path, FORMATS[_format_of(path)]().of_failure(reason)):
+                if failure := _write_file(path, WRITERS[_format_of(path)].of_failure(reason)):
                     report(str(failure))
-        if self._printed in FORMATS and self._printed != "text":  # a terminal has the message already
-            write([_encoded(FORMATS[self._printed]().of_failure(reason))], None)
+        if self._printed in WRITERS and self._printed != "text":  # a terminal has the message already
+            write([_encoded(WRITERS[self._printed].of_failure(reason))], None)
 
 
 def files_named_in(arguments: list[str]) -> ReportFiles:
@@ -138,8 +141,8 @@ def files_named_in(arguments: list[str]) -> ReportFiles:
 def _format_of(path: str) -> str:
     ending = os.path.splitext(path)[1].lower().removeprefix(".")
     name = _OTHER_ENDINGS.get(ending, ending)
-    if name not in FORMATS:
-        endings = listing([f".{name}" for name in FORMATS if name != "text"], "endings")
+    if name not in WRITERS:
+        endings = listing([f".{name}" for name in WRITERS if name != "text"], "endings")
         mend = f"{endings}; for another name, use --format and redirect the output"
         raise WrongBlock(f"the ending of {quoted(path, 300)} names no format", mend)
     return name
@@ -163,7 +166,7 @@ def _write_file(path: str, text: str) -> SourceError | None:
         write([_encoded(text)], path)
     except OSError as error:
         failure = SourceError(f"cannot write {quoted(path, 300)}: {error.strerror}")
-        _take_down(path, FORMATS[_format_of(path)]().of_failure(failure.cause))
+        _take_down(path, WRITERS[_format_of(path)].of_failure(failure.cause))
         return failure
     return None
 
@@ -196,14 +199,14 @@ def _parser() -> ArgumentParser:
     add = parser.add_argument
     add("sources", nargs="*", metavar="SOURCE", help="a file, a folder, an archive, a URL, or - for standard input")
     add("-o", dest="outputs", action="append", default=[], metavar="FILE", help="a .html, .md, .svg, .xml or .json")
-    add("--format", default="text", metavar="|".join(FORMATS), help="what to print (default: text)")
+    add("--format", default="text", metavar="|".join(WRITERS), help="what to print (default: text)")
     add("--newest", metavar="N", help="read only the newest N runs (default: 30)")
     add("--fresh", metavar="AGE", help="the newest run is stale once it is older, as in 26h, 8d or never")
     add("--expect", action="append", default=[], metavar="FIELD=A,B", help="these platforms must have results")
     add("--known", metavar="PAGE", help="a table of known failures, with a column named test")
     add("-e", dest="lines", action="append", default=[], metavar="LINE", help="a further line of the spec")
     add("--keep", metavar="FILE.db", help="store these runs, and report on all that are stored")
-    add("--run", metavar="NAME", help="the name of the run, if the source has no {run}")
+    add("--run", metavar="NAME", help="the run to judge, or its name if the source has no {run}")
     add("--exit-zero", action="store_true", help="exit 0 whatever the verdict")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
     add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
@@ -217,10 +220,9 @@ def main(arguments: list[str]) -> int:
     with stopped_clock():
         try:
             options = _parser().parse_intermixed_args(arguments)
-            made = _report(options, files)
-            names = dict.fromkeys([*files.formats(), options.format])
-            texts = {name: FORMATS[name]().of_report(made) for name in names}
-            notes = [_HOW_TO_NAME_RUNS] if made.has_unnamed_runs else []
+            block = _block(options, files)
+            made = block.read()
+            texts = {name: _written(name, made, block) for name in dict.fromkeys([*files.formats(), options.format])}
             files.check()
             unwritten = files.write(texts)
         except BaseException as error:  # whatever it is, an old "passed" must not stay up
@@ -228,29 +230,48 @@ def main(arguments: list[str]) -> int:
                 files.write_failure(error)
             raise
     files.print(texts)
-    failures = [*unwritten, *made.failed_gates.values()]
-    warn([*made.warnings, *notes])
-    for failure in failures:
-        report(str(failure))
-    status = exit_status(failures)
-    if status not in (0, FailedGate.status):
-        return status
-    is_good_news = made.newest.verdict == "passed" and not status
-    return 0 if is_good_news or options.exit_zero else FailedGate.status
+    warn([*made.warnings, *([_HOW_TO_NAME_RUNS] if has_unnamed_runs(made.runs) else [])])
+    gates = dict.fromkeys(message for document in made.runs[-1].documents for message in failed_gates_of(document))
+    for message in (*map(str, unwritten), *gates):
+        report(message)
+    if unwritten:
+        return exit_status(unwritten)
+    return 0 if made.verdict == "passed" or options.exit_zero else FailedGate.status
 
 
-def _report(options: Namespace, files: ReportFiles) -> Report:
-    if options.format not in FORMATS:
-        raise WrongBlock(f"--format must be one of {', '.join(FORMATS)}", "see websed report --help")
+def _block(options: Namespace, files: ReportFiles) -> ReportBlock:
+    """The block that the options stand for. With --keep, the runs are stored by the time that it is returned."""
+    if options.format not in WRITERS:
+        raise WrongBlock(f"--format must be one of {', '.join(WRITERS)}", "see websed report --help")
     tools = Tools(has_stdin=True, workers=Workers(options.jobs or cores()), progress=progress)
     session = WikiSession(settings_of(options, trusted=True), wiki_at(options.root), tools)
     lines = [*_typed_lines(options.lines), *_lines_of_options(options)]
-    spec = Report(session, options.sources, lines).spec("report:results")
-    files.guard([source.argument or source.text for source in spec.sources], session)
+    block = ReportBlock(session, options.sources, lines, options.run and as_typed(options.run))
+    sources = block.spec("@use report:results").sources
+    files.guard([source.argument or source.text for source in sources], session)
     files.check()
-    sources = options.sources if spec.sources else [_standard_input()]
-    run = options.run and as_typed(options.run)
-    return report_on(Request(sources, lines, run, options.keep), session)
+    if not sources:
+        block = block._replace(sources=[_standard_input()])
+    return block if options.keep is None else block.kept_in(options.keep)
+
+
+def _written(format: str, made: Report, block: ReportBlock) -> str:
+    """The report in one format. Where the wiki has a report of its own, that makes the page and the summary."""
+    if format not in ("html", "md") or not block.has_own_page():
+        return WRITERS[format].of_report(made)
+    from websed.hosts.site.sanitising import authors_html
+    from websed.output.escaping.hosts import HostEscaper
+    from websed.output.escaping.markdown import MarkdownEscaper
+
+    if format == "md":
+        markdown = MarkdownEscaper()
+        return summary_that_fits(
+            "".join(markdown.finished([block.own_output("report-summary", markdown)])), made.summary
+        )
+    escaper, session = HostEscaper(), block.session
+    to_html = partial(authors_html, settings=session.settings, budget=session.budget.with_grace())
+    body = escaper.rendered(block.own_output("report", escaper), to_html, share_tokens=False)
+    return page_around(body, title_of(made.summary), session.settings)
 
 
 def _standard_input() -> str:

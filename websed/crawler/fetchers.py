@@ -26,8 +26,15 @@ from websed.matching.decoding import peek
 from websed.settings import Settings
 from websed.sources.document import open_file
 from websed.sources.http.client import Client
-from websed.sources.http.policy import origin
-from websed.sources.http.request import BadStatus, Credentials, Request, is_url, split_credentials, without_query
+from websed.sources.http.request import (
+    BadStatus,
+    Credentials,
+    Request,
+    is_url,
+    origin,
+    split_credentials,
+    without_query,
+)
 from websed.sources.wiki import Folder, in_natural_order
 
 INDEX = "index.html"  # the file that stands for its folder

@@ -15,12 +15,11 @@ from urllib.parse import urljoin, urlsplit, urlunsplit
 from requests.utils import requote_uri
 
 from websed.errors import WrongBlock
-from websed.language.views.dom import html_tree
 from websed.limits import Budget
+from websed.matching.markup import html_tree
 from websed.matching.pattern import Pattern
 from websed.processes import in_time
-from websed.sources.http.policy import origin
-from websed.sources.http.request import is_url, split_credentials, without_query
+from websed.sources.http.request import is_url, origin, split_credentials, without_query
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443"}
 _ESCAPE = re.compile(r"%[0-9a-f]{2}", re.IGNORECASE)

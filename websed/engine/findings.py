@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from websed.engine.lines import only_tags
 from websed.engine.reader import Summary
@@ -11,7 +12,9 @@ from websed.language.planner import Plan
 from websed.limits import Limits
 from websed.output.filling import listed_names
 from websed.records.batch import BUILT_IN_FIELDS, UNLISTED, Batch, check_held, merged
+from websed.records.documents import DocumentFacts
 from websed.records.values import Value
+from websed.sources.base import Source
 
 _DIFFERS = object()  # stands for the value of a context field on which documents disagree
 _MOST_WARNINGS = 20
@@ -145,6 +148,20 @@ class Findings:
 
 
 # Keeps the records of a block, for a caller who wants them beside the output.
+
+
+class Gathered(NamedTuple):
+    """What a gathering step has made, and what its block learnt on the way. Other blocks of the page go on from it."""
+
+    value: Any
+    documents: list[DocumentFacts]
+    sources: list[Source]
+    findings: Findings
+    several: bool  # whether the block's sources turned out to be
+
+    def each(self) -> Generator[Iterator[Batch], None, None]:
+        """No records, for the steps that go on from it: every document is finished."""
+        yield from ()
 
 
 class KeptRecords:

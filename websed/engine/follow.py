@@ -62,9 +62,9 @@ def _unpin_provisional(records: Batch, earlier: StageRun, scope: Scope) -> None:
             final.difference_update(origin)
     for source, document in zip(earlier.readings.sources, earlier.readings.documents):
         if source.request and source.request.version and document.number not in final:
-            from websed.sources.http.cache import Entry
+            from websed.sources.http.cache import CacheEntry
 
-            Entry(source.request, scope.settings).mark_provisional()
+            CacheEntry(source.request, scope.settings).mark_provisional()
 
 
 def _with_time_in_utc(fields: dict[str, Value]) -> dict[str, Value]:

@@ -14,20 +14,20 @@ from websed.engine.reader import DocumentReader, Stamp, Summary
 from websed.engine.session import Session
 from websed.errors import EmptyDocument, Miss, SourceError, WebSedError, WrongBlock, printable
 from websed.language.planner import StagePlan
+from websed.language.views.base import Cache
 from websed.limits import Budget
 from websed.matching.chunks import Chunk, numbered
 from websed.matching.decoding import whole_lines
 from websed.records.batch import Batch
-from websed.records.documents import text_of
+from websed.records.documents import Dated, text_of
 from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.sources.allure import with_results_joined
 from websed.sources.archive import Member, open_archive
-from websed.sources.base import Source
+from websed.sources.base import Missing, Source
 from websed.sources.document import Document
 
 if TYPE_CHECKING:
-    from websed.engine.remembering import Memory
     from websed.sources.walk import Tree
 
 
@@ -38,21 +38,25 @@ class Job(NamedTuple):
     document: Document | None = None  # if it is open already
 
     @property
-    def time(self) -> float | None:
-        """The `_time` that it inherits."""
+    def run(self) -> str:
+        return text_of(self.inherited, "run")
+
+    @property
+    def dated(self) -> Dated | None:
+        """When it was made, if that is known before it is opened."""
         if "_time" not in self.inherited:
-            return None
+            return self.source.dated
         from websed.records.times import unix_time
 
-        return unix_time(self.inherited["_time"])
+        return Dated(unix_time(self.inherited["_time"]))
 
     def name_in(self, error: WebSedError) -> None:
         """Tells a page's reader which document the error is about."""
         if isinstance(error, WrongBlock):
             return
         error.subject = self.source.label
-        if run := text_of(self.inherited, "run"):
-            error.subject = f"Run {printable(run)}"
+        if self.run:
+            error.subject = f"Run {printable(self.run)}"
 
 
 def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Document | list[Job]:
@@ -91,8 +95,6 @@ def _found_in(archive: Source, member: Member) -> Member:
 
 # Gives a document to the reader, and says in each message which document is meant.
 
-_LEAST_REMEMBERED_BYTES = 50_000  # a smaller file is read faster than it is looked up
-
 
 class Reading(Protocol):
     """Pull `batches()` for as long as records are wanted, then `finish()`. Always `close()`."""
@@ -111,40 +113,31 @@ class Reading(Protocol):
 def start_reading(job: Job, plan: StagePlan, session: Session, environment: Environment) -> Reading | list[Job]:
     """An archive gives the jobs of its members instead."""
     started = monotonic()
-    memory = memory_of(job, plan, session)
+    cache = cache_for(job, plan, session)
     try:
         opened = job.document or open_job(job, plan, session, environment.budget)
     except WebSedError as error:
         return UnopenedReading(job, error)
     if isinstance(opened, list):
         return opened
-    return LiveReading(job._replace(document=opened), plan, session, environment, started, memory)
+    return LiveReading(job._replace(document=opened), plan, session, environment, started, cache)
 
 
-def memory_of(job: Job, plan: StagePlan, session: Session) -> Memory | None:
-    """Only for a file that is not yet open, since its fingerprint must be older than any byte that is read."""
-    file, view = job.source.file, plan.stage.directives.view
-    if not file or job.document or not view or not plan.stage.only_views_tests or session.tools.explainer:
+def cache_for(job: Job, plan: StagePlan, session: Session) -> Cache | None:
+    """Where the view keeps the job's records, if they depend on nothing but that view and a file not yet open."""
+    view = plan.stage.directives.view
+    if job.document or not view or not plan.stage.has_only_view or session.tools.explainer:
         return None
-    from websed.sources.document import fingerprint
-
-    take = partial(fingerprint, file, _LEAST_REMEMBERED_BYTES)
-    first = take()
-    if first is None:
-        return None
-    from websed.engine.remembering import Memory
-
-    return Memory(job.source, view, session.settings, first, take)
+    return view.cache_for(job.source, session.settings)
 
 
 class UnopenedReading:
     def __init__(self, job: Job, error: WebSedError) -> None:
-        from websed.sources.base import Missing
-
         self._error = error
-        self._stamp = Stamp(None, job.time)
-        if job.time is None and isinstance(job.source, Missing):
-            self._stamp = Stamp(None, job.source.modified, is_file_time=True)
+        dated = job.dated
+        if dated is None and isinstance(job.source, Missing) and job.source.modified is not None:
+            dated = Dated(job.source.modified, is_file_time=True)
+        self._stamp = Stamp(None, dated)
 
     def batches(self) -> Iterator[Batch]:
         raise self._error
@@ -169,7 +162,7 @@ class LiveReading:
         session: Session,
         environment: Environment,
         started: float,
-        memory: Memory | None,
+        cache: Cache | None,
     ) -> None:
         assert job.document
         self._job = job
@@ -180,7 +173,7 @@ class LiveReading:
         explainer = session.tools.explainer
         self._trace = explainer.trace(plan.stage, self._budget) if explainer else None
         self._document = job.document
-        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace, memory)
+        self._reader = DocumentReader(self._document, job.inherited, plan, environment, self._trace, cache)
         if workers := session.tools.workers:
             self._reader.allow_splitting(workers.processes)
 

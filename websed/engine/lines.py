@@ -11,7 +11,7 @@ from websed.language.spec import Directives, Stage
 from websed.language.views.base import selected_markup
 from websed.limits import Budget
 from websed.matching import edits
-from websed.matching.chunks import Chunk, Sift, numbered, without_nuls_and_marks
+from websed.matching.chunks import Chunk, ChunkFilter, numbered, without_nuls_and_marks
 from websed.matching.decoding import as_utf8, charset, is_utf8, unpacked, whole_lines
 from websed.matching.pattern import Pattern
 from websed.matching.statement import Statement
@@ -81,7 +81,7 @@ def no_evidence(stage: Stage) -> Miss:
 
 # Takes one document from bytes to the lines that its stage is about.
 
-NewSift = Callable[[], Sift | None]  # for the rest of the text
+NewChunkFilter = Callable[[], ChunkFilter | None]  # for the rest of the text
 
 LEAST_SPLIT_BYTES = 32_000_000  # for less, starting processes costs more than they save
 
@@ -94,7 +94,7 @@ class DocumentLines:
         self._diagnostics = diagnostics
         self._budget = budget
         self._requirements = edits.Requirements(directives.requires, budget)
-        self._splitting: tuple[int, NewSift] | None = None
+        self._splitting: tuple[int, NewChunkFilter] | None = None
         self._unclosed = self._whole_text()
         self._edited = Sticky(self._unclosed)
 
@@ -111,8 +111,8 @@ class DocumentLines:
         """Those of the directives that may still be looked for."""
         return [*self._requirements.unmet, *filter(None, (self._directives.start, self._directives.stop))]
 
-    def allow_splitting(self, processes: int, new_sift: NewSift) -> None:
-        self._splitting = processes, new_sift
+    def allow_splitting(self, processes: int, new_filter: NewChunkFilter) -> None:
+        self._splitting = processes, new_filter
 
     def narrowed(self, are_numbered: bool) -> Iterator[Chunk]:
         """The part of the text that records and fields come from."""
@@ -168,20 +168,20 @@ class DocumentLines:
             return chunks
         from websed.engine.splitting import split
 
-        processes, new_sift = self._splitting
-        return split(chunks, descriptor, partial(self._for_pieces, new_sift), processes, self._budget)
+        processes, new_filter = self._splitting
+        return split(chunks, descriptor, partial(self._for_pieces, new_filter), processes, self._budget)
 
-    def _for_pieces(self, new_sift: NewSift, first: Chunk) -> Callable[[bytes], Chunk | None] | None:
+    def _for_pieces(self, new_filter: NewChunkFilter, first: Chunk) -> Callable[[bytes], Chunk | None] | None:
         """A worker's share of `_whole_text`, and then the sift."""
         from websed.sources.block_secrets import has_block
 
         encoding = self._directives.encoding or charset(None, first.data, self._may_declare_charset())
-        sift = new_sift()
+        sift = new_filter()
         if not sift or not is_utf8(encoding):
             return None
         had_bad_bytes = self._diagnostics.saw_bad_bytes
 
-        def sifted(piece: bytes) -> Chunk | None:
+        def filtered(piece: bytes) -> Chunk | None:
             if self._document.is_screened and has_block(piece):  # its secrets may lie in the next
                 return None
             [chunk] = self._as_chunks(iter([piece]))  # one, since the piece is whole lines
@@ -189,4 +189,4 @@ class DocumentLines:
             is_news = self._diagnostics.saw_bad_bytes != had_bad_bytes  # which the parent must learn too
             return None if is_news else left
 
-        return sifted
+        return filtered

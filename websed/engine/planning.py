@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from websed.language.planner import Plan, Use, make_plan
 from websed.language.presets import preset_blocks, preset_names
 from websed.language.spec import Spec
 from websed.limits import Budget
-from websed.records.documents import with_platform
+from websed.records.documents import Dated, with_platform
 from websed.settings import Settings, find_extension
 from websed.sources import expand
 from websed.sources.allure import with_results_joined
@@ -47,12 +47,12 @@ class Library:
     def _find(self, name: str) -> tuple[Sequence[BlockText], bool]:
         page, label = name.rsplit(":", 1) if ":" in name else (name, None)
         is_preset = page in preset_names() and (label is None or len(preset_blocks(page)) > 1)
-        if is_preset and not self._has_own(page, label):
+        if is_preset and not self.has_own(page, label):
             return _chosen(preset_blocks(page), page, label), False
         self.has_read_a_page = True
         return _chosen(self._blocks_of(page, name), page, label), not self._settings.trusted
 
-    def _has_own(self, page: str, label: str | None) -> bool:
+    def has_own(self, page: str, label: str | None) -> bool:
         """Whether the wiki has adapted a preset that is a page of blocks. Any other page of that name has not."""
         if len(preset_blocks(page)) == 1:
             return False
@@ -154,42 +154,24 @@ def plan_for(spec: Spec, session: Session, use: Use, several: bool | None = None
     try:
         return make_plan(spec, several, use, find_function)
     except WrongBlock:
-        # Only a history's content says what fields it has.
-        kept_fields = _kept_fields(spec, session)
-        if not kept_fields:
+        # Only its content says what fields the documents in a stored file have.
+        stored_fields = _stored_fields(spec, session)
+        if not stored_fields:
             raise
-    return make_plan(spec._replace(kept_fields=kept_fields), True, use, find_function)
+    return make_plan(spec._replace(inherited=stored_fields), True, use, find_function)
 
 
-def _kept_fields(spec: Spec, session: Session) -> tuple[str, ...]:
-    if not _reads_tests(spec):
+def _stored_fields(spec: Spec, session: Session) -> tuple[str, ...]:
+    view = spec.stages[0].directives.view
+    if not view or not view.searches:
         return ()
     scope = Scope(session.settings, session.wiki, spec.fetching, session, block_budget(spec, session))
     sources: list[Source] = []
     for name in spec.sources:
         with suppress(WebSedError):  # a wrong block is told so first
             sources += [] if is_url(name.text) else expand(name, scope)
-    histories = [source for source in sources if _is_history(source, len(sources))]
-    if not histories:
-        return ()
-    from websed.engine.histories import fields_in
-
-    return tuple(dict.fromkeys(field for history in histories for field in fields_in(history, scope.budget)))
-
-
-def _reads_tests(spec: Spec) -> bool:
-    view = spec.stages[0].directives.view
-    return view is not None and view.gives_tests
-
-
-def _is_history(source: Source, sources: int) -> bool:
-    """Another program's database counts if it stands alone, so that it is refused as such."""
-    if not source.file or source.within is not None:
-        return False
-    from websed.history.header import APPLICATION_ID, application_of
-
-    application = application_of(source.file)
-    return application == APPLICATION_ID or (application is not None and sources == 1)
+    files = (view.stored_in(source, len(sources) == 1, lambda times: (), scope.budget) for source in sources)
+    return tuple(dict.fromkeys(field for stored in files if stored for field in stored.field_names))
 
 
 def plan_in_page(block: BlockText, session: Session) -> Plan:
@@ -202,7 +184,7 @@ def plan_in_page(block: BlockText, session: Session) -> Plan:
     spec = parse_block(split_block(block), session.settings.limits, library)
     plan = plan_for(spec, session, Use())
     is_small = max(block.end - block.start, spec.pattern_size) < _LARGEST_KEPT
-    if is_usual and is_small and not library.has_read_a_page and not plan.spec.kept_fields:
+    if is_usual and is_small and not library.has_read_a_page and not plan.spec.inherited:
         if len(_plans) >= _MOST_KEPT:
             _plans.clear()
         _plans[key] = plan
@@ -219,36 +201,52 @@ def find_sources(plan: Plan, session: Session) -> Task:
     if not spec.sources:
         mend = "start it with a line that names a page, a file or a URL"
         raise WrongBlock("the block has no source", mend, spec.line)
-    if held := session.shelf.tests_for(plan):
-        if kept_fields := held.findings.spec.kept_fields:
-            plan = plan_for(spec._replace(kept_fields=kept_fields), session, plan.use, several=True)
-        return Task(_for_several(plan, session) if held.several else plan, [])
+    if gathered := session.gathered(sharing_key(plan)):
+        if inherited := gathered.findings.spec.inherited:
+            plan = plan_for(spec._replace(inherited=inherited), session, plan.use, gathered.several)
+        return Task(_for_several(plan, session) if gathered.several else plan, [])
     scope = _scope(plan, session)
     lines = {source: name.line for name in spec.sources for source in expand(name, scope)}
     sources = with_results_joined(list(lines)) if scope.searches else lines
     jobs = [Job(source, lines.get(source, spec.sources[0].line), with_platform(source.fields)) for source in sources]
     if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
         plan = _for_several(plan, session)
-    task = Task(plan, jobs)
-    return _with_histories_opened(task, session, scope.budget) if _reads_tests(spec) else task
+    return _with_stored_documents(Task(plan, jobs), session, scope.budget)
 
 
-def _with_histories_opened(task: Task, session: Session, budget: Budget) -> Task:
+def sharing_key(plan: Plan) -> Hashable:
+    """What is equal for two blocks that would gather the same object. None if this one must gather its own."""
+    spec, last = plan.spec, plan.stages[-1]
+    if not spec.reading or any(stage.gatherer for stage in spec.stages[:-1]):
+        return None
+    if plan.context or any(step.reads_of_documents for step in last.steps):  # only its own reading finds those
+        return None
+    return *(name._replace(line=None) for name in spec.sources), *spec.reading, spec.runs.last_run
+
+
+def _with_stored_documents(task: Task, session: Session, budget: Budget) -> Task:
+    """Puts the documents in a stored file, as far as they are needed, in the place of that file."""
     spec = task.plan.spec
+    view = spec.stages[0].directives.view
+    if not view:
+        return task
+
+    def pick(times: Mapping[str, Dated | None]) -> Collection[str]:
+        from websed.records.order import worth_listing
+
+        return worth_listing(list(times), spec.runs, looks_back=True, times=times)
+
     jobs: list[Job] = []
     fields: list[str] = []
     for job in task.jobs:
-        if not _is_history(job.source, len(task.jobs)):
+        if stored := view.stored_in(job.source, len(task.jobs) == 1, pick, budget):
+            jobs += [Job(source, job.line, dict(inherited)) for source, inherited in stored.documents]
+            fields += stored.field_names
+        else:
             jobs.append(job)
-            continue
-        from websed.engine.histories import jobs_in
-
-        kept, their_fields = jobs_in(job, spec.runs.newest.most if spec.runs.newest else None, budget)
-        jobs += kept
-        fields += their_fields
     if not fields:
         return task
-    spec = spec._replace(kept_fields=tuple(dict.fromkeys(fields)))
+    spec = spec._replace(inherited=tuple(dict.fromkeys(fields)))
     return Task(plan_for(spec, session, task.plan.use, several=True), jobs)
 
 
@@ -268,13 +266,13 @@ def with_archive_opened(task: Task, session: Session) -> Task:
 
 
 def with_sequels(task: Task, session: Session) -> Iterator[Task]:
-    """Each is planned once the one before it has run, since that may have read its tests already."""
+    """Each is planned once the one before it has run, since that may have gathered what it needs."""
     from websed.sources.base import GivenText
 
     yield task
     first = task.plan.spec
     for sequel in first.sequels:
-        spec = sequel._replace(sources=first.sources, is_beside_verdict=first.shows_staleness)
+        spec = sequel._replace(sources=first.sources)
         plan = plan_for(spec, session, Use(), task.plan.stages[0].several)
         if any(isinstance(job.source, GivenText) for job in task.jobs):
             yield Task(plan, task.jobs)
@@ -297,9 +295,11 @@ def _scope(plan: Plan, session: Session) -> Scope:
     view = first.stage.directives.view
 
     def keep_runs(names: list[str]) -> Collection[str]:
-        from websed.engine.runs import runs_worth_listing
+        from websed.records.order import worth_listing
 
-        return runs_worth_listing(names, spec.runs.newest.most if spec.runs.newest else None)
+        # To look into the folder of another run costs a request on the web, and little here.
+        is_cheap = not any(is_url(name.text) and "/" in name.text.partition("{run")[2] for name in spec.sources)
+        return worth_listing(names, spec.runs, looks_back=is_cheap and first.stage.reports_gaps)
 
     return Scope(
         settings=session.settings,
@@ -309,5 +309,5 @@ def _scope(plan: Plan, session: Session) -> Scope:
         budget=block_budget(spec, session),
         searches=view is not None and view.searches,
         keep_runs=keep_runs,
-        reports_gaps=first.stage.finds_gaps or first.leads_to_gaps,
+        reports_gaps=first.stage.reports_gaps or first.leads_to_gaps,
     )

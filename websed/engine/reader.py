@@ -7,39 +7,35 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from websed.engine.lines import Diagnostics, DocumentLines, no_evidence
 from websed.errors import FailedGate, WebSedError
 from websed.language.planner import StagePlan
 from websed.language.spec import Directives, Stage
-from websed.language.steps.base import StepContext
-from websed.language.views.base import Notes, View, ViewInput
+from websed.language.steps.base import StepContext, Watcher
+from websed.language.views.base import Cache, Notes, View, ViewInput
 from websed.limits import Budget
-from websed.matching.chunks import Chunk, Sift
+from websed.matching.chunks import Chunk, ChunkFilter
 from websed.matching.fields import FieldReader, Slips
 from websed.matching.scanner import Scanner
 from websed.matching.statement import Groups, SearchPlan
 from websed.records.batch import UNLISTED, Batch, Sticky, failure_column, spooled, until_bad_record
-from websed.records.documents import job_has_succeeded, with_built_in_fields
+from websed.records.documents import Dated, is_in_future, job_has_succeeded, text_of, with_built_in_fields
 from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.sources.document import Document
 
 if TYPE_CHECKING:
     from websed.engine.explain import Trace
-    from websed.engine.remembering import Memory
-    from websed.results.model import Evidence
     from websed.results.reading.document import Tally
-    from websed.results.reading.log_reader import DeathWatch
 
 
 class Stamp(NamedTuple):
     """Where a document was found and when it was made, which is known even if it is not as the block expects."""
 
     url: str | None = None
-    time: float | None = None
-    is_file_time: bool = False
+    dated: Dated | None = None
 
 
 class Summary(NamedTuple):
@@ -51,7 +47,7 @@ class Summary(NamedTuple):
     has_records: bool
     document_warnings: list[str]
     notices: list[str]
-    evidence: Evidence | None
+    evidence: Any  # what its view has concluded
     failed_gates: list[FailedGate]
 
     def of(self, label: str) -> Summary:
@@ -73,7 +69,7 @@ class DocumentReader:
         plan: StagePlan,
         environment: Environment,
         trace: Trace | None = None,
-        memory: Memory | None = None,
+        cache: Cache | None = None,
     ) -> None:
         self.notes = Notes()
         self._document = document
@@ -82,13 +78,13 @@ class DocumentReader:
         self._environment = environment
         self._budget = environment.budget
         self._trace = trace
-        self._memory = memory
+        self._cache = cache
         self._inherited = inherited
 
         self._diagnostics = Diagnostics(plan.stage)
         self._lines = DocumentLines(document, self._directives, self._diagnostics, self._budget)
         self._tally = _tally_for(self._directives, inherited, self._budget)
-        self._death_watch = _death_watch_for(plan.stage, self._budget)
+        self._watcher = _watcher_for(plan.stage, self._budget)
         self._fields = FieldReader(self._lines.has_tags, plan.stage.view_fields, environment, trace)
         self._slips = Slips(plan.search, self._budget.limits)
         self._search = self._slips.with_twins(plan.search)
@@ -104,8 +100,8 @@ class DocumentReader:
 
     def allow_splitting(self, processes: int) -> None:
         """Before any record is asked for. It changes nothing but the time that a large file takes."""
-        if processes > 1 and not self._trace and not self._death_watch:
-            self._lines.allow_splitting(processes, self._new_sift)
+        if processes > 1 and not self._trace and not self._watcher:
+            self._lines.allow_splitting(processes, self._new_filter)
 
     def close(self) -> None:
         self._lines.close()
@@ -125,12 +121,20 @@ class DocumentReader:
         return self._diagnostics.saw_bad_bytes or self._scanner.saw_bad_bytes
 
     def stamp(self) -> Stamp:
-        stated = self._inherited.get("_time") or self.notes.time
-        if stated is None:
-            return Stamp(self._document.url, self._document.modified, is_file_time=True)
-        from websed.records.times import unix_time
+        """Its time is the one that it inherits, else the one that it states, else that of its file."""
+        document, clock = self._document, self._environment.now
+        dated = self.notes.dated
+        if inherited := self._inherited.get("_time"):
+            from websed.records.times import unix_time
 
-        return Stamp(self._document.url, unix_time(stated))
+            dated = Dated(unix_time(inherited))
+        if (dated is None or is_in_future(dated, clock)) and document.modified is not None:
+            dated = Dated(document.modified, is_file_time=True, has_zone=document.has_zone)
+        if run := text_of(self._inherited, "run"):
+            from websed.records.order import no_later_than_name
+
+            dated = no_later_than_name(dated, run, clock)
+        return Stamp(document.url, dated)
 
     def batches(self) -> Iterator[Batch]:
         if not self._plan.stage.cuts_records:
@@ -142,7 +146,7 @@ class DocumentReader:
             yield from until_bad_record(self._through_local_steps, records)
 
     def finish(self) -> Summary:
-        self._refuse_death()
+        self._ask_watcher()
         values = self._finished().row(0)
         unmatched = self._scanner.unmatched()
         has_records = self._view_has_records or bool(self._scanner.records)
@@ -168,32 +172,32 @@ class DocumentReader:
             chunks = map(self._trace.watch, chunks)
         if self._tally:
             chunks = self._tally.watching(chunks)
-        if self._death_watch:
-            chunks = map(self._death_watch.watch, chunks)
+        if self._watcher:
+            chunks = map(self._watcher.watch, chunks)
         return chunks
 
-    def _new_sift(self) -> Sift | None:
+    def _new_filter(self) -> ChunkFilter | None:
         """For workers. The text must have just one reader: the view of tests, @totals, or the statements."""
         stage, directives = self._plan.stage, self._directives
         if directives.view:
-            return self._sift_for_view() if stage.only_views_tests else None
+            return self._filter_for_view() if stage.has_only_view else None
         if self._tally:
             only_counts = not stage.statements and directives == Directives(totals=directives.totals)
-            return self._tally.document.new_sift() if only_counts else None
-        return self._sift_for_statements()
+            return self._tally.document.new_filter() if only_counts else None
+        return self._filter_for_statements()
 
-    def _sift_for_view(self) -> Sift | None:
-        sift = self.notes.new_sift() if self.notes.new_sift else None
+    def _filter_for_view(self) -> ChunkFilter | None:
+        sift = self.notes.new_filter() if self.notes.new_filter else None
         return sift and (lambda chunk: sift(self._diagnostics.watch_all_bytes(chunk)))
 
-    def _sift_for_statements(self) -> Sift | None:
+    def _filter_for_statements(self) -> ChunkFilter | None:
         """None if there is a use for the lines in which nothing matches."""
         directives = self._directives
         has_long_values = any(each.is_multi_line for each in (*self._search.context, *self._search.record))
         if has_long_values or directives.subs or directives.select or self._numbers_lines():
             return None
         may_cut = not directives.start and not directives.stop
-        return self._scanner.sifter(self._lines.awaited_patterns, may_cut).sifted
+        return self._scanner.worker_filter(self._lines.awaited_patterns, may_cut).filtered
 
     def _scan(self, chunk: Chunk) -> Chunk:
         """For the statements above a view."""
@@ -223,12 +227,13 @@ class DocumentReader:
             notes=self.notes,
             is_paged=self._document.is_paged,
             is_searched=self._document.is_searched,
-            replay=self._document.parsed,
+            wanted=self._plan.search.record_fields,
+            parsed=self._document.parsed,
         )
         try:
             batches = view.records(given)
-            if self._memory:
-                batches = self._memory.records(batches, self.notes, lambda: not self.saw_bad_bytes)
+            if self._cache:
+                batches = self._cache.records(batches, given, lambda: not self.saw_bad_bytes)
             for batch in batches:
                 self._budget.check()
                 self._view_has_records |= batch.size > 0
@@ -242,7 +247,7 @@ class DocumentReader:
         """Whether no later text could change what that plan is to give."""
         view = self._directives.record_view
         # Only the end tells whether a run is whole, and its time.
-        if self._tally or self._death_watch or (view and view.gives_tests):
+        if self._tally or self._watcher or (view and view.reads_to_the_end):
             return False
         if view:
             return self._view_has_records and not self._wants_records and self._scanner.has_all_of(plan)
@@ -268,12 +273,13 @@ class DocumentReader:
 
     def _waits_for_time(self) -> bool:
         view = self._directives.view
-        is_in_results = view is not None and view.gives_tests and "_time" not in self._inherited
+        is_in_results = view is not None and view.reads_to_the_end and "_time" not in self._inherited
         return is_in_results and "_time" in self._plan.search.record_fields
 
     def _constants(self) -> dict[str, Value]:
         document = self._document
-        return with_built_in_fields(self._inherited, document.path, document.url, self.stamp().time)
+        dated = self.stamp().dated
+        return with_built_in_fields(self._inherited, document.path, document.url, dated.seconds if dated else None)
 
     def _totals(self) -> dict[str, Value]:
         return self._tally.values() if self._tally else {}
@@ -309,10 +315,10 @@ class DocumentReader:
                 self._whole = self._whole.plus_constants({failure_column(""): unread})
         return self._whole
 
-    def _refuse_death(self) -> None:
-        if self._death_watch:
+    def _ask_watcher(self) -> None:
+        if self._watcher:
             self._read_to_the_end()
-            self._death_watch.check()
+            self._watcher.check()
 
     def _read_to_the_end(self) -> WebSedError | None:
         """Returns a failure that lies beyond all that the result depends on, where a plain run would not have read."""
@@ -347,11 +353,8 @@ def _tally_for(directives: Directives, inherited: dict[str, Value], budget: Budg
     return Tally(directives.totals.text, directives.totals.number, budget, job_has_succeeded(inherited))
 
 
-def _death_watch_for(stage: Stage, budget: Budget) -> DeathWatch | None:
-    """Only where the block's own patterns find the tests that it judges."""
-    if not stage.finds_gaps or stage.directives.record_view or stage.directives.totals:
+def _watcher_for(stage: Stage, budget: Budget) -> Watcher | None:
+    """What a step wants to see the text, where only the block's own patterns read it."""
+    if stage.directives.record_view or stage.directives.totals:
         return None
-    from websed.results.reading.log_reader import DeathWatch
-
-    # A log that names its runs may hold many, and only its end is surely of the last.
-    return DeathWatch(budget, only_at_end="run" in stage.names)
+    return next(filter(None, (step.new_watcher(stage.names, budget) for step in stage.steps)), None)

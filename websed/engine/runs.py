@@ -1,147 +1,116 @@
-"""Decides which documents of a stage are read, and in what order, before any is fetched."""
+"""Decides which documents of a stage are read, and in what order: those of the newest runs, and their last attempts."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from itertools import pairwise
+from collections import deque
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
 
 from websed.engine.jobs import Job
-from websed.errors import Miss, quoted
-from websed.records.documents import Dated, text_of
+from websed.engine.session import Session
+from websed.engine.stage import Readings, facts_of
+from websed.errors import SourceError
+from websed.language.planner import StagePlan
+from websed.records.documents import Dated, DocumentFacts, OtherRuns, RunOptions, latest_time, text_of
+from websed.records.environment import Environment
+from websed.records.order import RECENT_RUNS, counted_runs, in_order, named_order, rivals, up_to_last
 from websed.records.values import natural_key
-
-# Puts runs in order, from oldest to newest.
-
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_YEAR = r"(?P<year>20\d\d)"
-_NAMED_MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]{{0,6}}"
-_DAY = r"(?P<day>[12]\d|3[01]|0?[1-9])"
-_MONTH = r"(?P<month>1[0-2]|0?[1-9])"
-_GAP = r"[-._ ,]{1,2}"
-_YEAR_FIRST = rf"{_YEAR}{_GAP}{_MONTH}{_GAP}{_DAY}|20\d\d(?:0[1-9]|1[0-2])[0-3]\d"
-# Those that natural order would get wrong. A weekday in front is part of the date.
-_DATE_FORMS = (
-    rf"{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}",
-    rf"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}",
-    rf"(?=\d{{8}}){_DAY}{_MONTH}{_YEAR}",
-    rf"(?=\d{{8}}){_MONTH}{_DAY}{_YEAR}",
-    rf"{_DAY}[-._ ]?{_NAMED_MONTH}[-._ ]?{_YEAR}",
-    rf"{_NAMED_MONTH}[-._ ]?{_DAY}{_GAP}{_YEAR}",
-    rf"{_YEAR}[-._ ]?{_NAMED_MONTH}[-._ ]?{_DAY}",
-)
-_WEEKDAY = rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}}{_GAP})?"
-_COMMIT = r"[0-9a-f]{7,64}"
-# A checkout or a copy gives its files times as close as this, in any order.
-_SAME_COPY_SECONDS = 60
+from websed.sources.base import Missing
 
 
-def without_latest(names: Iterable[str]) -> list[str]:
-    """Beside others, `latest` is a copy of one of them."""
-    distinct = list(dict.fromkeys(names))
-    return [name for name in distinct if not is_latest(name)] or distinct
+class RunChooser:
+    """Chooses among the jobs of one stage. Nothing is fetched for it, unless only their times can order the runs."""
 
+    def __init__(self, plan: StagePlan, options: RunOptions, session: Session, environment: Environment) -> None:
+        self._plan = plan
+        self._options = options
+        self._session = session
+        self._environment = environment
 
-def is_latest(name: str) -> bool:
-    return name.lower() == "latest"
+    def choose(self, jobs: Sequence[Job]) -> tuple[list[Job], OtherRuns]:
+        """The jobs to read, run by run, and what the stage's steps are to know of the others."""
+        runs: dict[str, list[Job]] = {}
+        for job in jobs:
+            runs.setdefault(job.run, []).append(job)
+        runs = {name: _last_attempts(own) for name, own in runs.items()}
+        order = self._in_order(runs)
+        until_last = up_to_last(order, self._options)
+        most = self._options.newest.most if self._options.newest else len(order)
+        chosen = [job for name in until_last[-most:] for job in runs[name]]
+        if not self._plan.stage.reports_gaps:
+            return chosen, OtherRuns()
 
+        has_later = len(until_last) < len(order)
+        # A server is not asked for more runs than are shown, so a full window may have others before it.
+        may_have_more = len(until_last) == most and bool(self._options.newest) and any(map(_is_remote, chosen))
+        in_doubt = [] if has_later else rivals(runs, self._options)
+        return chosen, OtherRuns(
+            names=order,
+            earlier=self._facts([job for name in until_last[-RECENT_RUNS:-most] for job in runs[name]]),
+            has_earlier=len(until_last) > most or may_have_more,
+            has_later=has_later,
+            rivals={name: self._time_at_hand(runs[name]) for name in (*in_doubt, order[-1])} if in_doubt else {},
+        )
 
-def by_name(names: Collection[str]) -> list[str] | None:
-    """None if the names do not tell their order."""
-    if len(names) < 2:
-        return list(names)
-    if all(re.fullmatch(_COMMIT, name) for name in names) and not all(map(str.isdecimal, names)):
+    def _in_order(self, runs: dict[str, list[Job]]) -> list[str]:
+        names = counted_runs(runs, self._options)
+        if order := named_order(names, self._options):
+            return order
+        times = {name: latest_time(job.dated for job in runs[name]) for name in names}
+        undated = [job for name in names if not times[name] for job in runs[name]]
+        stage = self._plan.stage
+        if undated and stage.follow and not (self._options.newest or self._options.order or stage.reports_gaps):
+            return names  # to fetch every link twice is too much for a block that only lists them
+
+        found: dict[str, list[Dated | None]] = {}
+        if stage.directives.view and stage.directives.view.reads_to_the_end:
+            for document in self._read(undated):
+                found.setdefault(document.run, []).append(document.dated)
+        else:
+            for job in undated:
+                found.setdefault(job.run, []).append(self._file_time(job))
+        return in_order(times | {name: latest_time(own) for name, own in found.items()}, self._options)
+
+    def _facts(self, jobs: list[Job]) -> list[DocumentFacts]:
+        """Files are read if a verdict may depend on what they hold. Of other documents, only the paths are known."""
+        stage = self._plan.stage
+        if stage.gatherer and stage.directives.view and not any(map(_is_remote, jobs)):
+            return self._read(jobs)
+        documents = [facts_of(job, number, self._plan) for number, job in enumerate(jobs)]
+        for job, document in zip(jobs, documents):
+            document.error = job.source.error if isinstance(job.source, Missing) else None
+        return documents
+
+    def _read(self, jobs: list[Job]) -> list[DocumentFacts]:
+        """Reads the documents for their facts, and drops their records."""
+        readings = Readings(jobs, self._plan, self._session, self._environment, note=lambda summary: None)
+        with closing(readings.each()) as each:
+            deque(each, maxlen=0)
+        return readings.documents
+
+    def _time_at_hand(self, jobs: Iterable[Job]) -> Dated | None:
+        return latest_time(job.dated or (None if _is_remote(job) else self._file_time(job)) for job in jobs)
+
+    def _file_time(self, job: Job) -> Dated | None:
+        if isinstance(job.source, Missing):
+            return None if job.source.modified is None else Dated(job.source.modified, is_file_time=True)
+        with suppress(SourceError):  # it is met again if the document is read
+            document = job.source.open(self._session, self._environment.budget)
+            document.close()
+            if document.modified is not None:
+                return Dated(document.modified, is_file_time=True)
         return None
-    is_year_first = all(re.search(rf"(?<!\d)(?:{_YEAR_FIRST})", name) for name in names)
-    orders = set() if is_year_first else {_as_dates(names, form) for form in _DATE_FORMS}
-    dated = [order for order in orders if order]
-    if dated:
-        return list(dated[0]) if len(dated) == 1 else None  # 01-02 and 02-01 may be read either way
-    if _differ_only_in_numbers(names):
-        return sorted(names, key=natural_key)
-    return None
 
 
-def _differ_only_in_numbers(names: Iterable[str]) -> bool:
-    """A version may have more numbers than another, as 6.1.2 has beside 6.2."""
-    return len({re.sub(r"[0-9]+(?:\.[0-9]+)*", "0", name) for name in names}) == 1
-
-
-def _as_dates(names: Collection[str], form: str) -> tuple[str, ...] | None:
-    dates = {}
-    rests = {}
-    for name in names:
-        found = re.search(rf"(?i){_WEEKDAY}(?<!\d){form}(?!\d)", name)
-        if not found:
-            return None
-        month = found["month"].lower()
-        month_number = _MONTHS.index(month) + 1 if month in _MONTHS else int(month)
-        dates[name] = int(found["year"]), month_number, int(found["day"])
-        rests[name] = f"{name[: found.start()]} {name[found.end() :]}"
-    if not _differ_only_in_numbers(rests.values()):
-        return None
-    return tuple(sorted(names, key=lambda name: (dates[name], natural_key(rests[name]))))
-
-
-def by_time(times: Mapping[str, Dated | None], newest: int | None) -> list[str]:
-    """A run with no time goes last, so that an older one cannot pass for it. Only the `newest` must be sure."""
-    undated = [name for name, time in times.items() if time is None]
-    if len(undated) == len(times):
-        raise _unordered(undated[0], undated[1], "neither has a time")
-    dated = sorted((time, natural_key(name), name) for name, time in times.items() if time)
-    deciding = dated[-newest - 1 :] if newest else dated
-    for (earlier, _, one), (later, _, other) in pairwise(deciding):
-        if earlier.is_file_time and later.is_file_time and later.seconds - earlier.seconds < _SAME_COPY_SECONDS:
-            raise _unordered(one, other, "their file times are within a minute")
-    return [name for _, _, name in dated] + sorted(undated, key=natural_key)
-
-
-def _unordered(one: str, other: str, why: str) -> Miss:
-    cause = f"cannot tell whether the run {quoted(one)} or {quoted(other)} is newer: {why}"
-    return Miss(cause, "name the runs by a number or a date, or keep the files' times when you copy them")
-
-
-# Decides which documents of a stage are read, and in what order, before any is fetched.
-
-# Reads the documents, only to say when each run was made.
-FindTimes = Callable[[list[Job]], dict[str, Dated]]
-
-
-def runs_worth_listing(names: list[str], newest: int | None) -> Collection[str]:
-    names = without_latest(names)
-    in_order = by_name(names)
-    if in_order is None or newest is None:
-        return names
-    return in_order[-newest:]
-
-
-def in_runs(jobs: Sequence[Job], newest: int | None, find_times: FindTimes | None) -> list[Job]:
-    """Without `find_times`, runs whose names and inherited times do not order them stay as they are."""
-    runs: dict[str, list[Job]] = {}
-    for job in jobs:
-        runs.setdefault(text_of(job.inherited, "run"), []).append(job)
-    runs = {name: _last_attempts(runs[name]) for name in without_latest(runs)}
-    names = by_name(runs) or _by_time(runs, newest, find_times)
-    if newest:
-        names = names[-newest:]
-    return [job for name in names for job in runs[name]]
+def _is_remote(job: Job) -> bool:
+    return job.source.request is not None
 
 
 def _last_attempts(jobs: list[Job]) -> list[Job]:
-    """Shard by shard, or to run one again would hide what failed in the others."""
+    """The jobs of the highest attempt, shard by shard, or to run one again would hide what failed in the others."""
+    attempts = [text_of(job.inherited, "attempt") for job in jobs]
+    if not any(attempts):
+        return jobs
     parts = [(text_of(job.inherited, "platform"), text_of(job.inherited, "shard")) for job in jobs]
-    attempts = [natural_key(text_of(job.inherited, "attempt")) for job in jobs]
-    highest = dict(sorted(zip(parts, attempts)))
-    return [job for job, part, attempt in zip(jobs, parts, attempts) if attempt == highest[part]]
-
-
-def _by_time(runs: dict[str, list[Job]], newest: int | None, find_times: FindTimes | None) -> list[str]:
-    times: dict[str, Dated] = {}
-    for name, jobs in runs.items():
-        if inherited := [job.time for job in jobs if job.time is not None]:
-            times[name] = Dated(max(inherited), is_file_time=False)
-    if undated := [job for name, jobs in runs.items() if name not in times for job in jobs]:
-        if not find_times:
-            return list(runs)
-        times |= find_times(undated)
-    return by_time({name: times.get(name) for name in runs}, newest)
+    highest = dict(sorted(zip(parts, map(natural_key, attempts))))
+    return [job for job, part, attempt in zip(jobs, parts, attempts) if natural_key(attempt) == highest[part]]

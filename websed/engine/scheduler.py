@@ -55,8 +55,6 @@ class _Scheduler:
                 self._results[index] = self._failure(index, error)
             else:
                 by_listing.setdefault(_listed_url(self._plans[index]), []).append(index)
-        if sum(bool(plan.spec.reading) for plan in self._plans.values()) > 1:
-            self._session.share_records()
 
         unlisted = by_listing.pop("", [])
         if by_listing:

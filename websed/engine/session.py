@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import count
+from threading import Lock
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from websed.engine.shelf import Shelf
 from websed.errors import FailedGate, SourceError, WebSedError
 from websed.language.pages import BlockText
 from websed.limits import Budget
@@ -17,6 +17,7 @@ from websed.sources.wiki import Folder, Wiki
 
 if TYPE_CHECKING:
     from websed.engine.explain import Explainer
+    from websed.engine.findings import Gathered
     from websed.sources.http.client import Client
 
 
@@ -58,7 +59,8 @@ class Session:
         self.budget = Budget(settings.limits, shares_process=not settings.trusted).within("page_seconds", "the page")
         self._pages: tuple[str, ...] = (page,) if page else ()  # those being rendered, outermost first
         self._shared = _Shared()
-        self.shelf = Shelf()
+        self._gathered: dict[Hashable, Gathered] = {}
+        self._gathering: dict[Hashable, Lock] = {}
         # Of the blocks that may have waited for the web. One that is here is not run again.
         self.remote_results: dict[BlockText, BlockResult] = {}
 
@@ -92,9 +94,16 @@ class Session:
             return self._shared.files_read | self.wiki.files_asked_for
         return self._shared.files_read
 
-    def share_records(self) -> None:
-        """From now on, blocks that read the same tests in the same way read them once."""
-        self.shelf.is_open = True
+    def gathered(self, key: Hashable) -> Gathered | None:
+        """What a block of this page has gathered under that key."""
+        return self._gathered.get(key)
+
+    def gather_once(self, key: Hashable, gather: Callable[[], Gathered]) -> Gathered:
+        """Calls `gather`, unless a block of this page has. If blocks run side by side, one waits for the other."""
+        with self._gathering.setdefault(key, Lock()):
+            if key not in self._gathered:
+                self._gathered[key] = gather()
+            return self._gathered[key]
 
     def count_document(self, source: Source) -> None:
         self.settings.limits.check("documents", next(self._shared.documents), "there are too many documents")

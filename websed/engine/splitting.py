@@ -121,11 +121,11 @@ class _Unread:
 def split(
     chunks: Iterator[Chunk],
     descriptor: int,
-    new_sift: Callable[[Chunk], SiftPiece | None],
+    new_filter: Callable[[Chunk], SiftPiece | None],
     processes: int,
     budget: Budget,
 ) -> Iterator[Chunk]:
-    """`chunks` are those that are read from the descriptor. `new_sift` is shown the first, once the head is read."""
+    """`chunks` are those that are read from the descriptor. `new_filter` is shown the first, once the head is read."""
     first = None
     size = 0
     for chunk in chunks:
@@ -133,7 +133,7 @@ def split(
         first = first or chunk
         size += len(chunk.data)
         if size >= HEAD_BYTES:
-            if can_fork() and _was_just_read(chunk, descriptor) and (sift := new_sift(first)):
+            if can_fork() and _was_just_read(chunk, descriptor) and (sift := new_filter(first)):
                 yield from _with_sifted_parts(chunks, descriptor, sift, processes, budget)
             break
     yield from chunks

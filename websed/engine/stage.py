@@ -15,7 +15,7 @@ from websed.errors import LimitExceeded, Miss, SourceError, WebSedError
 from websed.language.planner import StagePlan
 from websed.language.steps.base import StepContext
 from websed.records.batch import Batch, Sticky
-from websed.records.documents import DocumentFacts, RunOptions
+from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
 from websed.sources.base import Source
 
@@ -27,11 +27,23 @@ Started = Reading | list[Job]  # an archive gives the jobs of its members
 class Supply(Protocol):
     """Where the records of a stage come from."""
 
-    documents: list[DocumentFacts]  # those that have been started
-    sources: list[Source]  # of the same
+    @property
+    def documents(self) -> list[DocumentFacts]:
+        """Those that have been started."""
+
+    @property
+    def sources(self) -> list[Source]:
+        """Those of the same documents."""
 
     def each(self) -> Generator[Iterator[Batch], None, None]:
         """The records of each document, which is finished when the next is asked for, whether or not they are taken."""
+
+
+def facts_of(job: Job, number: int, plan: StagePlan) -> DocumentFacts:
+    """What is known of a job's document before it is read."""
+    source = job.source
+    is_followed = plan.stage.follow is not None or source.was_followed
+    return DocumentFacts(number, source.path, job.inherited, source.within, is_followed)
 
 
 class Readings:
@@ -75,11 +87,9 @@ class Readings:
                     self._finish(started, document)
 
     def _add(self, job: Job) -> DocumentFacts:
-        source = job.source
-        is_followed = self._plan.stage.follow is not None or source.was_followed
-        document = DocumentFacts(len(self.documents), source.path, job.inherited, source.within, is_followed)
+        document = facts_of(job, len(self.documents), self._plan)
         self.documents.append(document)
-        self.sources.append(source)
+        self.sources.append(job.source)
         return document
 
     def _records(self, reading: Reading, document: DocumentFacts) -> Iterator[Batch]:
@@ -94,11 +104,9 @@ class Readings:
             document.has_records = summary.has_records
             document.values = {name: summary.values.get(name) for name in self._read_by_steps}
             document.evidence = summary.evidence
+            document.failed_gates += [gate.cause for gate in summary.failed_gates]
             self._note(summary)
-        stamp = reading.stamp()
-        document.url = stamp.url
-        document.time = stamp.time
-        document.has_file_time = stamp.is_file_time
+        document.url, document.dated = reading.stamp()
 
     @contextmanager
     def _keeping_errors(self, document: DocumentFacts) -> Iterator[None]:
@@ -116,7 +124,7 @@ class Readings:
         plan = self._plan
         if isinstance(error, LimitExceeded) or not isinstance(error, Miss | SourceError):
             return False
-        if plan.stage.finds_gaps:
+        if plan.stage.reports_gaps:
             return plan.several or isinstance(error, Miss)  # else there is nothing at all to report on
         return plan.leads_to_gaps and bool(document.run)
 
@@ -146,10 +154,12 @@ class StageRun:
         environment: Environment,
         findings: Findings,
         runs: RunOptions,
+        other_runs: OtherRuns,
     ) -> None:
         self.plan = plan
         self.readings = readings
         self._runs = runs
+        self._other_runs = other_runs
         self._session = session
         self._environment = environment
         self._findings = findings
@@ -164,7 +174,7 @@ class StageRun:
         if self.plan.stage.directives.record_view:
             batches = self._noting_names(batches)
         for step in self.plan.steps:
-            batches = step.run(batches, self._context())
+            batches = step.run(batches, self.context())
             if step.has_open_fields:
                 batches = self._noting_names(batches)
             if step.makes_new_records and self._findings.wants_context:
@@ -179,14 +189,15 @@ class StageRun:
 
         return read_table(name, key, self._session, self._environment, self._findings)
 
-    def _context(self) -> StepContext:
-        """For the next step of the chain."""
+    def context(self) -> StepContext:
+        """What the next step of the chain may need beside its records."""
         return StepContext(
             environment=self._environment,
             documents=self.readings.documents,
             finish_documents=self._finisher(),
             has_one_document=not self.plan.several,
             run_options=self._runs,
+            other_runs=self._other_runs,
             read_table=self._read_table,
             on_failed_gate=self._findings.gates.append,
         )

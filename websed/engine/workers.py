@@ -16,7 +16,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, TypeVar
 
-from websed.engine.jobs import Job, Reading, memory_of, start_reading
+from websed.engine.jobs import Job, Reading, cache_for, start_reading
 from websed.engine.reader import Stamp, Summary
 from websed.engine.session import Session, Workers
 from websed.errors import SourceError, WebSedError, WrongBlock, out_of_memory
@@ -109,7 +109,7 @@ def read_by_workers(
     workers = session.tools.workers
     if any(job.source.request for job in jobs) and all(map(_is_remote, jobs)):
         yield from _read_by_threads(jobs, plan, session, environment)
-    elif workers and (shares := _shares(jobs, workers)) and not _are_remembered(jobs, plan, session):
+    elif workers and (shares := _shares(jobs, workers)) and not _are_cached(jobs, plan, session):
         extensions = dict(environment.extensions)
         read = partial(_read_share, plan, session.settings, environment.decimal, environment.now, extensions)
         for readings in _on_workers(workers, read, shares):
@@ -117,10 +117,10 @@ def read_by_workers(
             yield from readings
 
 
-def _are_remembered(jobs: Sequence[Job], plan: StagePlan, session: Session) -> bool:
+def _are_cached(jobs: Sequence[Job], plan: StagePlan, session: Session) -> bool:
     """Whether the cache has all but one, which leaves nothing to share out."""
-    memories = (memory_of(job, plan, session) for job in jobs)
-    unknown = (memory for memory in memories if not memory or not memory.is_filled())
+    caches = (cache_for(job, plan, session) for job in jobs)
+    unknown = (cache for cache in caches if not cache or not cache.is_filled())
     return len(list(islice(unknown, 2))) < 2
 
 

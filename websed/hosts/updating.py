@@ -190,7 +190,7 @@ def _foreign_heading(old: str, new: str, block: BlockText, library: Library) -> 
     bare: set[tuple[str, str]] = set()
     for template in _templates(block, library):
         above = ""
-        for heading in _headings(template):
+        for heading in _headings(re.sub(r"(?m)^\s*@draw\s*$", "### %(any)s", template)):
             pattern = "*".join(map(escape, re.split(_PLACEHOLDER, heading)))
             if re.search(r"\w", pattern):
                 worded.add(above := pattern)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import WrongBlock, quoted, suggestion
 from websed.language.expressions.nodes import Expression, Name
-from websed.language.spec import Each, Placeholder, Sections, Selection, Spec, Stage, Text, resolved, walk
+from websed.language.spec import Draw, Each, Placeholder, Sections, Selection, Spec, Stage, Text, resolved, walk
 from websed.language.steps.base import Step
 from websed.limits import Limits
 from websed.records.batch import BUILT_IN_FIELDS, Schema, no_field
@@ -165,10 +165,11 @@ class Checker:
 
     def check_expected(self, spec: Spec) -> None:
         """Before the steps that would drop the field."""
-        for field, _, line in spec.runs.expected:
-            if not any(stage.finds_gaps for stage in spec.stages):
+        for expected in spec.runs.expected:
+            field, _, line = expected
+            if not any(stage.reports_gaps for stage in spec.stages):
                 raise WrongBlock("@expect needs test results", "add @view tests, @runs or @history", line)
-            if len(spec.stages) > 1:  # the data may bring it
+            if len(spec.stages) > 1 or expected.least_tests is not None:  # the data may bring it, or it is no field
                 continue
             if not self.schema.names:
                 mend = f"put {{{field}}} in the source's name, where the names of its values stand"
@@ -184,7 +185,10 @@ class Checker:
 
     def check_output(self, spec: Spec) -> Sections:
         output = resolved(spec.output, self.schema)
+        gatherer = spec.stages[-1].gatherer
         for section, _ in walk(output):
+            if isinstance(section, Draw) and not (gatherer and gatherer.can_draw):
+                raise WrongBlock("@draw has nothing to draw", "put a @part above it", section.line)
             for expression in (*section.repeated(), *section.once()):
                 self._check(expression)
         for section, keys in walk(output):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import math
 import re
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
@@ -15,7 +16,7 @@ from websed.language.views import VIEWS
 from websed.language.views.base import Selector, View
 from websed.limits import Limits
 from websed.matching.pattern import Pattern
-from websed.records.documents import parse_expected, parse_fresh, parse_newest
+from websed.records.documents import Expected, Fresh, Newest
 from websed.sources.http.request import Header
 
 _TYPES = ("html", "xml", "text")
@@ -110,6 +111,37 @@ def _duration(text: str, line: int, limits: Limits) -> float:
     return length
 
 
+def _newest(text: str, line: int, limits: Limits) -> Newest:
+    found = re.fullmatch(r"([1-9][0-9]{0,17})(\s+runs?)?", text)
+    if not found:
+        raise WrongBlock(f"@newest needs a whole number above 0, not {quoted(text)}", "write @newest 10", line)
+    return Newest(int(found[1]), bool(found[2]), line)
+
+
+def _order(text: str, line: int, limits: Limits) -> str:
+    return _choice(text, ("name", "time"), "order", line)
+
+
+def _fresh(text: str, line: int, limits: Limits) -> Fresh:
+    from websed.records.times import seconds
+
+    if text.lower() == "never":
+        return Fresh(math.inf, line)
+    length = seconds(text)
+    if not length or length < 0 or text.isdecimal():  # a bare 26 is surely not meant as seconds
+        raise WrongBlock(f"{quoted(text)} is not a length of time", "write it like 26h or 8d, or write never", line)
+    return Fresh(length, line)
+
+
+def _expected(text: str, line: int, limits: Limits) -> Expected:
+    field, _, listed = (part.strip() for part in text.partition("="))
+    # A value in double quotes may hold a comma, as the name of a job in GitHub's matrix does.
+    values = tuple(value.strip().strip("\"'") for value in re.findall(r'(?:\A|,)(\s*"[^"]*"\s*|[^,]*)', listed))
+    if not re.fullmatch(r"\w+", field) or not all(values):
+        raise WrongBlock(f"cannot read {quoted('@expect ' + text)}", "write @expect platform = linux, mac", line)
+    return Expected(field, values, line)
+
+
 class Directive(NamedTuple):
     attribute: str  # that it sets
     parse: Callable[[str, int, Limits], Any]
@@ -139,7 +171,8 @@ FETCHING = {
 }
 # These set the `RunOptions` of the block. Those of a block that it uses are only defaults.
 OF_RUNS = {
-    "newest": Directive("newest", parse_newest),
-    "fresh": Directive("fresh", parse_fresh),
-    "expect": Directive("expected", parse_expected, may_repeat=True),
+    "newest": Directive("newest", _newest),
+    "order": Directive("order", _order),
+    "fresh": Directive("fresh", _fresh),
+    "expect": Directive("expected", _expected, may_repeat=True),
 }

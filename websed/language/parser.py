@@ -15,7 +15,7 @@ from websed.language.pages import OPENER, BlockText, Line, are_blank
 from websed.language.spec import Directives, Spec, Stage
 from websed.language.statements import StageDraft, link_stage, parse_setting, parse_statement
 from websed.language.steps import STEPS
-from websed.language.steps.base import parse_names, parse_roles
+from websed.language.steps.base import GatheringStep, parse_names, parse_roles
 from websed.language.template import OUTPUT_COMMANDS, parse_output
 from websed.limits import Limits
 from websed.matching.pattern import Pattern
@@ -23,34 +23,6 @@ from websed.matching.statement import Statement
 from websed.records.documents import RunOptions
 from websed.sources.http.request import Fetching, is_url
 from websed.sources.names import SourceName, parse_source, with_fields_as
-
-# What two blocks must have in common, to share the tests that one of them has read.
-
-
-class ReadingKey:
-    """Give it each line that takes effect, with those of used blocks in their place."""
-
-    def __init__(self) -> None:
-        self._lines: list[str] = []
-        self._judge: str | None = None
-
-    def add(self, line: str) -> None:
-        self._lines.append(line)
-
-    def add_step(self, line: str, judges_runs: bool) -> None:
-        if self._judge:
-            return
-        if judges_runs:
-            self._judge = line
-        else:
-            self._lines.append(line)
-
-    def lines(self) -> tuple[str, ...]:
-        """Empty for a block with no @runs or @history."""
-        return (*self._lines, self._judge) if self._judge else ()
-
-
-# Parses a block: its source line, its spec and its output.
 
 # Gives the blocks that `@use NAME` stands for, and whether their headers must stay with their own source.
 Library = Callable[[str], tuple[Sequence[BlockText], bool]]
@@ -95,7 +67,9 @@ def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
         specs.append(parsers[-1].parse(parts))
     # One with no output is only there for the others to use.
     first, *sequels = [spec for spec, parser in zip(specs, parsers) if parser.has_output] or specs[:1]
-    return first._replace(sequels=tuple(sequels), pattern_size=sum(spec.pattern_size for spec in specs))
+    beside = tuple(step for spec in (first, *sequels) for step in spec.steps) if sequels else ()
+    sequels = [spec._replace(beside=beside) for spec in sequels]
+    return first._replace(sequels=tuple(sequels), beside=beside, pattern_size=sum(spec.pattern_size for spec in specs))
 
 
 class _BlockParser:
@@ -118,7 +92,8 @@ class _BlockParser:
         self._used_output: Sequence[Line] = ()
         self._warnings: list[str] = []
 
-        self._reading = ReadingKey()
+        self._reading: list[str] = []
+        self._has_gathering_step = False
         self._size = 0
         self._pattern_size = 0
         self._declared: dict[str, int] = {}  # the line of each field
@@ -150,7 +125,7 @@ class _BlockParser:
             has_own_output=has_own_output,
             warnings=tuple(self._warnings),
             pattern_size=self._pattern_size,
-            reading=self._reading.lines(),
+            reading=tuple(self._reading) if self._has_gathering_step else (),
         )
 
     def _count_text(self, lines: Sequence[Line], number: int) -> None:
@@ -178,11 +153,11 @@ class _BlockParser:
         elif "#!" in text and re.match(OPENER, text):
             raise WrongBlock("a block starts inside another", "close the one above", line.number)
         elif setting := parse_setting(line, self._limits):
-            self._reading.add(text)
+            self._reading.append(text)
             self._count_pattern(setting.pattern)
             self._draft.settings.append(setting)
         else:
-            self._reading.add(text)
+            self._reading.append(text)
             self._statement(parse_statement(line, self._nameless, self._limits))
 
     def _statement(self, statement: Statement) -> None:
@@ -200,9 +175,10 @@ class _BlockParser:
         argument = Line(line.number, "".join(rest))
         _check_directive(word, argument)
         if word in STEPS:
-            self._reading.add_step(line.text, STEPS[word].judges_runs)
+            self._has_gathering_step |= issubclass(STEPS[word], GatheringStep)
+            self._reading += [] if self._has_gathering_step else [line.text]
         elif word not in ("use", "default", "hide", "source"):
-            self._reading.add(line.text)
+            self._reading.append(line.text)
         if word in _OF_THE_BLOCK:
             _OF_THE_BLOCK[word](self, argument)
         elif word in READING:
@@ -236,6 +212,7 @@ class _BlockParser:
 
     def _step(self, name: str, argument: Line) -> None:
         step = STEPS[name](name, argument.number)
+        step.text = f"@{name} {argument.text}".rstrip()
         step.parse(argument.text, self._limits)
         self._draft.steps.append(step)
         if len(self._draft.steps) > min(self._limits.steps, _MOST_STEPS):
@@ -254,9 +231,9 @@ class _BlockParser:
         """Quoted text becomes a last step of the stage, which gives the field."""
         if not argument.text.startswith(('"', "'")):
             return parse_roles(argument.text, "@follow", argument.number, ("link",))[0]
-        from websed.language.steps.deriving import Link
+        from websed.language.steps.deriving import FollowLink
 
-        step = Link("follow", argument.number)
+        step = FollowLink("follow", argument.number)
         step.parse(argument.text, self._limits)
         self._draft.steps.append(step)
         return step.gives[0]

@@ -178,7 +178,7 @@ class Use(NamedTuple):
 class StagePlan(NamedTuple):
     stage: Stage
     several: bool  # whether it may have several documents
-    leads_to_gaps: bool  # whether a later stage can show a link that is missing as a broken record
+    leads_to_gaps: bool  # whether a later stage reports a link that is missing
     search: SearchPlan
     essential: SearchPlan  # the part of that search on which the result depends
     document_steps: tuple[Step, ...]
@@ -228,7 +228,7 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
     for stage, steps in zip(reversed(spec.stages), reversed(checked)):
         essential_needs = needs_of(stage, steps, essential)
         needs = needs_of(stage, steps, whole) if use.finds_all else essential_needs
-        leads_to_gaps = any(later.stage.finds_gaps for later in stages)
+        leads_to_gaps = any(later.stage.reports_gaps for later in stages)
         stages.append(_stage_plan(stage, several or bool(stage.follow), leads_to_gaps, needs, essential_needs))
         essential, whole = essential_needs.earlier, needs.earlier
         for demand in (essential, whole):

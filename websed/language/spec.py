@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from websed.language.expressions.nodes import Expression, Name
 from websed.language.expressions.placeholders import Placeholder as Placeholder
 from websed.language.pages import Line
-from websed.language.steps.base import Step
+from websed.language.steps.base import GatheringStep, Step
 from websed.language.views.base import Selector, View
 from websed.matching.pattern import Pattern
 from websed.matching.statement import Field, Statement
@@ -168,6 +168,12 @@ class Table(Section):
         return Table(self.line, columns, self.selection)
 
 
+class Draw(Section):
+    """`@draw`: the records as the block's gathering step draws them."""
+
+    is_listing = True
+
+
 class Fields(Section):
     """The empty output: `name=value` for each field."""
 
@@ -239,15 +245,20 @@ class Stage(NamedTuple):
         return bool(self.record or self.directives.record_view)
 
     @property
-    def finds_gaps(self) -> bool:
-        """Whether what is unreadable or missing becomes a broken record."""
-        return any(step.finds_gaps for step in self.steps)
+    def reports_gaps(self) -> bool:
+        """Whether a step reports the documents that are unreadable or missing, so that they do not fail the block."""
+        return any(step.reports_gaps for step in self.steps)
 
     @property
-    def only_views_tests(self) -> bool:
-        """Whether nothing but @view tests looks at its documents' text."""
+    def gatherer(self) -> GatheringStep[Any] | None:
+        """The first step that makes one object of all its records."""
+        return next((step for step in self.steps if isinstance(step, GatheringStep)), None)
+
+    @property
+    def has_only_view(self) -> bool:
+        """Whether nothing but a view looks at its documents' text."""
         view = self.directives.view
-        return bool(view and view.gives_tests and not self.context and self.directives == Directives(view=view))
+        return bool(view and not self.context and self.directives == Directives(view=view))
 
     @property
     def statements(self) -> list[Statement]:
@@ -272,18 +283,21 @@ class Spec(NamedTuple):
     has_own_output: bool  # false if it has none, or takes that of a block it uses
     warnings: tuple[str, ...]
     pattern_size: int
-    reading: tuple[str, ...]  # the lines that decide what its @runs or @history is given, and then that line
+    reading: tuple[str, ...]  # the lines that decide what its gathering step is given; none if it has no such step
     sequels: tuple[Spec, ...] = ()  # if it uses a whole page of blocks, it is the first of them, and these follow
-    is_beside_verdict: bool = False  # whether what stands next to its output says if the run is stale
-    kept_fields: tuple[str, ...] = ()  # the path fields of the documents in the histories among its sources
+    beside: tuple[Step, ...] = ()  # the steps of all the blocks of that page
+    inherited: tuple[str, ...] = ()  # the fields that its documents have, though no source's name shows them
 
     @property
     def path_fields(self) -> tuple[str, ...]:
         named = (name for source in self.sources for name in source.fields)
-        return tuple(dict.fromkeys([*named, *self.kept_fields]))
+        return tuple(dict.fromkeys([*named, *self.inherited]))
 
     @property
     def shows_staleness(self) -> bool:
-        """If so, @fresh does not fail it."""
-        has_step = any(step.shows_staleness for stage in self.stages for step in stage.steps)
-        return has_step or self.is_beside_verdict or any(sequel.shows_staleness for sequel in self.sequels)
+        """Whether it, or a block beside it, says that the newest run is too old. If so, @fresh does not fail it."""
+        return any(step.shows_staleness for step in (*self.steps, *self.beside))
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for stage in self.stages for step in stage.steps]

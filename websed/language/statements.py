@@ -197,16 +197,10 @@ class _Linker:
     def _steps(self) -> list[Step]:
         steps = self._draft.steps
         view = self._draft.directives.view
-        # With @totals, a broken document is a miss.
-        tests_view = view if view and view.gives_tests and not self._draft.directives.totals else None
-        judge = next((step for step in steps if step.judges_runs), None)
-        if judge and view and view.gives_only_failures:
-            raise WrongBlock(f"@{judge.name} needs the tests that passed too", "write @view tests", view.line)
-        if not tests_view and not judge:
-            return steps
-        from websed.report.old_guarding import guarded
-
-        return guarded(steps, tests_view.line if tests_view else None)
+        # With @totals, a broken document is a miss, and needs no step of the view's.
+        if view and not self._draft.directives.totals and (extended := view.with_own_steps(steps)):
+            return extended
+        return next(filter(None, (step.with_own_steps(steps) for step in steps)), steps)
 
     def _record_statement(self) -> int:
         """The index of record_line or record_start, or one past the end if there is neither."""

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from websed.errors import WrongBlock, quoted
 from websed.language.expressions.nodes import QUOTED_TEXT, Expression, Name, outside_brackets, unquoted
-from websed.language.expressions.placeholders import Placeholder, name_or_expression, parts_of
+from websed.language.expressions.placeholders import Placeholder, name_or_expression, segments_of
 from websed.language.pages import Line, are_blank
-from websed.language.spec import Each, EachGroup, Fields, If, Parts, Section, Sections, Selection, Table, Text
+from websed.language.spec import Draw, Each, EachGroup, Fields, If, Parts, Section, Sections, Selection, Table, Text
 from websed.language.steps.base import fields, parse_count, parse_names
 from websed.limits import Limits
 
@@ -21,7 +21,7 @@ from websed.limits import Limits
 def parse_text(lines: Iterable[Line], limits: Limits) -> Parts:
     """Texts that follow one another become one."""
     parts: list[str | Placeholder] = []
-    found = (part for line in lines for part in parts_of(line.text + "\n", line.number, limits) if part)
+    found = (part for line in lines for part in segments_of(line.text + "\n", line.number, limits) if part)
     for is_text, run in groupby(found, key=lambda part: isinstance(part, str)):
         if is_text:
             parts.append("".join(map(str, run)))
@@ -32,7 +32,7 @@ def parse_text(lines: Iterable[Line], limits: Limits) -> Parts:
 
 # Parses the output of a block into sections.
 
-OUTPUT_COMMANDS = ("each", "if", "else", "end", "table")
+OUTPUT_COMMANDS = ("each", "if", "else", "end", "table", "draw")
 _DEEPEST = 30  # Python's own stack must also hold the expressions inside
 
 
@@ -100,6 +100,10 @@ class _OutputParser:
         if place.record_line:
             mend = f"close the @each of line {place.record_line} with @end, or make it @each by FIELD"
             raise WrongBlock(f"@{command.word} cannot stand inside @each", mend, command.line)
+        if command.word == "draw":
+            if command.rest or place.is_repeated:
+                raise WrongBlock("@draw stands alone, and outside any @each", "write just @draw", command.line)
+            return Draw(command.line)
         if command.word == "each":
             return self._each(command, place)
         return self._table(command)

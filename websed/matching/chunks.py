@@ -78,7 +78,7 @@ class Unread(Protocol):
 
 
 # Runs in a worker, and leaves of a chunk what its reader has use for. None if that is nearly all of it.
-Sift = Callable[[Chunk], Chunk | None]
+ChunkFilter = Callable[[Chunk], Chunk | None]
 
 
 class Excerpt:

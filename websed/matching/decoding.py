@@ -190,7 +190,7 @@ def bounded(pieces: Iterator[bytes], budget: Budget) -> Iterator[bytes]:
         yield piece
 
 
-def packing_of(head: bytes) -> str | None:
+def compression_of(head: bytes) -> str | None:
     """The name of the archive or compression format that starts with these bytes. None for anything else."""
     # The oldest tar has no mark: a name padded with NUL is followed by a mode in digits.
     is_old_tar = head[98:100] == b"\0\0" and head[100:106].strip().isdigit()
@@ -247,7 +247,7 @@ def _peek_format(pieces: Iterator[bytes]) -> tuple[str | None, Iterator[bytes]]:
     """The archive or compression format of a stream, if any, and the whole stream again."""
     # A live stream may stop after one short line.
     head, pieces = peek(pieces, lambda head: len(head) >= HEAD_BYTES or b"\n" in head)
-    return packing_of(head[:HEAD_BYTES]), pieces
+    return compression_of(head[:HEAD_BYTES]), pieces
 
 
 def _has_zlib_header(head: bytes) -> bool:

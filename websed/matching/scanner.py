@@ -74,7 +74,7 @@ class Scanner:
         """The cutter, for as long as records are wanted or nothing has matched yet."""
         return self._cutter if self._gives_records or not self.has_matched else None
 
-    def sifter(self, for_directives: list[Pattern], may_cut: bool) -> WorkerFilter:
+    def worker_filter(self, for_directives: list[Pattern], may_cut: bool) -> WorkerFilter:
         """A filter with which workers can prefilter the rest of the text.
 
         It stays right, since a pattern that is not looked for now never will be again.
@@ -156,7 +156,7 @@ class WorkerFilter:
         self._may_cut = may_cut
         self._prefilter = prefilter
 
-    def sifted(self, chunk: Chunk) -> Chunk | None:
+    def filtered(self, chunk: Chunk) -> Chunk | None:
         """The chunk without the lines in which nothing could match. None if it is needed whole."""
         patterns, cutter = self._patterns, self._cutter
         if not cutter:

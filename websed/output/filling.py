@@ -6,18 +6,18 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import repeat
-from typing import Protocol
+from typing import Any, Protocol
 
 from websed.errors import Miss
-from websed.language.expressions.aggregates import Totals, aggregates_in
+from websed.language.expressions.aggregates import Aggregation, aggregates_in
 from websed.language.expressions.nodes import Expression, Name
 from websed.language.expressions.placeholders import Placeholder
 from websed.language.planner import Plan
 from websed.language.spec import If, Parts, expressions_in
+from websed.language.steps.base import Step
 from websed.limits import Limits
 from websed.output.escaping.base import Escaper
 from websed.records.batch import Batch, check_columns, spooled
-from websed.records.documents import DocumentFacts
 from websed.records.environment import Environment
 from websed.records.values import Column, Value, texts
 
@@ -107,18 +107,24 @@ class Filler:
 # What the output needs of a block as it runs.
 
 
+class Drawer(Protocol):
+    """A gathering step that can draw its records."""
+
+    def draw(self, gathered: Any, batches: Iterable[Batch], filler: Filler, beside: Sequence[Step]) -> str:
+        """Output for the records that the later steps have left. `beside` are the steps of a page used whole."""
+
+
 class RunningBlock(Protocol):
     plan: Plan
-
-    @property
-    def documents(self) -> Sequence[DocumentFacts]:
-        """Those that its records come from, once it is finished."""
 
     def batches(self) -> Iterator[Batch]:
         """Its records. They can be asked for once, and need not be read to their end."""
 
     def finish(self) -> None:
         """Reads whatever else decides the result, once no more records are wanted. Raises if the block fails."""
+
+    def draw(self, batches: Iterable[Batch], filler: Filler) -> str:
+        """The text of @draw, once it is finished."""
 
     def context(self, line: int, names: Iterable[str]) -> dict[str, Value]:
         """The value that each of these fields has for the block as a whole, once it is finished."""
@@ -155,7 +161,9 @@ class Whole:
         calls = aggregates_in(expressions)
         if not calls:
             return batch
-        if totals := Totals([calls[column] for column in calls if column not in self.totals], self.filler.environment):
+        if totals := Aggregation(
+            [calls[column] for column in calls if column not in self.totals], self.filler.environment
+        ):
             for each in self.batches:
                 totals.add(each)
             self.totals |= totals.values()

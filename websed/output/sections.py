@@ -8,7 +8,19 @@ from itertools import chain, islice, repeat
 from operator import not_
 
 from websed.errors import Miss
-from websed.language.spec import Each, EachGroup, Fields, If, Section, Sections, Selection, Table, Text, expressions_in
+from websed.language.spec import (
+    Draw,
+    Each,
+    EachGroup,
+    Fields,
+    If,
+    Section,
+    Sections,
+    Selection,
+    Table,
+    Text,
+    expressions_in,
+)
 from websed.output.filling import FieldListing, Group, Part, TableListing, Whole, after_seam, interleaved, separate_rows
 from websed.records.batch import Batch, Spool, merged, until_bad_record
 from websed.records.values import Value
@@ -198,6 +210,8 @@ def composed(sections: Sections, names: Sequence[str], whole: Whole) -> Iterator
             case If():
                 [holds] = whole.holds(section, whole.as_record([section.condition]))
                 yield from composed(section.then if holds else section.otherwise, names, whole)
+            case Draw():
+                yield whole.block.draw(whole.batches, whole.filler)
             case EachGroup():
                 yield from _each_group(section, names, whole)
             case _:

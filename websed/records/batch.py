@@ -308,6 +308,7 @@ class Schema(NamedTuple):
     leading: tuple[str, ...] = ()  # the fields that are listed before those of the data
     compared: frozenset[str] | None = None  # below @compare, the fields that have an old value
     path_is_data: bool = False  # whether `_path` may be one of the data's own fields
+    yielding: frozenset[str] = frozenset()  # those that a column of a @lookup replaces
 
     @property
     def names(self) -> list[str]:
@@ -323,7 +324,9 @@ class Schema(NamedTuple):
     def setting(self, names: Sequence[str]) -> Schema:
         """After each record is given new values for these fields. What was known of the old ones no longer holds."""
         words = {name: words for name, words in self.words.items() if name not in names}
-        return self.listing(names)._replace(words=words, context=self.context.difference(names))
+        return self.listing(names)._replace(
+            words=words, context=self.context.difference(names), yielding=self.yielding.difference(names)
+        )
 
     def with_words(self, words: Mapping[str, tuple[str, ...]]) -> Schema:
         return self._replace(words={**self.words, **words})

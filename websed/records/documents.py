@@ -1,117 +1,82 @@
-"""What the steps of a stage know of its documents."""
+"""What is known of a block's documents beside their records: where each belongs, when it was made, and how it fared.
+
+Documents that share the field `run` form a run. A block's `@newest`, `@order`, `@fresh` and `@expect` are about those.
+"""
 
 from __future__ import annotations
 
 import math
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple
 
-from websed.errors import Miss, WebSedError, WrongBlock, quoted
-from websed.limits import Limits
+from websed.errors import WebSedError
 from websed.records.batch import UNLISTED
-from websed.records.environment import iso_time
+from websed.records.environment import iso_time, now
 from websed.records.values import Value, shown
 
-if TYPE_CHECKING:
-    from websed.results.model import Evidence, Fault
-# The fields that say where a document belongs. It has them from its path, or from the record that led to it.
-
+# What a document has from its path, or from the record whose link led to it.
 Fields = Mapping[str, Value]
 
 # These pass through a @follow even if nothing below it names them.
-ALWAYS_INHERITED = ("run", "platform", "attempt", "outcome", "optional", "_time")
+ALWAYS_INHERITED = ("run", "platform", "shard", "attempt", "outcome", "optional", "_time")
 _NOT_OF_PLATFORM = ("run", "shard", "attempt")
-
-
-def text_of(fields: Fields, name: str) -> str:
-    """Empty if it is absent."""
-    return shown(fields.get(name, fields.get(UNLISTED + name)))
-
-
-def of_platform(path_fields: Iterable[str]) -> list[str]:
-    return [name for name in path_fields if name not in _NOT_OF_PLATFORM]
-
-
-def with_platform(path_fields: Mapping[str, str]) -> dict[str, Value]:
-    """It is not listed, since it only repeats the fields that it is made of."""
-    fields: dict[str, Value] = dict(path_fields)
-    if names := of_platform(path_fields):
-        key = "platform" if "platform" in fields else UNLISTED + "platform"
-        fields[key] = "/".join(path_fields[name] for name in names)
-    return fields
-
-
-# What the steps of a stage know of its documents.
-
 _SUCCESSES = ("success", "successful", "succeeded", "passed", "ok")
 
+HOUR = 3600
+DAY = 24 * HOUR
+_FURTHEST_WEST = 12 * HOUR  # behind UTC
 
-def job_has_succeeded(fields: Fields) -> bool:
-    return text_of(fields, "outcome").lower() in _SUCCESSES
+
+class Dated(NamedTuple):
+    """When a document or a run was made."""
+
+    seconds: float
+    is_file_time: bool = False  # and so may only say when it was copied
+    has_zone: bool = True  # if not, `seconds` takes it for UTC
+    position: int | None = None  # of a stored run, in the order of first storing
+
+    @property
+    def leeway(self) -> float:
+        """How much later it may really have been."""
+        return 0 if self.has_zone else _FURTHEST_WEST
 
 
 class DocumentFacts:
+    """One document of a stage, as its steps see it."""
+
     def __init__(self, number: int, path: str, fields: Fields, within: str | None, is_followed: bool) -> None:
         self.number = number  # as a record's origin holds it
         self.path = path
-        self.fields = fields  # from its path, or inherited
+        self.fields = fields
         self.within = within  # its path in the folder or archive that was searched, if it was found so
         self.is_followed = is_followed
         self.run = text_of(fields, "run")
         self.platform = text_of(fields, "platform")
+        self.shard = text_of(fields, "shard")
 
         # These are known once it is finished.
         self.url: str | None = None
-        self.time: float | None = None
-        self.has_file_time = False  # whether that is all there is to its time
+        self.dated: Dated | None = None
         self.has_records = False  # before any step
         self.values: dict[str, Value] = {}  # those that steps read of it
-        self.evidence: Evidence | None = None
-        self.error: WebSedError | None = None  # only a block that can show it as a broken record goes on after one
+        self.evidence: Any = None  # what its view has concluded, for the steps that come with that view
+        self.error: WebSedError | None = None  # only a stage that reports gaps goes on after one
+        self.failed_gates: list[str] = []  # their messages
+        self.is_passed_over = False  # whether a step has found that it says nothing
 
     @property
-    def is_broken(self) -> bool:
-        return bool(self.error or self.fault)
-
-    @property
-    def fault(self) -> Fault | None:
-        return self.what_is_left_of(self.evidence.fault if self.evidence else None)
-
-    def what_is_left_of(self, fault: Fault | None) -> Fault | None:
-        """Of a fault that it shows by itself, given its job's outcome."""
-        return fault.after_success() if fault and job_has_succeeded(self.fields) else fault
-
-    def require_own_tests(self) -> None:
-        """For a block that finds tests by its own patterns, where no view vouches for the document."""
-        if not self.has_records and not self.error:
-            self.error = Miss("no test was found in it")
+    def time(self) -> float | None:
+        return self.dated.seconds if self.dated else None
 
     def as_record(self) -> dict[str, Value]:
         """The fields that each of its records has."""
         return with_built_in_fields(self.fields, self.path, self.url, self.time)
 
 
-def with_built_in_fields(fields: Fields, path: str, url: str | None, time: float | None) -> dict[str, Value]:
-    built_in = {"_path": path, "_url": url, "_time": iso_time(time)}
-    return {**fields, **{UNLISTED + name: value for name, value in built_in.items()}}
-
-
-def by_run(documents: Iterable[DocumentFacts]) -> Iterator[list[DocumentFacts]]:
-    """Those of each run in turn, since they are read run by run."""
-    return (list(run) for _, run in groupby(documents, key=lambda document: document.run))
-
-
-def newest_of(documents: Iterable[DocumentFacts]) -> DocumentFacts | None:
-    """Of those that are equally new, the last."""
-    return max(documents, key=lambda document: (document.time or 0, document.number), default=None)
-
-
-# What a block's @newest, @fresh and @expect say.
-
-
 class Newest(NamedTuple):
+    """`@newest 10`, and `@newest 10 runs`."""
+
     most: int
     only_runs: bool  # if false, and there is no `run`, it counts documents
     line: int
@@ -119,55 +84,116 @@ class Newest(NamedTuple):
 
 
 class Fresh(NamedTuple):
+    """`@fresh 26h`."""
+
     seconds: float
     line: int
 
 
 class Expected(NamedTuple):
+    """`@expect platform = linux, mac`, and `@expect tests = 500`."""
+
     field: str
     values: tuple[str, ...]
     line: int
 
+    @property
+    def least_tests(self) -> int | None:
+        """The floor, if it is one and not a list of a field's values."""
+        is_floor = self.field == "tests" and len(self.values) == 1 and self.values[0].isdecimal()
+        return int(self.values[0][:18]) if is_floor else None
+
 
 class RunOptions(NamedTuple):
+    """What a block, or its caller, says about runs."""
+
     newest: Newest | None = None
+    order: str | None = None  # "name" or "time"
     fresh: Fresh | None = None
     expected: tuple[Expected, ...] = ()
+    last_run: str | None = None  # later runs are left out
+    default_name: str | None = None  # of the one run, if the documents name none
 
     def over(self, defaults: RunOptions) -> RunOptions:
-        return RunOptions(
-            self.newest or defaults.newest, self.fresh or defaults.fresh, self.expected or defaults.expected
-        )
+        """These options, with the defaults for those that are not given."""
+        return RunOptions._make(own or default for own, default in zip(self, defaults))
 
 
-def parse_newest(text: str, line: int, limits: Limits) -> Newest:
-    found = re.fullmatch(r"([1-9][0-9]{0,17})(\s+runs?)?", text)
-    if not found:
-        raise WrongBlock(f"@newest needs a whole number above 0, not {quoted(text)}", "write @newest 10", line)
-    return Newest(int(found[1]), bool(found[2]), line)
+class OtherRuns(NamedTuple):
+    """What is known of the runs that a stage leaves out, and of how sure their order is."""
+
+    names: Sequence[str] = ()  # of all that were seen, the chosen ones too
+    earlier: Sequence[DocumentFacts] = ()  # of those just before the chosen ones. They may not have been read
+    has_earlier: bool = False
+    has_later: bool = False
+    # Where names may mislead: the runs that could be newer than the last, and that one, with the times of their files.
+    rivals: Mapping[str, Dated | None] = {}
 
 
-def parse_fresh(text: str, line: int, limits: Limits) -> Fresh:
-    from websed.records.times import seconds
-
-    if text.lower() == "never":
-        return Fresh(math.inf, line)
-    length = seconds(text)
-    if not length or length < 0 or text.isdecimal():  # a bare 26 is surely not meant as seconds
-        raise WrongBlock(f"{quoted(text)} is not a length of time", "write it like 26h or 8d, or write never", line)
-    return Fresh(length, line)
+def text_of(fields: Fields, name: str) -> str:
+    """A field as text, which is empty if it is absent."""
+    return shown(fields.get(name, fields.get(UNLISTED + name)))
 
 
-def parse_expected(text: str, line: int, limits: Limits) -> Expected:
-    field, _, listed = (part.strip() for part in text.partition("="))
-    values = tuple(value.strip().strip("\"'") for value in listed.split(","))
-    if not re.fullmatch(r"\w+", field) or not all(values):
-        raise WrongBlock(f"cannot read {quoted('@expect ' + text)}", "write @expect platform = linux, mac", line)
-    return Expected(field, values, line)
+def of_platform(path_fields: Iterable[str]) -> list[str]:
+    """Those of these path fields that make up `platform`."""
+    return [name for name in path_fields if name not in _NOT_OF_PLATFORM]
 
 
-class Dated(NamedTuple):
-    """When a run or a document was made."""
+def with_platform(path_fields: Mapping[str, str]) -> dict[str, Value]:
+    """The path fields and `platform`, which is not listed, since it only repeats them."""
+    fields: dict[str, Value] = dict(path_fields)
+    if names := of_platform(path_fields):
+        key = "platform" if "platform" in fields else UNLISTED + "platform"
+        fields[key] = "/".join(path_fields[name] for name in names)
+    return fields
 
-    seconds: float
-    is_file_time: bool
+
+def with_built_in_fields(fields: Fields, path: str, url: str | None, time: float | None) -> dict[str, Value]:
+    built_in = {"_path": path, "_url": url, "_time": iso_time(time)}
+    return {**fields, **{UNLISTED + name: value for name, value in built_in.items()}}
+
+
+def job_has_succeeded(fields: Fields) -> bool:
+    """Whether the document's `outcome` says so."""
+    return text_of(fields, "outcome").lower() in _SUCCESSES
+
+
+def job_has_failed(fields: Fields) -> bool:
+    """Whether the document has an `outcome`, and it is anything but success."""
+    return bool(text_of(fields, "outcome")) and not job_has_succeeded(fields)
+
+
+def by_run(documents: Iterable[DocumentFacts]) -> Iterator[list[DocumentFacts]]:
+    """The documents of each run in turn, since they are read run by run."""
+    return (list(run) for _, run in groupby(documents, key=lambda document: document.run))
+
+
+def newest_of(documents: Iterable[DocumentFacts]) -> DocumentFacts | None:
+    """The newest document: of those that are equally new, the last."""
+    return max(documents, key=lambda document: (document.time or 0, document.number), default=None)
+
+
+def latest_time(times: Iterable[Dated | None]) -> Dated | None:
+    """A run's time, from those of its documents. What they say counts for more than a file's time."""
+    return max(filter(None, times), key=lambda time: (not time.is_file_time, time.seconds), default=None)
+
+
+def is_in_future(dated: Dated, clock: float) -> bool:
+    """Whether it is so far ahead of the clock that it says nothing."""
+    return dated.seconds > clock + DAY
+
+
+def staleness(dated: Dated | None, allowed: float, needs_time: bool) -> str | None:
+    """What is wrong with the age of something, as the end of a sentence about it. None if it is fresh."""
+    if allowed == math.inf:
+        return None
+    if dated is None or is_in_future(dated, now()):
+        problem = "is dated in the future" if dated else "has no time"
+        return f"{problem}, so it may be old" if needs_time else None
+    age = now() - dated.seconds
+    if age <= allowed + dated.leeway:
+        return None
+    from websed.records.times import duration_text
+
+    return f"is {duration_text(age)} old"

@@ -7,6 +7,7 @@ that no Python need run for each value.
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -274,3 +275,25 @@ def _types(column: Column) -> set[type]:
 
 def _is_whole(value: float) -> bool:
     return value.is_integer() and abs(value) < _LARGEST_WHOLE
+
+
+def field_names(headings: Sequence[str]) -> list[str]:
+    """The names of a table's columns.
+
+    A blank heading leaves its column with just its number, and a repeated one gets `_2`, `_3` and so on.
+    """
+    names = []
+    taken = set()
+    last_suffix: dict[str, int] = {}  # so that many equal headings do not each count up from 2
+    for number, heading in enumerate(headings, 1):
+        stem = re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
+        if not stem:
+            stem = f"_{number}"
+
+        name = stem
+        while name in taken:
+            last_suffix[stem] = last_suffix.get(stem, 1) + 1
+            name = f"{stem}_{last_suffix[stem]}"
+        names.append(name)
+        taken.add(name)
+    return names

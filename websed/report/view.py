@@ -1,37 +1,83 @@
-"""`@view tests` and `@view failures`: the results of any test runner, as records."""
+"""`@view tests` and `@view failures`: any test runner's results as records, from a file, the cache or a history."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
-from websed.errors import LimitExceeded, SourceError
-from websed.language.views.base import View, ViewInput
+from websed.errors import LimitExceeded, SourceError, WrongBlock
+from websed.language.steps.base import GatheringStep, Step
+from websed.language.views.base import Cache, PickRuns, Stored, View, ViewInput
+from websed.limits import Budget
+from websed.masking import without_credentials
 from websed.records.batch import Batch
+from websed.records.documents import Dated
+from websed.records.times import unix_time
+from websed.report.guards import Masker, guarded
 from websed.results.model import Problem
-from websed.results.reading import records as batches
 from websed.results.reading.document import ResultsDocument, parse_format
+from websed.results.reading.records import FIELDS, WORDS
+from websed.settings import Settings
+from websed.sources.base import Source
+from websed.sources.document import fingerprint
+
+if TYPE_CHECKING:
+    from websed.report.history import StoredSource
+
+_LEAST_CACHED_BYTES = 50_000  # a smaller file is read faster than it is looked up
+_SQLITE = b"SQLite format 3\0"
+_SQLITE_HEADER_BYTES = 100
 
 
 class TestsView(View):
-    fields = batches.FIELDS
-    words = batches.WORDS
+    fields = FIELDS
+    words = WORDS
     is_markup = True
     searches = True
-    gives_tests = True
+    reads_to_the_end = True
+    _wants_passes = True
     _format: str | None = None
 
     def parse_argument(self, argument: str) -> None:
         self._format = parse_format(argument, self.line)
 
+    def with_own_steps(self, steps: Sequence[Step]) -> list[Step]:
+        judge = next((step for step in steps if isinstance(step, GatheringStep)), None)
+        if judge and not self._wants_passes:
+            raise WrongBlock(f"@{judge.name} needs the tests that passed too", "write @view tests", self.line)
+        return guarded(steps, judge, self.line)
+
+    def stored_in(self, source: Source, is_alone: bool, pick: PickRuns, budget: Budget) -> Stored | None:
+        """Another program's database counts if it stands alone, so that it is refused as such."""
+        header = _start_of(source.file) if source.file and source.within is None else b""
+        if len(header) < _SQLITE_HEADER_BYTES or not header.startswith(_SQLITE) or not (is_alone or b"WSed" in header):
+            return None
+        from websed.report.history import stored_in
+
+        return stored_in(source, header, pick, budget)
+
+    def cache_for(self, source: Source, settings: Settings) -> Cache | None:
+        if not source.file or source.is_stored or not settings.cache_bytes:
+            return None
+        take = partial(fingerprint, source.file, _LEAST_CACHED_BYTES)
+        first = take()
+        if first is None:
+            return None
+        from websed.report.cache import CachedTests
+
+        return CachedTests(source, self, settings, first, take)
+
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        if not given.replay:
-            return self._read(given)
-        tests = given.replay(given.notes)
-        return map(_failures_of, tests) if self.gives_only_failures else tests
+        if not given.parsed:
+            return map(Masker().masked, self._read(given))
+        tests = cast("StoredSource", given.parsed).records(given)
+        return tests if self._wants_passes else map(_failures_of, tests)
 
     def _read(self, given: ViewInput) -> Iterator[Batch]:
-        document = ResultsDocument(self._format, given.budget, not self.gives_only_failures, given.path)
-        given.notes.new_sift = document.new_sift
+        document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path)
+        given.notes.new_filter = document.new_filter
         try:
             for chunk in given.chunks:
                 yield from document.feed(chunk)
@@ -41,17 +87,28 @@ class TestsView(View):
             given.notes.had_read_error = True
             document.findings.note_damage(Problem(f"It cannot be read: {error.cause}.", 1))
         yield from document.close()
-        given.notes.explanation += document.explanation()
-        given.notes.time = document.findings.time
+        given.notes.explanation += map(without_credentials, document.explanation())
+        if time := document.findings.time:
+            given.notes.dated = Dated(unix_time(time), has_zone=time.endswith("Z"))
         given.notes.evidence = document.evidence()
-
-
-def _failures_of(tests: Batch) -> Batch:
-    return tests.keep([status == "failed" for status in tests.column("status")])
 
 
 class FailuresView(TestsView):
     """Far quicker on a verbose log, since the lines of the tests that passed are never looked at."""
 
     text_field = "details"
-    gives_only_failures = True
+    _wants_passes = False
+
+
+def _failures_of(tests: Batch) -> Batch:
+    return tests.keep([status == "failed" for status in tests.column("status")])
+
+
+def _start_of(file: str) -> bytes:
+    if not os.path.isfile(file):  # what is read from a pipe is gone
+        return b""
+    try:
+        with open(file, "rb", buffering=0) as stream:
+            return stream.read(_SQLITE_HEADER_BYTES)
+    except OSError:  # whoever reads the file meets this again
+        return b""

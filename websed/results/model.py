@@ -190,6 +190,9 @@ class Evidence(NamedTuple):
     is_rough: bool = False  # whether it counts packages or tasks as tests
     # If it is a coverage report: the lines that were covered, and all. One that cannot be read has a fault too.
     coverage: tuple[int, int] | None = None
+    # Of a stored document: the paths within their folder of the files that it stands for, and the gates that failed.
+    files: tuple[str | None, ...] = ()
+    failed_gates: tuple[str, ...] = ()
 
 
 class _Ending(NamedTuple):

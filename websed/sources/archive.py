@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from websed.errors import SourceError, WebSedError, quoted
 from websed.limits import Budget
-from websed.matching.decoding import COMPRESSIONS, HEAD_BYTES, decompressed, packing_of
+from websed.matching.decoding import COMPRESSIONS, HEAD_BYTES, compression_of, decompressed
 from websed.records.values import natural_key
 from websed.sources.base import Opener, PickMembers, Source
 from websed.sources.document import Document, type_of
@@ -169,14 +169,14 @@ def _detect(pieces: Iterator[bytes], name: str, budget: Budget) -> tuple[str | N
 
 def _kind_of(stream: _Rewindable, name: str, budget: Budget) -> str | None:
     head = _head_of(stream.start())
-    compression = packing_of(head)
+    compression = compression_of(head)
     if compression == "zip":
         return compression
     if compression in COMPRESSIONS:
         head = _head_of(decompressed(stream.start(), compression, budget, _DECOMPRESSED_PIECE_BYTES))
     # An empty tar is nothing but NULs. So is many a log after a crash, and only the name tells them apart.
     is_empty_tar = head == bytes(HEAD_BYTES) and name.lower().endswith(_TAR_SUFFIXES)
-    return "tar" if is_empty_tar or packing_of(head) == "tar" else None
+    return "tar" if is_empty_tar or compression_of(head) == "tar" else None
 
 
 def _head_of(pieces: Iterator[bytes]) -> bytes:
@@ -185,7 +185,7 @@ def _head_of(pieces: Iterator[bytes]) -> bytes:
     for piece in pieces:
         head += piece[: HEAD_BYTES - len(head)]
         is_line_of_text = b"\n" in head and b"\0" not in head  # a live stream may stop after one
-        if is_line_of_text or len(head) == HEAD_BYTES or packing_of(head) in COMPRESSIONS:
+        if is_line_of_text or len(head) == HEAD_BYTES or compression_of(head) in COMPRESSIONS:
             break
     return head
 

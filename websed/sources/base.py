@@ -14,7 +14,7 @@ from websed.errors import WebSedError, printable
 from websed.limits import Budget
 from websed.records.documents import Dated
 from websed.settings import Settings
-from websed.sources.document import PACKED_SUFFIXES, Document, of_text, open_file
+from websed.sources.document import COMPRESSED_SUFFIXES, Document, of_text, open_file
 from websed.sources.http.request import Fetching, Request
 from websed.sources.names import STANDARD_INPUT, SourceName, is_archive_name
 from websed.sources.wiki import Wiki
@@ -51,6 +51,7 @@ class Source:
     within: str | None = None
 
     # For a document that a view has stored: whether a link once led to it, and when it was made.
+    is_stored = False
     was_followed = False
     dated: Dated | None = None
 
@@ -153,7 +154,7 @@ class FileSource(Source):
         if not stat.S_ISREG(status.st_mode):  # a pipe belongs to this process
             return None
         size = status.st_size
-        if self.path.endswith(PACKED_SUFFIXES):
+        if self.path.endswith(COMPRESSED_SUFFIXES):
             size *= _COMPRESSION_RATIO
         return FileSource(self.path, os.path.abspath(self.file)).in_place_of(self), size
 

@@ -17,7 +17,7 @@ from websed.errors import SourceError, changed_meanwhile
 from websed.files import read_at
 from websed.matching.decoding import PIECE_BYTES
 
-PACKED_SUFFIXES = (".gz", ".bz2", ".xz")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
 FOLDER_MEND = "to read the files in it, end the name with /*"
 _NEAR_BYTES = 4096
 _TYPES = {
@@ -179,7 +179,7 @@ def type_of(name: str, content_type: str | None = None) -> str:
     if media and not media.endswith(("octet-stream", "gzip", "bzip2", "xz")):
         return "text"
     stem, extension = os.path.splitext(name.lower())
-    return _TYPES.get(os.path.splitext(stem)[1] if extension in PACKED_SUFFIXES else extension, "text")
+    return _TYPES.get(os.path.splitext(stem)[1] if extension in COMPRESSED_SUFFIXES else extension, "text")
 
 
 def media_type_of(content_type: str | None) -> str:

@@ -19,7 +19,7 @@ from websed.sources.allure import is_attachment, is_result
 from websed.sources.base import Missing, PickMembers, Scope, Source
 from websed.sources.document import FOLDER_MEND
 from websed.sources.names import Piece
-from websed.sources.walk import FolderEntry, Place, Segment, Tree, Walk, is_within, parts_of
+from websed.sources.walk import FolderEntry, Place, Segment, Tree, Walk, is_within, segments_of
 
 _MEDIA = "png jpg jpeg gif webp bmp ico svg tif tiff avif mp4 webm mov avi mkv mp3 wav ogg pdf woff woff2 ttf otf eot"
 _BUILT = "jar war ear aar apk class whl egg pyc pyo o a so dll dylib exe pdb rlib rmeta wasm deb rpm"
@@ -43,7 +43,7 @@ _SHORTCUT = r"(?i)latest|current|\blast\b"
 
 def find_documents(tree: Tree[Source], pieces: Sequence[Piece], scope: Scope, start: str = "") -> list[Source]:
     """The documents that a name matches, in natural order, with a `Missing` for each gap. Empty if none matches."""
-    segments = parts_of(pieces, scope.budget)
+    segments = segments_of(pieces, scope.budget)
     names_folders = isinstance(pieces[-1], str) and pieces[-1].endswith("/")
     return _DocumentWalk(scope, names_folders).documents(Place(tree, start), segments)
 

@@ -14,9 +14,9 @@ from markdown.extensions.toc import slugify_unicode
 from markdown.treeprocessors import Treeprocessor
 
 from websed.errors import SourceError
-from websed.language.views.base import field_names
 from websed.limits import Budget
 from websed.processes import in_time
+from websed.records.values import field_names
 
 EXTENSIONS = ("fenced_code", "tables", "sane_lists")
 _OPTIONS = {"toc": {"slugify": slugify_unicode}}  # by default, an anchor keeps only ASCII

@@ -35,7 +35,7 @@ _REQUESTS_AT_ONCE = 8
 def glob(tree: Tree[Item], pattern: str, start: str = "") -> list[Item]:
     """The files that a plain glob matches, in natural order."""
     budget = Budget(Limits())
-    places = Walk(budget).files(Place(tree, start), parts_of([pattern], budget))
+    places = Walk(budget).files(Place(tree, start), segments_of([pattern], budget))
     return [tree.item_at(path) for path in sorted((place.path for place in places), key=natural_key)]
 
 
@@ -236,7 +236,7 @@ def _splits_in_two_ways(path: str, one: Fields, other: Fields) -> SourceError:
     return SourceError(cause, r"give a field a pattern, as in {run:\d+}")
 
 
-def parts_of(pieces: Sequence[Piece], budget: Budget) -> list[Segment]:
+def segments_of(pieces: Sequence[Piece], budget: Budget) -> list[Segment]:
     """Cuts a name at its slashes into segments."""
     groups: list[list[Piece]] = [[]]
     for piece in pieces:

@@ -13,11 +13,11 @@ from contextlib import closing
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
 from websed.errors import SourceError, WebSedError, quoted
-from websed.language.views.dom import html_tree
 from websed.limits import Budget
 from websed.masking import public_url
 from websed.matching.chunks import gather_document
 from websed.matching.decoding import bounded
+from websed.matching.markup import html_tree
 from websed.processes import in_time
 from websed.sources.base import Scope, Source
 from websed.sources.folders import find_documents

@@ -29,7 +29,7 @@ from websed.hosts.site.search import entry_for, results
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
 from websed.hosts.site.views import Views, reloading, render_without_waiting
 from websed.settings import Settings
-from websed.sources.document import PACKED_SUFFIXES
+from websed.sources.document import COMPRESSED_SUFFIXES
 from websed.sources.wiki import Folder
 
 _SNIFFED_BYTES = 1024
@@ -210,7 +210,7 @@ def _content_type(name: str, content: IO[bytes]) -> str:
     known = media_type(name)
     if known == "text/plain" or name.endswith(".log"):
         return TEXT
-    if known != UNKNOWN_TYPE or name.endswith(PACKED_SUFFIXES):
+    if known != UNKNOWN_TYPE or name.endswith(COMPRESSED_SUFFIXES):
         return known
     start = content.read(_SNIFFED_BYTES)
     content.seek(0)

@@ -27,7 +27,7 @@ from websed.matching.decoding import PIECE_BYTES, charset, peek, unpacked
 from websed.processes import in_time
 from websed.settings import Settings
 from websed.sources.block_secrets import screened
-from websed.sources.document import PACKED_SUFFIXES
+from websed.sources.document import COMPRESSED_SUFFIXES
 from websed.sources.wiki import Folder, is_markdown
 
 UNKNOWN_TYPE = "application/octet-stream"
@@ -259,7 +259,7 @@ def _markup_kind(name: str, head: bytes) -> str | None:
     media = media_type(name)
     starts_as_markup = head.lstrip(b"\xef\xbb\xbf\xfe\xff\0 \t\r\n").startswith(b"<")
     is_xml = media.endswith(("/xml", "+xml"))
-    if media == "text/html" and not name.endswith(PACKED_SUFFIXES):
+    if media == "text/html" and not name.endswith(COMPRESSED_SUFFIXES):
         return "html"
     if media != UNKNOWN_TYPE:
         return "xml" if is_xml and starts_as_markup else None

@@ -84,7 +84,7 @@ def _refuse_deep_nesting(html: str, limits: Limits) -> None:
 
     The sanitiser's time grows with the square of the depth, as that of the views' parser does.
     """
-    from websed.language.views.dom import html_tree
+    from websed.matching.markup import html_tree
 
     html_tree(html, Budget(limits, shares_process=True))
 

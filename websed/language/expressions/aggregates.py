@@ -1,4 +1,4 @@
-"""The functions over many records, such as `count()` and `sum()`, and `Totals`, which works them out.
+"""The functions over many records, such as `count()` and `sum()`, and `Aggregation`, which works them out.
 
 A new aggregate is a subclass of `Aggregate` and a row of `AGGREGATES`. Every block loads this module, so the charts
 and `statistics` are imported only where they are used.
@@ -34,7 +34,7 @@ _EVERYTHING = ()  # the key of the one group that holds all records
 _ByKey = dict[Value, Value]
 
 
-class Totals:
+class Aggregation:
     """Works out the aggregates in some expressions as the batches pass.
 
     One that is written twice is worked out once.
@@ -101,7 +101,7 @@ def aggregates_in(expressions: Iterable[Expression]) -> dict[str, AggregateCall]
 
 
 class AggregateCall(Call):
-    """A call of an aggregate. `Totals` works it out over all the records first, and hands it over in a column."""
+    """A call of an aggregate. `Aggregation` works it out over all the records first, and hands it over in a column."""
 
     is_aggregate = True
 

@@ -1,6 +1,6 @@
 """Placeholders such as `%(passed)d`: how they are found in a text, and how they format a value.
 
-The output of a block uses `parts_of`. Steps that take a quoted text use `parse_template`.
+The output of a block uses `segments_of`. Steps that take a quoted text use `parse_template`.
 """
 
 from __future__ import annotations
@@ -68,14 +68,14 @@ class Template:
 def parse_template(text: str, line: int, limits: Limits) -> Template:
     """Parses the quoted text of a step, or raises WrongBlock."""
     parts = []
-    for part in filter(None, parts_of(text, line, limits)):
+    for part in filter(None, segments_of(text, line, limits)):
         if isinstance(part, Placeholder) and isinstance(either := part.expression, NameOrExpression):
             part = part._replace(expression=_DataNameOrExpression(either.text, line, *either.operands))
         parts.append(part)
     return Template(parts)
 
 
-def parts_of(text: str, line: int, limits: Limits) -> Iterator[str | Placeholder]:
+def segments_of(text: str, line: int, limits: Limits) -> Iterator[str | Placeholder]:
     """Splits a text into its placeholders and the literal text between them."""
     position = 0
     while found := re.compile(r"%[%(]").search(text, position):

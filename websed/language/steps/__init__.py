@@ -15,10 +15,11 @@ STEPS = Registry[Step](
         "first": "websed.language.steps.selecting:First",
         "last": "websed.language.steps.selecting:Last",
         "unique": "websed.language.steps.selecting:Unique",
-        "group": "websed.language.steps.grouping:Group",
+        "group": "websed.language.steps.grouping:GroupStep",
         "compare": "websed.language.steps.compare:Compare",
         "pivot": "websed.language.steps.grouping:Pivot",
-        "runs": "websed.report.old_runs:Runs",
-        "history": "websed.report.old_history:History",
+        "runs": "websed.report.steps:Runs",
+        "history": "websed.report.steps:History",
+        "part": "websed.report.steps:Part",
     }
 )

@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from itertools import takewhile
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from websed.errors import FailedGate, WebSedError, WrongBlock, quoted
-from websed.language.expressions.aggregates import Totals
+from websed.language.expressions.aggregates import Aggregation
 from websed.language.expressions.nodes import Expression, Name
-from websed.limits import Limits
+from websed.limits import Budget, Limits
+from websed.matching.chunks import Chunk
 from websed.records.batch import Batch, Schema, Spool, failure_column, spooled, until_bad_record
-from websed.records.documents import DocumentFacts, RunOptions
+from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
 
 Batches = Iterator[Batch]
+Gathered = TypeVar("Gathered")
 # Among the names that are used, this stands for all that the data brings.
 DATA_FIELDS = "*"
 
@@ -30,6 +32,7 @@ class StepContext(NamedTuple):
     finish_documents: Callable[[], None] = lambda: None
     has_one_document: bool = True
     run_options: RunOptions = RunOptions()
+    other_runs: OtherRuns = OtherRuns()
     # Given the name of a source and of its column of keys, the rows of its table.
     read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
     on_failed_gate: Callable[[FailedGate], object] = lambda gate: None
@@ -39,6 +42,15 @@ class StepContext(NamedTuple):
         self.finish_documents()
         columns = {name: [document.values[name] for document in self.documents] for name in names}
         return Batch(len(self.documents), columns, [(document.number,) for document in self.documents])
+
+
+class Watcher(Protocol):
+    """Sees the text of one document, beside its statements."""
+
+    def watch(self, chunk: Chunk) -> Chunk: ...
+
+    def check(self) -> None:
+        """Raises Miss, once every chunk has passed, if the document is not to be believed."""
 
 
 class Position(NamedTuple):
@@ -69,6 +81,11 @@ class Step:
     # The fields that it reads of whole documents.
     reads_of_documents: frozenset[str] = frozenset()
 
+    # If true, it says itself that the newest run is too old, and @fresh does not fail the block.
+    shows_staleness = False
+    # Its line of the block, as it was written.
+    text = ""
+
     # If false, it also works on a document's own fields, where there are no records.
     needs_records: ClassVar[bool] = True
     # If true, it is left out where nothing uses what it gives.
@@ -79,12 +96,8 @@ class Step:
     makes_new_records: ClassVar[bool] = False
     # If true, the data names some of its fields, so a use of one is verified only after the run.
     has_open_fields: ClassVar[bool] = False
-    # If true, its records are tests, so what is unreadable or missing is given to it as broken records.
-    judges_runs: ClassVar[bool] = False
-    # If true, it makes those records.
-    finds_gaps: ClassVar[bool] = False
-    # If true, it says in its records that the newest run is too old, and @fresh does not fail the block.
-    shows_staleness: ClassVar[bool] = False
+    # If true, a document that is unreadable or missing is this step's to report, and does not fail the block.
+    reports_gaps: ClassVar[bool] = False
     # If true, it reads a source of its own, which may be on the web.
     reads_a_source: ClassVar[bool] = False
     # If false, its name may stand alone on its line.
@@ -97,6 +110,14 @@ class Step:
     def parse(self, text: str, limits: Limits) -> None:
         """Takes in what follows the step's name, or raises WrongBlock."""
         raise NotImplementedError
+
+    def with_own_steps(self, steps: Sequence[Step]) -> list[Step] | None:
+        """The steps of its stage, if it must put steps that no one writes among them."""
+        return None
+
+    def new_watcher(self, names: Sequence[str], budget: Budget) -> Watcher | None:
+        """What is to see the whole text of one document for it. `names` are the fields of the stage's statements."""
+        return None
 
     def schema(self, given: Schema) -> Schema:
         """The fields that it passes on, from those that it gets. Raises WrongBlock if it cannot work on those."""
@@ -133,14 +154,41 @@ class Step:
     def has_aggregate(self) -> bool:
         return any(expression.has_aggregate() for expression in self.reads or ())
 
-    def totals(self, environment: Environment) -> Totals:
-        return Totals(self.reads or (), environment)
+    def totals(self, environment: Environment) -> Aggregation:
+        return Aggregation(self.reads or (), environment)
 
     def with_totals(self, batches: Batches, environment: Environment) -> Batches:
         """The records, with what the aggregates in its expressions come to over all of them."""
         if not self.has_aggregate():
             return batches
         return self.totals(environment).added_to(batches)
+
+
+class GatheringStep(Step, Generic[Gathered]):
+    """A step that first makes one object of all its records, and then gives records from that object.
+
+    The blocks of a page that have the same sources, and the same lines above such a step, share the object.
+    """
+
+    # If true, it has a `draw`, which the output's @draw calls.
+    can_draw: ClassVar[bool] = False
+
+    _gathered: Gathered | None = None
+
+    def gather(self, batches: Batches, context: StepContext) -> Gathered:
+        raise NotImplementedError
+
+    def records(self, gathered: Gathered, context: StepContext) -> Batches:
+        raise NotImplementedError
+
+    def given(self, gathered: Gathered) -> Self:
+        """A copy that has its object already, and takes no records."""
+        step = self.copy()
+        step._gathered = gathered
+        return step
+
+    def run(self, batches: Batches, context: StepContext) -> Batches:
+        yield from self.records(self.gather(batches, context) if self._gathered is None else self._gathered, context)
 
 
 class RecordStep(Step):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from operator import not_
 
@@ -22,6 +22,7 @@ from websed.language.steps.base import (
 )
 from websed.limits import Limits
 from websed.records.batch import Batch
+from websed.records.documents import DocumentFacts
 from websed.records.environment import Environment
 from websed.records.values import shown, truths
 
@@ -131,11 +132,13 @@ class Gate(Check):
     # Only the copy that is made for one run has these.
     _messages: list[str]  # of the first records that failed
     _failures: int
+    _documents: Sequence[DocumentFacts]
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         gate = self.copy()
         gate._messages = []
         gate._failures = 0
+        gate._documents = context.documents
         yield from Check.run(gate, batches, context)
         gate._report(context.on_failed_gate)
 
@@ -149,6 +152,12 @@ class Gate(Check):
         shown = failing[: _MOST_MESSAGES - len(self._messages)]
         self._messages += [self._message_for(batch.slice(row, row + 1), environment) for row in shown]
         self._failures += len(failing)
+        for row in failing:
+            # A failure that is about no record is laid to the last document.
+            documents = [self._documents[number] for number in batch.origins[row]] or self._documents[-1:]
+            for document in documents:
+                if len(document.failed_gates) < _MOST_MESSAGES:
+                    document.failed_gates.append(self._message_for(batch.slice(row, row + 1), environment))
 
     def _report(self, on_failed_gate: Callable[[FailedGate], object]) -> None:
         messages = list(dict.fromkeys(self._messages))

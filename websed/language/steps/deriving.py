@@ -44,7 +44,7 @@ class Let(RecordStep):
         return batch.plus({self.gives[0]: self._expression.values(batch, environment)})
 
 
-class Link(RecordStep):
+class FollowLink(RecordStep):
     """Makes each record's link for `@follow "%(url)sconsoleText"`, which puts this step at the end of its stage.
 
     A value that starts the text may be a whole URL or path. Any other can add no host, `..` or query.

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import repeat
 
 from websed.errors import Miss, WrongBlock, quoted
-from websed.language.expressions.aggregates import Totals
+from websed.language.expressions.aggregates import Aggregation
 from websed.language.expressions.nodes import Expression, Name
 from websed.language.expressions.parser import parse_list
 from websed.language.steps.base import Batches, Step, StepContext, check_new_name, fields, parse_roles
@@ -15,7 +15,7 @@ from websed.records.batch import UNLISTED, Batch, Origin, Schema, check_columns,
 from websed.records.values import Column, Value, as_keys, shown, texts
 
 
-class Group(Step):
+class GroupStep(Step):
     """`@group a, b, n=count()`: gives a record for each key, with aggregates over the records that have it."""
 
     makes_new_records = True
@@ -48,7 +48,7 @@ class Group(Step):
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         environment = context.environment
-        totals = Totals(self._results.values(), environment)
+        totals = Aggregation(self._results.values(), environment)
         groups = _GroupKeys(self._keys, context.has_one_document)
         for batch in batches:
             totals.add(batch, groups.add(batch))

@@ -54,6 +54,7 @@ class Lookup(Step):
         is_first = True
         for batch in batches:
             is_first = False
+            batch = batch.without(self._given.yielding.intersection(columns))
             rows = index.first_rows(texts(batch.column(self._key)))
             yield batch.plus(
                 {name: _filled(batch.find(name), column, rows) for name, column in (columns | summaries).items()}
@@ -74,7 +75,11 @@ class Lookup(Step):
             cause = f"the table of @lookup has no column {quoted(heading)}"
             raise Miss(cause, listing(table.listed(), "columns"), self.line)
         # The schema is asked, since a field that nothing uses is not in the records.
-        added = [name for name in table.listed() if name != heading and not self._given.has(name)]
+        added = [
+            name
+            for name in table.listed()
+            if name != heading and (name in self._given.yielding or not self._given.has(name))
+        ]
         return table.columns[heading], {name: table.columns[name] for name in added}
 
 

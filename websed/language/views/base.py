@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
 
-from websed.errors import EmptyDocument, Miss, WrongBlock
+from websed.errors import WrongBlock
+from websed.language.steps.base import Step
 from websed.limits import Budget
-from websed.matching.chunks import Chunk, Sift
+from websed.matching.chunks import Chunk, ChunkFilter
 from websed.records.batch import UNLISTED, Batch
+from websed.records.documents import Dated, Fields
 from websed.records.values import Column
-
-if TYPE_CHECKING:
-    from websed.results.model import Evidence
+from websed.settings import Settings
+from websed.sources.base import Source
 
 
 class Selector(NamedTuple):
@@ -28,14 +28,32 @@ class Notes:
 
     def __init__(self) -> None:
         self.explanation: list[str] = []  # for --explain
-        self.time: str | None = None  # when the document says that it was made
-        self.evidence: Evidence | None = None
+        self.dated: Dated | None = None  # when the document says that it was made
+        self.evidence: Any = None  # what it has concluded, for the steps that come with the view
         self.had_read_error = False
-        self.new_sift: Callable[[], Sift | None] | None = None  # for the rest of its text, if it can do with less
+        self.new_filter: Callable[[], ChunkFilter | None] | None = (
+            None  # for the rest of its text, if it can do with less
+        )
 
 
-# Gives the tests that were stored for a document, and fills in its notes.
-Replay = Callable[[Notes], Iterator[Batch]]
+class Cache(Protocol):
+    """What a view has kept of one file."""
+
+    def is_filled(self) -> bool: ...
+
+    def records(self, read: Iterator[Batch], given: ViewInput, is_sound: Callable[[], bool]) -> Iterator[Batch]:
+        """The records that were kept, or else those of `read`. `is_sound` says at its end that it gave no warning."""
+
+
+class Stored(NamedTuple):
+    """The documents in a file that a view has stored."""
+
+    documents: list[tuple[Source, Fields]]  # each with the fields that it inherits
+    field_names: tuple[str, ...]  # of all that the file holds
+
+
+# Given the time of each stored run, picks those to read.
+PickRuns = Callable[[Mapping[str, Dated | None]], Collection[str]]
 
 
 class ViewInput(NamedTuple):
@@ -51,7 +69,8 @@ class ViewInput(NamedTuple):
     notes: Notes
     is_paged: bool
     is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
-    replay: Any = None
+    wanted: frozenset[str] = frozenset()  # the fields that the block needs. A view may give more
+    parsed: object = None  # what the view has stored of it, if it has that in place of chunks
 
     def without_chunks(self) -> ViewInput:
         """What can be sent to another process."""
@@ -76,10 +95,8 @@ class View:
     shadows_built_ins: ClassVar[bool] = False
     # Whether a folder or an archive stands for those of its files that the view can read.
     searches: ClassVar[bool] = False
-    # Whether its records are tests. Then what is unreadable or missing is a record too, and does not fail the block.
-    gives_tests: ClassVar[bool] = False
-    # Whether it leaves out the tests that passed or were skipped.
-    gives_only_failures: ClassVar[bool] = False
+    # Whether only a document's end tells if it is whole, and when it was made.
+    reads_to_the_end: ClassVar[bool] = False
     # If set, statements above the view search the document, and those below it search this field.
     text_field: ClassVar[str | None] = None
 
@@ -93,6 +110,18 @@ class View:
     def parse_argument(self, argument: str) -> None:
         """Takes in what follows the view's name, or raises WrongBlock."""
         raise WrongBlock(f"@view {self.name} takes nothing after it", "use @select or @where to narrow it", self.line)
+
+    def with_own_steps(self, steps: Sequence[Step]) -> list[Step] | None:
+        """The steps of its stage, if it must put steps that no one writes among them."""
+        return None
+
+    def stored_in(self, source: Source, is_alone: bool, pick: PickRuns, budget: Budget) -> Stored | None:
+        """The documents that a source stands for, if it is a file in which this view's records were stored."""
+        return None
+
+    def cache_for(self, source: Source, settings: Settings) -> Cache | None:
+        """Where the records of a source are kept, if they are. It is asked before the source is opened."""
+        return None
 
     def lines(self, chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
         """The text that @from, @to and `records` see."""
@@ -119,76 +148,7 @@ def selected_texts(chunks: Iterator[Chunk], select: Selector, budget: Budget) ->
     return texts_in(chunks, select.text, select.line, budget)
 
 
-# Says what a document looks like, when it is not what a view expects.
-
-# This much of a document's start is enough to tell its kind.
-HEAD_SIZE = 2000
-
-
-class Kind(NamedTuple):
-    name: str  # as messages call it
-    view: str | None  # the view to suggest for it
-    start: str  # a pattern for how it starts
-
-
-EMPTY = Kind("empty", None, r"\s*$")
-FEED = Kind("an RSS or Atom feed", "feed", r"\s*<.*?(?<=<)(?:rss|feed|rdf:RDF)\b")
-JUNIT = Kind("JUnit XML", "junit", r"\s*<.*?(?<=<)testsuites?\b")
-HTML = Kind("an HTML page", "text", r"\s*<(?:.*?<)?(?:!doctype html|html|body|table|div|p|h\d)\b")
-XML = Kind("XML", None, r"\s*<[?!\w]")
-JSON = Kind("JSON", "json", r"\s*(?:\{\s*[\"}]|\[\s*[{\[\"\]])")
-CSV = Kind("CSV", "csv", r"[^\n]*([,;\t])[^\n]*\n[^\n]*\1")
-PLAIN_TEXT = Kind("plain text", None, "")
-
-
-def looks_like(text: str) -> Kind:
-    head = text[:HEAD_SIZE]
-    # The narrower kinds come first: a feed is also XML, and may hold HTML.
-    for kind in (EMPTY, FEED, JUNIT, HTML, XML, JSON, CSV):
-        if re.match(kind.start, head, re.IGNORECASE | re.DOTALL):
-            return kind
-    return PLAIN_TEXT
-
-
-def wrong_kind(wanted: Kind, text: str, problem: str = "") -> Miss:
-    """`problem` is the parser's complaint, which matters when the document is of the right kind but broken."""
-    found = looks_like(text)
-    if found is EMPTY:
-        return EmptyDocument(f"it is empty, not {wanted.name}", "check that the run wrote its report")
-    if problem and found is wanted:
-        return Miss(f"it is broken or cut short as {wanted.name}: {problem}", "check that it was written whole")
-
-    cause = f"it looks like {found.name}, not {wanted.name}"
-    if found.view:
-        return Miss(cause, f"try @view {found.view}")
-    return Miss(cause, "check the source, or match its lines with patterns")
-
-
-def declares_entities() -> Miss:
-    """An XML entity can expand without bound, or name a file to read."""
-    return Miss("it declares XML entities, which are never expanded", "remove its DOCTYPE with @sub")
-
-
 # What tables and CSV share: headings become the names of fields, and rows become columns.
-
-
-def field_names(headings: Sequence[str]) -> list[str]:
-    """A blank heading leaves its column with just its number, and a repeated one gets `_2`, `_3` and so on."""
-    names = []
-    taken = set()
-    last_suffix: dict[str, int] = {}  # so that many equal headings do not each count up from 2
-    for number, heading in enumerate(headings, 1):
-        stem = re.sub(r"[\W_]+", "_", heading.lower()).strip("_")
-        if not stem:
-            stem = f"_{number}"
-
-        name = stem
-        while name in taken:
-            last_suffix[stem] = last_suffix.get(stem, 1) + 1
-            name = f"{stem}_{last_suffix[stem]}"
-        names.append(name)
-        taken.add(name)
-    return names
 
 
 def batch_of(names: Sequence[str], columns: list[Column], lines: list[int]) -> Batch:

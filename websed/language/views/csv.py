@@ -17,13 +17,13 @@ from typing import Any, NamedTuple
 import stringzilla
 
 from websed.errors import Miss
-from websed.language.views.base import Selector, View, ViewInput, batch_of, field_names, selected_texts
+from websed.language.views.base import Selector, View, ViewInput, batch_of, selected_texts
 from websed.language.views.kinds import CSV, PLAIN_TEXT, looks_like, wrong_kind
 from websed.limits import Budget, Limits
 from websed.matching.chunks import Chunk
 from websed.matching.edits import chunks_of
 from websed.records.batch import Batch, check_columns
-from websed.records.values import Column, Value, number
+from websed.records.values import Column, Value, field_names, number
 
 _Row = list[str]
 _NEVER_HEADINGS = r"sep=|```"  # Excel's line for the delimiter, and a fence of Markdown

@@ -8,7 +8,6 @@ equals the parse of the whole page.
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import chain, dropwhile, takewhile
 
@@ -16,9 +15,10 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from websed.errors import Miss, WebSedError, WrongBlock, quoted
 from websed.language.views.kinds import HTML, JSON, looks_like, wrong_kind
-from websed.limits import Budget, Limits
+from websed.limits import Budget
 from websed.matching.chunks import BAD_BYTE, Chunk
 from websed.matching.edits import chunks_of, whole_text, whole_text_and_damage
+from websed.matching.markup import html_tree
 from websed.processes import in_time
 
 OPENING_BYTES = 256 * 1024
@@ -44,15 +44,6 @@ _BY_ANCESTORS = rf"(?aix) {_COMPOUND} (?: [\ >,]++ {_COMPOUND} )*+"
 # Parentheses nest, and the selector engine cannot be interrupted.
 _MOST_PARENTHESES = 50
 _HIDDEN = "[hidden], [style*='display:none' i], [style*='display: none' i]"
-_VOID = ("area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "param", "source", "track", "wbr")
-_ENDS_BY_ITSELF = ("p", "li", "dd", "dt", "option", "td", "th", "tr", "tbody")
-_NEED_NO_END = "|".join(_VOID + _ENDS_BY_ITSELF)
-_NESTING_TAG = rf"""(?x)
-    < (?! /? (?:{_NEED_NO_END}) [\s/>] )
-    (/?) ([a-z][^\s/<>]*+)      # the slash of an end tag, and the name
-    (?! [^<>]*+ (?<=/) > )      # those that seem to close themselves are counted apart
-"""
-_ANY_TAG = r"<(/?)([a-z][^\s/<>]*+)(?:[^<>]*+(?<=(/))>)?"  # the slash of an end tag, the name, and a last slash
 
 
 def selected_lines(chunks: Iterator[Chunk], selector: str, line: int, budget: Budget) -> Iterator[Chunk]:
@@ -88,16 +79,6 @@ def parse_page(text: str, budget: Budget) -> LexborHTMLParser:
     if not has_tag or looks_like(text) is JSON:
         raise wrong_kind(HTML, text)
     return html_tree(text, budget)
-
-
-def html_tree(text: str, budget: Budget) -> LexborHTMLParser:
-    """Parses any text as HTML. Call it, and use the tree, within `in_time`."""
-    # The parser's time grows with the square of the depth. This refuses the plain cases without waiting for them.
-    if budget.shares_process and text.count("<") > budget.limits.markup_depth:
-        _check_depth(text, budget.limits)
-        if text.count("/>") > budget.limits.markup_depth:
-            _check_self_closing(text, budget.limits)
-    return LexborHTMLParser(text)
 
 
 def selected(tree: LexborHTMLParser, selector: str, line: int) -> list[LexborNode]:
@@ -243,40 +224,3 @@ def _is_usable(selector: str) -> bool:
     except (SelectolaxError, ValueError):
         return False
     return True
-
-
-def _check_depth(text: str, limits: Limits) -> None:
-    still_open: Counter[str] = Counter()
-    depth = 0
-    for is_end_tag, name in re.findall(_NESTING_TAG, text.lower()):
-        if not is_end_tag:
-            still_open[name] += 1
-            depth += 1
-            if depth > limits.markup_depth:
-                raise limits.passed("markup_depth", "the HTML nests too deeply")
-        elif still_open[name]:  # the parser ignores an end tag that closes nothing
-            still_open[name] -= 1
-            depth -= 1
-
-
-def _check_self_closing(text: str, limits: Limits) -> None:
-    """Refuses HTML that nests too deeply through tags that seem to close themselves.
-
-    Outside SVG and MathML, `<section/>` closes nothing: it stays open until an element around it ends.
-    """
-    depth = 0
-    depths_at_start: defaultdict[str, list[int]] = defaultdict(list)  # of the open elements, by their names
-    for is_end_tag, name, has_slash in re.findall(_ANY_TAG, text.lower()):
-        if name in _VOID or name == "a":  # a link ends the one before
-            continue
-        starts = depths_at_start[name]
-        if starts and (is_end_tag or name in _ENDS_BY_ITSELF):
-            depth = min(depth, starts.pop())
-        if is_end_tag:
-            continue
-        if not has_slash or name in _ENDS_BY_ITSELF:
-            starts.append(depth)
-        elif name not in ("svg", "math") and not depths_at_start["svg"] and not depths_at_start["math"]:
-            depth += 1
-            if depth > limits.markup_depth:
-                raise limits.passed("markup_depth", f"the HTML nests too deeply, since <{name[:40]}/> closes nothing")

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from websed.errors import Miss, WebSedError
-from websed.language.views.base import Selector, View, ViewInput, batch_of, field_names
+from websed.language.views.base import Selector, View, ViewInput, batch_of
 from websed.language.views.dom import (
     PROBE,
     cut_to_whole_rows,
@@ -43,7 +43,7 @@ from websed.matching.chunks import Chunk
 from websed.matching.edits import whole_text
 from websed.processes import each_in_time, in_time
 from websed.records.batch import Batch, check_columns, check_held
-from websed.records.values import Html, Value
+from websed.records.values import Html, Value, field_names
 
 _MOST_ROWS_OF_HEADINGS = 8
 LATEST_HEAD = 100  # after this many rows, a <thead> gives no headings

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
-from websed.language.expressions.aggregates import Totals, aggregates_in
-from websed.language.spec import EachGroup, If, Section, Sections, lists_every_field, walk
+from websed.language.expressions.aggregates import Aggregation, aggregates_in
+from websed.language.spec import Draw, EachGroup, If, Section, Sections, lists_every_field, walk
 from websed.output.filling import Filler, Listing, RunningBlock, Whole, listed_names
 from websed.output.sections import composed, held, listing_text, printer_for
 from websed.records.batch import Batch, Spool, spooled
@@ -79,7 +79,7 @@ class TextWriter(Writer):
 
 def _takes_one_pass(section: Section) -> bool:
     """Whether all that it needs of the records is sure to be written, and can be worked out as they pass."""
-    if isinstance(section, EachGroup) or aggregates_in(section.repeated()):
+    if isinstance(section, EachGroup | Draw) or aggregates_in(section.repeated()):
         return False
     inner = [each for each, _ in walk(section.inner())]
     if any(each.is_listing for each in inner):
@@ -90,7 +90,7 @@ def _takes_one_pass(section: Section) -> bool:
 
 def _in_one_pass(sections: Sections, names: Sequence[str], batches: Iterator[Batch], whole: Whole) -> Iterator[str]:
     once = [expression for section, _ in walk(sections) for expression in section.once()]
-    totals = Totals(once, whole.filler.environment)
+    totals = Aggregation(once, whole.filler.environment)
     printers = {section: printer_for(section, names, whole) for section in sections if section.is_listing}
     spools: dict[Section, Spool[str]] = {section: Spool() for section in printers}
     can_stream = len(sections) == 1 and all(printer.can_stream for printer in printers.values())

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from websed.errors import Miss, WebSedError, WrongBlock, quoted, suggestion
 from websed.limits import Budget
-from websed.matching.chunks import Chunk, Sift, cleaned
+from websed.matching.chunks import Chunk, ChunkFilter, cleaned
 from websed.records.batch import Batch, check_held
 from websed.results.coverage import READERS, CoverageTotal, coverage_format
 from websed.results.format import JsonFormat, XmlFormat
@@ -77,9 +77,9 @@ class ResultsDocument:
                 yield records.of_tests(run.release(), run.format, self.findings.wants_passes)
         check_held(self.findings.held, self._budget.limits)
 
-    def new_sift(self) -> Sift | None:
+    def new_filter(self) -> ChunkFilter | None:
         """A prefilter that empties the lines that no rule wants, if the document is read only as a log."""
-        return self._log.new_sift() if self._log and not self._unread else None
+        return self._log.new_filter() if self._log and not self._unread else None
 
     def conclude(self) -> list[tuple[Run, list[Test] | Table]]:
         """Ends and judges the document, making no records. Returns each run with the tests that it held."""

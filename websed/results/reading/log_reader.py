@@ -18,7 +18,7 @@ import stringzilla
 
 from websed.errors import Miss, changed_meanwhile
 from websed.limits import Budget
-from websed.matching.chunks import Chunk, Sift, Unread, count_lines
+from websed.matching.chunks import Chunk, ChunkFilter, Unread, count_lines
 from websed.results.formats import LOG_FORMATS
 from websed.results.log_format import LONGEST_MATCHED, Follower, LogFormat, LogRule, LogRules
 from websed.results.model import Findings, as_cause
@@ -57,7 +57,7 @@ _prefix = re.compile("|".join(f"(?:{prefix})" for prefix in _PREFIXES)).match
 # importing the library that searches for them all in one pass.
 _BYTES_WORTH_AN_IMPORT = 100_000_000
 
-BYTES_FOR_EACH_SIGN = 1000  # with literals closer than this, a prefilter does not pay
+BYTES_FOR_EACH_LITERAL = 1000  # with literals closer than this, a prefilter does not pay
 
 _LOOK_BACK_BYTES = 1_000_000
 _LINES_BETWEEN_CHECKS = 256
@@ -115,7 +115,7 @@ class LogReader:
                 room -= end - start
                 end = start
 
-    def new_sift(self) -> Sift:
+    def new_filter(self) -> ChunkFilter:
         """A prefilter for the chunks to come, which another process may run."""
         self._prefilter_book = self._book
         return self._book.prefilter
@@ -307,7 +307,7 @@ class RuleBook:
         """The chunk with each line that no rule matches left empty, or None if it must be read as it is."""
         data = chunk.clean().data
         lines = self.lines_with_literals(data)
-        if len(lines) * BYTES_FOR_EACH_SIGN > len(data):
+        if len(lines) * BYTES_FOR_EACH_LITERAL > len(data):
             return None
         kept = []
         position = 0

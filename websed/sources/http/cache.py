@@ -1,6 +1,6 @@
 """Keeps whole responses in a SQLite file in the user's cache folder. If the cache fails, WebSed works without it.
 
-An `Entry` knows HTTP: what may be stored, and which secrets must stay out. Its `Slot` knows the tables, and
+An `CacheEntry` knows HTTP: what may be stored, and which secrets must stay out. Its `Slot` knows the tables, and
 `_CacheFile` the file.
 """
 
@@ -64,7 +64,7 @@ _DECIDING_HEADERS = ("link", "etag", "last-modified", "cache-control", "expires"
 _PROVISIONAL = ":provisional"  # stored among the headers, and no header can have this name
 
 
-class Entry:
+class CacheEntry:
     """The place of one request in the cache."""
 
     def __init__(self, request: Request, settings: Settings) -> None:
@@ -206,9 +206,6 @@ class Slot:
         One may take a quarter of the cache, so that it cannot push out all others.
         """
         return size <= self._cache_bytes // 4
-
-    def is_filled(self) -> bool:
-        return self._file.exists() and self._file.run(self._head_row) is not None
 
     def read(self) -> Stored | None:
         if not self._file.exists():

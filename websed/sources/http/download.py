@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from websed.errors import NotAnswered, SourceError, WebSedError
 from websed.limits import Budget
 from websed.settings import Settings
-from websed.sources.http.cache import Copy, Entry
+from websed.sources.http.cache import CacheEntry, Copy
 from websed.sources.http.headers import check_whole, confirmed, leaves_the_end_in_doubt, lifetime
 from websed.sources.http.request import BadStatus, Head, Request, Unavailable, cancelled
 from websed.sources.http.response import READ_AHEAD, SharedBuffer, SharedResponse
@@ -41,7 +41,7 @@ class Download:
         self.checked = 0.0
         self._request = request
         self._settings = settings
-        self._entry = Entry(request, settings)
+        self._entry = CacheEntry(request, settings)
         self._stored: Copy | None = None
         self._has_read_cache = False
         self._is_replacing_copy = False

@@ -17,8 +17,7 @@ from websed.errors import SourceError, WrongBlock, quoted
 from websed.limits import Budget
 from websed.matching.pattern import Pattern
 from websed.settings import Credential, Settings
-from websed.sources.http.request import SCHEMES, Request, is_url, split_credentials
-from websed.sources.http.request import origin as origin
+from websed.sources.http.request import SCHEMES, Request, is_url, origin, split_credentials
 
 _GLOBAL_UNICAST = ip_network("2000::/3")
 # Tunnels that lead to an IPv4 address of the sender's choosing, and ranges that older Pythons call global.

@@ -1,0 +1,392 @@
+"""Documents and their tests as a store holds them. docs/keeping.md describes the format.
+
+A *bundle* is one row of the store: one document, or all the sound report files of one run, platform and shard, since
+Surefire writes thousands a night. Its tests are cut into *parts* of compressed columns. A bundle may have been made by
+anyone, so all that is unpacked is checked.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, cached_property, lru_cache, partial
+from itertools import compress, repeat
+from operator import is_not
+from typing import Any, NamedTuple
+
+from websed.errors import EmptyRun, Miss, NotFound, SourceError, WebSedError
+from websed.limits import Limits
+from websed.records.batch import UNLISTED, Batch, check_held, merged
+from websed.records.documents import Dated
+from websed.records.environment import iso_time
+from websed.records.values import Column, texts
+from websed.report.columns import PACKED_DETAILS, PackedText, Sparse, damaged, in_blocks, pack, sparse, unpack
+from websed.report.model import TIME_OF_FILE
+from websed.results.model import Counts, Evidence, Fault
+from websed.results.reading.records import FAULT, LINE, WORDS
+
+# The narrowest class comes first.
+ERRORS = {"missing": NotFound, "empty": EmptyRun, "unreadable": SourceError, "miss": Miss}
+
+_MOST_TESTS = 4096  # in a part
+_LONGEST_SECONDS = 1e200  # a sum of longer ones might overflow
+_YEAR_10000 = 253_402_300_800
+_FILE = UNLISTED + "number of file"
+
+Check = Callable[[Column], bool]
+
+
+def _of_types(*types: type) -> Check:
+    return lambda column: set(map(type, column)).issubset(types)
+
+
+def _among(*values: object) -> Check:
+    return lambda column: _is_text(column) and set(column).issubset(values)
+
+
+def _within(low: float, high: float, *types: type) -> Check:
+    def holds(column: Column) -> bool:
+        if not set(map(type, column)).issubset(types):
+            return False
+        numbers = list(filter(None, column))
+        return not numbers or (low <= min(numbers) and max(numbers) < high)
+
+    return holds
+
+
+_NONE = type(None)
+_is_text = _of_types(str, _NONE)
+_is_truth = _of_types(bool)
+_is_count = _within(0, 2**63, int)
+_is_count_or_absent = _within(0, 2**63, int, _NONE)
+_is_fault = _among(None, *(fault.value for fault in Fault))
+
+_NAME_COLUMNS = dict.fromkeys(("test", "suite", "name", "format"), _is_text)
+_RESULT_COLUMNS = {
+    "status": _among(*WORDS["status"]),
+    "kind": _is_text,
+    "duration": _within(-_LONGEST_SECONDS, _LONGEST_SECONDS, int, float, _NONE),
+    "message": _is_text,
+    "details": _is_count_or_absent,  # its place in the part's list of them
+    "line": _is_count_or_absent,
+    "file": _is_count,
+    "fault": _is_fault,
+}
+
+
+class File(NamedTuple):
+    """All that is stored of a document, but its tests."""
+
+    path: str
+    url: str | None = None
+    within: str | None = None
+    is_followed: bool = False
+    time: float | None = None
+    is_file_time: bool = False
+    has_zone: bool = True
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0
+    fault: str | None = None
+    is_log: bool = False
+    is_rough: bool = False
+    covered: int | None = None
+    lines: int | None = None
+    error_kind: str | None = None
+    error: str | None = None
+    failed_gates: str | None = None  # a message on each line
+
+    @classmethod
+    def of(cls, path: str, dated: Dated | None, evidence: Evidence, error: WebSedError | None = None) -> File:
+        covered, lines = evidence.coverage or (None, None)
+        time, is_file_time, has_zone, _ = dated or Dated(0)
+        return cls(
+            path=path,
+            time=min(max(time, 0.0), _YEAR_10000 - 1) if dated else None,
+            is_file_time=is_file_time,
+            has_zone=has_zone,
+            **evidence.counts._asdict(),
+            fault=evidence.fault.value if evidence.fault else None,
+            is_log=evidence.is_log,
+            is_rough=evidence.is_rough,
+            covered=covered,
+            lines=lines,
+            error_kind=next((word for word, kind in ERRORS.items() if isinstance(error, kind)), None),
+            error=error.cause if error else None,
+        )
+
+    @property
+    def dated(self) -> Dated | None:
+        return None if self.time is None else Dated(self.time, self.is_file_time, self.has_zone)
+
+    @property
+    def evidence(self) -> Evidence:
+        counts = Counts(self.passed, self.failed, self.skipped)
+        coverage = None if self.covered is None or self.lines is None else (self.covered, self.lines)
+        fault = Fault(self.fault) if self.fault else None
+        gates = tuple((self.failed_gates or "").splitlines())
+        return Evidence(counts, fault, self.is_log, self.is_rough, coverage, failed_gates=gates)
+
+    @property
+    def exception(self) -> WebSedError | None:
+        return ERRORS[self.error_kind](self.error or "") if self.error_kind else None
+
+    @property
+    def is_sound_report(self) -> bool:
+        """Whether nothing but its tests bears on a verdict, so that it can share a bundle."""
+        is_plain = not (self.fault or self.error_kind or self.is_log or self.failed_gates) and self.lines is None
+        return is_plain and bool(self.passed or self.failed or self.skipped)
+
+
+_FILE_COLUMNS: dict[str, Check] = {
+    "path": _of_types(str),
+    **dict.fromkeys(("url", "within", "error", "failed_gates"), _is_text),
+    **dict.fromkeys(("is_followed", "is_file_time", "has_zone", "is_log", "is_rough"), _is_truth),
+    **dict.fromkeys(("passed", "failed", "skipped"), _is_count),
+    **dict.fromkeys(("covered", "lines"), _is_count_or_absent),
+    "time": _within(0, _YEAR_10000, int, float, _NONE),
+    "fault": _is_fault,
+    "error_kind": _among(None, *ERRORS),
+}
+
+
+class Heading(NamedTuple):
+    """Where a document belongs."""
+
+    run: str
+    platform: str
+    fields: tuple[tuple[str, str], ...]  # its path fields, and those that it inherits, but for `run`
+
+
+class Part(NamedTuple):
+    """Up to 4,096 tests. A store holds equal `names` once, since most nights have those of the night before."""
+
+    names: bytes
+    results: bytes
+    details: bytes
+
+
+class Bundle(NamedTuple):
+    heading: Heading
+    dated: Dated | None  # of its newest file
+    files: bytes
+    records: int  # that its parts hold
+    parts: list[Part]
+
+
+class StoredDocument(NamedTuple):
+    """One document, outside a bundle."""
+
+    heading: Heading
+    file: File
+    tests: Callable[[], Sequence[Batch]] = tuple  # which may have to be unpacked first
+
+
+def bundled(documents: Iterable[StoredDocument], limits: Limits) -> list[Bundle]:
+    """The bundles that hold these documents."""
+    groups: dict[object, list[StoredDocument]] = {}
+    for number, document in enumerate(documents):
+        file = document.file
+        key = (document.heading, file.is_followed, file.within is None) if file.is_sound_report else number
+        groups.setdefault(key, []).append(document)
+    bundles = []
+    for group in groups.values():
+        packer = Packer(limits)
+        for number, document in enumerate(group):
+            for batch in document.tests():
+                packer.add(batch, number)
+        bundles.append(packer.bundle(group[0].heading, [document.file for document in group]))
+    return bundles
+
+
+class Packer:
+    """Packs tests into parts as they come. Their statuses and durations must be plain by now."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.packed_bytes = 0
+        self._limits = limits
+        self._parts: list[Part] = []
+        self._waiting: list[Batch] = []
+        self._waiting_tests = 0
+        self._records = 0
+
+    def add(self, tests: Batch, file: int = 0) -> None:
+        self._waiting.append(tests.plus({_FILE: [file] * tests.size}))
+        self._waiting_tests += tests.size
+        self._records += tests.size
+        if self._waiting_tests >= _MOST_TESTS:
+            self._pack(self._waiting_tests - self._waiting_tests % _MOST_TESTS)
+
+    def bundle(self, heading: Heading, files: Sequence[File]) -> Bundle:
+        self._pack(self._waiting_tests)
+        newest = max(files, key=lambda file: file.time or 0)
+        columns = dict(zip(File._fields, map(list, zip(*files))))
+        return Bundle(heading, newest.dated, _packed_columns(columns), self._records, self._parts)
+
+    def _pack(self, count: int) -> None:
+        """Packs that many of the waiting tests. Parts then end at the same tests, however the batches did."""
+        tests = merged(self._waiting, self._limits)
+        self._waiting, self._waiting_tests = [tests.slice(count, tests.size)], tests.size - count
+        lengths = list(map(len, texts(tests.column("details")))) if any(tests.column("details")) else None
+        for start in range(0, count, _MOST_TESTS):
+            rows = range(start, min(start + _MOST_TESTS, count))
+            for group in in_blocks(rows, lengths[start : rows.stop]) if lengths else [rows]:
+                self._parts.append(_part_of(tests.slice(group[0], group[-1] + 1)))
+                self.packed_bytes += sum(map(len, self._parts[-1]))
+
+
+def _part_of(tests: Batch) -> Part:
+    details = _texts(tests.column("details"))
+    places: Column = [None] * tests.size
+    rows = list(compress(range(tests.size), map(is_not, details, repeat(None))))
+    for place, row in enumerate(rows):
+        places[row] = place
+    durations = tests.column("duration")
+    if not math.fabs(sum(filter(None, durations))) < _LONGEST_SECONDS:
+        durations = [each if each is not None and abs(each) < _LONGEST_SECONDS else None for each in durations]
+    results = {
+        "status": tests.column("status"),
+        "kind": _texts(tests.column("kind")),
+        "duration": durations,
+        "message": _texts(tests.column("message")),
+        "details": places,
+        "line": tests.column("_line"),
+        "file": tests.column(_FILE),
+        "fault": [fault and fault.value for fault in tests.columns[FAULT]]
+        if FAULT in tests.columns
+        else [None] * tests.size,
+    }
+    names = _packed_names(*(tuple(_texts(tests.column(name))) for name in _NAME_COLUMNS))
+    return Part(names, _packed_columns(results), pack([details[row] for row in rows]))
+
+
+def _texts(column: Column) -> Column:
+    """Each value as text, but for those that are absent."""
+    if _is_text(column):
+        return column
+    return [None if value is None else str(text) for value, text in zip(column, texts(column))]
+
+
+@lru_cache(maxsize=4)
+def _packed_names(*columns: tuple[str | None, ...]) -> bytes:
+    return _packed_columns(dict(zip(_NAME_COLUMNS, map(list, columns))))
+
+
+def _packed_columns(columns: Mapping[str, Column]) -> bytes:
+    written: dict[str, Any] = {"size": len(next(iter(columns.values())))}
+    for name, column in columns.items():
+        few = sparse(column)
+        written[name] = {"usual": few.usual, "rows": [*few.others], "values": [*few.others.values()]} if few else column
+    return pack(written)
+
+
+def _unpacked_columns(block: bytes, checks: Mapping[str, Check], most_rows: int, most_bytes: int) -> dict[str, Column]:
+    written = unpack(block, most_bytes)
+    columns = {}
+    try:
+        size = written["size"]
+        if not 0 < size <= most_rows:
+            raise ValueError
+        for name, check in checks.items():
+            column = written[name]
+            is_sound = check(column if isinstance(column, list) else [column["usual"], *column["values"]])
+            if not isinstance(column, list):
+                column = Sparse(column["usual"], dict(zip(column["rows"], column["values"]))).expanded(size)
+            if len(column) != size or not is_sound:
+                raise ValueError
+            columns[name] = column
+    except (LookupError, TypeError, ValueError):
+        raise damaged() from None
+    return columns
+
+
+@lru_cache(maxsize=16)
+def _unpacked_names(block: bytes, most_bytes: int) -> dict[str, Column]:
+    """Night after night has the same names, which are then made, and held, only once."""
+    return _unpacked_columns(block, _NAME_COLUMNS, _MOST_TESTS, most_bytes)
+
+
+class OpenBundle:
+    """A bundle whose list of files is unpacked. To a block, it is one document."""
+
+    def __init__(self, bundle: Bundle, limits: Limits) -> None:
+        self.heading = bundle.heading
+        self._parts = bundle.parts
+        self._records = bundle.records
+        self._limits = limits
+        self._files = _unpacked_columns(bundle.files, _FILE_COLUMNS, limits.records, limits.held_bytes)
+        self._count = len(self._files["path"])
+
+    @cached_property
+    def file(self) -> File:
+        """The bundle as one file: the first one's path, the newest one's time and URL, and the counts of all."""
+        times = [time or 0 for time in self._files["time"]]
+        newest = self._count - 1 - times[::-1].index(max(times))
+        values = {name: column[newest] for name, column in self._files.items()}
+        values |= {name: sum(self._files[name]) for name in Counts._fields}
+        return File(**values)._replace(path=self._files["path"][0])
+
+    @property
+    def evidence(self) -> Evidence:
+        return self.file.evidence._replace(files=tuple(self._files["within"]))
+
+    def batches(self, wants_details: bool) -> Iterator[Batch]:
+        """Its tests, as `@view tests` gave them. Unless details are wanted, those stay packed."""
+        for tests in self._tests(wants_details):
+            files = tests.columns.pop(_FILE)
+            if self._count > 1:
+                tests = tests.plus({name: list(map(own.__getitem__, files)) for name, own in self._of_files.items()})
+            yield tests
+
+    def documents(self) -> list[StoredDocument]:
+        """Each of its files. The tests are unpacked when those of any are first asked for."""
+
+        @cache
+        def by_file() -> list[list[Batch]]:
+            batches: list[list[Batch]] = [[] for _ in range(self._count)]
+            for tests in self._tests(wants_details=True):
+                rows: dict[int, list[int]] = {}
+                for row, number in enumerate(tests.columns.pop(_FILE)):
+                    rows.setdefault(number, []).append(row)
+                for number, own in rows.items():
+                    batches[number].append(tests.take(own))
+            return batches
+
+        files = map(File, *map(self._files.__getitem__, File._fields))
+        return [
+            StoredDocument(self.heading, file, partial(lambda number: by_file()[number], number))
+            for number, file in enumerate(files)
+        ]
+
+    @cached_property
+    def _of_files(self) -> dict[str, Column]:
+        """The columns that say which file a test is from."""
+        times = list(map(cache(iso_time), self._files["time"]))
+        return {UNLISTED + "_path": self._files["path"], UNLISTED + "_url": self._files["url"], TIME_OF_FILE: times}
+
+    def _tests(self, wants_details: bool) -> Iterator[Batch]:
+        """With the number of each one's file. A broken record is a batch of its own."""
+        most_bytes = self._limits.held_bytes
+        size = 0
+        for part in self._parts:
+            columns = _unpacked_columns(part.results, _RESULT_COLUMNS, _MOST_TESTS, most_bytes)
+            names = _unpacked_names(part.names, most_bytes)
+            faults, details = columns.pop("fault"), columns.pop("details")
+            if len(names["test"]) != len(faults) or max(columns["file"]) >= self._count:
+                raise damaged()
+            if details.count(None) < len(details):
+                details = [None if place is None else PackedText(part.details, place, most_bytes) for place in details]
+            if wants_details:
+                details = [each and each.text() for each in details]
+            columns[LINE], columns[_FILE] = columns.pop("line"), columns.pop("file")
+            tests = Batch(len(faults), names | columns | {"details" if wants_details else PACKED_DETAILS: details})
+            size += tests.size
+            check_held(size, self._limits)  # a few bytes can claim any number
+            if not any(faults):
+                yield tests
+                continue
+            if None in faults:
+                yield tests.keep([not fault for fault in faults])
+            yield tests.keep(faults).plus({FAULT: [Fault(fault) for fault in faults if fault]})
+        if size != self._records:
+            raise damaged()

@@ -1,0 +1,227 @@
+"""Draws the parts of the report from templates/parts.jinja: as HTML, or as Markdown whose values an escaper guards."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache, lru_cache
+from html import escape
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from websed.output.escaping.html import HtmlEscaper
+from websed.output.filling import Filler, TableListing
+from websed.records.batch import Batch
+from websed.records.charts import Series, chart
+from websed.records.drawings import banner, fold, link, mark, strips
+from websed.records.times import duration_text
+from websed.records.values import Drawing, RunResult, Value, shown
+from websed.records.wording import shortened
+from websed.report import parts
+from websed.report.histories import has_unnamed_runs
+from websed.report.model import Summary, TestHistory
+from websed.report.parts import PARTS, Part
+from websed.report.records import problem_of, results_in_strips, time_of, verdict_in_strip
+from websed.report.report import Report, causes_of
+from websed.report.terminal import terminal_text
+
+_LONGEST_LIST = 20_000  # characters
+_MARKUP_FOR_EACH_CHARACTER = 4  # the limit on output is one on text, and a part's HTML is mostly tags
+
+
+def draw_part(
+    part: Part, report: Report, items: Sequence[Any], known: Mapping[TestHistory, str], filler: Filler, is_alone: bool
+) -> str:
+    """One part as a block's output. A host is given it as finished HTML, in one value."""
+    escaper = filler.escaper
+    if part.name == "terminal":
+        return "".join(f"{line}\n" for line in escaper.values(filler.texts(terminal_text(report).splitlines())))
+    style = Html() if isinstance(escaper, HtmlEscaper) else Markdown(filler)
+    macros = _macros(report, style, known)
+    text = str((macros.caveat() if is_alone else "") + (getattr(macros, part.name)(items) if items else "")).strip()
+    if text and isinstance(style, Html):
+        filler.count(len(text) // _MARKUP_FOR_EACH_CHARACTER)
+        drawing = Drawing.of(part.heading or report.verdict, f'<div class="websed-part">{text}</div>')
+        drawing.shared = style.shared
+        [text] = escaper.values([drawing])
+    return text and text + "\n"
+
+
+def draw_report(report: Report, style: Style, names: Iterable[str]) -> str:
+    """Those parts in turn, each below its heading. One with nothing to say is left out."""
+    macros = _macros(report, style, {test: parts.known_of(test) for test in report.failures})
+    drawn = []
+    for part in map(PARTS.__getitem__, names):
+        if items := part.items(report):
+            drawn += [style.heading(2, part.heading) if part.heading else "", getattr(macros, part.name)(items)]
+    return "".join(drawn).strip() + "\n"
+
+
+class Style:
+    """Writes the blocks of one kind of markup. Each method escapes the values that it is given."""
+
+    def heading(self, level: int, text: str) -> Markup:
+        raise NotImplementedError
+
+    def paragraph(self, *values: Value) -> Markup:
+        raise NotImplementedError
+
+    def code(self, text: str, after: str = "") -> Markup:
+        """For WebSed's own words."""
+        raise NotImplementedError
+
+    def table(self, columns: Mapping[str, Iterable[Value]]) -> Markup:
+        """A table of the columns that have anything in them."""
+        lists = {heading: list(column) for heading, column in columns.items()}
+        return Markup(self._table({heading: column for heading, column in lists.items() if any(column)}))
+
+    def _table(self, columns: dict[str, list[Value]]) -> str:
+        raise NotImplementedError
+
+
+class Html(Style):
+    def __init__(self) -> None:
+        self._shared: set[str] = set()
+
+    @property
+    def shared(self) -> str:
+        """The HTML that the page needs once for its drawings."""
+        return "".join(sorted(self._shared))
+
+    def heading(self, level: int, text: str) -> Markup:
+        anchor = f' id="{text.lower().replace(" ", "-")}"' if level == 2 else ""
+        return Markup(f"<h{level}{anchor}>{escape(text)}</h{level}>\n")
+
+    def paragraph(self, *values: Value) -> Markup:
+        html = " ".join(map(self._html, values))
+        return Markup(f"{html}\n" if html.startswith("<details") else f"<p>{html}</p>\n")
+
+    def code(self, text: str, after: str = "") -> Markup:
+        return Markup(f"<code>{text}</code>{after}")
+
+    def _table(self, columns: dict[str, list[Value]]) -> str:
+        headings = "".join(f"<th>{heading}</th>" for heading in columns)
+        cells = zip(*(map(self._html, column) for column in columns.values()))
+        rows = "".join(f"<tr><td>{row}</td></tr>\n" for row in map("</td><td>".join, cells))
+        return f"<table class=websed-table>\n<thead><tr>{headings}</tr></thead>\n<tbody>\n{rows}</tbody>\n</table>\n"
+
+    def _html(self, value: Value) -> str:
+        if isinstance(value, Drawing):
+            self._shared.add(value.shared)
+            return value.html
+        return value if isinstance(value, Markup) else escape(shown(value))
+
+
+class Markdown(Style):
+    def __init__(self, filler: Filler) -> None:
+        self._filler = filler
+
+    def heading(self, level: int, text: str) -> Markup:
+        return Markup(f"{'#' * level} {self._marked(text)}\n\n")
+
+    def paragraph(self, *values: Value) -> Markup:
+        return Markup(" ".join(map(self._marked, values)) + "\n\n")
+
+    def code(self, text: str, after: str = "") -> Markup:
+        return Markup(f"`{text}`{after}")
+
+    def _table(self, columns: dict[str, list[Value]]) -> str:
+        listing = TableListing(list(columns), self._filler)
+        size = len(next(iter(columns.values())))
+        return f"{listing.opening()}{listing.rows(Batch(size, columns))}{listing.closing()}\n"
+
+    def _marked(self, value: Value) -> str:
+        return value if isinstance(value, Markup) else self._filler.escaper.values(self._filler.texts([value]))[0]
+
+
+def _macros(report: Report, style: Style, known: Mapping[TestHistory, str]) -> Any:
+    variables = {
+        "report": report,
+        "known_issues": lambda tests: [known.get(test) for test in tests],
+        "slowdowns_of": lambda tests: [report.slowdowns[test] for test in tests],
+        **{name: getattr(style, name) for name in ("heading", "paragraph", "code", "table")},
+    }
+    return _templates().get_template("parts.jinja").make_module(variables)
+
+
+@cache
+def _templates() -> Environment:
+    loader = FileSystemLoader(os.path.join(os.path.dirname(__file__), "templates"))
+    templates = Environment(
+        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    functions = (
+        *(banner, mark, shortened, problem_of, time_of, causes_of, has_unnamed_runs),
+        *(parts.plural, parts.news_of, parts.facts_of, parts.later_runs_of, parts.slowest, parts.verdicts_by_platform),
+        *(_chart_of, _folded_list, _mark_of_problem, _strips_of),
+    )
+    templates.globals |= {function.__name__.lstrip("_"): function for function in functions}
+    templates.globals["thousands"] = parts.thousands
+    templates.filters |= {
+        "duration": duration_text,
+        "last_counts": _last_counts,
+        "log": _log,
+        "mark": mark,
+        "plural": parts.plural,
+        "run": lambda name: name and f"run {name}",
+        "since": lambda test, report: (since := parts.since_of(test, report)) and f"since run {since}",
+        "state": lambda test: _marks(parts.state_of(test), bool(test.flakiness)),
+        "status": _status,
+        "strip_of_verdicts": _strip_of_verdicts,
+        "title": parts.title_of,
+        "took": lambda test: duration_text(test.duration_in(-1)),
+        "verdict": lambda summary: mark(summary.verdict if summary else "none"),
+        "with_details": lambda test, most: fold(parts.title_of(test), shortened(shown(test.latest.details), most)),
+    }
+    return templates
+
+
+@lru_cache(maxsize=32)
+def _marks(word: str, is_flaky: bool) -> Value:
+    """The mark of a word, and that of a flaky test beside it."""
+    first, second = mark(word), mark("flaky")
+    if not is_flaky or not isinstance(first, Drawing) or not isinstance(second, Drawing):
+        return first
+    return Drawing.of(f"{first} {second}", f"{first.html} {second.html}", f"{first.markdown} {second.markdown}")
+
+
+def _status(test: TestHistory) -> Value:
+    """An earlier result is never shown as that of the judged run."""
+    course = test.course
+    status = course.statuses[-1]
+    return _marks("gone" if course.is_gone else status, status == "failed" and course.flakiness is not None)
+
+
+def _mark_of_problem(summary: Summary) -> Value:
+    return mark("broken" if summary.broken else "stale" if summary.verdict == "stale" else "warning")
+
+
+def _log(test: TestHistory) -> Value:
+    results, row = test.last_named()
+    path, line, url = (results.table.value(name, row) for name in ("_path", "_line", "_url"))
+    return link(f"{path}, line {line}" if line else path, url)
+
+
+def _folded_list(summary: str, lines: Sequence[str]) -> Value:
+    return fold(summary, shortened("\n".join(lines), _LONGEST_LIST))
+
+
+def _strips_of(tests: Sequence[TestHistory]) -> list[Value]:
+    return strips(results_in_strips(tests))
+
+
+def _strip_of_verdicts(summaries: Sequence[Summary | None], report: Report) -> Value:
+    runs = zip(summaries, report.runs)
+    return strips([[verdict_in_strip(each) if each else RunResult.of("none", run.name, None) for each, run in runs]])[0]
+
+
+def _last_counts(summaries: Sequence[Summary | None]) -> str:
+    last = next(filter(None, reversed(summaries)))
+    counts = parts.counts_of(last) if last.passed or last.failed or last.skipped else "no results"
+    return f"{counts} in run {last.run.name}" if last.run.name else counts
+
+
+def _chart_of(runs: Sequence[Summary], *names: str) -> Value:
+    return chart([run.run.name for run in runs], [Series(name, [getattr(run, name) for run in runs]) for name in names])

@@ -1,0 +1,200 @@
+"""Follows each test through the runs, and says what has become of it in the last: regressed, fixed, added or gone."""
+
+from __future__ import annotations
+
+from array import array
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from enum import Enum
+from functools import cache, partial
+from itertools import repeat
+from typing import NamedTuple
+
+from websed.records.values import natural_key, texts
+from websed.report.flaky import flakiness, is_outage
+from websed.report.model import (
+    FAILED,
+    NO_NAMES,
+    NONE,
+    PASSED,
+    RETRIED,
+    SKIPPED,
+    STATUS_WORDS,
+    Change,
+    Course,
+    Grid,
+    Results,
+    Run,
+    TestHistory,
+)
+from websed.results.model import BROKEN, UNNAMED, Fault
+from websed.results.reading.records import FAULT
+
+
+class Silence(Enum):
+    """What a run means by not naming a test."""
+
+    NOTHING = "nothing"  # it is missing or broken, or has failures with no name
+    PASSED = "passed"  # it counts its passes and does not name them
+    GONE = "gone"
+
+
+class _Index(NamedTuple):
+    """Where the tests of one run on one platform are."""
+
+    rows: dict[str, int]  # of each named test's worst result
+    unnamed_failures: dict[str, int]  # of the first `(run)`, and of the first `(unnamed)`
+    unnamed_pass: int
+
+
+def histories(runs: Sequence[Run]) -> list[TestHistory]:
+    """The history of each named test on each platform, and the last run's failures that have no name."""
+    platforms = sorted({platform for run in runs for platform in run.platforms}, key=natural_key)
+    return [test for platform in platforms for test in _on_platform(platform, runs)]
+
+
+def _on_platform(platform: str, runs: Sequence[Run]) -> Iterator[TestHistory]:
+    results = [run.platforms.get(platform) for run in runs]
+    indexes = _indexes(results)
+    distinct = {id(index): index for index in indexes}
+    tests = list(dict.fromkeys(test for index in distinct.values() for test in index.rows))
+    unnamed = sorted(indexes[-1].unnamed_failures)
+    rows_of = {key: array("i", map(index.rows.get, tests + unnamed, repeat(-1))) for key, index in distinct.items()}
+    rows = [rows_of[id(index)] for index in indexes]
+    if unnamed:
+        rows[-1][len(tests) :] = array("i", map(indexes[-1].unnamed_failures.__getitem__, unnamed))
+    seconds = [each.table.seconds() if each else () for each in results]
+    grid = Grid(runs, results, rows, [index.unnamed_pass for index in indexes], seconds)
+
+    # A failure with no name cannot be followed from run to run, so it is always new.
+    only_last = bytes([NONE] * (len(runs) - 1) + [FAILED])
+    new_failure = course_of(only_last, [Silence.GONE] * len(runs), [False] * len(runs))._replace(may_be_older=False)
+    for number, name in enumerate(unnamed, len(tests)):
+        yield TestHistory(name, platform, new_failure, grid, number)
+
+    outages = [bool(each and is_outage(each.counts)) for each in results]
+    course = cache(partial(course_of, silences=_silences(results, indexes), outages=outages))
+    # The row -1, of a test that is not named, finds the byte that is added here.
+    codes = (map(((each.codes if each else b"") + bytes([NONE])).__getitem__, own) for each, own in zip(results, rows))
+    for number, (test, own) in enumerate(zip(tests, map(course, zip(*codes)))):
+        if not own.is_gone or own.change:
+            yield TestHistory(test, platform, own, grid, number)
+
+
+def _indexes(results: Sequence[Results | None]) -> list[_Index]:
+    """An index for each run. Night after night has the very same list of names, and then the same index."""
+    shared: dict[int, tuple[object, _Index]] = {}
+    indexes = []
+    for each in results:
+        column = each.table.column("test") if each else []
+        index = shared[id(column)][1] if id(column) in shared else _index_of(texts(column), each.codes if each else b"")
+        if len(index.rows) == len(column):
+            shared[id(column)] = column, index
+        indexes.append(index)
+    return indexes
+
+
+def _index_of(names: list[str], codes: bytes) -> _Index:
+    rows = dict(zip(names, range(len(names))))
+    if len(rows) == len(names) and NO_NAMES.isdisjoint(rows):
+        return _Index(rows, {}, -1)
+    rows = {}
+    unnamed_failures: dict[str, int] = {}
+    unnamed_pass = -1
+    for row, (name, code) in enumerate(zip(names, codes)):
+        if name not in NO_NAMES:
+            if name not in rows or code > codes[rows[name]]:
+                rows[name] = row
+        elif code == FAILED:
+            unnamed_failures.setdefault(name or UNNAMED, row)
+        elif code != SKIPPED and not name:
+            unnamed_pass = row
+    return _Index(rows, unnamed_failures, unnamed_pass)
+
+
+def _silences(results: Sequence[Results | None], indexes: Sequence[_Index]) -> list[Silence]:
+    silences = []
+    ran_before = 0
+    for each, index in zip(results, indexes):
+        ran = each.counts.passed + each.counts.failed if each else 0
+        if not each or not any(each.counts) or index.unnamed_failures:
+            silences.append(Silence.NOTHING)
+        elif index.unnamed_pass >= 0 and ran >= ran_before:
+            silences.append(Silence.PASSED)
+        else:
+            silences.append(Silence.GONE)
+        if each and any(each.counts) and not _has_broken_document(each):
+            ran_before = ran
+    return silences
+
+
+def _has_broken_document(results: Results) -> bool:
+    rows = (row for row in results.broken_rows if results.table.value("test", row) == BROKEN)
+    return any(results.table.value(FAULT, row) is not Fault.MISSING for row in rows)
+
+
+def course_of(named: Sequence[int], silences: Sequence[Silence], outages: Sequence[bool]) -> Course:
+    """What a test's results come to. `named` has its code in each run that names it, and NONE in the others."""
+    codes = bytearray()
+    is_gone = was_gone = False
+    for code, silence in zip(named, silences):
+        was_gone = is_gone
+        if code:
+            is_gone = False
+        elif silence is Silence.GONE:
+            is_gone = True
+        elif silence is Silence.PASSED and not is_gone:
+            code = PASSED
+        codes.append(code)
+
+    plain = codes.replace(bytes([RETRIED]), bytes([PASSED]))
+    latest = len(plain.rstrip(bytes([NONE]))) - 1
+    since = last_good = None
+    may_be_older = False
+    if plain[latest] == FAILED and not is_gone:
+        passed = plain.rfind(PASSED)
+        since = plain.index(FAILED, passed + 1)
+        last_good = passed if passed >= 0 else None
+        was_absent = any(not code and silence is Silence.GONE for code, silence in zip(plain[:since], silences))
+        may_be_older = last_good is None and not was_absent
+    return Course(
+        statuses=tuple(STATUS_WORDS[code] for code in plain),
+        latest=latest,
+        is_gone=is_gone,
+        change=_change(plain, is_gone, was_gone),
+        since=since,
+        may_be_older=may_be_older,
+        last_good=last_good,
+        flakiness=None if is_gone else flakiness([code for code, is_out in zip(codes, outages) if not is_out]),
+    )
+
+
+def _change(codes: bytearray, is_gone: bool, was_gone: bool) -> Change | None:
+    *earlier, newest = codes
+    if is_gone:
+        return None if was_gone else "gone"
+    before = next((code for code in reversed(earlier) if code >= PASSED), NONE)
+    if newest == FAILED:
+        return "failing" if before == FAILED else "regressed"
+    if newest == PASSED and before == FAILED:
+        return "fixed"
+    if newest and earlier and (was_gone or not any(earlier)):
+        return "added"
+    return None
+
+
+def has_repeated_files(results: Results) -> bool:
+    """Whether some file mostly names the tests of another, as when several nights are taken for one run."""
+    if results.table.is_constant("_path"):
+        return False
+    names, paths = texts(results.table.column("test")), results.table.column("_path")
+    first_paths = dict(zip(reversed(names), reversed(paths)))
+    named = [(name, path) for name, path in zip(names, paths) if name not in NO_NAMES]
+    sizes = Counter(path for _, path in named)
+    repeats = Counter(path for name, path in named if first_paths[name] != path)
+    return any(2 * count > sizes[path] for path, count in repeats.items())
+
+
+def has_unnamed_runs(runs: Sequence[Run]) -> bool:
+    """Whether several files hold the same tests, with no `run` to tell them apart."""
+    return not runs[-1].name and any(map(has_repeated_files, runs[-1].platforms.values()))

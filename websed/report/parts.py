@@ -1,0 +1,173 @@
+"""The parts of the report: what each lists, and the words that all its forms share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from heapq import nlargest
+from typing import Any, NamedTuple
+
+from websed.records import wording
+from websed.records.times import duration_text
+from websed.records.values import natural_key
+from websed.report.model import Summary, TestHistory
+from websed.report.report import Report
+
+thousands = partial(wording.thousands, decimal=".")
+
+_CHANGES = ("regressed", "gone", "fixed", "added")
+_MOST_SLOWEST = 5
+_LEAST_SLOW_SECONDS = 0.1
+_LONGEST_TITLE = 400
+
+
+class Part(NamedTuple):
+    """One part of the report. A macro of its name, in templates/parts.jinja, draws its items."""
+
+    name: str
+    heading: str
+    items: Callable[[Report], Sequence[Any]]  # none if it has nothing to say
+    lists_tests: bool  # its items are `TestHistory`, and else `Summary`
+    keys: tuple[str, ...] = ()  # by which its summaries are parted
+    has_verdict: bool = False
+
+
+def _judged_run(report: Report) -> list[Summary]:
+    return [report.summary]
+
+
+def _changes(report: Report) -> list[TestHistory]:
+    changed = (test for test in report.tests if test.course.change in _CHANGES and not test.is_broken_record)
+    ordered = sorted(changed, key=lambda test: (_CHANGES.index(test.change), natural_key(test.test)))
+    return ordered if len(report.runs) > 1 else []
+
+
+def _platforms(report: Report) -> list[Summary]:
+    summaries = [summary for summary in report.summaries_by("platform") if summary.keys["platform"]]
+    return summaries if len({summary.keys["platform"] for summary in summaries}) > 1 else []
+
+
+def _trend(report: Report) -> list[Summary]:
+    return report.summaries if len(report.runs) > 1 else []
+
+
+def _flaky(report: Report) -> list[TestHistory]:
+    flaky = [(-test.flakiness.flakes, natural_key(test.test), test) for test in report.tests if test.flakiness]
+    return [test for *_, test in sorted(flaky, key=lambda each: each[:2])]
+
+
+def _slow(report: Report) -> list[TestHistory]:
+    """Those that have become slower, by how much, and then the slowest."""
+    rises = report.slowdowns
+    slower = sorted(rises, key=lambda test: rises[test].before - rises[test].now)
+    return list(dict.fromkeys([*slower, *slowest(report.tests)]))
+
+
+def slowest(tests: Sequence[TestHistory]) -> list[TestHistory]:
+    """The few that took longest in the judged run."""
+    longest = nlargest(_MOST_SLOWEST, tests, key=lambda test: test.duration_in(-1) or 0)
+    return [test for test in longest if (test.duration_in(-1) or 0) >= _LEAST_SLOW_SECONDS]
+
+
+def _grid(report: Report) -> list[TestHistory]:
+    """Every test: those that fail first, then those that are flaky or have failed, then those with no result."""
+    keys = {name: natural_key(name) for name in {test.test for test in report.tests}}
+
+    def rank(test: TestHistory) -> tuple[bool, ...]:
+        course = test.course
+        return test.status != "failed", not course.flakiness, "failed" not in course.statuses, test.status != "none"
+
+    ranks = {id(test.course): test for test in report.tests}
+    by_course = {key: rank(test) for key, test in ranks.items()}
+    tests = [test for test in report.tests if not test.is_broken_record]
+    return sorted(tests, key=lambda test: (by_course[id(test.course)], keys[test.test]))
+
+
+PARTS = {
+    part.name: part
+    for part in (
+        Part("verdict", "", _judged_run, lists_tests=False, has_verdict=True),
+        Part("changes", "Changes", _changes, lists_tests=True),
+        Part("failures", "Failures", lambda report: report.failures, lists_tests=True),
+        Part("platforms", "Platforms", _platforms, lists_tests=False, keys=("platform",)),
+        Part("trend", "Trend", _trend, lists_tests=False),
+        Part("flaky", "Flaky tests", _flaky, lists_tests=True),
+        Part("slow", "Slow tests", _slow, lists_tests=True),
+        Part("grid", "All tests", _grid, lists_tests=True),
+        Part("terminal", "", _judged_run, lists_tests=False, has_verdict=True),
+    )
+}
+
+
+def plural(count: int, noun: str) -> str:
+    return wording.plural(count, noun, None, ".")
+
+
+def title_of(test: TestHistory) -> str:
+    return wording.shortened(test.title, _LONGEST_TITLE)
+
+
+def state_of(test: TestHistory) -> str:
+    """The word for a test that fails."""
+    return test.change if test.change and len(test.grid.runs) > 1 else "failed"
+
+
+def since_of(test: TestHistory, report: Report) -> str:
+    """The run in which a test began to fail, as in `12` or `12 or earlier`. Empty if the runs have no names."""
+    if not test.since or not test.since.name:
+        return ""
+    return f"{test.since.name} or earlier" if test.course.may_be_older and report.has_earlier_runs else test.since.name
+
+
+def known_of(test: TestHistory) -> str:
+    """What a table of known failures says of a test."""
+    results, row = test.last_named()
+    return str(results.table.value("_lookup", row) or "")
+
+
+def news_of(summary: Summary) -> str:
+    """A run's result in a sentence, which follows its verdict."""
+    run = f"run {summary.run.name}" if summary.run.name else "this run"
+    if summary.failed:
+        tests = plural(summary.passed + summary.failed + summary.skipped, "test")
+        return f"{thousands(summary.failed)} of {tests} failed in {run}"
+    if summary.verdict == "failed":
+        return f"A gate failed in {run}"
+    if summary.broken:
+        return f"The result of {run} is not known: part of it is broken or missing"
+    if summary.verdict == "stale":
+        return f"Nothing failed in {run}, but it is too old to go by"
+    return f"{plural(summary.passed, 'test')} passed in {run}"
+
+
+def counts_of(summary: Summary, share: str = "") -> str:
+    passed, failed, skipped = map(thousands, (summary.passed, summary.failed, summary.skipped))
+    return f"{passed} passed{share}, {failed} failed, {skipped} skipped"
+
+
+def facts_of(summary: Summary) -> str:
+    """A run's counts, its duration and its coverage, in sentences."""
+    share = ""
+    if summary.failed and not summary.broken:
+        share = f" ({wording.percent(summary.passed, summary.passed + summary.failed, 1, '.')})"
+    retried = f", {thousands(summary.flaky)} passed only on a retry" if summary.flaky else ""
+    took = f" The tests took {duration_text(summary.duration)}." if summary.duration else ""
+    covered = f" They cover {wording.percent(summary.coverage, 100, 1, '.')} of the lines." if summary.coverage else ""
+    return f"{counts_of(summary, share)}{retried}.{took}{covered}"
+
+
+def later_runs_of(report: Report) -> str:
+    """Says that the judged run is not the newest, and how that one went. Empty if it is the newest."""
+    if not report.newest:
+        return ""
+    newest = report.newest.summary
+    outcome = newest.verdict if newest.verdict in ("passed", "failed") else f"is {newest.verdict}"
+    return f"This is not the newest run. That is run {newest.run.name}, which {outcome}."
+
+
+def verdicts_by_platform(summaries: Sequence[Summary], report: Report) -> dict[str, list[Summary | None]]:
+    """Each platform's summary in each of the report's runs."""
+    platforms: dict[str, dict[str, Summary]] = {}
+    for summary in summaries:
+        platforms.setdefault(summary.keys["platform"] or "", {})[summary.run.name] = summary
+    return {name: [platforms[name].get(run.name) for run in report.runs] for name in sorted(platforms, key=natural_key)}

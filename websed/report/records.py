@@ -1,0 +1,151 @@
+"""The model as records, which is what `@runs` and `@history` give to a block, and what the JSON report holds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from websed.limits import COMMAND_LIMITS
+from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, merged
+from websed.records.environment import iso_time
+from websed.records.values import Column, RunResult, Value
+from websed.report.histories import has_repeated_files
+from websed.report.model import TIME_OF_FILE, Results, Run, Summary, TestHistory
+from websed.report.report import Report
+from websed.report.slow import usual_duration
+from websed.results.model import UNNAMED
+
+_COUNTS = ("passed", "failed", "skipped", "flaky", "total", "broken")
+RUN_FIELDS = ("verdict", *_COUNTS, "duration", "coverage", "problem", "fresh_for", "_time", "_url")
+HISTORY_FIELDS = ("change", "since", "results", "flaky", "usual_duration")
+# A field of the block's own, or a column of its @lookup, wins over one of these.
+YIELDING_FIELDS = ("flakes", "slower_since")
+
+_MOST_PROBLEMS = 5
+_OF_A_TEST = frozenset({"test", "suite", "name"})  # a pass with no name leaves these as they were
+
+
+def run_records(summaries: Sequence[Summary]) -> Iterator[Batch]:
+    """A record for each summary."""
+    if summaries:
+        rows = list(map(_run_record, summaries))
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        yield from Batch(len(rows), columns, [tuple(summary.documents) for summary in summaries]).in_parts()
+
+
+def _run_record(summary: Summary) -> dict[str, Value]:
+    failed = summary.failed + summary.broken  # it counts records, so that it is never 0 for a broken run
+    total = summary.passed + failed + summary.skipped
+    return {
+        "run": summary.run.label,
+        **summary.keys,
+        "verdict": verdict_in_strip(summary),
+        **dict(zip(_COUNTS, (summary.passed, failed, summary.skipped, summary.flaky, total, summary.broken))),
+        "duration": summary.duration,
+        "coverage": summary.coverage,
+        "problem": problem_of(summary),
+        "fresh_for": summary.fresh_for,
+        "_time": time_of(summary),
+        "_url": summary.url,
+    }
+
+
+def verdict_in_strip(summary: Summary) -> RunResult:
+    return RunResult.of(summary.verdict, summary.run.name, summary.url)
+
+
+def time_of(summary: Summary) -> str | None:
+    return iso_time(summary.dated.seconds) if summary.dated else None
+
+
+def problem_of(summary: Summary) -> str | None:
+    """What is wrong with a run, in a few sentences."""
+    sentences = list(summary.problems)
+    if len(sentences) > _MOST_PROBLEMS:
+        sentences[_MOST_PROBLEMS:] = [f"And {len(sentences) - _MOST_PROBLEMS} more."]
+    return " ".join(sentences) or None
+
+
+def results_in_strips(tests: Sequence[TestHistory]) -> Column:
+    """For each test, its status in each run, as `strip()` draws it. Tests with equal results share one list."""
+    lists: dict[tuple[int, int], list[RunResult]] = {}
+    for test in tests:
+        if (key := (id(test.grid), id(test.course))) not in lists:
+            runs = zip(test.course.statuses, test.grid.runs, test.grid.results)
+            lists[key] = [RunResult.of(status, run.name, _url_of(results)) for status, run, results in runs]
+    return [lists[id(test.grid), id(test.course)] for test in tests]
+
+
+def _url_of(results: Results | None) -> str | None:
+    return results.newest_document.url if results and results.newest_document else None
+
+
+def history_records(report: Report, tests: Sequence[TestHistory]) -> Iterator[Batch]:
+    """A record for each test: the fields of its latest result, and what has become of it."""
+
+    @cache
+    def is_repeated(platform: str) -> bool:
+        return has_repeated_files(
+            next(run.platforms[platform] for run in report.runs[::-1] if platform in run.platforms)
+        )
+
+    for start in range(0, len(tests), ROWS_AT_ONCE):
+        own = tests[start : start + ROWS_AT_ONCE]
+        records = _latest_results(own)
+        slowdowns = list(map(report.slowdowns.get, own))
+        columns: dict[str, Column] = {
+            "change": [test.course.change for test in own],
+            "since": [_label(test.since) for test in own],
+            "results": results_in_strips(own),
+            "flaky": [test.course.flakiness is not None for test in own],
+            "usual_duration": list(map(usual_duration, own)),
+            UNLISTED + "_newest": [test.status for test in own],
+            UNLISTED + "_repeated": [is_repeated(test.platform) for test in own],
+        }
+        yielding: dict[str, Column] = {
+            "flakes": [test.flakiness.flakes if test.flakiness else 0 for test in own],
+            "slower_since": [rise and _label(rise.since) for rise in slowdowns],
+        }
+        if any(test.platform for test in own):
+            columns["platform"] = [test.platform or None for test in own]
+        yield records.plus(columns | {name: column for name, column in yielding.items() if records.find(name) is None})
+
+
+def _label(run: Run | None) -> Value:
+    return run and run.label
+
+
+def _latest_results(tests: Sequence[TestHistory]) -> Batch:
+    records = _gathered([test.last_named() for test in tests])
+    for row, test in enumerate(tests):
+        course = test.course
+        changes: dict[str, Value] = {}
+        if course.is_gone:
+            changes = {"status": None, "kind": None}
+        elif test.test == UNNAMED:
+            changes = {"test": UNNAMED}
+        elif test.row_in(course.latest) < 0 and (results := test.grid.results[course.latest]):
+            passing = _gathered([(results, test.grid.unnamed_passes[course.latest])])
+            values = dict.fromkeys(records.columns) | passing.row(0)
+            changes = {name: value for name, value in values.items() if name not in _OF_A_TEST}
+            records.origins[row] = passing.origins[0]
+        for name in changes.keys() & records.columns.keys():
+            records.columns[name][row] = changes[name]
+    return records
+
+
+def _gathered(places: Sequence[tuple[Results, int]]) -> Batch:
+    """The results at those places, in new columns and with their times."""
+    groups: dict[Results, list[int]] = {}
+    for index, (results, _) in enumerate(places):
+        groups.setdefault(results, []).append(index)
+    batches = []
+    for results, indexes in groups.items():
+        batch = results.table.batch([places[index][1] for index in indexes])
+        times = {origin: results.time_of(origin) for origin in set(batch.origins)}
+        own_times = zip(batch.column(TIME_OF_FILE), batch.origins)
+        batches.append(batch.plus({UNLISTED + "_time": [time or times[origin] for time, origin in own_times]}))
+    if len(batches) == 1:
+        return batches[0]
+    order = [index for indexes in groups.values() for index in indexes]
+    return merged(batches, COMMAND_LIMITS).take(sorted(range(len(order)), key=order.__getitem__))

@@ -1,0 +1,96 @@
+"""A report: its runs, and all that is worked out about the last of them, which is the judged run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from websed.errors import Miss
+from websed.records.documents import Fresh, RunOptions
+from websed.records.order import up_to_last
+from websed.records.values import natural_key, shown
+from websed.report.histories import histories
+from websed.report.model import Cause, Run, Slowdown, Summary, TestHistory, Verdict
+from websed.report.slow import slowdown
+from websed.report.verdicts import summaries
+
+
+@dataclass(frozen=True)
+class Report:
+    """Test results over some runs, oldest first. Each property is worked out when it is first asked for."""
+
+    runs: Sequence[Run] = field(repr=False)
+    fresh: Fresh | None = None
+    has_earlier_runs: bool = False  # that were left out
+    has_later_runs: bool = False
+    newest: Report | None = None  # the report on the last of those later runs, if it was made
+    warnings: Sequence[str] = ()
+    fields: Sequence[str] = ()  # that a listing of its tests shows
+
+    def as_of(self, run: str) -> Report:
+        """The report on an earlier run, with those after it left out. Raises WrongBlock if there is no such run."""
+        kept = up_to_last([each.name for each in self.runs], RunOptions(last_run=run))
+        if len(kept) == len(self.runs):
+            return self
+        return replace(self, runs=self.runs[: len(kept)], has_later_runs=True, newest=self.newest or self)
+
+    def with_tests(self) -> Report:
+        """This report. Raises Miss if it has no run, as when a `@where` has dropped every record."""
+        if not self.runs:
+            raise Miss("there is no test to report on", "check the sources, and any @where")
+        return self
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.summary.verdict
+
+    @property
+    def summary(self) -> Summary:
+        """The verdict and the counts of the judged run."""
+        return self.summaries[-1]
+
+    @cached_property
+    def summaries(self) -> list[Summary]:
+        """The verdict and the counts of each run."""
+        return self.summaries_by()
+
+    def summaries_by(self, *fields: str) -> list[Summary]:
+        """A summary for each run and each value of these fields, such as `platform`."""
+        return summaries(self.runs, self.fresh, fields)
+
+    @cached_property
+    def tests(self) -> list[TestHistory]:
+        """The history of each named test on each platform."""
+        return histories(self.runs)
+
+    @cached_property
+    def failures(self) -> list[TestHistory]:
+        """The tests that fail in the judged run, in the order in which to look: new ones first, and flaky ones last."""
+        failing = (test for test in self.tests if test.status == "failed" and not test.is_broken_record)
+        return sorted(
+            failing, key=lambda test: (bool(test.flakiness), test.change != "regressed", natural_key(test.test))
+        )
+
+    @property
+    def causes(self) -> list[Cause]:
+        return causes_of(self.failures)
+
+    @cached_property
+    def slowdowns(self) -> dict[TestHistory, Slowdown]:
+        """The tests that have become slower."""
+        return {test: rise for test in self.tests if (rise := slowdown(test))}
+
+    @property
+    def passed_over(self) -> list[str]:
+        """The paths of the judged run's files that were searched, and hold no results."""
+        return [each.path for each in self.runs[-1].documents if each.is_passed_over and each.within is not None]
+
+
+def causes_of(failures: Iterable[TestHistory]) -> list[Cause]:
+    """The failures in groups of one message, in the order of each group's first."""
+    groups: dict[str, list[TestHistory]] = {}
+    for test in failures:
+        results, row = test.last_named()
+        groups.setdefault(shown(results.table.value("message", row)), []).append(test)
+    return [Cause(message, tests) for message, tests in groups.items()]

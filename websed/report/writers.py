@@ -1,0 +1,173 @@
+"""Writes a report in each format of `websed report`, and what takes its place when none can be made."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
+from typing import NamedTuple
+
+from websed.errors import printable
+from websed.limits import COMMAND_LIMITS, Budget
+from websed.output.filling import Filler
+from websed.records.batch import Batch
+from websed.records.drawings import LOOKS, UNSURE, nowhere, with_file_links
+from websed.records.environment import Environment, now
+from websed.records.values import plain
+from websed.report.junit import junit, junit_of_failure
+from websed.report.model import Summary
+from websed.report.records import RUN_FIELDS, history_records, run_records, time_of
+from websed.report.report import Report
+from websed.report.terminal import terminal_text
+from websed.settings import Settings
+
+NO_REPORT = "No report could be made"
+SUMMARY_PARTS = ("verdict", "changes", "failures", "platforms", "trend", "flaky", "slow")
+
+_MOST_SUMMARY_BYTES = 1_000_000  # GitHub drops the whole of a larger one
+_LONGEST_REASON = 10_000
+_CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+# A CI server obeys such text in a job's log: GitHub's ::error:: and ##[error], Azure's ##vso[, TeamCity's ##teamcity[.
+_CI_COMMAND = r"(?m)^([^\S\n]*:)(?=:)|(#)(?=#\w*\[)"
+
+# White text on each has a contrast of 4.5 or more.
+_COLOURS = {"good": "#1a7f37", "bad": "#cf222e", "warn": "#9a6700"}
+_GREY = "#4b535d"
+# Rough widths will do, since textLength fits the text to them, whatever font the reader has.
+_WIDTHS = dict.fromkeys(" ,·-filrt", 3.9) | dict.fromkeys("✓✗⚠", 9.5)
+_USUAL_WIDTH = 6.8
+_PADDING = 7
+_HEIGHT = 20
+
+
+class Writer(NamedTuple):
+    of_report: Callable[[Report], str]
+    of_failure: Callable[[str], str]  # given the reason
+
+
+def terminal(report: Report) -> str:
+    return _inert(terminal_text(report))
+
+
+def _inert(text: str) -> str:
+    """Text that no terminal obeys. That holds through a pipe too, since a CI's log viewer acts as one."""
+    return re.sub(_CI_COMMAND, r"\1\2 ", re.sub(_CONTROLS, "\ufffd", text))
+
+
+def page(report: Report) -> str:
+    """One HTML file that needs nothing else. It links only to logs that have a URL."""
+    from websed.report.drawing import Html, draw_report
+
+    style = Html()
+    body = with_file_links(draw_report(report, style, (*SUMMARY_PARTS, "grid")), nowhere)
+    return page_around(body + style.shared, title_of(report.summary), Settings())
+
+
+def page_around(body: str, title: str, settings: Settings) -> str:
+    from websed.hosts.site.layout import document, policy_for
+
+    return document(title, body, policy_for(body, settings)).decode()
+
+
+def _page_of_failure(reason: str) -> str:
+    return page_around(f"<h1>{UNSURE.symbol} {NO_REPORT}</h1>\n<p>{escape(reason)}</p>", NO_REPORT, Settings())
+
+
+def summary(report: Report) -> str:
+    """Plain Markdown, as for the summary of a CI job."""
+    from websed.output.escaping.markdown import MarkdownEscaper
+    from websed.report.drawing import Markdown, draw_report
+
+    escaper = MarkdownEscaper()
+    style = Markdown(Filler(Environment(".", Budget(COMMAND_LIMITS), {}), escaper))
+    return summary_that_fits("".join(escaper.finished([draw_report(report, style, SUMMARY_PARTS)])), report.summary)
+
+
+def summary_that_fits(text: str, run: Summary) -> str:
+    if len(text.encode(errors="replace")) < _MOST_SUMMARY_BYTES:
+        return text
+    note = f"{_counts(run)}. The rest is too long for a summary: see the HTML report."
+    return _short_summary(LOOKS[run.verdict].emoji, title_of(run), note)
+
+
+def _short_summary(emoji: str, heading: str, paragraph: str) -> str:
+    from websed.output.escaping.markdown_text import escape_inline
+
+    heading, paragraph = escape_inline([heading, paragraph[:_LONGEST_REASON]])
+    return f"# {emoji} {heading}\n\n{paragraph}\n"
+
+
+def badge(report: Report) -> str:
+    """The verdict in a symbol and a word, the counts and the date. It is about the newest run, whichever is judged."""
+    run = (report.newest or report).summary
+    look = LOOKS[run.verdict]
+    detail = f"{_counts(run)} · {(time_of(run) or 'no date').partition('T')[0]}"
+    return _badge(f"{look.symbol} {run.verdict}", look.tone, detail, f"Tests {run.verdict}: {detail}")
+
+
+def _badge_of_failure(reason: str) -> str:
+    """Without the reason, since a badge is often public where the logs are not."""
+    today = time.strftime("%Y-%m-%d", time.gmtime(now()))
+    return _badge(f"{UNSURE.symbol} no report", UNSURE.tone, today, f"{NO_REPORT} on {today}")
+
+
+def _badge(verdict: str, tone: str, detail: str, description: str) -> str:
+    parts = []
+    left = 0
+    for text, colour in (("tests", _GREY), (verdict, _COLOURS[tone]), (detail, _GREY)):
+        length = round(sum(_WIDTHS.get(letter, _USUAL_WIDTH) for letter in text))
+        width = length + 2 * _PADDING
+        parts.append(f'<rect x="{left}" width="{width}" height="{_HEIGHT}" fill="{colour}"/>')
+        parts.append(f'<text x="{left + _PADDING}" y="14" textLength="{length}">{escape(text)}</text>')
+        left += width
+    size = f'width="{left}" height="{_HEIGHT}"'
+    lines = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} role="img" aria-label="{escape(description)}">',
+        f"<title>{escape(description)}</title>",
+        f'<clipPath id="corners"><rect {size} rx="3"/></clipPath>',
+        '<g clip-path="url(#corners)" fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">',
+        *parts,
+        "</g>",
+        "</svg>",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def as_json(report: Report) -> str:
+    """The verdict, and the records of @runs and @history, each on a line."""
+    runs = _json_list(run_records(report.summaries), ("run", *RUN_FIELDS))
+    tests = _json_list(history_records(report, report.tests), report.fields)
+    return f'{{"verdict": "{report.verdict}",\n"runs": {runs},\n"tests": {tests}}}\n'
+
+
+def _json_list(batches: Iterable[Batch], names: Sequence[str]) -> str:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    rows = (row for batch in batches for row in zip(*(map(plain, batch.column(name)) for name in names)))
+    return "[" + ",".join(f"\n  {encode(dict(zip(names, row)))}" for row in rows) + "\n]"
+
+
+def _json_of_failure(reason: str) -> str:
+    failure = {"verdict": "broken", "runs": [], "tests": [], "error": f"{NO_REPORT}: {reason}"}
+    return json.dumps(failure, ensure_ascii=False) + "\n"
+
+
+def title_of(run: Summary) -> str:
+    return f"{run.verdict.capitalize()}: {f'run {printable(run.run.name)}' if run.run.name else 'test report'}"
+
+
+def _counts(run: Summary) -> str:
+    counts = {word: getattr(run, word) for word in ("failed", "broken", "passed", "skipped")}
+    return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
+
+
+# A name is for --format, and is a file's ending too.
+WRITERS = {
+    "text": Writer(terminal, lambda reason: _inert(f"{NO_REPORT}: {reason}\n")),
+    "html": Writer(page, _page_of_failure),
+    "md": Writer(summary, lambda reason: _short_summary(UNSURE.emoji, NO_REPORT, reason)),
+    "svg": Writer(badge, _badge_of_failure),
+    "xml": Writer(junit, lambda reason: junit_of_failure(f"{NO_REPORT}: {reason}")),
+    "json": Writer(as_json, _json_of_failure),
+}
