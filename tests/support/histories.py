@@ -1,0 +1,50 @@
+"""Random histories of runs: their logs, and what `plain_history` is to be told of them."""
+
+import os
+
+from tests.support.plain_history import Result
+
+SEEDS = range(int(os.environ.get("WEBSED_FUZZ", 6000)) // 100)
+CHILDREN = {"passed": "", "failed": '<failure message="no"/>', "skipped": "<skipped/>"}
+
+
+def random_statuses(dice, count):
+    return dice.choices(["passed", "failed", "skipped"], [6, 3, 1], k=count)
+
+
+def junit_report(dice):
+    """Names each test, some of them twice."""
+    names = [f"t.py::{name}" for name in "abcdefa" if dice.random() < 0.8] or ["t.py::a"]
+    results = [
+        Result(name, status, dice.randint(1, 8) / 4, status == "passed" and dice.random() < 0.05)
+        for name, status in zip(names, random_statuses(dice, len(names)))
+    ]
+    cases = [
+        f'<testcase name="{test}" classname="{test}" time="{duration}">'
+        f"{'<flakyFailure/>' if is_flaky else CHILDREN[status]}</testcase>"
+        for test, status, duration, is_flaky in results
+    ]
+    return results, f"<testsuite>{''.join(cases)}</testsuite>"
+
+
+def pytest_log(dice):
+    """Names only its failures, and not always those."""
+    failing = [Result(f"t.py::{name}", "failed") for name in "abc" if dice.random() < 0.3]
+    passed, failed, skipped = dice.choice([3, 4, 4, 40]), int(dice.random() < 0.15), dice.randint(0, 1)
+    unnamed = ["passed"] * passed + ["failed"] * failed + ["skipped"] * skipped
+    lines = [f"FAILED {result.test} - no\n" for result in failing]
+    counts = {"failed": len(failing) + failed, "passed": passed, "skipped": skipped}
+    summary = ", ".join(f"{count} {word}" for word, count in counts.items() if count)
+    return failing + [Result(None, status) for status in unnamed], "".join(lines) + f"{summary} in 0.1s\n"
+
+
+def random_history(dice, wiki):
+    history = []
+    for number in range(1, dice.randint(1, 11) + 1):
+        run = {}
+        for platform in [name for name in ("arm", "mac", "x86") if dice.random() < 0.8] or ["arm"]:
+            make = dice.choices([junit_report, pytest_log, lambda dice: (None, "Killed\n")], [5, 4, 1])[0]
+            run[platform], text = make(dice)
+            wiki.write({f"{number}/{platform}.log": text})
+        history.append(run)
+    return history
