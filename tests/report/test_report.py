@@ -18,7 +18,7 @@ def report(*lines, use="report", **options):
 
 
 def test_the_whole_is_its_blocks_in_turn():
-    lines = ["lab/{run}/{board}.log", "@lookup test, KnownIssues"]
+    lines = ["lab/{run}/{board}.log", "@expect board = arm64, x86", "@fresh never", "@lookup test, KnownIssues"]
     parts = [report(*lines, use=f"report:{name}", root=FIXTURES / "wiki").strip() for name in SECTIONS]
     whole = report(*lines, root=FIXTURES / "wiki")
     assert whole == "\n\n".join(filter(None, parts)) + "\n"
@@ -40,13 +40,63 @@ def test_the_verdict_comes_first(wiki, log, first_line, use):
     assert report("{run}.log", use=use).startswith(first_line)
 
 
-def test_a_stale_report_is_whole_but_a_part_with_no_verdict_is_a_miss(wiki):
+@pytest.mark.parametrize("part", SECTIONS)
+@pytest.mark.parametrize("escape", ["none", "markdown", "html"])
+def test_no_part_hides_a_broken_or_stale_run(wiki, part, escape):
+    wiki.write({"cut.log": "1..3\nok 1 a\n", "old.log": GREEN, "whole.log": GREEN})
+    os.utime(wiki / "old.log", (time.time() - 200_000,) * 2)
+    block = websed.compile(f"@fresh 26h\n@use report:{part}")
+    cut, old, whole = (block.run(f"{name}.log", escape=escape).output for name in ("cut", "old", "whole"))
+    assert ("The plan is for 3 tests" in cut, "2 days 7 h old" in old, "⚠ " in whole) == (True, True, False)
+
+
+def test_a_whole_report_says_once_that_it_is_stale(wiki):
     wiki.write({"1.log": GREEN})
     os.utime(wiki / "1.log", (time.time() - 200_000,) * 2)
     whole = report("{run}.log", "@fresh 26h")
-    assert ("Stale: Nothing failed in run 1" in whole, "## All tests" in whole) == (True, True)
-    with pytest.raises(websed.Miss, match="2 days"):
-        report("{run}.log", "@fresh 26h", use="report:failures")
+    assert ("Stale: Nothing failed in run 1" in whole, "## All tests" in whole, whole.count("h old")) == (True, True, 1)
+
+
+def test_a_missing_boards_failure_is_not_listed_as_todays(wiki):
+    wiki.write({"1/arm.log": RED, "1/x86.log": GREEN, "2/x86.log": GREEN})
+    assert "it broke" not in report("{run}/{board}.log") + report("{run}/{board}.log", use="report-terminal")
+
+
+@pytest.mark.parametrize(
+    ("newest", "since"), [(2, "since run 3 or earlier |"), (3, "since run 2 or earlier |"), (4, "since run 2 |")]
+)
+def test_a_streak_may_be_older_than_the_runs_shown(wiki, newest, since):
+    wiki.write({"1.log": GREEN, "2.log": RED, "3.log": RED, "4.log": RED})
+    assert since in report("{run}.log", f"@newest {newest}", use="report:failures")
+
+
+def test_a_flaky_failure_is_marked_and_stands_below_a_regression(wiki):
+    for run, first in enumerate(["ok", "not ok", "ok", "not ok", "ok", "not ok"], 1):
+        wiki.write({f"{run}.log": f"1..2\n{first} 1 a\n{'not ok' if run == 6 else 'ok'} 2 b\n"})
+    lines = [line for line in report("{run}.log", use="report-terminal").splitlines() if line.startswith("✗ regressed")]
+    assert lines == ["✗ regressed b", "✗ regressed a, flaky"]
+    assert report("{run}.log").count("≈ flaky") == 3  # among the changes, the failures and all tests
+
+
+def test_the_steps_and_the_output_below_a_part_apply_to_its_records(wiki):
+    wiki.write({"a.log": "1..3\nnot ok 1 a\nnot ok 2 b\nok 3 c\n", "Known.csv": "test,bug\nb,B-7\n"})
+    below = websed.compile('a.log\n@use report:failures\n@lookup test, Known.csv\n@where test == "b"').run().output
+    assert ("| b | B-7 |" in below, "| a |" in below) == (True, False)
+    assert websed.compile("a.log\n@use report:failures\n---\n%(test)s").run().output == "a\nb\n"
+
+
+def test_the_files_that_were_passed_over_are_listed(wiki):
+    wiki.write({"out/a.log": GREEN, "out/notes.txt": "hello\n"})
+    assert all("out/notes.txt" in report("out/", use=use) for use in ("report", "report-terminal"))
+
+
+def test_a_copy_of_the_page_of_version_0_2_still_works(wiki):
+    page = (FIXTURES / "report/0.2.0.md").read_text().replace("## Failures", "## Ours")
+    wiki.write({"report.md": page, "1.log": GREEN, "2.log": RED})
+    assert "## Ours\n\n### it broke" in report("{run}.log")
+    for format in ("md", "html"):
+        out = wiki.run("report", "--run", "7", "--keep", "h.db", "--format", format, stdin=RED, status=4).out
+        assert ("Ours" in out, "1 of 1 test failed in run 7" in out) == (True, True)
 
 
 def test_a_green_single_run_has_only_a_verdict_and_its_tests(wiki):
@@ -84,9 +134,9 @@ def test_coverage_among_the_results_is_charted_and_breaks_nothing(wiki):
 
 
 def test_a_test_that_has_become_slower(wiki):
-    for run, seconds in enumerate([1, 1, 9], 1):
+    for run, seconds in enumerate([4, 4, 40, 40, 40, 40], 1):
         wiki.write({f"{run}.xml": f'<testsuite><testcase classname="A" name="b" time="{seconds}"/></testsuite>'})
-    assert "| A.b | 9 s | 1 s |" in report("{run}.xml", use="report:slow")
+    assert "| A.b | 40 s | 4 s | run 3 |" in report("{run}.xml", use="report:slow")
 
 
 def test_standard_input_and_a_given_text(wiki):

@@ -51,7 +51,8 @@ def junit(*bodies):
 def test_every_format_gives_the_verdict(wiki, log, verdict, read_back):
     wiki.write({"n/1.log": GREEN, "n/2.log": log})
     if verdict == "stale":
-        os.utime(wiki / "n/2.log", (LONG_AGO, LONG_AGO))
+        for run in "12":
+            os.utime(wiki / f"n/{run}.log", (LONG_AGO, LONG_AGO))
     status = 0 if verdict == "passed" else 4
     done = report(wiki, "n/{run}.log", *EVERY_FILE, status=status)
 
@@ -194,7 +195,14 @@ def test_run_never_renames_runs(wiki):
     wiki.write({"n/1.log": RED, "n/2.log": GREEN})
     report(wiki, "n/{run}.log", "--keep", "h.db")
     for arguments in (["n/{run}.log"], ["h.db"], ["n/{run}.log", "--keep", "h.db"]):
-        assert "--run" in report(wiki, *arguments, "--run", "3", status=2).err
+        assert "there is no run '3'" in report(wiki, *arguments, "--run", "3", status=2).err
+
+
+def test_a_past_run_is_judged_and_the_badge_stays_with_the_newest(wiki):
+    wiki.write({"n/1.log": RED, "n/2.log": GREEN})
+    out = report(wiki, "n/{run}.log", "--run", "1", *EVERY_FILE, status=4).out
+    assert all("That is run 2, which passed" in each for each in (out, text(wiki, "s.md"), text(wiki, "s.html")))
+    assert ("Tests passed" in text(wiki, "s.svg"), "<failure" in text(wiki, "s.xml")) == (True, True)
 
 
 def test_files_with_the_same_tests_get_advice(wiki):
