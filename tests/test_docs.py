@@ -18,17 +18,10 @@ import pytest
 import websed
 from tests.conftest import FIXTURES, PROJECT
 from tests.support.hosts import BIN
+from tests.support.manual import fences, prose_of
 from websed.limits import COMMAND_LIMITS, Limits
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/**/*.md"))]
-
-
-def fences(page):
-    return re.findall(r"(?ms)^```(\w+) ?(\S*)\n(.*?)^```$", page.read_text("utf-8"))
-
-
-def prose_of(page):
-    return re.sub(r"(?ms)^```.*?^```$", "", page.read_text("utf-8"))
 
 
 class Rates(socketserver.StreamRequestHandler):

@@ -8,7 +8,7 @@ import pytest
 import websed
 from tests.conftest import PROJECT, block, spec
 from tests.support.ci_servers import GONE, GREEN, LINT, RED, TOKEN, GitHub, GitLab, Jenkins, iso, moment
-from tests.test_docs import fences
+from tests.support.manual import fences
 from websed.engine.planning import Library
 from websed.language.pages import only_block
 from websed.language.parser import parse_block, split_block

@@ -9,9 +9,9 @@ import requests
 
 from tests.conftest import PROJECT, block, spec
 from tests.support.archives import zipped
+from tests.support.manual import fences
 from tests.support.nginx import LOGIN, NGINX, running_nginx
 from tests.support.servers import serving
-from tests.test_docs import fences
 
 pytestmark = pytest.mark.skipif(not NGINX and not os.environ.get("CI"), reason="needs nginx")
 
