@@ -1,4 +1,4 @@
-"""The Python API."""
+"""The Python API: `compile` a block, `process_page`, `read_report` and `crawl`. docs/python.md has examples."""
 
 from __future__ import annotations
 
@@ -44,11 +44,12 @@ class Result:
 
     @property
     def status(self) -> int:
+        """The exit status that the command would give: 0, unless a gate failed."""
         return exit_status(self.failed_gates)
 
     @cached_property
     def records(self) -> list[dict[str, Any]]:
-        """As `--format json` gives them. Raises if they hold a bad value that the output did without."""
+        """The records, as `--format json` gives them. Raises if they hold a bad value that the output did without."""
         names, batch = self._kept.whole()
         if not names:
             return [{} for _ in range(batch.size)]
@@ -76,6 +77,7 @@ class Page(NamedTuple):
 
     @property
     def status(self) -> int:
+        """The exit status that the command would give."""
         return exit_status([*self.errors, *self.failed_gates])
 
 

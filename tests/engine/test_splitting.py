@@ -13,10 +13,9 @@ from tests.support import random_text
 from tests.support.random_blocks import ROUNDS, choose_shortcuts, random_spec, written
 from tests.support.results import LOGS, WRAPPINGS, content
 from websed.cli import scrape
-from websed.engine import lines, splitting
-from websed.engine import splitting as sifting
+from websed.engine import reader, splitting
 from websed.matching import cutters, prefilter
-from websed.results.reading import log_reader as rule_book
+from websed.results.reading import log_reader
 from websed.sources import document
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -39,7 +38,7 @@ def parts(monkeypatch):
 
     monkeypatch.setattr(splitting, "_in_order", noting)
     monkeypatch.setattr("threading.active_count", lambda: 1)
-    monkeypatch.setattr(lines, "LEAST_SPLIT_BYTES", 0)
+    monkeypatch.setattr(reader, "LEAST_SPLIT_BYTES", 0)
     monkeypatch.setattr(splitting, "HEAD_BYTES", 1)
     monkeypatch.setattr(splitting, "SHARE_BYTES", 30_000)
     monkeypatch.setattr(document, "PIECE_BYTES", 10_000)
@@ -73,7 +72,7 @@ def test_random_blocks_on_random_logs(seed, wiki, parts, run, monkeypatch):
         monkeypatch.setattr(document, "_NEAR_BYTES", random.choice([5, 4096]))
         monkeypatch.setattr(prefilter, "SMALLEST_CHUNK", 0)
         monkeypatch.setattr(splitting, "SHARE_BYTES", random.choice([300, 700]))
-        monkeypatch.setattr(sifting, "_PART_BYTES", random.choice([1, 10_000]))
+        monkeypatch.setattr(splitting, "_PART_BYTES", random.choice([1, 10_000]))
         call = [*spec(*text.split("\n")[1:-2]), "--format", "jsonl", "log"]
         parts.clear()
         assert run(*call, jobs=random.choice([2, 3])) == run(*call, jobs=1), text
@@ -134,14 +133,14 @@ def test_a_bad_byte_gives_the_same_warning(wiki, parts, run, pattern, line):
 
 
 def test_the_work_of_a_worker_that_dies_is_done_all_the_same(wiki, parts, run, monkeypatch):
-    sifted = sifting._sifted
+    filtered = splitting._filtered
 
     def dying(descriptor, sift, start, end):
         if start > 90_000:
             os.kill(os.getpid(), signal.SIGKILL)
-        return sifted(descriptor, sift, start, end)
+        return filtered(descriptor, sift, start, end)
 
-    monkeypatch.setattr(sifting, "_sifted", dying)
+    monkeypatch.setattr(splitting, "_filtered", dying)
     wiki.write({"log": LOG})
     assert run(*FAILED, "log") == (0, EXPECTED, "")
     assert 0 < parts[-1].end < len(LOG) - 30_000
@@ -201,7 +200,7 @@ NOISE = b"".join(b"a line of the build, number %d\n" % number for number in rang
 def test_the_results_in_a_log_are_the_same(name, wiki, parts, run, monkeypatch):
     random = Random(name)
     monkeypatch.setattr("websed.results.reading.document._HEAD_BYTES", 1)
-    monkeypatch.setattr(rule_book, "BYTES_FOR_EACH_LITERAL", 0)
+    monkeypatch.setattr(log_reader, "BYTES_FOR_EACH_LITERAL", 0)
     monkeypatch.setattr(splitting, "_MOST_READ_WHOLE", 1000)
     own = content(name).splitlines(keepends=True)
     was_split = False

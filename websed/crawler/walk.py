@@ -26,7 +26,7 @@ from websed.crawler.fetchers import (
 )
 from websed.crawler.links import LONGEST_URL, PageLinks, SiteScope, canonical, links_in_html, links_in_style
 from websed.errors import LimitExceeded, SourceError, WebSedError, printable
-from websed.language.directives import parse_sub
+from websed.language.parser import parse_sub
 from websed.limits import Budget, Limits
 from websed.masking import masked, public_url
 from websed.matching.decoding import charset

@@ -1,4 +1,8 @@
-"""Runs a block, stage by stage along the links of @follow. The command, the API and every page come through here."""
+"""Runs a block, stage by stage along the links of @follow. The command, the API and every page come through here.
+
+`execute` writes the block's output, and `gather` stops at its gathering step. Both drive a `Pipeline`, which chains the
+stages and makes a job of each link that one stage hands to the next.
+"""
 
 from __future__ import annotations
 
@@ -6,28 +10,34 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple, cast
 
-from websed.engine.findings import Findings, Gathered, KeptRecords
+from websed.engine.findings import BlockFindings, Gathered, KeptRecords
 from websed.engine.jobs import Job
 from websed.engine.planning import Task, block_budget, sharing_key, with_sequels
 from websed.engine.session import Session
-from websed.engine.stage import Readings, StageRun, Supply
-from websed.errors import FailedGate, Miss, WebSedError, out_of_memory, quoted
+from websed.engine.stage import DocumentSupply, Readings, StageRun
+from websed.errors import FailedGate, Miss, NotFound, SourceError, WebSedError, out_of_memory, quoted
 from websed.language.expressions.nodes import Name
 from websed.language.planner import StagePlan
 from websed.language.steps.base import GatheringStep
+from websed.masking import masked
 from websed.output.escaping.base import Escaper
 from websed.output.filling import Drawer, Filler
 from websed.output.writers.base import TextWriter, Writer
-from websed.records.batch import Batch, merged
-from websed.records.documents import DocumentFacts, Fresh, OtherRuns, newest_of, staleness
-from websed.records.environment import Environment, stopped_clock
-from websed.records.values import Value
-from websed.sources.base import Scope
+from websed.records.batch import BUILT_IN_FIELDS, UNLISTED, Batch, merged
+from websed.records.documents import DocumentFacts, Fresh, OtherRuns, newest_of, staleness, text_of
+from websed.records.environment import Environment, iso_time, stopped_clock
+from websed.records.values import Value, shown, texts
+from websed.sources.base import Missing, Scope, Source
+
+# These are of the document with the link, and each target has its own. A `_time` that a block or the data gave stays.
+_NOT_INHERITED = frozenset({"_path", "_url", "_line", *(UNLISTED + name for name in BUILT_IN_FIELDS)})
 
 TakeOutput = Callable[[Iterator[str]], object]
 
 
 class Outcome(NamedTuple):
+    """How a block fared, beside its output."""
+
     error: WebSedError | None
     warnings: list[str]  # for the block's author
     notices: list[str]  # for the page's reader
@@ -43,14 +53,17 @@ def execute(
     writer: Writer | None = None,
     kept: KeptRecords | None = None,
 ) -> Outcome:
-    """`take_output` reads the output in pieces, which its escaper has yet to finish. `kept` is given the records."""
+    """Runs a block and writes its output. A failure is returned in the outcome, not raised.
+
+    `take_output` reads the output in pieces, which the escaper has yet to finish. `kept` is given the records.
+    """
     with stopped_clock():
         if task.plan.spec.sequels and not (writer and writer.lists_records):
             return _execute_in_turn(task, session, escaper, take_output, kept)
         return _execute_one(task, session, escaper, take_output, writer, kept)
 
 
-def gather(task: Task, session: Session) -> tuple[Any, Findings]:
+def gather(task: Task, session: Session) -> tuple[Any, BlockFindings]:
     """Runs a block as far as its gathering step, and returns what that step has made. Raises if the block fails."""
     with stopped_clock(), closing(Pipeline(task, session, None)) as pipeline:
         pipeline.batches()
@@ -61,7 +74,7 @@ def gather(task: Task, session: Session) -> tuple[Any, Findings]:
 def _execute_in_turn(
     task: Task, session: Session, escaper: Escaper, take_output: TakeOutput, kept: KeptRecords | None
 ) -> Outcome:
-    """The blocks of a page that is used whole. They stand or fall together, and one with no output is left out."""
+    """Runs the blocks of a page that is used whole. They fail together, and one with no output is left out."""
     outcomes: list[Outcome] = []
     texts: list[str] = []
     failure = None
@@ -118,7 +131,7 @@ class Pipeline:
         budget = block_budget(spec, session)
         self.plan = task.plan
         self.environment = Environment(spec.decimal, budget, task.plan.extensions)
-        self.findings = Findings(task.plan)
+        self.findings = BlockFindings(task.plan)
         self.gathered: Any = None  # what the last stage's gathering step has made
         self._jobs = task.jobs
         self._session = session
@@ -127,6 +140,7 @@ class Pipeline:
         self._batches: Iterator[Batch] = iter(())
 
     def batches(self) -> Iterator[Batch]:
+        """Starts the stages, and returns the records of the last."""
         if self.plan.stages[-1].stage.gatherer:
             self._start_from_gathered()
         else:
@@ -145,7 +159,7 @@ class Pipeline:
             readings = Readings(jobs, plan, self._session, self.environment, self.findings.note)
             self._add_stage(plan, readings, other_runs)
 
-    def _add_stage(self, plan: StagePlan, supply: Supply, other_runs: OtherRuns) -> None:
+    def _add_stage(self, plan: StagePlan, supply: DocumentSupply, other_runs: OtherRuns) -> None:
         runs = self.plan.spec.runs
         self._stages.append(StageRun(plan, supply, self._session, self.environment, self.findings, runs, other_runs))
 
@@ -162,7 +176,7 @@ class Pipeline:
             stage.finish()
             supply = stage.readings
             # A copy, since other blocks must not be given what only this one's later steps find.
-            findings = Findings(self.plan)
+            findings = BlockFindings(self.plan)
             findings.take_over(self.findings)
             return Gathered(value, supply.documents, supply.sources, findings, self.plan.stages[0].several)
 
@@ -175,8 +189,7 @@ class Pipeline:
         self._add_stage(second_half, gathered, OtherRuns())
 
     def _followed(self, link: Name, version: Name | None) -> list[Job]:
-        from websed.engine.follow import linked_jobs, pin_versions
-
+        """Finishes the latest stage, and returns the jobs that its links lead to."""
         earlier = self._stages[-1]
         # All the links are taken first, so that no listing holds a connection while its links wait for one.
         records = merged(earlier.batches, self.environment.limits)
@@ -189,12 +202,13 @@ class Pipeline:
         self.findings.next_stage()
         session = self._session
         scope = Scope(session.settings, session.wiki, self.plan.spec.fetching, session, self.environment.budget)
-        jobs = linked_jobs(records, link, earlier, scope._replace(reports_gaps=shows_gaps))
+        jobs = _linked_jobs(records, link, earlier, scope._replace(reports_gaps=shows_gaps))
         if version:
-            pin_versions(jobs, version)
+            _pin_versions(jobs, version)
         return jobs
 
     def _selected(self, jobs: list[Job], plan: StagePlan) -> tuple[list[Job], OtherRuns]:
+        """The jobs that @newest leaves, and what the steps are to know of the other runs."""
         options = self.plan.spec.runs
         if any(job.run for job in jobs):
             from websed.engine.runs import RunChooser
@@ -207,6 +221,7 @@ class Pipeline:
         return jobs, OtherRuns()
 
     def finish(self) -> None:
+        """Reads whatever else decides the result. Raises if the block fails."""
         if self._kept:
             self._kept.read_rest(self._batches)
         self._stages[-1].finish()
@@ -230,6 +245,7 @@ class Pipeline:
         return self.findings.why_absent(name)
 
     def no_records(self) -> Miss | None:
+        """The miss to report, if no document gave a record."""
         last = self._stages[-1]
         documents = last.readings.documents
         if not documents or any(document.has_records for document in documents):
@@ -249,3 +265,105 @@ def _require_fresh(documents: Sequence[DocumentFacts], fresh: Fresh) -> None:
         mend = "see whether its job still runs, or allow more in @fresh"
         cause = f"the newest document, {quoted(newest.path, 300)}, {fault}"
         raise Miss(cause, mend, fresh.line).means(fault, subject="The newest run")
+
+
+class _Holder(NamedTuple):
+    """A document with a link in it."""
+
+    source: Source
+    url: str
+
+
+def _linked_jobs(records: Batch, field: Name, earlier: StageRun, scope: Scope) -> list[Job]:
+    """A job for each link in the records' field. It inherits the other fields of its record."""
+    every_holder = [
+        _Holder(source, document.url or "")
+        for source, document in zip(earlier.readings.sources, earlier.readings.documents)
+    ]
+    _unpin_provisional(records, earlier, scope)
+    inherited = records.without(_NOT_INHERITED)
+    jobs = []
+    try:
+        for row, (value, origin) in enumerate(zip(records.column(field.text), records.origins)):
+            holders = [every_holder[number] for number in origin] or every_holder
+            fields = _with_time_in_utc(inherited.row(row))
+            jobs += [Job(target, field.line, fields) for target in _targets(value, field, holders, scope)]
+    except WebSedError as error:
+        raise error.at(field.line) from None
+    return jobs + list(_dead_ends(records, field, earlier, scope))
+
+
+def _pin_versions(jobs: Sequence[Job], field: Name) -> None:
+    """Gives each request the version that @immutable names. One with none keeps the cache's usual rules."""
+    for job in jobs:
+        version = text_of(job.inherited, field.text)
+        if version and job.source.request:
+            job.source.request = job.source.request._replace(version=version)
+
+
+def _unpin_provisional(records: Batch, earlier: StageRun, scope: Scope) -> None:
+    """Tells the cache which @immutable lists are not final: a record is `provisional`, or none has a link."""
+    final = set(records.document_numbers())
+    for flag, origin in zip(texts(records.column("provisional")), records.origins):
+        if flag == "true":
+            final.difference_update(origin)
+    for source, document in zip(earlier.readings.sources, earlier.readings.documents):
+        if source.request and source.request.version and document.number not in final:
+            from websed.sources.http.cache import CacheEntry
+
+            CacheEntry(source.request, scope.settings).mark_provisional()
+
+
+def _with_time_in_utc(fields: dict[str, Value]) -> dict[str, Value]:
+    if time := shown(fields.pop("_time", None)):
+        from websed.records.times import unix_time
+
+        fields["_time"] = iso_time(unix_time(time))
+    return fields
+
+
+def _targets(value: Value, field: Name, holders: Sequence[_Holder], scope: Scope) -> list[Source]:
+    """The sources that one record links to."""
+    if not value or not holders:
+        if scope.reports_gaps and holders:
+            return [Missing(holders[0].source.path, NotFound("there is no link to its results"))]
+        where = f" of {holders[0].source.label}" if holders else ""
+        mend = f"add @where {field.text} if such records are to be left out"
+        raise Miss(f"a record{where} has no {quoted(field.text)} to follow", mend)
+    links = value if isinstance(value, list) else [value]
+    return [_target(shown(link).strip(), holders, scope) for link in links]
+
+
+def _dead_ends(records: Batch, field: Name, earlier: StageRun, scope: Scope) -> Iterator[Job]:
+    """A missing document for each run whose list of links is unreadable or empty, or the run would vanish."""
+    with_links = records.document_numbers()
+    for source, document in zip(earlier.readings.sources, earlier.readings.documents):
+        if scope.reports_gaps and document.run:
+            if document.error or document.number not in with_links:
+                error = document.error or NotFound("its list has no link to any results")
+                yield Job(Missing(source.path, error), field.line, dict(document.fields))
+        elif not document.has_records and not earlier.plan.stage.directives.requires:
+            mend = "if it may be empty, name a line that it does have with @require"
+            raise Miss(f"{source.label} has no link to follow", mend, field.line)
+
+
+def _target(link: str, holders: Sequence[_Holder], scope: Scope) -> Source:
+    """The source that a link leads to. If a step made the record of several documents, they must all agree on it."""
+    from websed.sources.pages import follow
+
+    results: list[Source | SourceError] = []
+    for holder in holders:
+        try:
+            results.append(follow(link, holder.source, holder.url, scope))
+        except SourceError as error:
+            results.append(error)
+    paths = [result.path if isinstance(result, Source) else None for result in results]
+    for other, path in zip(holders, paths):
+        if path != paths[0]:
+            places = f"to one place from {holders[0].source.label} and to another from {other.source.label}"
+            cause = f"{quoted(link)} leads {places}, and this record is made of both"
+            raise Miss(cause, "group by _path too, or use @unique")
+    if isinstance(results[0], SourceError):
+        # It fails only if it is read, and @newest may leave it out.
+        return Missing(masked(link), results[0])
+    return results[0]

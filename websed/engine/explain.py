@@ -1,4 +1,4 @@
-"""--explain: for each field, where it matched or why it did not."""
+"""`--explain`: says for each field where it matched, or why it did not."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from websed.matching.statement import Statement
 if TYPE_CHECKING:
     from websed.matching.pattern import Match
 
+
 _AROUND = 50  # characters shown on each side of a value
 _LONGEST_VALUE = 200
 _BOLD, _RED, _GREEN, _BOLD_GREEN = "1", "31", "32", "1;32"
@@ -30,6 +31,79 @@ _HINTS = {
 }
 
 
+class Explainer:
+    """Makes a trace for each document, and writes its report."""
+
+    def __init__(self, write: Callable[[str], object], colour: bool = False) -> None:
+        self._write = write
+        self._colour = colour
+
+    def trace(self, stage: Stage, budget: Budget) -> Trace:
+        return Trace(stage, budget)
+
+    def report(self, heading: str, trace: Trace) -> None:
+        lines = [heading, *trace.report(self._colour)]
+        self._write("".join(f"{line}\n" for line in lines))
+
+
+class Trace:
+    """Watches one document as it is read and matched."""
+
+    def __init__(self, stage: Stage, budget: Budget) -> None:
+        self._budget = budget
+        self._prefilter = Prefilter()
+        self._notes: list[str] = []
+        self._traces = {id(statement): _StatementTrace(statement, budget) for statement in stage.statements}
+
+    def _unmatched(self) -> list[_StatementTrace]:
+        return [trace for trace in self._traces.values() if not trace.count]
+
+    def watch(self, chunk: Chunk) -> Chunk:
+        """Looks in a chunk for near misses of the statements that have not matched yet."""
+        for trace in self._unmatched():
+            for kind, pattern in trace.variants.items():
+                self._look_for(pattern, chunk, trace, kind)
+        return chunk
+
+    def watch_raw_page(self, chunks: Iterable[Chunk]) -> None:
+        """Looks for those statements in a page as it was written, before it was rendered."""
+        for chunk in chunks:
+            for trace in self._unmatched():
+                if trace.variants:
+                    self._look_for(trace.statement.pattern, chunk, trace, "raw")
+
+    def _look_for(self, pattern: Pattern, chunk: Chunk, trace: _StatementTrace, kind: str) -> None:
+        if kind in trace.near:
+            return
+        excerpt = self._prefilter.excerpt(chunk, [pattern])
+        if match := pattern.search(excerpt.text, 0, len(excerpt.text), self._budget):
+            [trace.near[kind]] = excerpt.line_numbers([match.start()])
+
+    def matched(self, statement: Statement, excerpt: Excerpt, matches: Sequence[Match]) -> None:
+        """Notes a statement's matches. The scanner calls it."""
+        self._traces[id(statement)].take(excerpt, matches)
+
+    def note(self, lines: Iterable[str]) -> None:
+        """Adds lines to the top of the report."""
+        self._notes += lines
+
+    def report(self, colour: bool) -> Iterator[str]:
+        """The lines that explain this document."""
+        for note in self._notes:
+            yield "  " + printable(note, 400)
+        traces = sorted(self._traces.values(), key=lambda trace: trace.statement.line)
+        matched_names = {name for trace in traces if trace.count for name in trace.statement.names}
+        for trace in traces:
+            for name in _groups_of(trace.statement):
+                label = f"  {_painted(name, _BOLD, colour)} (block line {trace.statement.line}): "
+                if mark := trace.marks.get(name):
+                    yield label + trace.where(mark)
+                    yield from _shown(mark, colour)
+                else:
+                    verdict = _painted("no match", _RED, colour)
+                    yield label + ": ".join(filter(None, [verdict, trace.why_not(matched_names)]))
+
+
 class Mark(NamedTuple):
     """Where a field's value stands in a line."""
 
@@ -40,12 +114,8 @@ class Mark(NamedTuple):
     end: int
 
 
-def _groups_of(statement: Statement) -> dict[str, int]:
-    """What is shown of a statement: its fields, or else its whole match."""
-    return {field.name: field.group for field in statement.fields} or {statement.role: 0}
-
-
 def marks_of(statement: Statement, excerpt: Excerpt, matches: Sequence[Match]) -> Iterator[Mark]:
+    """Where each of the statement's fields stands, in each of these matches."""
     lines = excerpt.line_numbers([match.start() for match in matches])
     for match, line in zip(matches, lines):
         line_start, line_end = excerpt.line_around(match.start())
@@ -82,6 +152,7 @@ class _StatementTrace:
         return f"{self.count} matches, the {which} {place}"
 
     def why_not(self, matched_names: set[str]) -> str:
+        """Why a field has no value. Empty if there is nothing to add."""
         statement = self.statement
         if self.count:
             return "its group took no part in the match"
@@ -102,6 +173,11 @@ class _StatementTrace:
         return ""
 
 
+def _groups_of(statement: Statement) -> dict[str, int]:
+    """What is shown of a statement: its fields, or else its whole match."""
+    return {field.name: field.group for field in statement.fields} or {statement.role: 0}
+
+
 def _variants_of(pattern: Pattern, budget: Budget) -> Iterator[tuple[str, Pattern]]:
     texts = {"itself": pattern.text, "case": "(?i)" + pattern.text}
     if pattern.text.endswith("$") and not pattern.text.endswith("\\$"):
@@ -111,59 +187,6 @@ def _variants_of(pattern: Pattern, budget: Budget) -> Iterator[tuple[str, Patter
     for kind, text in texts.items():
         with suppress(WrongBlock):
             yield kind, Pattern(text, pattern.line, budget.limits)
-
-
-class Trace:
-    """Watches one document as it is read and matched."""
-
-    def __init__(self, stage: Stage, budget: Budget) -> None:
-        self._budget = budget
-        self._prefilter = Prefilter()
-        self._notes: list[str] = []
-        self._traces = {id(statement): _StatementTrace(statement, budget) for statement in stage.statements}
-
-    def _unmatched(self) -> list[_StatementTrace]:
-        return [trace for trace in self._traces.values() if not trace.count]
-
-    def watch(self, chunk: Chunk) -> Chunk:
-        for trace in self._unmatched():
-            for kind, pattern in trace.variants.items():
-                self._look_for(pattern, chunk, trace, kind)
-        return chunk
-
-    def watch_raw_page(self, chunks: Iterable[Chunk]) -> None:
-        for chunk in chunks:
-            for trace in self._unmatched():
-                if trace.variants:
-                    self._look_for(trace.statement.pattern, chunk, trace, "raw")
-
-    def _look_for(self, pattern: Pattern, chunk: Chunk, trace: _StatementTrace, kind: str) -> None:
-        if kind in trace.near:
-            return
-        excerpt = self._prefilter.excerpt(chunk, [pattern])
-        if match := pattern.search(excerpt.text, 0, len(excerpt.text), self._budget):
-            [trace.near[kind]] = excerpt.line_numbers([match.start()])
-
-    def matched(self, statement: Statement, excerpt: Excerpt, matches: Sequence[Match]) -> None:
-        self._traces[id(statement)].take(excerpt, matches)
-
-    def note(self, lines: Iterable[str]) -> None:
-        self._notes += lines
-
-    def report(self, colour: bool) -> Iterator[str]:
-        for note in self._notes:
-            yield "  " + printable(note, 400)
-        traces = sorted(self._traces.values(), key=lambda trace: trace.statement.line)
-        matched_names = {name for trace in traces if trace.count for name in trace.statement.names}
-        for trace in traces:
-            for name in _groups_of(trace.statement):
-                label = f"  {_painted(name, _BOLD, colour)} (block line {trace.statement.line}): "
-                if mark := trace.marks.get(name):
-                    yield label + trace.where(mark)
-                    yield from _shown(mark, colour)
-                else:
-                    verdict = _painted("no match", _RED, colour)
-                    yield label + ": ".join(filter(None, [verdict, trace.why_not(matched_names)]))
 
 
 def _painted(text: str, style: str, colour: bool) -> str:
@@ -188,18 +211,3 @@ def _shown(mark: Mark, colour: bool) -> Iterator[str]:
         after += "..."
     yield f"    {before}{_painted(value, _BOLD_GREEN, colour)}{after}"
     yield f"    {' ' * len(before)}{_painted('^' * max(len(value), 1), _GREEN, colour)}"
-
-
-class Explainer:
-    """Makes a trace for each document, and writes its report."""
-
-    def __init__(self, write: Callable[[str], object], colour: bool = False) -> None:
-        self._write = write
-        self._colour = colour
-
-    def trace(self, stage: Stage, budget: Budget) -> Trace:
-        return Trace(stage, budget)
-
-    def report(self, heading: str, trace: Trace) -> None:
-        lines = [heading, *trace.report(self._colour)]
-        self._write("".join(f"{line}\n" for line in lines))

@@ -1,12 +1,11 @@
-"""What a block has learnt from its documents, beside their records."""
+"""What a running block holds beside its stream of records: its findings, what it gathered, and the records it keeps."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from websed.engine.lines import only_tags
-from websed.engine.reader import Summary
+from websed.engine.reader import DocumentSummary, only_tags
 from websed.errors import FailedGate, Miss, WebSedError, WrongBlock, listing, quoted, suggestion
 from websed.language.planner import Plan
 from websed.limits import Limits
@@ -20,7 +19,9 @@ _DIFFERS = object()  # stands for the value of a context field on which document
 _MOST_WARNINGS = 20
 
 
-class Findings:
+class BlockFindings:
+    """What a block has learnt from its documents: warnings, failed gates, context, and the names that the data gave."""
+
     def __init__(self, plan: Plan) -> None:
         # Dictionaries, to keep each once and in order.
         self.warnings = dict.fromkeys(plan.spec.warnings)
@@ -35,7 +36,8 @@ class Findings:
         self._stage = 0
         self._stages_with_columns: set[int] = set()
 
-    def note(self, summary: Summary) -> None:
+    def note(self, summary: DocumentSummary) -> None:
+        """Takes in a document that has been read."""
         for name in self._plan.context & summary.values.keys():
             value = summary.values[name]
             if self._context.setdefault(name, value) != value:
@@ -47,8 +49,8 @@ class Findings:
         self.notices |= dict.fromkeys(summary.notices)
         self.gates += summary.failed_gates
 
-    def take_over(self, other: Findings) -> None:
-        """What another block learnt while it read the same documents in the same way."""
+    def take_over(self, other: BlockFindings) -> None:
+        """Adds what another block learnt while it read the same documents in the same way."""
         self.warnings |= other.warnings
         self.notices |= other.notices
         self.gates += other.gates
@@ -56,23 +58,23 @@ class Findings:
         self._stage = other._stage
         self._stages_with_columns |= other._stages_with_columns
 
-    # Context
-
     @property
     def wants_context(self) -> bool:
         return bool(self._plan.context)
 
     def next_stage(self) -> None:
-        """After @follow, the built-in fields are those of other documents."""
+        """Moves on past a @follow, after which the built-in fields are those of other documents."""
         self._stage += 1
         for name in BUILT_IN_FIELDS:
             self._context.pop(name, None)
 
     def with_context(self, batch: Batch) -> Batch:
+        """The records, with each context field on which the documents agree."""
         agreed = {UNLISTED + name: value for name, value in self._context.items() if value is not _DIFFERS}
         return batch.plus_constants(agreed)
 
     def context(self, line: int, names: Iterable[str]) -> dict[str, Value]:
+        """The one value of each of these fields. Raises Miss if the documents differ."""
         values = {name: self._context.get(name) for name in names}
         for name, value in values.items():
             if value is _DIFFERS:
@@ -80,16 +82,15 @@ class Findings:
                 raise Miss(f"{quoted(name)} differs from one document to another", mend, line)
         return values
 
-    # Names that only the data can give
-
     def note_names(self, batch: Batch) -> Batch:
+        """Notes the fields that the data has brought, and passes the batch on."""
         self._columns |= dict.fromkeys(batch.columns)
         if batch.listed():
             self._stages_with_columns.add(self._stage)
         return batch
 
     def _unknown_names(self) -> Iterator[tuple[str, int]]:
-        """Those of this stage, each with its line."""
+        """The names that this stage uses and no record has had so far, each with its line."""
         seen = {column.removeprefix(UNLISTED) for column in self._columns}
         for expression, known, stage in self._plan.unverified:
             if stage == self._stage:
@@ -115,9 +116,8 @@ class Findings:
         numbers = {number for number, view in enumerate(views) if view and view.fields is None}
         return not numbers <= self._stages_with_columns
 
-    # Why a field has no value
-
     def why_absent(self, name: str) -> str:
+        """Says why a field has no value."""
         for stage in self._plan.spec.stages:
             for step in reversed(stage.steps):
                 if name not in step.gives:
@@ -147,16 +147,13 @@ class Findings:
         return f"{quoted(name)} matched nothing"
 
 
-# Keeps the records of a block, for a caller who wants them beside the output.
-
-
 class Gathered(NamedTuple):
     """What a gathering step has made, and what its block learnt on the way. Other blocks of the page go on from it."""
 
     value: Any
     documents: list[DocumentFacts]
     sources: list[Source]
-    findings: Findings
+    findings: BlockFindings
     several: bool  # whether the block's sources turned out to be
 
     def each(self) -> Generator[Iterator[Batch], None, None]:
@@ -165,7 +162,10 @@ class Gathered(NamedTuple):
 
 
 class KeptRecords:
-    """Keeping them never fails the block. Only `whole` raises over a bad value that the output did without."""
+    """Keeps a block's records, for a caller who wants them beside the output.
+
+    Keeping them never fails the block. Only `whole` raises over a bad value that the output did without.
+    """
 
     def __init__(self, plan: Plan, limits: Limits) -> None:
         self._plan = plan
@@ -175,6 +175,7 @@ class KeptRecords:
         self._failure: WebSedError | None = None
 
     def keeping(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Passes the batches on, and keeps each."""
         for batch in batches:
             self._keep(batch)
             yield batch
@@ -191,7 +192,7 @@ class KeptRecords:
             self._batches.append(batch)
 
     def read_rest(self, keeping: Iterator[Batch]) -> None:
-        """Reads those that the output did not need."""
+        """Reads the records that the output did not need."""
         try:
             while not self._failure and next(keeping, None):
                 pass

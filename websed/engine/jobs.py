@@ -1,4 +1,7 @@
-"""A document that is to be read, and how it is opened."""
+"""Opens one document and starts to read it.
+
+A `Job` says what is to be read. `start_reading` turns it into a `Reading`, which names the document in each message.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,7 @@ from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from websed.engine.lines import ENCODING_MEND
-from websed.engine.reader import DocumentReader, Stamp, Summary
+from websed.engine.reader import ENCODING_MEND, DocumentReader, DocumentSummary, Stamp
 from websed.engine.session import Session
 from websed.errors import EmptyDocument, Miss, SourceError, WebSedError, WrongBlock, printable
 from websed.language.planner import StagePlan
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
 
 
 class Job(NamedTuple):
+    """A document that is to be read."""
+
     source: Source
     line: int | None = None  # of the block, that names it
     inherited: dict[str, Value] = {}  # its path fields, or the fields of the record whose link led to it
@@ -59,8 +63,38 @@ class Job(NamedTuple):
             error.subject = f"Run {printable(self.run)}"
 
 
+class Reading(Protocol):
+    """One document as it is read.
+
+    Pull `batches()` for as long as records are wanted, then `finish()`. Always `close()`.
+    """
+
+    def batches(self) -> Iterator[Batch]: ...
+
+    def finish(self) -> DocumentSummary:
+        """Reads whatever else decides the result. It does not fail over records that were not taken."""
+
+    def stamp(self) -> Stamp:
+        """Where the document was found and when it was made. Ask after `finish`, even if that failed."""
+
+    def close(self) -> None: ...
+
+
+def start_reading(job: Job, plan: StagePlan, session: Session, environment: Environment) -> Reading | list[Job]:
+    """Opens a job's document, and returns its reading. An archive gives the jobs of its members instead."""
+    started = monotonic()
+    cache = cache_for(job, plan, session)
+    try:
+        opened = job.document or open_job(job, plan, session, environment.budget)
+    except WebSedError as error:
+        return UnopenedReading(job, error)
+    if isinstance(opened, list):
+        return opened
+    return LiveReading(job._replace(document=opened), plan, session, environment, started, cache)
+
+
 def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Document | list[Job]:
-    """An archive gives the jobs of its members."""
+    """Opens a job's document. An archive gives the jobs of its members instead."""
     source = job.source
     view = plan.stage.directives.view
     searches = view is not None and view.searches
@@ -82,47 +116,6 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
     return [job._replace(source=member) for member in members]
 
 
-def _results_in(budget: Budget, tree: Tree[str]) -> list[str]:
-    from websed.sources.folders import results_in
-
-    return results_in(tree, budget)
-
-
-def _found_in(archive: Source, member: Member) -> Member:
-    member.within = posixpath.join(archive.within or "", member.name)
-    return member
-
-
-# Gives a document to the reader, and says in each message which document is meant.
-
-
-class Reading(Protocol):
-    """Pull `batches()` for as long as records are wanted, then `finish()`. Always `close()`."""
-
-    def batches(self) -> Iterator[Batch]: ...
-
-    def finish(self) -> Summary:
-        """It does not fail over records that were not taken."""
-
-    def stamp(self) -> Stamp:
-        """After `finish`, even if that failed."""
-
-    def close(self) -> None: ...
-
-
-def start_reading(job: Job, plan: StagePlan, session: Session, environment: Environment) -> Reading | list[Job]:
-    """An archive gives the jobs of its members instead."""
-    started = monotonic()
-    cache = cache_for(job, plan, session)
-    try:
-        opened = job.document or open_job(job, plan, session, environment.budget)
-    except WebSedError as error:
-        return UnopenedReading(job, error)
-    if isinstance(opened, list):
-        return opened
-    return LiveReading(job._replace(document=opened), plan, session, environment, started, cache)
-
-
 def cache_for(job: Job, plan: StagePlan, session: Session) -> Cache | None:
     """Where the view keeps the job's records, if they depend on nothing but that view and a file not yet open."""
     view = plan.stage.directives.view
@@ -132,6 +125,8 @@ def cache_for(job: Job, plan: StagePlan, session: Session) -> Cache | None:
 
 
 class UnopenedReading:
+    """The reading of a document that could not be opened. It raises that error when it is used."""
+
     def __init__(self, job: Job, error: WebSedError) -> None:
         self._error = error
         dated = job.dated
@@ -142,7 +137,7 @@ class UnopenedReading:
     def batches(self) -> Iterator[Batch]:
         raise self._error
 
-    def finish(self) -> Summary:
+    def finish(self) -> DocumentSummary:
         raise self._error
 
     def stamp(self) -> Stamp:
@@ -184,7 +179,7 @@ class LiveReading:
         with self._labelling_errors():
             yield from self._reader.batches()
 
-    def finish(self) -> Summary:
+    def finish(self) -> DocumentSummary:
         with self._labelling_errors():
             summary = self._reader.finish()
         return summary.of(self._job.source.label)
@@ -230,3 +225,14 @@ class LiveReading:
         if self._document.cache_state:
             facts.append(self._document.cache_state)
         explainer.report(f"{self._job.source.label}: {', '.join(facts)}", self._trace)
+
+
+def _results_in(budget: Budget, tree: Tree[str]) -> list[str]:
+    from websed.sources.folders import results_in
+
+    return results_in(tree, budget)
+
+
+def _found_in(archive: Source, member: Member) -> Member:
+    member.within = posixpath.join(archive.within or "", member.name)
+    return member

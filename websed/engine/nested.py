@@ -1,4 +1,7 @@
-"""A page that reads a page. This closes the loop from a source back to the running of blocks."""
+"""The session that can render a page, for a block whose source is another page.
+
+That leads from a source back to the running of blocks, so it stands apart from session.py to keep the imports one way.
+"""
 
 from __future__ import annotations
 
@@ -7,11 +10,13 @@ from websed.sources.wiki import Wiki
 
 
 class WikiSession(Session):
+    """A session that can render the pages of its wiki."""
+
     # Whether the warnings of a page that is read are among what the reader must be told.
     shows_warnings = False
 
     def _render(self, wiki: Wiki, page: str) -> tuple[str, str]:
-        """If one of the page's blocks fails, so does the block that reads it."""
+        """The page's HTML, and its notices. If one of its blocks fails, so does the block that reads it."""
         from websed.engine.page import fill_page
         from websed.output.escaping.hosts import HostEscaper
 

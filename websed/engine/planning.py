@@ -1,4 +1,8 @@
-"""From the text of a block to a task: its plan, and the sources that it reads."""
+"""Takes a block from its text to a task: its plan, and the documents that it reads.
+
+The usual way is `parse`, `plan_for`, then `task_for`. A block is planned for one document or for several, so it is
+planned again if its source turns out to be several. `Library` finds the blocks that @use names.
+"""
 
 from __future__ import annotations
 
@@ -20,17 +24,225 @@ from websed.records.documents import Dated, with_platform
 from websed.settings import Settings, find_extension
 from websed.sources import expand
 from websed.sources.allure import with_results_joined
-from websed.sources.base import Scope, Source
+from websed.sources.base import GivenText, Scope, Source
 from websed.sources.http.request import Request, is_url
 from websed.sources.names import parse_source
 from websed.sources.wiki import Folder, Wiki
 
-# Finds the blocks that `@use` names: a preset, `Page` or `Page:NAME`.
+_LARGEST_PAGE_IN_BLOCKS = 10  # a larger file is a log, and is not read to look for a block
 
-_BLOCKS_WORTH = 10  # a file of more than this many blocks' size is a log, and is not read to look for one
+_plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
+_MOST_CACHED = 500
+_LARGEST_CACHED = 4000  # characters of a block, or the size of its compiled patterns
+
+
+class Task(NamedTuple):
+    """A block that is ready to run."""
+
+    plan: Plan
+    jobs: list[Job]
+
+    @property
+    def requests(self) -> list[Request]:
+        return [job.source.request for job in self.jobs if job.source.request]
+
+
+def parse(parts: BlockParts, session: Session) -> Spec:
+    """Parses a block, whose @use lines may name the session's pages."""
+    return parse_block(parts, session.settings.limits, Library(session.wiki, session.settings))
+
+
+def with_sources(spec: Spec, arguments: Sequence[str]) -> Spec:
+    """The block with the caller's sources, if there are any, in place of its own."""
+    sources = tuple(parse_source(argument, is_argument=True) for argument in arguments)
+    return spec._replace(sources=sources or spec.sources)
+
+
+def reads_several(spec: Spec) -> bool:
+    """Whether the names of its sources may stand for several documents."""
+    return len(spec.sources) > 1 or any(source.is_pattern() for source in spec.sources)
+
+
+def plan_for(spec: Spec, session: Session, use: Use, several: bool | None = None) -> Plan:
+    """Checks and plans a block. Raises WrongBlock."""
+
+    def find_function(name: str) -> str | None:
+        return find_extension("functions", name, session.settings)
+
+    if session.tools.explainer:
+        use = use._replace(finds_all=True)
+    if several is None:
+        several = reads_several(spec)
+    try:
+        return make_plan(spec, several, use, find_function)
+    except WrongBlock:
+        # Only its content says what fields the documents in a stored file have.
+        stored_fields = _stored_fields(spec, session)
+        if not stored_fields:
+            raise
+    return make_plan(spec._replace(inherited=stored_fields), True, use, find_function)
+
+
+def plan_in_page(block: BlockText, session: Session) -> Plan:
+    """Plans a block of a page. A wiki runs the same blocks on every view, so those that use no page are cached."""
+    key = block.lines, session.settings
+    is_usual = not block.error and not session.tools.explainer
+    if is_usual and (plan := _plans.get(key)):
+        return plan
+    library = Library(session.wiki, session.settings)
+    spec = parse_block(split_block(block), session.settings.limits, library)
+    plan = plan_for(spec, session, Use())
+    is_small = max(block.end - block.start, spec.pattern_size) < _LARGEST_CACHED
+    if is_usual and is_small and not library.has_read_a_page and not plan.spec.inherited:
+        if len(_plans) >= _MOST_CACHED:
+            _plans.clear()
+        _plans[key] = plan
+    return plan
+
+
+def task_for(plan: Plan, session: Session) -> Task:
+    """Finds the documents of a planned block."""
+    return with_archive_opened(find_sources(plan, session), session)
+
+
+def find_sources(plan: Plan, session: Session) -> Task:
+    """Expands the block's sources into jobs. This comes after planning, so that a wrong block is told so first."""
+    spec = plan.spec
+    if not spec.sources:
+        mend = "start it with a line that names a page, a file or a URL"
+        raise WrongBlock("the block has no source", mend, spec.line)
+    if gathered := session.gathered(sharing_key(plan)):
+        if inherited := gathered.findings.spec.inherited:
+            plan = plan_for(spec._replace(inherited=inherited), session, plan.use, gathered.several)
+        return Task(_for_several(plan, session) if gathered.several else plan, [])
+    scope = _scope(plan, session)
+    lines = {source: name.line for name in spec.sources for source in expand(name, scope)}
+    sources = with_results_joined(list(lines)) if scope.searches else lines
+    jobs = [Job(source, lines.get(source, spec.sources[0].line), with_platform(source.fields)) for source in sources]
+    if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
+        plan = _for_several(plan, session)
+    return _with_stored_documents(Task(plan, jobs), session, scope.budget)
+
+
+def with_archive_opened(task: Task, session: Session) -> Task:
+    """Opens a task's one source, and plans the block for several documents if that is an archive."""
+    first_stage = task.plan.stages[0]
+    if first_stage.several or not task.jobs:
+        return task
+    [job] = task.jobs
+    if not job.source.may_be_archive:
+        return task
+    opened = open_job(job, first_stage, session, block_budget(task.plan.spec, session))
+    if isinstance(opened, list):
+        session.count_document(job.source)
+        return Task(_for_several(task.plan, session), opened)
+    return task._replace(jobs=[job._replace(document=opened)])
+
+
+def with_sequels(task: Task, session: Session) -> Iterator[Task]:
+    """The task, and then one for each further block of the page that it uses whole.
+
+    Each is planned once the one before it has run, since that may have gathered what it needs.
+    """
+    yield task
+    first = task.plan.spec
+    for sequel in first.sequels:
+        spec = sequel._replace(sources=first.sources)
+        plan = plan_for(spec, session, Use(), task.plan.stages[0].several)
+        if any(isinstance(job.source, GivenText) for job in task.jobs):
+            yield Task(plan, task.jobs)
+        else:
+            yield task_for(plan, session)
+
+
+def sharing_key(plan: Plan) -> Hashable:
+    """What is equal for two blocks that would gather the same object. None if this one must gather its own."""
+    spec, last = plan.spec, plan.stages[-1]
+    if not spec.reading or any(stage.gatherer for stage in spec.stages[:-1]):
+        return None
+    if plan.context or any(step.reads_of_documents for step in last.steps):  # only its own reading finds those
+        return None
+    return *(name._replace(line=None) for name in spec.sources), *spec.reading, spec.runs.last_run
+
+
+def block_budget(spec: Spec, session: Session) -> Budget:
+    """The time and the limits that a block has, from now."""
+    return session.budget.within("block_seconds", "the block", spec.fetching.timeout_seconds)
+
+
+def _stored_fields(spec: Spec, session: Session) -> tuple[str, ...]:
+    """The fields that the documents in the block's stored files inherit."""
+    view = spec.stages[0].directives.view
+    if not view or not view.searches:
+        return ()
+    scope = Scope(session.settings, session.wiki, spec.fetching, session, block_budget(spec, session))
+    sources: list[Source] = []
+    for name in spec.sources:
+        with suppress(WebSedError):  # a wrong block is told so first
+            sources += [] if is_url(name.text) else expand(name, scope)
+    files = (view.stored_in(source, len(sources) == 1, lambda times: (), scope.budget) for source in sources)
+    return tuple(dict.fromkeys(field for stored in files if stored for field in stored.field_names))
+
+
+def _with_stored_documents(task: Task, session: Session, budget: Budget) -> Task:
+    """Puts the documents in a stored file, as far as they are needed, in the place of that file."""
+    spec = task.plan.spec
+    view = spec.stages[0].directives.view
+    if not view:
+        return task
+
+    def pick(times: Mapping[str, Dated | None]) -> Collection[str]:
+        from websed.records.order import worth_listing
+
+        return worth_listing(list(times), spec.runs, looks_back=True, times=times)
+
+    jobs: list[Job] = []
+    fields: list[str] = []
+    for job in task.jobs:
+        if stored := view.stored_in(job.source, len(task.jobs) == 1, pick, budget):
+            jobs += [Job(source, job.line, dict(inherited)) for source, inherited in stored.documents]
+            fields += stored.field_names
+        else:
+            jobs.append(job)
+    if not fields:
+        return task
+    spec = spec._replace(inherited=tuple(dict.fromkeys(fields)))
+    return Task(plan_for(spec, session, task.plan.use, several=True), jobs)
+
+
+def _for_several(plan: Plan, session: Session) -> Plan:
+    if plan.stages[0].several:
+        return plan
+    return plan_for(plan.spec, session, plan.use, several=True)
+
+
+def _scope(plan: Plan, session: Session) -> Scope:
+    """What the sources need to expand the block's names."""
+    spec, first = plan.spec, plan.stages[0]
+    view = first.stage.directives.view
+
+    def keep_runs(names: list[str]) -> Collection[str]:
+        from websed.records.order import worth_listing
+
+        # To look into the folder of another run costs a request on the web, and little here.
+        is_cheap = not any(is_url(name.text) and "/" in name.text.partition("{run")[2] for name in spec.sources)
+        return worth_listing(names, spec.runs, looks_back=is_cheap and first.stage.reports_gaps)
+
+    return Scope(
+        settings=session.settings,
+        wiki=session.wiki,
+        fetching=spec.fetching,
+        opener=session,
+        budget=block_budget(spec, session),
+        searches=view is not None and view.searches,
+        keep_runs=keep_runs,
+        reports_gaps=first.stage.reports_gaps or first.leads_to_gaps,
+    )
 
 
 class Library:
+    """Finds the blocks that `@use` names: a preset, `Page` or `Page:NAME`."""
+
     def __init__(self, wiki: Wiki, settings: Settings) -> None:
         self.has_read_a_page = False
         self._found: dict[str, tuple[Sequence[BlockText], bool]] = {}
@@ -75,7 +287,7 @@ class Library:
             blocks = [] if wiki.file(wiki.find(page)[0]) else self._blocks_of(page, page)
         except SourceError:
             blocks = []
-        if not blocks:  # it is no input then. It may be the last report, which must be replaced
+        if not blocks:  # it is no input then, and may be an earlier output that is to be replaced
             asked_for &= before
         return blocks
 
@@ -87,7 +299,7 @@ class Library:
             raise WrongBlock("there is no such preset or page", mend) from None
         file = self._wiki.file(page)
         limits = self._settings.limits
-        if file and os.path.getsize(file) > _BLOCKS_WORTH * limits.block_bytes:
+        if file and os.path.getsize(file) > _LARGEST_PAGE_IN_BLOCKS * limits.block_bytes:
             raise limits.too_big("block_bytes", f"{quoted(page)} is too large to hold a block")
         text = self._wiki.text(page)
         if file and "\0" in text:  # a message would quote its lines, in a form that cannot be masked
@@ -98,11 +310,12 @@ class Library:
 
 
 def _can_be_used_whole(blocks: Sequence[BlockText]) -> bool:
-    """Whether the page is made for that: each block has a name, and none a source."""
+    """Whether a page is made to be used whole: each block has a name, and none a source."""
     return all(block.name and (block.error or not split_block(block).source) for block in blocks)
 
 
 def _chosen(blocks: Sequence[BlockText], page: str, label: str | None) -> Sequence[BlockText]:
+    """The block of that label, or with no label all that the page gives."""
     chosen = [block for block in blocks if label in (None, block.name)]
     if len(chosen) == 1:
         return chosen
@@ -111,203 +324,3 @@ def _chosen(blocks: Sequence[BlockText], page: str, label: str | None) -> Sequen
     how_many = "several blocks" if chosen else "no such block"
     labels = [block.name for block in blocks if block.name]
     raise WrongBlock(f"{quoted(page)} has {how_many}", suggestion(label or "", labels, "named blocks"))
-
-
-# From the text of a block to a task: its plan, and the sources that it reads.
-
-_plans: dict[tuple[tuple[Line, ...], Settings], Plan] = {}
-_MOST_KEPT = 500
-_LARGEST_KEPT = 4000
-
-
-class Task(NamedTuple):
-    plan: Plan
-    jobs: list[Job]
-
-    @property
-    def requests(self) -> list[Request]:
-        return [job.source.request for job in self.jobs if job.source.request]
-
-
-def parse(parts: BlockParts, session: Session) -> Spec:
-    return parse_block(parts, session.settings.limits, Library(session.wiki, session.settings))
-
-
-def with_sources(spec: Spec, arguments: Sequence[str]) -> Spec:
-    """Sources given by the caller replace the block's."""
-    sources = tuple(parse_source(argument, is_argument=True) for argument in arguments)
-    return spec._replace(sources=sources or spec.sources)
-
-
-def reads_several(spec: Spec) -> bool:
-    return len(spec.sources) > 1 or any(source.is_pattern() for source in spec.sources)
-
-
-def plan_for(spec: Spec, session: Session, use: Use, several: bool | None = None) -> Plan:
-    def find_function(name: str) -> str | None:
-        return find_extension("functions", name, session.settings)
-
-    if session.tools.explainer:
-        use = use._replace(finds_all=True)
-    if several is None:
-        several = reads_several(spec)
-    try:
-        return make_plan(spec, several, use, find_function)
-    except WrongBlock:
-        # Only its content says what fields the documents in a stored file have.
-        stored_fields = _stored_fields(spec, session)
-        if not stored_fields:
-            raise
-    return make_plan(spec._replace(inherited=stored_fields), True, use, find_function)
-
-
-def _stored_fields(spec: Spec, session: Session) -> tuple[str, ...]:
-    view = spec.stages[0].directives.view
-    if not view or not view.searches:
-        return ()
-    scope = Scope(session.settings, session.wiki, spec.fetching, session, block_budget(spec, session))
-    sources: list[Source] = []
-    for name in spec.sources:
-        with suppress(WebSedError):  # a wrong block is told so first
-            sources += [] if is_url(name.text) else expand(name, scope)
-    files = (view.stored_in(source, len(sources) == 1, lambda times: (), scope.budget) for source in sources)
-    return tuple(dict.fromkeys(field for stored in files if stored for field in stored.field_names))
-
-
-def plan_in_page(block: BlockText, session: Session) -> Plan:
-    """A wiki runs the same blocks on every view, so the plans of those that use no other page are kept."""
-    key = block.lines, session.settings
-    is_usual = not block.error and not session.tools.explainer
-    if is_usual and (plan := _plans.get(key)):
-        return plan
-    library = Library(session.wiki, session.settings)
-    spec = parse_block(split_block(block), session.settings.limits, library)
-    plan = plan_for(spec, session, Use())
-    is_small = max(block.end - block.start, spec.pattern_size) < _LARGEST_KEPT
-    if is_usual and is_small and not library.has_read_a_page and not plan.spec.inherited:
-        if len(_plans) >= _MOST_KEPT:
-            _plans.clear()
-        _plans[key] = plan
-    return plan
-
-
-def task_for(plan: Plan, session: Session) -> Task:
-    return with_archive_opened(find_sources(plan, session), session)
-
-
-def find_sources(plan: Plan, session: Session) -> Task:
-    """This comes after planning, so that a wrong block is told so first."""
-    spec = plan.spec
-    if not spec.sources:
-        mend = "start it with a line that names a page, a file or a URL"
-        raise WrongBlock("the block has no source", mend, spec.line)
-    if gathered := session.gathered(sharing_key(plan)):
-        if inherited := gathered.findings.spec.inherited:
-            plan = plan_for(spec._replace(inherited=inherited), session, plan.use, gathered.several)
-        return Task(_for_several(plan, session) if gathered.several else plan, [])
-    scope = _scope(plan, session)
-    lines = {source: name.line for name in spec.sources for source in expand(name, scope)}
-    sources = with_results_joined(list(lines)) if scope.searches else lines
-    jobs = [Job(source, lines.get(source, spec.sources[0].line), with_platform(source.fields)) for source in sources]
-    if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
-        plan = _for_several(plan, session)
-    return _with_stored_documents(Task(plan, jobs), session, scope.budget)
-
-
-def sharing_key(plan: Plan) -> Hashable:
-    """What is equal for two blocks that would gather the same object. None if this one must gather its own."""
-    spec, last = plan.spec, plan.stages[-1]
-    if not spec.reading or any(stage.gatherer for stage in spec.stages[:-1]):
-        return None
-    if plan.context or any(step.reads_of_documents for step in last.steps):  # only its own reading finds those
-        return None
-    return *(name._replace(line=None) for name in spec.sources), *spec.reading, spec.runs.last_run
-
-
-def _with_stored_documents(task: Task, session: Session, budget: Budget) -> Task:
-    """Puts the documents in a stored file, as far as they are needed, in the place of that file."""
-    spec = task.plan.spec
-    view = spec.stages[0].directives.view
-    if not view:
-        return task
-
-    def pick(times: Mapping[str, Dated | None]) -> Collection[str]:
-        from websed.records.order import worth_listing
-
-        return worth_listing(list(times), spec.runs, looks_back=True, times=times)
-
-    jobs: list[Job] = []
-    fields: list[str] = []
-    for job in task.jobs:
-        if stored := view.stored_in(job.source, len(task.jobs) == 1, pick, budget):
-            jobs += [Job(source, job.line, dict(inherited)) for source, inherited in stored.documents]
-            fields += stored.field_names
-        else:
-            jobs.append(job)
-    if not fields:
-        return task
-    spec = spec._replace(inherited=tuple(dict.fromkeys(fields)))
-    return Task(plan_for(spec, session, task.plan.use, several=True), jobs)
-
-
-def with_archive_opened(task: Task, session: Session) -> Task:
-    """A block is planned for one document or for several, and only its content tells that a source is an archive."""
-    first_stage = task.plan.stages[0]
-    if first_stage.several or not task.jobs:
-        return task
-    [job] = task.jobs
-    if not job.source.may_be_archive:
-        return task
-    opened = open_job(job, first_stage, session, block_budget(task.plan.spec, session))
-    if isinstance(opened, list):
-        session.count_document(job.source)
-        return Task(_for_several(task.plan, session), opened)
-    return task._replace(jobs=[job._replace(document=opened)])
-
-
-def with_sequels(task: Task, session: Session) -> Iterator[Task]:
-    """Each is planned once the one before it has run, since that may have gathered what it needs."""
-    from websed.sources.base import GivenText
-
-    yield task
-    first = task.plan.spec
-    for sequel in first.sequels:
-        spec = sequel._replace(sources=first.sources)
-        plan = plan_for(spec, session, Use(), task.plan.stages[0].several)
-        if any(isinstance(job.source, GivenText) for job in task.jobs):
-            yield Task(plan, task.jobs)
-        else:
-            yield task_for(plan, session)
-
-
-def block_budget(spec: Spec, session: Session) -> Budget:
-    return session.budget.within("block_seconds", "the block", spec.fetching.timeout_seconds)
-
-
-def _for_several(plan: Plan, session: Session) -> Plan:
-    if plan.stages[0].several:
-        return plan
-    return plan_for(plan.spec, session, plan.use, several=True)
-
-
-def _scope(plan: Plan, session: Session) -> Scope:
-    spec, first = plan.spec, plan.stages[0]
-    view = first.stage.directives.view
-
-    def keep_runs(names: list[str]) -> Collection[str]:
-        from websed.records.order import worth_listing
-
-        # To look into the folder of another run costs a request on the web, and little here.
-        is_cheap = not any(is_url(name.text) and "/" in name.text.partition("{run")[2] for name in spec.sources)
-        return worth_listing(names, spec.runs, looks_back=is_cheap and first.stage.reports_gaps)
-
-    return Scope(
-        settings=session.settings,
-        wiki=session.wiki,
-        fetching=spec.fetching,
-        opener=session,
-        budget=block_budget(spec, session),
-        searches=view is not None and view.searches,
-        keep_runs=keep_runs,
-        reports_gaps=first.stage.reports_gaps or first.leads_to_gaps,
-    )

@@ -1,25 +1,31 @@
 """Takes one document from bytes to records.
 
-What it gives depends on the document and the plan alone, so a worker can run it and a cache can keep it.
+`DocumentLines` decompresses, decodes and edits the text. `DocumentReader` hands those lines to the statements or the
+view, and completes their records. What it gives depends on the document and the plan alone, so a worker can run it and
+a cache can keep it.
 """
 
 from __future__ import annotations
 
+import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from websed.engine.lines import Diagnostics, DocumentLines, no_evidence
-from websed.errors import FailedGate, WebSedError
+from websed.errors import FailedGate, Miss, WebSedError, quoted
 from websed.language.planner import StagePlan
 from websed.language.spec import Directives, Stage
 from websed.language.steps.base import StepContext, Watcher
-from websed.language.views.base import Cache, Notes, View, ViewInput
+from websed.language.views.base import Cache, Notes, View, ViewInput, selected_markup
 from websed.limits import Budget
-from websed.matching.chunks import Chunk, ChunkFilter
+from websed.matching import edits
+from websed.matching.chunks import Chunk, ChunkFilter, numbered, without_nuls_and_marks
+from websed.matching.decoding import as_utf8, charset, is_utf8, unpacked, whole_lines
 from websed.matching.fields import FieldReader, Slips
+from websed.matching.pattern import Pattern
 from websed.matching.scanner import Scanner
-from websed.matching.statement import Groups, SearchPlan
+from websed.matching.statement import Groups, SearchPlan, Statement
 from websed.records.batch import UNLISTED, Batch, Sticky, failure_column, spooled, until_bad_record
 from websed.records.documents import Dated, is_in_future, job_has_succeeded, text_of, with_built_in_fields
 from websed.records.environment import Environment
@@ -31,6 +37,13 @@ if TYPE_CHECKING:
     from websed.results.reading.document import Tally
 
 
+ENCODING_MEND = "name its encoding, as in @encoding cp1252 or @encoding utf-16-le"
+
+NewChunkFilter = Callable[[], ChunkFilter | None]  # for the rest of the text
+
+LEAST_SPLIT_BYTES = 32_000_000  # for less, starting processes costs more than they save
+
+
 class Stamp(NamedTuple):
     """Where a document was found and when it was made, which is known even if it is not as the block expects."""
 
@@ -38,7 +51,7 @@ class Stamp(NamedTuple):
     dated: Dated | None = None
 
 
-class Summary(NamedTuple):
+class DocumentSummary(NamedTuple):
     """What is known of a document once it is read."""
 
     values: dict[str, Value]  # of the fields that have one for the whole document
@@ -50,8 +63,8 @@ class Summary(NamedTuple):
     evidence: Any  # what its view has concluded
     failed_gates: list[FailedGate]
 
-    def of(self, label: str) -> Summary:
-        """With the document named in what is said of it."""
+    def of(self, label: str) -> DocumentSummary:
+        """The summary with the document named in each message."""
         return self._replace(
             document_warnings=[f"{label}: {warning}" for warning in self.document_warnings],
             notices=[f"{label}: {notice}" for notice in self.notices],
@@ -60,7 +73,10 @@ class Summary(NamedTuple):
 
 
 class DocumentReader:
-    """Pull `batches()` for as long as records are wanted, then `finish()`. It reads no further than it must."""
+    """Reads one document, no further than it must.
+
+    Pull `batches()` for as long as records are wanted, then `finish()`.
+    """
 
     def __init__(
         self,
@@ -99,7 +115,7 @@ class DocumentReader:
         self._whole: Batch | None = None  # the document as one record, once it is finished
 
     def allow_splitting(self, processes: int) -> None:
-        """Before any record is asked for. It changes nothing but the time that a large file takes."""
+        """Lets workers share a large file, which changes only the time taken. Call it before `batches`."""
         if processes > 1 and not self._trace and not self._watcher:
             self._lines.allow_splitting(processes, self._new_filter)
 
@@ -121,7 +137,7 @@ class DocumentReader:
         return self._diagnostics.saw_bad_bytes or self._scanner.saw_bad_bytes
 
     def stamp(self) -> Stamp:
-        """Its time is the one that it inherits, else the one that it states, else that of its file."""
+        """The document's URL and time: the time that it inherits, else the one it states, else that of its file."""
         document, clock = self._document, self._environment.now
         dated = self.notes.dated
         if inherited := self._inherited.get("_time"):
@@ -145,12 +161,13 @@ class DocumentReader:
             records = self._completed(batch, self._plan.search.record_derived).without(unwanted)
             yield from until_bad_record(self._through_local_steps, records)
 
-    def finish(self) -> Summary:
+    def finish(self) -> DocumentSummary:
+        """Reads whatever else decides the result. Raises Miss if this is not the document that was expected."""
         self._ask_watcher()
         values = self._finished().row(0)
         unmatched = self._scanner.unmatched()
         has_records = self._view_has_records or bool(self._scanner.records)
-        return Summary(
+        return DocumentSummary(
             values={name.removeprefix(UNLISTED): value for name, value in values.items()},
             unmatched=frozenset(name for statement in unmatched for name in statement.names),
             all_tags=frozenset(self._fields.all_tags_fields),
@@ -160,8 +177,6 @@ class DocumentReader:
             evidence=self.notes.evidence,
             failed_gates=self._failed_gates,
         )
-
-    # From lines to records
 
     def _numbers_lines(self) -> bool:
         return "_line" in self._plan.search.record_fields or bool(self._trace)
@@ -177,7 +192,7 @@ class DocumentReader:
         return chunks
 
     def _new_filter(self) -> ChunkFilter | None:
-        """For workers. The text must have just one reader: the view of tests, @totals, or the statements."""
+        """A prefilter for workers, if the text has just one reader: a view, @totals, or the statements."""
         stage, directives = self._plan.stage, self._directives
         if directives.view:
             return self._filter_for_view() if stage.has_only_view else None
@@ -187,11 +202,11 @@ class DocumentReader:
         return self._filter_for_statements()
 
     def _filter_for_view(self) -> ChunkFilter | None:
-        sift = self.notes.new_filter() if self.notes.new_filter else None
-        return sift and (lambda chunk: sift(self._diagnostics.watch_all_bytes(chunk)))
+        prefilter = self.notes.new_filter() if self.notes.new_filter else None
+        return prefilter and (lambda chunk: prefilter(self._diagnostics.watch_all_bytes(chunk)))
 
     def _filter_for_statements(self) -> ChunkFilter | None:
-        """None if there is a use for the lines in which nothing matches."""
+        """A prefilter for the statements. None if there is a use for lines in which nothing matches."""
         directives = self._directives
         has_long_values = any(each.is_multi_line for each in (*self._search.context, *self._search.record))
         if has_long_values or directives.subs or directives.select or self._numbers_lines():
@@ -200,7 +215,7 @@ class DocumentReader:
         return self._scanner.worker_filter(self._lines.awaited_patterns, may_cut).filtered
 
     def _scan(self, chunk: Chunk) -> Chunk:
-        """For the statements above a view."""
+        """Shows a chunk to the statements above a view."""
         deque(self._scanner.feed(chunk), maxlen=0)
         return chunk
 
@@ -258,7 +273,7 @@ class DocumentReader:
         return self._scanner.has_matched or self._directives.give_evidence
 
     def _with_late_fields(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        """The records wait for the end of the document, if they need a field that is known only then."""
+        """Holds the records until the document's end, if they need a field that is known only then."""
         stage = self._plan.stage
         late = stage.context_names if self._directives.record_view else frozenset(self._directives.total_names)
         if late.isdisjoint(self._plan.search.record_fields) or not (self._tally or stage.context):
@@ -302,9 +317,8 @@ class DocumentReader:
             batch = step.apply(batch, self._environment)
         return batch
 
-    # The document as a whole
-
     def _finished(self) -> Batch:
+        """The document as one record, once it has been read and has shown its evidence."""
         if self._whole is None:
             unread = self._read_to_the_end()
             self._lines.enforce_requirements()
@@ -321,7 +335,10 @@ class DocumentReader:
             self._watcher.check()
 
     def _read_to_the_end(self) -> WebSedError | None:
-        """Returns a failure that lies beyond all that the result depends on, where a plain run would not have read."""
+        """Reads on with no wish for records.
+
+        Returns a failure that lies beyond all that the result depends on, where a plain run would not have read.
+        """
         self._wants_records = False
         self._scanner.drop_records()
         try:
@@ -345,7 +362,153 @@ class DocumentReader:
         return record
 
 
+class DocumentLines:
+    """Takes one document from bytes to the lines that its stage is about."""
+
+    def __init__(self, document: Document, directives: Directives, diagnostics: Diagnostics, budget: Budget) -> None:
+        self.bytes_read = 0
+        self._document = document
+        self._directives = directives
+        self._diagnostics = diagnostics
+        self._budget = budget
+        self._requirements = edits.Requirements(directives.requires, budget)
+        self._splitting: tuple[int, NewChunkFilter] | None = None
+        self._unclosed = self._whole_text()
+        self._edited = Sticky(self._unclosed)
+
+    @property
+    def has_tags(self) -> bool:
+        """Whether statements see markup."""
+        directives = self._directives
+        if directives.view:
+            return False
+        return self._is_markup() or bool(directives.select and not directives.type)
+
+    @property
+    def awaited_patterns(self) -> list[Pattern]:
+        """The patterns of @require, @from and @to that may still be looked for."""
+        return [*self._requirements.unmet, *filter(None, (self._directives.start, self._directives.stop))]
+
+    def allow_splitting(self, processes: int, new_filter: NewChunkFilter) -> None:
+        self._splitting = processes, new_filter
+
+    def narrowed(self, are_numbered: bool) -> Iterator[Chunk]:
+        """The part of the text that records and fields come from."""
+        directives, budget = self._directives, self._budget
+        select = directives.view.lines if directives.view else selected_markup
+        chunks = select(self._edited, directives.select, budget)
+        if are_numbered:
+            chunks = numbered(chunks)
+        if directives.start:
+            chunks = edits.starting_at(chunks, directives.start, budget)
+        if directives.stop:
+            chunks = edits.ending_before(chunks, directives.stop, directives.start is not None, budget)
+        return chunks
+
+    def enforce_requirements(self) -> None:
+        """Reads on for as long as a @require has not matched."""
+        self._requirements.enforce(self._edited)
+
+    def close(self) -> None:
+        self._unclosed.close()
+
+    def _is_markup(self) -> bool:
+        return (self._directives.type or self._document.type) != "text"
+
+    def _may_declare_charset(self) -> bool:
+        view = self._directives.view
+        return self._is_markup() or bool(self._directives.select) or bool(view and view.is_markup)
+
+    def _count(self, piece: bytes) -> bytes:
+        self.bytes_read += len(piece)
+        return piece
+
+    def _whole_text(self) -> Generator[Chunk, None, None]:
+        """The decoded text after @sub, as @require sees it."""
+        directives, budget = self._directives, self._budget
+        pieces = unpacked(map(self._count, self._document.pieces), budget)
+        pieces = self._document.screen(pieces)
+        pieces = as_utf8(pieces, directives.encoding, self._document.content_type, self._may_declare_charset())
+        chunks = self._split_if_large(self._as_chunks(pieces))
+        for pattern, replacement in directives.subs:
+            chunks = edits.substituted(chunks, pattern, replacement, budget)
+        yield from map(self._requirements.watch, chunks)
+
+    def _as_chunks(self, pieces: Iterator[bytes]) -> Iterator[Chunk]:
+        pieces = without_nuls_and_marks(map(self._diagnostics.watch_for_nuls, pieces))
+        return map(self._diagnostics.watch, map(Chunk, whole_lines(pieces, self._budget.limits)))
+
+    def _split_if_large(self, chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        descriptor = self._document.descriptor
+        if not self._splitting or descriptor is None:
+            return chunks
+        if not LEAST_SPLIT_BYTES <= os.fstat(descriptor).st_size <= self._budget.limits.document_bytes:
+            return chunks
+        from websed.engine.splitting import split
+
+        processes, new_filter = self._splitting
+        return split(chunks, descriptor, partial(self._for_pieces, new_filter), processes, self._budget)
+
+    def _for_pieces(self, new_filter: NewChunkFilter, first: Chunk) -> Callable[[bytes], Chunk | None] | None:
+        """What a worker does to a piece: its share of `_whole_text`, and then the prefilter."""
+        from websed.sources.block_secrets import has_block
+
+        encoding = self._directives.encoding or charset(None, first.data, self._may_declare_charset())
+        prefilter = new_filter()
+        if not prefilter or not is_utf8(encoding):
+            return None
+        had_bad_bytes = self._diagnostics.saw_bad_bytes
+
+        def filtered(piece: bytes) -> Chunk | None:
+            if self._document.is_screened and has_block(piece):  # its secrets may lie in the next
+                return None
+            [chunk] = self._as_chunks(iter([piece]))  # one, since the piece is whole lines
+            left = prefilter(chunk)
+            is_news = self._diagnostics.saw_bad_bytes != had_bad_bytes  # which the parent must learn too
+            return None if is_news else left
+
+        return filtered
+
+
+class Diagnostics:
+    """Watches one document for bytes that are not text, which may be why a pattern missed."""
+
+    def __init__(self, stage: Stage) -> None:
+        self.saw_bad_bytes = False
+        # An ASCII pattern can miss over a bad byte only in a line that is decoded anyway.
+        patterns = [each.pattern for each in stage.statements] + [*stage.directives.requires, stage.directives.start]
+        self._checks_all_bytes = not all(pattern.text.isascii() for pattern in patterns if pattern)
+        self._is_first = True
+
+    def watch_for_nuls(self, piece: bytes) -> bytes:
+        """Counts NULs as bad bytes where it matters: UTF-16 less its NULs is right only as far as it is ASCII."""
+        if self._checks_all_bytes and b"\0" in piece:
+            self.saw_bad_bytes = True
+        return piece
+
+    def watch(self, chunk: Chunk) -> Chunk:
+        if self._is_first or self._checks_all_bytes:
+            self.watch_all_bytes(chunk)
+        self._is_first = False
+        return chunk
+
+    def watch_all_bytes(self, chunk: Chunk) -> Chunk:
+        self.saw_bad_bytes |= chunk.has_bad_bytes()
+        return chunk
+
+    def damage(self, damaged_fields: set[str], unmatched: list[Statement], saw_bad_bytes: bool) -> list[str]:
+        """A warning, if bad bytes may have changed the result."""
+        if damaged_fields:
+            name = quoted(min(damaged_fields))
+            return [f"{name} holds, or shares a line with, bytes that could not be read as text; {ENCODING_MEND}"]
+        if unmatched and saw_bad_bytes:
+            name = quoted(unmatched[0].names[0])
+            return [f"some bytes could not be read as text, which may be why {name} missed; {ENCODING_MEND}"]
+        return []
+
+
 def _tally_for(directives: Directives, inherited: dict[str, Value], budget: Budget) -> Tally | None:
+    """What counts for @totals, if the stage has one."""
     if not directives.totals:
         return None
     from websed.results.reading.document import Tally
@@ -354,7 +517,27 @@ def _tally_for(directives: Directives, inherited: dict[str, Value], budget: Budg
 
 
 def _watcher_for(stage: Stage, budget: Budget) -> Watcher | None:
-    """What a step wants to see the text, where only the block's own patterns read it."""
+    """The watcher that a step asks for, where only the block's own patterns read the text."""
     if stage.directives.record_view or stage.directives.totals:
         return None
     return next(filter(None, (step.new_watcher(stage.names, budget) for step in stage.steps)), None)
+
+
+def only_tags(name: str) -> str:
+    """Why a field is absent though its pattern matched, and the mend."""
+    mend = f'put the group round an attribute, as in {name}=content="([^"]*)", or keep the tags with {name}.as=source'
+    return f"{quoted(name)} matched only tags, which show no text and take no default; {mend}"
+
+
+def no_evidence(stage: Stage) -> Miss:
+    """The miss of a document in which nothing matched. It names the statement that should have matched first."""
+    first = min((*stage.context, *stage.record[:1]), key=lambda each: (bool(each.precursors), each.line))
+    name = repr(first.names[0]) if first.role == "field" else first.role
+    cause = f"{name} matched nothing"
+    waiting = [each.names[0] for each in stage.context if set(each.precursors) & set(first.names)]
+    if waiting:
+        cause += f" (it is the precursor of {waiting[0]!r})"
+    if len(stage.statements) > 1:
+        cause += ", nor did any other statement"
+    mend = "--explain shows why; if a finished run can have no match, name a line that it does have with @require"
+    return Miss(cause, mend, first.line)

@@ -37,20 +37,21 @@ class Tools(NamedTuple):
     progress: Callable[[Iterable[Any], int], Iterable[Any]] | None = None
 
 
-class _Shared:
-    """The part of a session that those of its nested pages have too."""
+class BlockResult(NamedTuple):
+    """What a block gives to its page."""
 
-    def __init__(self) -> None:
-        self.documents = count(1)
-        self.paths_read: set[str] = set()
-        self.files_read: set[str] = set()
-        self.rendered: dict[str, tuple[str, str]] = {}
-        self.http: Client | None = None
-        self.has_read_stdin = False
+    text: str  # its output, or its message
+    error: WebSedError | None = None
+    warnings: Sequence[str] = ()
+    notices: Sequence[str] = ()
+    failed_gates: Sequence[FailedGate] = ()
 
 
 class Session:
-    """Opens sources. A worker's needs no more; any other is a `WikiSession`, which can render pages."""
+    """The state that the blocks of one page share, through which they open their sources.
+
+    A worker needs no more. Any other caller makes a `WikiSession`, which can render pages.
+    """
 
     def __init__(self, settings: Settings, wiki: Wiki, tools: Tools | None = None, page: str | None = None) -> None:
         self.settings = settings
@@ -66,7 +67,7 @@ class Session:
 
     @property
     def http(self) -> Client:
-        """Made on first use, so that a block on a file does not pay for the imports."""
+        """The HTTP client. It is made on first use, so that a block on a file does not pay for the imports."""
         if self._shared.http is None:
             from websed.sources.http.client import Client
 
@@ -106,6 +107,7 @@ class Session:
             return self._gathered[key]
 
     def count_document(self, source: Source) -> None:
+        """Notes that a source is read, and holds the page to its limit on documents."""
         self.settings.limits.check("documents", next(self._shared.documents), "there are too many documents")
         self._shared.paths_read.add(source.path)
         if source.file:
@@ -118,6 +120,7 @@ class Session:
         return read_descriptor(0)
 
     def members(self, archive: Source, wanted: PickMembers, budget: Budget) -> Mapping[str, Source]:
+        """Opens an archive, and returns the wanted members by name."""
         from websed.sources.archive import open_archive
 
         self.count_document(archive)
@@ -128,11 +131,13 @@ class Session:
         return {member.name: member for member in members}
 
     def rendered(self, wiki: Wiki, page: str, path: str, budget: Budget) -> tuple[str, str]:
+        """The HTML and the notices of a page that a block reads. Each page is rendered once."""
         if path not in self._shared.rendered:
             self._shared.rendered[path] = self._for_page(path, budget)._render(wiki, page)
         return self._shared.rendered[path]
 
     def _for_page(self, path: str, budget: Budget) -> Session:
+        """The session of a nested page. Raises if pages read each other in a ring, or too deeply."""
         if path in self._pages:
             chain = " reads ".join((*self._pages[self._pages.index(path) :], path))
             raise SourceError(f"the page ends up reading itself ({chain})", "read it raw, with ! before its name")
@@ -147,12 +152,13 @@ class Session:
         raise NotImplementedError
 
 
-# What a block gives to its page.
+class _Shared:
+    """The part of a session that those of its nested pages have too."""
 
-
-class BlockResult(NamedTuple):
-    text: str  # its output, or its message
-    error: WebSedError | None = None
-    warnings: Sequence[str] = ()
-    notices: Sequence[str] = ()
-    failed_gates: Sequence[FailedGate] = ()
+    def __init__(self) -> None:
+        self.documents = count(1)
+        self.paths_read: set[str] = set()
+        self.files_read: set[str] = set()
+        self.rendered: dict[str, tuple[str, str]] = {}
+        self.http: Client | None = None
+        self.has_read_stdin = False

@@ -1,4 +1,8 @@
-"""Runs one stage of a block: reads its documents in order, and passes their records through its steps."""
+"""Runs one stage of a block: reads its documents in order, and passes their records through its steps.
+
+`Readings` supplies the records, and keeps what is known of each document. `StageRun` chains the steps over them, and
+reads the table of a @lookup for the step that asks.
+"""
 
 from __future__ import annotations
 
@@ -7,53 +11,143 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import Protocol
 
-from websed.engine.findings import Findings
+from websed.engine.findings import BlockFindings
 from websed.engine.jobs import Job, Reading, start_reading
-from websed.engine.reader import Summary
+from websed.engine.planning import parse, plan_for
+from websed.engine.reader import DocumentReader, DocumentSummary
 from websed.engine.session import Session
 from websed.errors import LimitExceeded, Miss, SourceError, WebSedError
-from websed.language.planner import StagePlan
+from websed.language.pages import Line
+from websed.language.parser import BlockParts
+from websed.language.planner import StagePlan, Use
+from websed.language.spec import Spec
 from websed.language.steps.base import StepContext
-from websed.records.batch import Batch, Sticky
+from websed.records.batch import Batch, Sticky, merged
 from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
-from websed.sources.base import Source
-
-# Reads the documents of a stage, one after another, and keeps what is known of each.
+from websed.sources import expand
+from websed.sources.base import Scope, Source
+from websed.sources.http.request import Fetching, is_url
+from websed.sources.names import parse_source
 
 Started = Reading | list[Job]  # an archive gives the jobs of its members
 
 
-class Supply(Protocol):
+class StageRun:
+    """One stage as it runs. Pull `batches` for as long as records are wanted, then `finish()`. Always `close()`."""
+
+    def __init__(
+        self,
+        plan: StagePlan,
+        readings: DocumentSupply,
+        session: Session,
+        environment: Environment,
+        findings: BlockFindings,
+        runs: RunOptions,
+        other_runs: OtherRuns,
+    ) -> None:
+        self.plan = plan
+        self.readings = readings
+        self._runs = runs
+        self._other_runs = other_runs
+        self._session = session
+        self._environment = environment
+        self._findings = findings
+        self._unclosed = readings.each()
+        self._each_document = Sticky(self._unclosed)
+        # Points in the chain of steps that `finish` may have to pull more records through.
+        self._checked: list[Sticky[Batch]] = []
+        self._naming: list[Sticky[Batch]] = []
+        self.batches = self._through_steps(self._records())
+
+    def _through_steps(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        if self.plan.stage.directives.record_view:
+            batches = self._noting_names(batches)
+        for step in self.plan.steps:
+            batches = step.run(batches, self.context())
+            if step.has_open_fields:
+                batches = self._noting_names(batches)
+            if step.makes_new_records and self._findings.wants_context:
+                batches = self._with_context(batches, self._finisher())
+            if step.sees_every_record:
+                batches = Sticky(batches)
+                self._checked.append(batches)
+        return batches
+
+    def context(self) -> StepContext:
+        """What the next step of the chain may need beside its records."""
+        return StepContext(
+            environment=self._environment,
+            documents=self.readings.documents,
+            finish_documents=self._finisher(),
+            has_one_document=not self.plan.several,
+            run_options=self._runs,
+            other_runs=self._other_runs,
+            read_table=partial(_read_table, self._session, self._environment, self._findings),
+            on_failed_gate=self._findings.gates.append,
+        )
+
+    def _noting_names(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        self._naming.append(Sticky(map(self._findings.note_names, batches)))
+        return self._naming[-1]
+
+    def _with_context(self, batches: Iterator[Batch], finish: Callable[[], None]) -> Iterator[Batch]:
+        """Adds the context to a step's new records, which have no earlier field."""
+        held = list(batches)
+        finish()  # an earlier @first may have left a document half read
+        yield from map(self._findings.with_context, held)
+
+    def finish(self) -> None:
+        """Reads whatever else decides the result, however few records were taken."""
+        self._finisher()()
+
+    def _finisher(self) -> Callable[[], None]:
+        """A function that finishes the chain as far as it is built. A later step may be waiting for its caller."""
+        return partial(self._finish, list(self._checked), list(self._naming))
+
+    def _finish(self, checked: Sequence[Sticky[Batch]], naming: Sequence[Sticky[Batch]]) -> None:
+        for batches in reversed(checked):
+            batches.drain()
+        # A name is unknown only if no record has it.
+        for batches in reversed(naming):
+            while self._findings.lacks_names() and next(batches, None):
+                pass
+        # Every document must still be readable, and hold evidence.
+        self._each_document.drain()
+
+    def close(self) -> None:
+        self._unclosed.close()
+
+    def _records(self) -> Iterator[Batch]:
+        for batches in self._each_document:
+            yield from batches
+
+
+class DocumentSupply(Protocol):
     """Where the records of a stage come from."""
 
     @property
     def documents(self) -> list[DocumentFacts]:
-        """Those that have been started."""
+        """The documents that have been started."""
 
     @property
     def sources(self) -> list[Source]:
-        """Those of the same documents."""
+        """The sources of the same documents."""
 
     def each(self) -> Generator[Iterator[Batch], None, None]:
         """The records of each document, which is finished when the next is asked for, whether or not they are taken."""
 
 
-def facts_of(job: Job, number: int, plan: StagePlan) -> DocumentFacts:
-    """What is known of a job's document before it is read."""
-    source = job.source
-    is_followed = plan.stage.follow is not None or source.was_followed
-    return DocumentFacts(number, source.path, job.inherited, source.within, is_followed)
-
-
 class Readings:
+    """Reads the documents of a stage one after another, here or on workers, and keeps the facts of each."""
+
     def __init__(
         self,
         jobs: Sequence[Job],
         plan: StagePlan,
         session: Session,
         environment: Environment,
-        note: Callable[[Summary], object],
+        note: Callable[[DocumentSummary], object],
     ) -> None:
         self.documents: list[DocumentFacts] = []
         self.sources: list[Source] = []
@@ -110,6 +204,7 @@ class Readings:
 
     @contextmanager
     def _keeping_errors(self, document: DocumentFacts) -> Iterator[None]:
+        """Keeps an error in the document's facts, if a step will report it."""
         try:
             yield
         except WebSedError as error:
@@ -120,7 +215,7 @@ class Readings:
             document.error = document.error or type(error)(cause, error.mend, error.line)
 
     def _can_report(self, error: WebSedError, document: DocumentFacts) -> bool:
-        """Whether the error can be a broken record, and need not fail the block."""
+        """Whether a step that `reports_gaps` will show the error, so that it need not fail the block."""
         plan = self._plan
         if isinstance(error, LimitExceeded) or not isinstance(error, Miss | SourceError):
             return False
@@ -142,97 +237,43 @@ class Readings:
             yield from read_by_workers(jobs, self._plan, self._session, self._environment)
 
 
-# Runs one stage of a block: reads its documents in order, and passes their records through its steps.
+def facts_of(job: Job, number: int, plan: StagePlan) -> DocumentFacts:
+    """What is known of a job's document before it is read."""
+    source = job.source
+    is_followed = plan.stage.follow is not None or source.was_followed
+    return DocumentFacts(number, source.path, job.inherited, source.within, is_followed)
 
 
-class StageRun:
-    def __init__(
-        self,
-        plan: StagePlan,
-        readings: Supply,
-        session: Session,
-        environment: Environment,
-        findings: Findings,
-        runs: RunOptions,
-        other_runs: OtherRuns,
-    ) -> None:
-        self.plan = plan
-        self.readings = readings
-        self._runs = runs
-        self._other_runs = other_runs
-        self._session = session
-        self._environment = environment
-        self._findings = findings
-        self._unclosed = readings.each()
-        self._each_document = Sticky(self._unclosed)
-        # Points in the chain of steps that `finish` may have to pull more records through.
-        self._checked: list[Sticky[Batch]] = []
-        self._naming: list[Sticky[Batch]] = []
-        self.batches = self._through_steps(self._records())
+def _read_table(session: Session, environment: Environment, findings: BlockFindings, name: str, key: str) -> Batch:
+    """Reads the table of a @lookup, as `@view table` or `@view csv` would. A glob gives the rows of all its tables."""
+    scope = Scope(session.settings, session.wiki, _fetching(findings.spec), session, environment.budget)
+    tables = []
+    for source in expand(parse_source(name), scope):
+        session.count_document(source)
+        try:
+            rows, summary = _read_rows(source.as_table(key), session, environment)
+        except WebSedError as error:
+            raise type(error)(f"{source.label}: {error.cause}", error.mend) from None
+        tables.append(rows)
+        findings.notices |= dict.fromkeys(summary.of(source.label).notices)
+    return merged(tables, environment.limits)
 
-    def _through_steps(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        if self.plan.stage.directives.record_view:
-            batches = self._noting_names(batches)
-        for step in self.plan.steps:
-            batches = step.run(batches, self.context())
-            if step.has_open_fields:
-                batches = self._noting_names(batches)
-            if step.makes_new_records and self._findings.wants_context:
-                batches = self._with_context(batches, self._finisher())
-            if step.sees_every_record:
-                batches = Sticky(batches)
-                self._checked.append(batches)
-        return batches
 
-    def _read_table(self, name: str, key: str) -> Batch:
-        from websed.engine.tables import read_table
+def _fetching(spec: Spec) -> Fetching:
+    """How a table is fetched. The block's headers go only to the origins of its own sources."""
+    headers = [
+        header._replace(only_for=header.only_for or source.text)
+        for source in spec.sources
+        if is_url(source.text)
+        for header in spec.fetching.headers
+    ]
+    return Fetching(headers=tuple(headers), cache_seconds=spec.fetching.cache_seconds)
 
-        return read_table(name, key, self._session, self._environment, self._findings)
 
-    def context(self) -> StepContext:
-        """What the next step of the chain may need beside its records."""
-        return StepContext(
-            environment=self._environment,
-            documents=self.readings.documents,
-            finish_documents=self._finisher(),
-            has_one_document=not self.plan.several,
-            run_options=self._runs,
-            other_runs=self._other_runs,
-            read_table=self._read_table,
-            on_failed_gate=self._findings.gates.append,
-        )
-
-    def _noting_names(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        self._naming.append(Sticky(map(self._findings.note_names, batches)))
-        return self._naming[-1]
-
-    def _with_context(self, batches: Iterator[Batch], finish: Callable[[], None]) -> Iterator[Batch]:
-        """New records have no earlier field, but what is true of the whole document can still be named."""
-        held = list(batches)
-        finish()  # an earlier @first may have left a document half read
-        yield from map(self._findings.with_context, held)
-
-    def finish(self) -> None:
-        """Reads whatever else decides the result, however few records were taken."""
-        self._finisher()()
-
-    def _finisher(self) -> Callable[[], None]:
-        """Finishes the chain as far as it is built. A later step may be waiting for the one that calls it."""
-        return partial(self._finish, list(self._checked), list(self._naming))
-
-    def _finish(self, checked: Sequence[Sticky[Batch]], naming: Sequence[Sticky[Batch]]) -> None:
-        for batches in reversed(checked):
-            batches.drain()
-        # A name is unknown only if no record has it.
-        for batches in reversed(naming):
-            while self._findings.lacks_names() and next(batches, None):
-                pass
-        # Every document must still be readable, and hold evidence.
-        self._each_document.drain()
-
-    def close(self) -> None:
-        self._unclosed.close()
-
-    def _records(self) -> Iterator[Batch]:
-        for batches in self._each_document:
-            yield from batches
+def _read_rows(source: Source, session: Session, environment: Environment) -> tuple[Batch, DocumentSummary]:
+    with closing(source.open(session, environment.budget)) as document:
+        view = "table" if document.type == "html" else "csv"
+        spec = parse(BlockParts(0, None, [Line(0, f"@view {view}")], ()), session)
+        [stage] = plan_for(spec, session, Use(lists_records=True)).stages
+        reader = DocumentReader(document, {}, stage, environment)
+        return merged(reader.batches(), environment.limits), reader.finish()

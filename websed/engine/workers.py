@@ -10,84 +10,24 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, ProcessPoolExecutor
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from websed.engine.jobs import Job, Reading, cache_for, start_reading
-from websed.engine.reader import Stamp, Summary
+from websed.engine.reader import DocumentSummary, Stamp
 from websed.engine.session import Session, Workers
 from websed.errors import SourceError, WebSedError, WrongBlock, out_of_memory
 from websed.language.planner import StagePlan
 from websed.masking import masked
-from websed.processes import can_fork
+from websed.processes import can_fork, thread_pool
 from websed.records.batch import Batch
 from websed.records.environment import Environment
 from websed.settings import Settings
 from websed.sources.base import Missing
 from websed.sources.wiki import Folder
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-# A reading that was made ahead of its turn, and can be sent from one process to another.
-
-
-class StoredReading:
-    """Each error is raised just where a live reading would raise it, so a record that nobody takes fails nothing."""
-
-    def __init__(
-        self, batches: list[bytes], failure: WebSedError | None, ending: Summary | WebSedError, stamp: Stamp
-    ) -> None:
-        self._stamp = stamp
-        self._batches = batches  # pickled until their turn, in which form they take a tenth of the memory
-        self._failure = failure  # that came after those batches
-        self._ending = ending
-
-    @property
-    def size(self) -> int:
-        return sum(map(len, self._batches))
-
-    def batches(self) -> Iterator[Batch]:
-        yield from map(pickle.loads, self._batches)
-        if self._failure:
-            raise self._failure
-
-    def finish(self) -> Summary:
-        if isinstance(self._ending, WebSedError):
-            raise self._ending
-        return self._ending
-
-    def stamp(self) -> Stamp:
-        return self._stamp
-
-    def close(self) -> None:
-        pass
-
-
-def store(reading: Reading, most_bytes: int) -> StoredReading | None:
-    """Reads a whole document. None if its records are too many to hold, so that they must be streamed."""
-    batches: list[bytes] = []
-    failure = None
-    try:
-        with closing(reading):
-            try:
-                for batch in reading.batches():
-                    batches.append(pickle.dumps(batch))
-                    most_bytes -= len(batches[-1])
-                    if most_bytes <= 0:
-                        return None
-            except WebSedError as error:
-                failure = error
-            return StoredReading(batches, failure, reading.finish(), reading.stamp())
-    except WebSedError as error:
-        return StoredReading(batches, failure, error, reading.stamp())
-    except MemoryError:
-        return StoredReading([], None, out_of_memory(), Stamp())
-
-
-# Reads many documents at once, on any Executor: threads for the web, processes or a Dask cluster for files.
 
 Work = TypeVar("Work")
 Result = TypeVar("Result")
@@ -104,7 +44,7 @@ MOST_RESULT_BYTES = 4_000_000
 
 def read_by_workers(
     jobs: Sequence[Job], plan: StagePlan, session: Session, environment: Environment
-) -> Iterator[StoredReading | list[Job] | None]:
+) -> Iterator[RecordedReading | list[Job] | None]:
     """For each job in turn, its reading, or None if the caller is to read it. Nothing, if no worker would help."""
     workers = session.tools.workers
     if any(job.source.request for job in jobs) and all(map(_is_remote, jobs)):
@@ -117,6 +57,62 @@ def read_by_workers(
             yield from readings
 
 
+class RecordedReading:
+    """A reading that was made ahead of its turn, and can be sent from one process to another.
+
+    Each error is raised just where a live reading would raise it, so a record that nobody takes fails nothing.
+    """
+
+    def __init__(
+        self, batches: list[bytes], failure: WebSedError | None, ending: DocumentSummary | WebSedError, stamp: Stamp
+    ) -> None:
+        self._stamp = stamp
+        self._batches = batches  # pickled until their turn, in which form they take a tenth of the memory
+        self._failure = failure  # that came after those batches
+        self._ending = ending
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self._batches))
+
+    def batches(self) -> Iterator[Batch]:
+        yield from map(pickle.loads, self._batches)
+        if self._failure:
+            raise self._failure
+
+    def finish(self) -> DocumentSummary:
+        if isinstance(self._ending, WebSedError):
+            raise self._ending
+        return self._ending
+
+    def stamp(self) -> Stamp:
+        return self._stamp
+
+    def close(self) -> None:
+        pass
+
+
+def record(reading: Reading, most_bytes: int) -> RecordedReading | None:
+    """Reads a whole document. None if its records are too many to hold, so that they must be streamed."""
+    batches: list[bytes] = []
+    failure = None
+    try:
+        with closing(reading):
+            try:
+                for batch in reading.batches():
+                    batches.append(pickle.dumps(batch))
+                    most_bytes -= len(batches[-1])
+                    if most_bytes <= 0:
+                        return None
+            except WebSedError as error:
+                failure = error
+            return RecordedReading(batches, failure, reading.finish(), reading.stamp())
+    except WebSedError as error:
+        return RecordedReading(batches, failure, error, reading.stamp())
+    except MemoryError:
+        return RecordedReading([], None, out_of_memory(), Stamp())
+
+
 def _are_cached(jobs: Sequence[Job], plan: StagePlan, session: Session) -> bool:
     """Whether the cache has all but one, which leaves nothing to share out."""
     caches = (cache_for(job, plan, session) for job in jobs)
@@ -125,7 +121,7 @@ def _are_cached(jobs: Sequence[Job], plan: StagePlan, session: Session) -> bool:
 
 
 def _is_remote(job: Job) -> bool:
-    """A missing document needs no reading, so it does not keep the others from their threads."""
+    """Whether a job suits a thread. A missing document needs no reading, so it does not keep the others from theirs."""
     return job.source.request is not None or isinstance(job.source, Missing)
 
 
@@ -141,12 +137,10 @@ def _in_order(executor: Executor, do: Callable[[Work], Result], work: Iterable[W
 
 def _read_by_threads(
     jobs: Sequence[Job], plan: StagePlan, session: Session, environment: Environment
-) -> Iterator[StoredReading | list[Job] | None]:
-    from websed.processes import thread_pool
-
-    def read(job: Job) -> StoredReading | list[Job] | None:
+) -> Iterator[RecordedReading | list[Job] | None]:
+    def read(job: Job) -> RecordedReading | list[Job] | None:
         started = start_reading(job, plan, session, environment)
-        return started if isinstance(started, list) else store(started, MOST_RESULT_BYTES)
+        return started if isinstance(started, list) else record(started, MOST_RESULT_BYTES)
 
     with thread_pool(THREADS) as executor:
         yield from _in_order(executor, read, jobs, THREADS)
@@ -180,18 +174,18 @@ def _shares(jobs: Sequence[Job], workers: Workers) -> list[list[Job]]:
 
 def _read_share(
     plan: StagePlan, settings: Settings, decimal: str, now: float, extensions: dict[str, str], jobs: list[Job]
-) -> list[StoredReading | None]:
-    """Runs in another process, perhaps on another machine."""
+) -> list[RecordedReading | None]:
+    """Reads a group of jobs in another process, perhaps on another machine."""
     session = Session(settings, Folder())
     environment = Environment(decimal, session.budget, extensions, now)
-    readings: list[StoredReading | None] = []
+    readings: list[RecordedReading | None] = []
     room = 2 * MOST_RESULT_BYTES
     for job in jobs:
         reading = None
         if room > 0:
             started = start_reading(job, plan, session, environment)
             if not isinstance(started, list):  # the members of an archive cannot leave this process
-                reading = store(started, min(room, MOST_RESULT_BYTES))
+                reading = record(started, min(room, MOST_RESULT_BYTES))
         if reading:
             room -= reading.size
         readings.append(reading)
@@ -200,9 +194,9 @@ def _read_share(
 
 def _on_workers(workers: Workers, do: Callable[[Work], Result], shares: list[Work]) -> Iterator[Result]:
     if workers.cluster:
-        pool, mend = cluster(workers.cluster), "check that each worker has WebSed and sees the files"
+        pool, mend = _cluster_pool(workers.cluster), "check that each worker has WebSed and sees the files"
     else:
-        pool, mend = processes(workers.processes), "try --jobs 1"
+        pool, mend = _process_pool(workers.processes), "try --jobs 1"
     with pool as (executor, count):
         try:
             yield from _in_order(executor, do, shares, 2 * count)
@@ -210,11 +204,9 @@ def _on_workers(workers: Workers, do: Callable[[Work], Result], shares: list[Wor
             raise SourceError(f"a worker failed: {type(error).__name__}", mend) from None
 
 
-# Starts and stops the executors that read files. Each comes with its number of workers.
-
-
 @contextmanager
-def processes(count: int) -> Iterator[tuple[Executor, int]]:
+def _process_pool(count: int) -> Iterator[tuple[Executor, int]]:
+    """An executor of local processes, and its number of workers."""
     method = "fork" if can_fork() else "spawn"
     executor = ProcessPoolExecutor(count, multiprocessing.get_context(method), _start_worker)
     try:
@@ -224,7 +216,7 @@ def processes(count: int) -> Iterator[tuple[Executor, int]]:
 
 
 def _start_worker() -> None:
-    """A worker leaves Ctrl-C to its parent, and ends when the parent does, however that ends."""
+    """Makes a worker leave Ctrl-C to its parent, and end when the parent does, however that ends."""
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -236,7 +228,8 @@ def _start_worker() -> None:
 
 
 @contextmanager
-def cluster(address: str) -> Iterator[tuple[Executor, int]]:
+def _cluster_pool(address: str) -> Iterator[tuple[Executor, int]]:
+    """An executor on a Dask cluster, and its number of workers."""
     try:
         from distributed import Client
     except ImportError:

@@ -17,9 +17,8 @@ from glob import escape
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from websed.engine.page import with_line_ends
+from websed.engine.page import run_blocks, with_line_ends
 from websed.engine.planning import Library
-from websed.engine.scheduler import run_blocks
 from websed.engine.session import BlockResult, Session
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted
 from websed.language.pages import (

@@ -1,15 +1,20 @@
-"""Parses a block: its source line, its spec and its output."""
+"""Parses a block into a `Spec`: its source line, its directives, and through @use the blocks that it takes in.
+
+Statements go to statements.py, the output to template.py, and each step parses its own line. The directives that just
+set a value are the rows of the three tables at the end.
+"""
 
 from __future__ import annotations
 
+import codecs
+import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
 
 from websed.errors import WebSedError, WrongBlock, quoted, suggestion
-from websed.language.directives import FETCHING, OF_RUNS, READING, Directive
 from websed.language.expressions.nodes import Name
 from websed.language.pages import OPENER, BlockText, Line, are_blank
 from websed.language.spec import Directives, Spec, Stage
@@ -17,11 +22,13 @@ from websed.language.statements import StageDraft, link_stage, parse_setting, pa
 from websed.language.steps import STEPS
 from websed.language.steps.base import GatheringStep, parse_names, parse_roles
 from websed.language.template import OUTPUT_COMMANDS, parse_output
+from websed.language.views import VIEWS
+from websed.language.views.base import Selector, View
 from websed.limits import Limits
 from websed.matching.pattern import Pattern
 from websed.matching.statement import Statement
-from websed.records.documents import RunOptions
-from websed.sources.http.request import Fetching, is_url
+from websed.records.documents import Expected, Fresh, Newest, RunOptions
+from websed.sources.http.request import Fetching, Header, is_url
 from websed.sources.names import SourceName, parse_source, with_fields_as
 
 # Gives the blocks that `@use NAME` stands for, and whether their headers must stay with their own source.
@@ -32,8 +39,16 @@ _LOOKS_LIKE_A_GROUP = r"(?<!\\)\((?:\?P?<\w|[^()]{0,200}?(?:\\[dDsSwW]|[.\]][*+]
 _LOOKS_LIKE_A_STATEMENT = r"@[a-z]+\s|\w+(?:\.\w+)?\s*=|\^|.*\\[dsSw]|.*\(\?P<"
 _MOST_STEPS = 200  # whatever the operator allows: each step is a frame on Python's stack
 
+_TYPES = ("html", "xml", "text")
+# Python has these codecs, but they decode no document.
+_NOT_CHARSETS = ("punycode", "unicode-escape", "raw-unicode-escape")
+# These belong to the connection, or would let an author steer a request past the operator's rules.
+_OWN_HEADERS = r"(?i)host|connection|content-length|transfer-encoding|te|upgrade|expect|accept-encoding|proxy-.*"
+
 
 class BlockParts(NamedTuple):
+    """The lines of a block, by their role."""
+
     line: int
     source: Line | None
     spec: Sequence[Line]  # trimmed, and without blank lines
@@ -41,6 +56,7 @@ class BlockParts(NamedTuple):
 
 
 def split_block(block: BlockText, has_source: bool = True) -> BlockParts:
+    """Cuts a block into its source line, its spec and its output."""
     if block.error:
         raise block.error
     lines = block.lines
@@ -59,7 +75,7 @@ def _source_line(spec: Sequence[Line]) -> Line | None:
 
 
 def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
-    """A block that uses a whole page of blocks is parsed once for each of them."""
+    """Parses a block. One that uses a whole page of blocks is parsed once for each of them."""
     parsers = [_BlockParser(limits, library, section=0)]
     specs = [parsers[0].parse(parts)]
     for section in range(1, parsers[0].sections):
@@ -73,6 +89,8 @@ def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
 
 
 class _BlockParser:
+    """Takes in the lines of a block one by one, and those of the blocks that it uses."""
+
     def __init__(self, limits: Limits, library: Library, section: int) -> None:
         self.sections = 1  # the blocks of the page that it uses whole
         self.has_output = False
@@ -201,6 +219,7 @@ class _BlockParser:
             self._runs = options
 
     def _with(self, options: Options, word: str, directive: Directive, argument: Line) -> Options:
+        """The options, with what one directive sets."""
         value = directive.parse(argument.text, argument.number, self._limits)
         self._count_pattern(value[0] if word in ("sub", "address") else value)
         earlier: Any = getattr(options, directive.attribute)
@@ -228,7 +247,7 @@ class _BlockParser:
         self._used = set()
 
     def _link_field(self, argument: Line) -> str:
-        """Quoted text becomes a last step of the stage, which gives the field."""
+        """The field that @follow opens. Quoted text becomes a last step of the stage, which gives that field."""
         if not argument.text.startswith(('"', "'")):
             return parse_roles(argument.text, "@follow", argument.number, ("link",))[0]
         from websed.language.steps.deriving import FollowLink
@@ -239,7 +258,7 @@ class _BlockParser:
         return step.gives[0]
 
     def _default(self, argument: Line) -> None:
-        """Its line counts only if nothing above it looks at the document."""
+        """Takes in the line after @default, unless something above it looks at the document."""
         if argument.text.startswith("@default"):
             raise WrongBlock("@default is given twice", "remove one", argument.number)
         if not self._draft.statements and not self._draft.directives.record_view:
@@ -272,6 +291,7 @@ class _BlockParser:
                 self._page_of_blocks = argument  # its blocks come last, so that each has all of this one's lines
 
     def _use_section(self, argument: Line, has_own_output: bool) -> None:
+        """Takes in this parser's block of the page that is used whole."""
         with self._in_use(argument):
             if has_own_output:
                 mend = f"remove this block's output, or write @use {argument.text}:NAME"
@@ -291,6 +311,7 @@ class _BlockParser:
         self._using.pop()
 
     def _take_in(self, block: BlockText, guards_headers: bool, number: int) -> None:
+        """Parses the lines of a used block as if they stood here."""
         # Its lines are not in this page, so each takes the number of the @use.
         parts = split_block(block._replace(lines=tuple(Line(number, line.text) for line in block.lines)))
         self._count_text(block.lines, number)
@@ -328,3 +349,158 @@ def _check_directive(word: str, argument: Line) -> None:
         raise WrongBlock(f"no directive {quoted('@' + word)}", mend, argument.number)
     if not argument.text and (word not in STEPS or STEPS[word].needs_argument):
         raise WrongBlock(f"@{word} needs something after it", "see the language reference", argument.number)
+
+
+def _parse_choice(text: str, choices: Collection[str], what: str, line: int) -> str:
+    if text.lower() not in choices:
+        raise WrongBlock(f"no {what} {quoted(text)}", suggestion(text, choices, what + "s"), line)
+    return text.lower()
+
+
+def _parse_encoding(text: str, line: int, limits: Limits) -> str:
+    try:
+        name = codecs.lookup(text).name
+        b"x".decode(name, "replace")  # refuses those that do not give text, such as base64
+        if name in _NOT_CHARSETS:
+            raise LookupError
+    except (LookupError, ValueError):
+        raise WrongBlock(f"no encoding {quoted(text)}", "use a name such as cp1252 or utf-16", line) from None
+    return name
+
+
+def _parse_type(text: str, line: int, limits: Limits) -> str:
+    return _parse_choice(text, _TYPES, "type", line)
+
+
+def parse_sub(text: str, line: int | None, limits: Limits) -> tuple[Pattern, str]:
+    """Parses /PATTERN/REPLACEMENT/, as @sub and @address take it."""
+    delimiter = text[:1]
+    is_delimiter = delimiter not in ("", "\\") and not delimiter.isalnum()
+    part = rf"((?:\\.|(?!{re.escape(delimiter)}).)*+){re.escape(delimiter)}"
+    found = re.fullmatch(rf".{part}{part}g?", text)
+    if not is_delimiter or not found or not found[1]:
+        mend = (
+            r"write /PATTERN/REPLACEMENT/, with \/ for a slash or another delimiter; flags go in the pattern, as (?i)"
+        )
+        raise WrongBlock(f"cannot read the substitution {quoted(text)}", mend, line)
+    pattern = Pattern(found[1], line, limits)
+    replacement = re.sub(r"\\(.)", lambda escape: delimiter if escape[1] == delimiter else escape[0], found[2])
+    pattern.check_replacement(replacement)
+    return pattern, replacement
+
+
+def _parse_select(text: str, line: int, limits: Limits) -> Selector:
+    from websed.language.views.dom import check_selector
+
+    check_selector(text, line)
+    return Selector(text, line)
+
+
+def _parse_view(text: str, line: int, limits: Limits) -> View:
+    word, *argument = text.split(None, 1)
+    name = _parse_choice(word, VIEWS, "view", line)
+    return VIEWS[name](name, "".join(argument), line)
+
+
+def _parse_totals(text: str, line: int, limits: Limits) -> Line:
+    from websed.results.reading.document import parse_format
+
+    return Line(line, parse_format(text, line))
+
+
+def _parse_version_field(text: str, line: int, limits: Limits) -> Name:
+    [name] = parse_roles(text, "@immutable", line, ("version",))
+    return Name(name, line)
+
+
+def _parse_header(text: str, line: int, limits: Limits) -> Header:
+    # No message quotes the line: it may hold a secret.
+    found = re.fullmatch(r"([\w!#$%&'*+.^`|~-]+)\s*:\s*([ -~\t]*)", text, re.ASCII)
+    if not found:
+        raise WrongBlock("cannot read this @header", "write @header Name: value, in ASCII", line)
+    name, value = found.groups()
+    if re.fullmatch(_OWN_HEADERS, name):
+        raise WrongBlock(f"a block cannot set the header {name}", "remove this line", line)
+    return Header(name, value)
+
+
+def _parse_body(text: str, line: int, limits: Limits) -> str:
+    return text
+
+
+def _parse_duration(text: str, line: int, limits: Limits) -> float:
+    from websed.records.times import seconds
+
+    length = seconds(text)
+    if length is None or length < 0:
+        raise WrongBlock(f"{quoted(text)} is not a length of time", "write it like 30s, 10m or 1h", line)
+    return length
+
+
+def _parse_newest(text: str, line: int, limits: Limits) -> Newest:
+    found = re.fullmatch(r"([1-9][0-9]{0,17})(\s+runs?)?", text)
+    if not found:
+        raise WrongBlock(f"@newest needs a whole number above 0, not {quoted(text)}", "write @newest 10", line)
+    return Newest(int(found[1]), bool(found[2]), line)
+
+
+def _parse_order(text: str, line: int, limits: Limits) -> str:
+    return _parse_choice(text, ("name", "time"), "order", line)
+
+
+def _parse_fresh(text: str, line: int, limits: Limits) -> Fresh:
+    from websed.records.times import seconds
+
+    if text.lower() == "never":
+        return Fresh(math.inf, line)
+    length = seconds(text)
+    if not length or length < 0 or text.isdecimal():  # a bare 26 is surely not meant as seconds
+        raise WrongBlock(f"{quoted(text)} is not a length of time", "write it like 26h or 8d, or write never", line)
+    return Fresh(length, line)
+
+
+def _parse_expected(text: str, line: int, limits: Limits) -> Expected:
+    field, _, listed = (part.strip() for part in text.partition("="))
+    # A value in double quotes may hold a comma, as the name of a job in GitHub's matrix does.
+    values = tuple(value.strip().strip("\"'") for value in re.findall(r'(?:\A|,)(\s*"[^"]*"\s*|[^,]*)', listed))
+    if not re.fullmatch(r"\w+", field) or not all(values):
+        raise WrongBlock(f"cannot read {quoted('@expect ' + text)}", "write @expect platform = linux, mac", line)
+    return Expected(field, values, line)
+
+
+class Directive(NamedTuple):
+    """A directive that sets one attribute to what it parses."""
+
+    attribute: str  # that it sets
+    parse: Callable[[str, int, Limits], Any]
+    may_repeat: bool = False  # if so, the attribute is a tuple of them all
+
+
+# These set the `Directives` of their stage.
+READING = {
+    "encoding": Directive("encoding", _parse_encoding),
+    "type": Directive("type", _parse_type),
+    "sub": Directive("subs", parse_sub, may_repeat=True),
+    "require": Directive("requires", Pattern, may_repeat=True),
+    "select": Directive("select", _parse_select),
+    "view": Directive("view", _parse_view),
+    "totals": Directive("totals", _parse_totals),
+    "immutable": Directive("immutable", _parse_version_field),
+    "from": Directive("start", Pattern),
+    "to": Directive("stop", Pattern),
+}
+# These set the `Fetching` of the block.
+FETCHING = {
+    "address": Directive("addresses", parse_sub, may_repeat=True),
+    "header": Directive("headers", _parse_header, may_repeat=True),
+    "post": Directive("post", _parse_body),
+    "cache": Directive("cache_seconds", _parse_duration),
+    "timeout": Directive("timeout_seconds", _parse_duration),
+}
+# These set the `RunOptions` of the block. Those of a block that it uses are only defaults.
+OF_RUNS = {
+    "newest": Directive("newest", _parse_newest),
+    "order": Directive("order", _parse_order),
+    "fresh": Directive("fresh", _parse_fresh),
+    "expect": Directive("expected", _parse_expected, may_repeat=True),
+}

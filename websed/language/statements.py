@@ -1,4 +1,7 @@
-"""Parses statements and their settings."""
+"""Parses statements and their settings, and links those of a stage.
+
+Linking gives each setting to its field, checks the precursors, and puts the statements in the order in which they run.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +24,14 @@ _SETTINGS = ("precursor", "end_pattern", "pick", "default", "in", "as")
 _OF_ONE_GROUP = ("end_pattern", "default", "as")  # the others apply to the whole pattern
 _CHOICES = {"pick": ("first", "last", "all", "count", "sum"), "as": ("text", "source", "html")}
 
+# Where a statement is searched, in the words of messages. A `.in` statement has a place of its own.
+_IN_DOCUMENT = "the whole document"
+_IN_RECORD = "each record"
+
 
 class Setting(NamedTuple):
+    """A line such as `total.pick=last`."""
+
     field: str
     name: str
     value: str
@@ -30,8 +39,39 @@ class Setting(NamedTuple):
     pattern: Pattern | None = None
 
 
+class StageDraft:
+    """The lines of a stage as they were written."""
+
+    def __init__(self, follow: Name | None) -> None:
+        self.follow = follow
+        self.directives = Directives()
+        self.statements: list[Statement] = []
+        self.settings: list[Setting] = []
+        self.steps: list[Step] = []
+
+
+def parse_statement(line: Line, nameless: Iterator[int], limits: Limits) -> Statement:
+    """Parses a line such as `name=PATTERN`. `nameless` numbers the fields that have no name."""
+    if re.search(r"%\(\w+\)[sd]", line.text):
+        raise WrongBlock("this line of the spec looks like output", "put a line of just --- above it", line.number)
+    name, text = "", line.text
+    if found := re.match(r"(\w+)(?:=|\s+=\s*)", line.text):
+        name, text = found[1], line.text[found.end() :]
+    if not text:
+        raise WrongBlock(f"{quoted(name)} has no pattern", "write it after the =", line.number)
+    role = "field"
+    if name in _RECORD_ROLES:
+        role, name = name, ""
+
+    pattern = Pattern(text, line.number, limits)
+    fields = _named_fields(name, pattern, line.number)
+    if not fields:
+        fields = [Field(f"_{next(nameless)}", group) for group in _nameless_groups(role, pattern)]
+    return Statement(role, pattern, tuple(fields), line.number)
+
+
 def parse_setting(line: Line, limits: Limits) -> Setting | None:
-    """None if the line is no setting."""
+    """Parses a setting. None if the line is no setting."""
     found = re.match(r"(\w+)\.(\w+)\s*=", line.text)
     if not found:
         return None
@@ -50,24 +90,13 @@ def parse_setting(line: Line, limits: Limits) -> Setting | None:
     return Setting(field, name, value, line.number)
 
 
-def parse_statement(line: Line, nameless: Iterator[int], limits: Limits) -> Statement:
-    """`nameless` numbers the fields that have no name."""
-    if re.search(r"%\(\w+\)[sd]", line.text):
-        raise WrongBlock("this line of the spec looks like output", "put a line of just --- above it", line.number)
-    name, text = "", line.text
-    if found := re.match(r"(\w+)(?:=|\s+=\s*)", line.text):
-        name, text = found[1], line.text[found.end() :]
-    if not text:
-        raise WrongBlock(f"{quoted(name)} has no pattern", "write it after the =", line.number)
-    role = "field"
-    if name in _RECORD_ROLES:
-        role, name = name, ""
-
-    pattern = Pattern(text, line.number, limits)
-    fields = _named_fields(name, pattern, line.number)
-    if not fields:
-        fields = [Field(f"_{next(nameless)}", group) for group in _nameless_groups(role, pattern)]
-    return Statement(role, pattern, tuple(fields), line.number)
+def link_stage(draft: StageDraft, line: int) -> Stage:
+    """Makes a stage of its lines. `line` is blamed if it is empty."""
+    directives = draft.directives
+    if not (draft.statements or directives.give_evidence):
+        mend = "add a statement such as name=PATTERN, a @require or a @view"
+        raise WrongBlock("nothing here looks at the document", mend, draft.follow.line if draft.follow else line)
+    return _Linker(draft).stage()
 
 
 def _named_fields(name: str, pattern: Pattern, line: int) -> list[Field]:
@@ -95,7 +124,7 @@ def _nameless_groups(role: str, pattern: Pattern) -> list[int]:
     return list(range(1, pattern.groups + 1))
 
 
-def field_with(field: Field, setting: Setting) -> Field:
+def _field_with(field: Field, setting: Setting) -> Field:
     if setting.name == "end_pattern":
         return field._replace(end_pattern=setting.pattern)
     if setting.name == "default":
@@ -103,9 +132,9 @@ def field_with(field: Field, setting: Setting) -> Field:
     return field._replace(form=setting.value)
 
 
-def statement_with(statement: Statement, setting: Setting) -> Statement:
+def _statement_with(statement: Statement, setting: Setting) -> Statement:
     if setting.name in _OF_ONE_GROUP and setting.field not in _RECORD_ROLES:
-        fields = (field_with(each, setting) if each.name == setting.field else each for each in statement.fields)
+        fields = (_field_with(each, setting) if each.name == setting.field else each for each in statement.fields)
         return statement._replace(fields=tuple(fields))
     if statement.role != "field":
         mend = "use @from and @to to say where records are, and steps to choose among them"
@@ -121,46 +150,19 @@ def statement_with(statement: Statement, setting: Setting) -> Statement:
 
 
 def _check_agrees(earlier: str | None, setting: Setting) -> None:
-    """Another group of the same pattern may have been given this setting."""
+    """Refuses a setting that another group of the same pattern has with another value."""
     if earlier not in (None, setting.value):
         cause = f"{setting.name} is already {quoted(earlier)} for this pattern"
         raise WrongBlock(cause, "it applies to all the pattern's groups; write the pattern twice", setting.line)
 
 
-# Links the statements of a stage: settings to fields, precursors to their sides, each in the order it must run.
-
-# Where a statement is searched, in the words of messages. A `.in` statement has a place of its own.
-_IN_DOCUMENT = "the whole document"
-_IN_RECORD = "each record"
-
-
-class StageDraft:
-    """The lines of a stage as they were written."""
-
-    def __init__(self, follow: Name | None) -> None:
-        self.follow = follow
-        self.directives = Directives()
-        self.statements: list[Statement] = []
-        self.settings: list[Setting] = []
-        self.steps: list[Step] = []
-
-
-def link_stage(draft: StageDraft, line: int) -> Stage:
-    """`line` is blamed if the stage is empty."""
-    directives = draft.directives
-    if not (draft.statements or directives.give_evidence):
-        mend = "add a statement such as name=PATTERN, a @require or a @view"
-        raise WrongBlock("nothing here looks at the document", mend, draft.follow.line if draft.follow else line)
-    return _Linker(draft).stage()
-
-
 class _Linker:
-    """Statements are known here by their index, since settings replace them."""
+    """Links one stage. Statements are known here by their index, since settings replace them."""
 
     def __init__(self, draft: StageDraft) -> None:
         self._draft = draft
-        self._has_view = draft.directives.record_view is not None
         view = draft.directives.record_view
+        self._has_view = view is not None
         self._text_field = view and view.text_field
         self._statements = list(draft.statements)
         self._owner = {name: index for index, statement in enumerate(draft.statements) for name in statement.names}
@@ -195,9 +197,10 @@ class _Linker:
         )
 
     def _steps(self) -> list[Step]:
+        """The steps that were written, and those that the view or one of them adds."""
         steps = self._draft.steps
         view = self._draft.directives.view
-        # With @totals, a broken document is a miss, and needs no step of the view's.
+        # With @totals, a document that is not whole is a miss, so the view's own steps have nothing to add.
         if view and not self._draft.directives.totals and (extended := view.with_own_steps(steps)):
             return extended
         return next(filter(None, (step.with_own_steps(steps) for step in steps)), steps)
@@ -223,7 +226,7 @@ class _Linker:
         return next(iter(indexes), None)
 
     def _apply_settings(self) -> tuple[Field, ...]:
-        """Returns the view's fields that have settings."""
+        """Gives each setting to its field, and returns the view's fields that have any."""
         view_fields: dict[str, Field] = {}
         seen = set()
         for setting in self._draft.settings:
@@ -233,9 +236,9 @@ class _Linker:
             seen.add((name, setting.name))
             if name in self._owner:
                 index = self._owner[name]
-                self._statements[index] = statement_with(self._statements[index], setting)
+                self._statements[index] = _statement_with(self._statements[index], setting)
             elif self._has_view and setting.name in ("as", "default"):
-                view_fields[name] = field_with(view_fields.get(name, Field(name)), setting)
+                view_fields[name] = _field_with(view_fields.get(name, Field(name)), setting)
             else:
                 raise no_field(name, self._owner, setting.line)
         return tuple(view_fields.values())
@@ -248,6 +251,7 @@ class _Linker:
         return _IN_DOCUMENT
 
     def _place_below_view(self) -> None:
+        """Makes the statements below a view search its text field."""
         view = self._draft.directives.view
         if not view or not self._text_field:
             return
@@ -262,7 +266,7 @@ class _Linker:
                 raise WrongBlock(f"{quoted(name)} is already declared, by @totals", "rename this field", line)
 
     def _check_places(self) -> None:
-        """Only statements that search the same text can be each other's precursors."""
+        """Refuses a statement with no text to search, or whose precursor searches another text."""
         for index, statement in enumerate(self._statements):
             if self._has_view and not self._text_field and not statement.inside:
                 mend = f"add {statement.names[0]}.in=FIELD, to search one of its fields"
@@ -296,7 +300,7 @@ class _Linker:
         return (self._owner[name] for name in (*statement.precursors, statement.inside) if name in self._owner)
 
     def _running_order(self) -> list[int]:
-        """As written, except that each follows those it needs. Without recursion, since a chain may be long."""
+        """The statements as written, but each after those it needs. A chain may be long, so it does not recurse."""
         done: dict[int, None] = {}
         for start in range(len(self._statements)):
             path = {start: self._needed_by(start)}  # each statement on it needs the next

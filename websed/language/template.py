@@ -1,4 +1,4 @@
-"""Parses the output of a block into sections."""
+"""Parses the output of a block into sections: text with `%(EXPR)s` in it, and the commands that start with @."""
 
 from __future__ import annotations
 
@@ -11,29 +11,38 @@ from websed.errors import WrongBlock, quoted
 from websed.language.expressions.nodes import QUOTED_TEXT, Expression, Name, outside_brackets, unquoted
 from websed.language.expressions.placeholders import Placeholder, name_or_expression, segments_of
 from websed.language.pages import Line, are_blank
-from websed.language.spec import Draw, Each, EachGroup, Fields, If, Parts, Section, Sections, Selection, Table, Text
+from websed.language.spec import (
+    Draw,
+    Each,
+    EachGroup,
+    Fields,
+    If,
+    Parts,
+    Section,
+    Sections,
+    Selection,
+    TableSection,
+    Text,
+)
 from websed.language.steps.base import fields, parse_count, parse_names
 from websed.limits import Limits
 
-# Parses lines of output with `%(EXPR)s` in them.
-
-
-def parse_text(lines: Iterable[Line], limits: Limits) -> Parts:
-    """Texts that follow one another become one."""
-    parts: list[str | Placeholder] = []
-    found = (part for line in lines for part in segments_of(line.text + "\n", line.number, limits) if part)
-    for is_text, run in groupby(found, key=lambda part: isinstance(part, str)):
-        if is_text:
-            parts.append("".join(map(str, run)))
-        else:
-            parts += run
-    return tuple(parts)
-
-
-# Parses the output of a block into sections.
-
 OUTPUT_COMMANDS = ("each", "if", "else", "end", "table", "draw")
 _DEEPEST = 30  # Python's own stack must also hold the expressions inside
+
+# A field may be named where. Then a comma or an operator stands before it, or no condition comes after it.
+_WHERE = r"""(?:^|(?<=[\w)"'])\s++)where\b(?=\s*+[^,=])"""
+_HEADING = rf"(?:(?P<word>\w+)|(?P<quoted>{QUOTED_TEXT}))\s*=(?!=)"
+
+
+def parse_output(lines: Sequence[Line], first_line: int, limits: Limits) -> Sections:
+    """Parses the lines below `---`. With none, the output lists every field."""
+    if are_blank(lines):
+        return (Fields(first_line),)
+    sections, closer = _OutputParser(lines, limits).sections(_Place())
+    if closer:
+        raise WrongBlock(f"@{closer.word} has no @each or @if", "add one above it, or remove it", closer.line)
+    return sections
 
 
 class _Command(NamedTuple):
@@ -48,15 +57,6 @@ class _Place(NamedTuple):
     depth: int = 0
     is_repeated: bool = False
     record_line: int | None = None  # of the @each, if this is the text of one record
-
-
-def parse_output(lines: Sequence[Line], first_line: int, limits: Limits) -> Sections:
-    if are_blank(lines):
-        return (Fields(first_line),)
-    sections, closer = _OutputParser(lines, limits).sections(_Place())
-    if closer:
-        raise WrongBlock(f"@{closer.word} has no @each or @if", "add one above it, or remove it", closer.line)
-    return sections
 
 
 def _command_in(line: Line) -> _Command | None:
@@ -79,7 +79,7 @@ class _OutputParser:
         while True:
             lines, command = self._until_command()
             if lines:
-                sections.append(Text(lines[0].number, parse_text(lines, self._limits)))
+                sections.append(Text(lines[0].number, _parse_text(lines, self._limits)))
             if command is None or command.word in ("else", "end"):
                 return tuple(sections), command
             sections.append(self._section(command, place._replace(depth=place.depth + 1)))
@@ -115,13 +115,13 @@ class _OutputParser:
         then, otherwise = self._branches(opener, place, place)
         return If(opener.line, condition, then, otherwise or (), is_filter=place.is_repeated)
 
-    def _table(self, command: _Command) -> Table:
-        text, selection = split_selection(command.rest, "@table", command.line, self._limits)
-        return Table(command.line, parse_columns(text, command.line, self._limits), selection)
+    def _table(self, command: _Command) -> TableSection:
+        text, selection = _split_selection(command.rest, "@table", command.line, self._limits)
+        return TableSection(command.line, _parse_columns(text, command.line, self._limits), selection)
 
     def _each(self, opener: _Command, place: _Place) -> Each:
         line = opener.line
-        text, selection = split_selection(opener.rest, "@each", line, self._limits)
+        text, selection = _split_selection(opener.rest, "@each", line, self._limits)
         keys: tuple[str, ...] = ()
         if re.match(r"by\b", text):
             keys = parse_names(text.removeprefix("by").strip(), "@each by", line)
@@ -156,15 +156,20 @@ class _OutputParser:
         return sections, closer
 
 
-# Parses what follows @each and @table: columns or keys, and then `where CONDITION first N`.
+def _parse_text(lines: Iterable[Line], limits: Limits) -> Parts:
+    """Parses lines with placeholders. Texts that follow one another become one."""
+    parts: list[str | Placeholder] = []
+    found = (part for line in lines for part in segments_of(line.text + "\n", line.number, limits) if part)
+    for is_text, run in groupby(found, key=lambda part: isinstance(part, str)):
+        if is_text:
+            parts.append("".join(map(str, run)))
+        else:
+            parts += run
+    return tuple(parts)
 
-# A field may be named where. Then a comma or an operator stands before it, or no condition comes after it.
-_WHERE = r"""(?:^|(?<=[\w)"'])\s++)where\b(?=\s*+[^,=])"""
-_HEADING = rf"(?:(?P<word>\w+)|(?P<quoted>{QUOTED_TEXT}))\s*=(?!=)"
 
-
-def split_selection(text: str, what: str, line: int, limits: Limits) -> tuple[str, Selection]:
-    """The text before the selection, and the selection."""
+def _split_selection(text: str, what: str, line: int, limits: Limits) -> tuple[str, Selection]:
+    """Cuts `where CONDITION first N` off the end of an @each or @table, and returns the rest and the selection."""
     first = None
     words = text.rsplit(None, 2)
     # A field may be named first, as in `where first > 1`; then what follows it is an operator.
@@ -179,7 +184,7 @@ def split_selection(text: str, what: str, line: int, limits: Limits) -> tuple[st
     return text[: where.start()], Selection(parse_expression(text[where.end() :], line, limits), first)
 
 
-def parse_columns(text: str, line: int, limits: Limits) -> dict[str, Expression]:
+def _parse_columns(text: str, line: int, limits: Limits) -> dict[str, Expression]:
     """The columns of @table, by heading."""
     columns: dict[str, Expression] = {}
     for item in _between_commas(text) if text else ():

@@ -1,11 +1,18 @@
-"""Fills the text and placeholders of a section, for a batch of records."""
+"""Fills the sections of a block's output from its records. Only what is written is worked out.
+
+`composed` writes the sections in turn, for a `Whole`: the records of the block, or of one group. Each listing has a
+`Printer`, which is shown the records as they pass. The `Filler` makes a column of text for each placeholder, and
+`interleaved` joins the columns into rows, so no Python runs for each row.
+"""
 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import repeat
+from itertools import chain, islice, repeat
+from operator import not_
 from typing import Any, Protocol
 
 from websed.errors import Miss
@@ -13,54 +20,144 @@ from websed.language.expressions.aggregates import Aggregation, aggregates_in
 from websed.language.expressions.nodes import Expression, Name
 from websed.language.expressions.placeholders import Placeholder
 from websed.language.planner import Plan
-from websed.language.spec import If, Parts, expressions_in
+from websed.language.spec import (
+    Draw,
+    Each,
+    EachGroup,
+    Fields,
+    If,
+    Parts,
+    Section,
+    Sections,
+    Selection,
+    TableSection,
+    Text,
+    expressions_in,
+)
 from websed.language.steps.base import Step
 from websed.limits import Limits
 from websed.output.escaping.base import Escaper
-from websed.records.batch import Batch, check_columns, spooled
+from websed.records.batch import Batch, Spool, check_columns, merged, spooled, until_bad_record
 from websed.records.environment import Environment
 from websed.records.values import Column, Value, texts
 
-# Joins columns of text into rows, with no Python for each row.
-
 # A text that stands in every row, or a column with one for each.
-Part = str | Sequence[str]
+RowPart = str | Sequence[str]
+
+_MEND = "--explain shows what matched where; `or` gives a fallback"
 
 
-def interleaved(size: int, parts: Sequence[Part]) -> str:
-    """`size` rows, each made of the parts in turn."""
-    cells = [part if isinstance(part, str) else "" for part in parts] * size
-    for index, part in enumerate(parts):
-        if not isinstance(part, str):
-            cells[index :: len(parts)] = part
-    return "".join(cells)
+def composed(sections: Sections, names: Sequence[str], whole: Whole) -> Iterator[str]:
+    """Yields the text of the sections, any piece of which may still fail.
+
+    `names` are the fields that a listing shows.
+    """
+    for section in sections:
+        whole.filler.environment.budget.check()
+        match section:
+            case Text():
+                yield whole.filled(section.parts)
+            case If():
+                [holds] = whole.holds(section, whole.as_record([section.condition]))
+                yield from composed(section.then if holds else section.otherwise, names, whole)
+            case Draw():
+                yield whole.block.draw(whole.batches, whole.filler)
+            case EachGroup():
+                yield from _each_group(section, names, whole)
+            case _:
+                yield from _listing(section, names, whole)
 
 
-def after_seam(parts: list[Part], seam: str) -> list[Part]:
-    """Most escapers have no seam, and an empty part would still cost time for each row."""
-    return [seam, *parts] if seam else parts
+def listing_text(printer: Printer, rows: Iterable[str], names: Sequence[str], whole: Whole) -> Iterable[str]:
+    """The text of a listing whose printer has seen its records. It raises now, if at all."""
+    stand_in = printer.stand_in()
+    if stand_in is None:
+        return printer.text(rows)
+    return held(composed(stand_in, names, whole))
 
 
-def row_parts(style: tuple[str, str, str], columns: Sequence[Sequence[str]]) -> list[Part]:
-    """`style` is what stands before the cells, between two, and after them."""
-    start, between, end = style
-    parts: list[Part] = []
-    for column in columns:
-        parts += [between, column]
-    return [start, *parts[1:], end]
+def held(pieces: Iterable[str]) -> Spool[str]:
+    """Reads all the pieces into a spool, so that any error comes before the first is written."""
+    spool: Spool[str] = Spool()
+    for piece in filter(None, pieces):
+        spool.append(piece, len(piece))
+    return spool
 
 
-def separate_rows(parts: Sequence[Part]) -> Iterator[str]:
-    """As `interleaved`, but row by row. If all the parts stand in every row, the rows never end."""
-    columns = [repeat(part) if isinstance(part, str) else part for part in parts]
-    return map("".join, zip(repeat(""), *columns))
+def _listing(section: Section, names: Sequence[str], whole: Whole) -> Iterable[str]:
+    printer = printer_for(section, names, whole)
+    return listing_text(printer, held(_rows(printer, whole)), names, whole)
 
 
-# Fills the text and placeholders of a section, for a batch of records.
+def _rows(printer: Printer, whole: Whole) -> Iterator[str]:
+    for batch in whole.batches:
+        yield printer.rows(batch)
+        if not printer.wants_records():
+            return
+
+
+def _each_group(section: EachGroup, names: Sequence[str], whole: Whole) -> Iterator[str]:
+    seam = whole.filler.escaper.line_seam
+    has_groups = False
+    for group in islice(_groups(section, whole), section.selection.first):
+        has_groups = True
+        yield seam
+        yield from composed(section.body, names, group)
+    if has_groups:
+        yield seam
+        return
+    if section.otherwise is None:
+        whole.require_records()
+    else:
+        yield from composed(section.otherwise, names, whole)
+
+
+def _groups(section: EachGroup, whole: Whole) -> Iterator[Group]:
+    """The groups of an `@each by`, in the order of their first records."""
+    picker = RecordPicker(section.selection._replace(first=None), whole)  # `first` counts groups
+    batches = (selected for batch in whole.batches for selected in picker.selected(batch))
+    records = merged(batches, whole.filler.environment.limits)
+    keys = [key.text for key in section.keys]
+    rows_by_key: dict[Value, list[int]] = defaultdict(list)
+    for row, key in enumerate(records.keys(keys)):
+        rows_by_key[key].append(row)
+    for rows in rows_by_key.values():
+        yield Group(whole, records.take(rows), keys)
+
+
+class RunningBlock(Protocol):
+    """What the output needs of a block as it runs."""
+
+    plan: Plan
+
+    def batches(self) -> Iterator[Batch]:
+        """Its records. They can be asked for once, and need not be read to their end."""
+
+    def finish(self) -> None:
+        """Reads whatever else decides the result, once no more records are wanted. Raises if the block fails."""
+
+    def draw(self, batches: Iterable[Batch], filler: Filler) -> str:
+        """The text of @draw, once it is finished."""
+
+    def context(self, line: int, names: Iterable[str]) -> dict[str, Value]:
+        """The value that each of these fields has for the block as a whole, once it is finished."""
+
+    def why_absent(self, name: str) -> str:
+        """Says why a field has no value."""
+
+    def no_records(self) -> Miss | None:
+        """The miss to report, if the record statement matched nothing."""
+
+
+class Drawer(Protocol):
+    """A gathering step that can draw its records."""
+
+    def draw(self, gathered: Any, batches: Iterable[Batch], filler: Filler, beside: Sequence[Step]) -> str:
+        """Output for the records that the later steps have left. `beside` are the steps of a page used whole."""
 
 
 class Filler:
-    """It also counts the output, to hold it to its limit."""
+    """Turns values into escaped text, and holds the output to its limit."""
 
     def __init__(self, environment: Environment, escaper: Escaper) -> None:
         self.environment = environment
@@ -68,6 +165,7 @@ class Filler:
         self.size = 0
 
     def count(self, characters: int) -> None:
+        """Adds to the size of the output. Raises past the limit."""
         self.size += characters
         self.environment.limits.check("output_bytes", self.size, "the output is too large")
 
@@ -85,9 +183,11 @@ class Filler:
         return self.escaper.prepared(column, self.environment.budget)
 
     def filled(self, parts: Parts, batch: Batch) -> str:
+        """The text with its placeholders filled, once for each record."""
         return interleaved(batch.size, self.columns(parts, batch))
 
-    def columns(self, parts: Parts, batch: Batch) -> list[Part]:
+    def columns(self, parts: Parts, batch: Batch) -> list[RowPart]:
+        """As `filled`, but not yet joined."""
         self.count(batch.size * sum(len(part) for part in parts if isinstance(part, str)))
         return [self._column(part, batch) for part in parts]
 
@@ -104,42 +204,6 @@ class Filler:
         return self.escaper.values(self.texts(placeholder.formatted(column, self.environment), copies))
 
 
-# What the output needs of a block as it runs.
-
-
-class Drawer(Protocol):
-    """A gathering step that can draw its records."""
-
-    def draw(self, gathered: Any, batches: Iterable[Batch], filler: Filler, beside: Sequence[Step]) -> str:
-        """Output for the records that the later steps have left. `beside` are the steps of a page used whole."""
-
-
-class RunningBlock(Protocol):
-    plan: Plan
-
-    def batches(self) -> Iterator[Batch]:
-        """Its records. They can be asked for once, and need not be read to their end."""
-
-    def finish(self) -> None:
-        """Reads whatever else decides the result, once no more records are wanted. Raises if the block fails."""
-
-    def draw(self, batches: Iterable[Batch], filler: Filler) -> str:
-        """The text of @draw, once it is finished."""
-
-    def context(self, line: int, names: Iterable[str]) -> dict[str, Value]:
-        """The value that each of these fields has for the block as a whole, once it is finished."""
-
-    def why_absent(self, name: str) -> str: ...
-
-    def no_records(self) -> Miss | None:
-        """The miss to report, if the record statement matched nothing."""
-
-
-# The records that a section stands for, taken together: those of a block, or of one group.
-
-_MEND = "--explain shows what matched where; `or` gives a fallback"
-
-
 class Whole:
     """All of a block's records. In the text that stands once for them, an absent value is a miss."""
 
@@ -152,12 +216,15 @@ class Whole:
         self.keys: dict[str, Value] = {}
 
     def require_records(self) -> None:
-        """A repeated part is a miss if no record was found at all."""
+        """Raises the block's miss if no record was found at all."""
         if not self.has_records and (miss := self.block.no_records()):
             raise miss
 
     def with_totals(self, batch: Batch, expressions: Iterable[Expression]) -> Batch:
-        """A total is worked out when it is first needed, so one in a branch that is not taken cannot miss."""
+        """The batch with the totals that these expressions read.
+
+        A total is worked out when it is first needed, so one in a branch that is not taken cannot miss.
+        """
         calls = aggregates_in(expressions)
         if not calls:
             return batch
@@ -178,6 +245,7 @@ class Whole:
         return self.with_totals(Batch(1, {}).plus_constants(values), expressions)
 
     def filled(self, parts: Parts) -> str:
+        """Fills text that stands once for all the records."""
         expressions = expressions_in(parts)
         record = self.as_record(expressions)
         self._require_values(expressions, record)
@@ -222,7 +290,173 @@ class Group(Whole):
         pass
 
 
-# Ways to write records that need no template.
+class Printer:
+    """Writes one listing. It is shown the records as they pass, and then gives its text."""
+
+    # Whether its rows may be written before the block is finished, if it is the only section.
+    can_stream = False
+
+    def __init__(self, selection: Selection, whole: Whole) -> None:
+        self._picker = RecordPicker(selection, whole)
+        self._whole = whole
+
+    def wants_records(self) -> bool:
+        return self._picker.wants_records()
+
+    def rows(self, batch: Batch) -> str:
+        """The text for a batch, which has at least one record."""
+        return "".join(map(self._selected_rows, self._picker.selected(batch)))
+
+    def _selected_rows(self, batch: Batch) -> str:
+        raise NotImplementedError
+
+    def stand_in(self) -> Sections | None:
+        """What is written in place of the listing, once it has seen the records."""
+        return None
+
+    def text(self, rows: Iterable[str]) -> Iterable[str]:
+        """The listing, around those of its rows that are not yet written. It raises now, if at all."""
+        self._whole.require_records()
+        seam = self._whole.filler.escaper.line_seam
+        return chain(rows, [seam]) if seam and self._picker.count else rows
+
+
+def printer_for(section: Section, names: Sequence[str], whole: Whole) -> Printer:
+    """The printer of a listing. `names` are the fields that it shows by default."""
+    match section:
+        case Each():
+            return _EachPrinter(section, whole)
+        case TableSection():
+            return _TablePrinter(section, names, whole)
+        case Fields():
+            return _FieldsPrinter(section, names, whole)
+    raise AssertionError(section)
+
+
+class _EachPrinter(Printer):
+    can_stream = True
+
+    def __init__(self, section: Each, whole: Whole) -> None:
+        super().__init__(section.selection, whole)
+        self._section = section
+
+    def _selected_rows(self, batch: Batch) -> str:
+        return _record_text(self._section.body, batch, self._whole)
+
+    def stand_in(self) -> Sections | None:
+        return None if self._picker.count else self._section.otherwise
+
+
+class _TablePrinter(Printer):
+    def __init__(self, section: TableSection, names: Sequence[str], whole: Whole) -> None:
+        super().__init__(section.selection, whole)
+        self._columns = section.columns
+        self._listing = TableListing(list(section.columns) or names, whole.filler)
+
+    def _selected_rows(self, batch: Batch) -> str:
+        environment = self._whole.filler.environment
+        batch = self._whole.with_totals(batch, self._columns.values())
+        cells = {heading: column.values(batch, environment) for heading, column in self._columns.items()}
+        return self._listing.rows(batch.plus(cells))
+
+    def text(self, rows: Iterable[str]) -> Iterable[str]:
+        self._whole.require_records()
+        escaper = self._whole.filler.escaper
+        opening = escaper.table_seam + self._listing.opening()
+        return chain([opening], rows, [self._listing.closing() + escaper.line_seam])
+
+
+class _FieldsPrinter(Printer):
+    can_stream = True
+
+    def __init__(self, section: Fields, names: Sequence[str], whole: Whole) -> None:
+        super().__init__(Selection(), whole)
+        self._listing = FieldListing(names, whole.filler)
+        self._line = section.line
+
+    def _selected_rows(self, batch: Batch) -> str:
+        rows = self._listing.rows(batch)
+        seam = self._whole.filler.escaper.line_seam
+        return seam + rows.replace("\n", "\n" + seam, batch.size - 1) if seam else rows
+
+    def text(self, rows: Iterable[str]) -> Iterable[str]:
+        rows = super().text(rows)
+        if self._listing.has_found or not self._picker.count:
+            return rows
+        names = [name for name in self._listing.names if name != "_path"]
+        if not names:
+            raise Miss("there is no field to print", "put a group in the pattern, or write an output", self._line)
+        why = self._whole.block.why_absent(names[0])
+        raise Miss(f"nothing was found: {why}", "--explain shows what matched where")
+
+
+class RecordPicker:
+    """Picks the records of one listing as they pass, by its `where` and `first`."""
+
+    def __init__(self, selection: Selection, whole: Whole) -> None:
+        self.count = 0
+        self._selection = selection
+        self._whole = whole
+        self._has_seen_records = False
+
+    def wants_records(self) -> bool:
+        # Even `first 0` waits for one record, since it is a miss if there is none at all.
+        return self.count != self._selection.first or not self._has_seen_records
+
+    def selected(self, batch: Batch) -> Iterator[Batch]:
+        """The records to show, in batches of which none is empty."""
+        self._has_seen_records = True
+        first = self._selection.first
+        batch = self._whole.with_totals(batch, self._selection.expressions())
+        for chosen in until_bad_record(self._fitting, batch):
+            if first is not None:
+                chosen = chosen.slice(0, first - self.count)
+            self.count += chosen.size
+            if chosen.size:
+                yield chosen
+            if not self.wants_records():
+                return
+
+    def _fitting(self, batch: Batch) -> Batch:
+        where = self._selection.where
+        if where is None:
+            return batch
+        return batch.keep(where.holds(batch, self._whole.filler.environment))
+
+
+def _record_text(body: Sections, batch: Batch, whole: Whole) -> str:
+    """Fills the body of @each for a batch of records."""
+    return interleaved(batch.size, after_seam(_parts(body, batch, whole), whole.filler.escaper.line_seam))
+
+
+def _parts(body: Sections, batch: Batch, whole: Whole) -> list[RowPart]:
+    parts: list[RowPart] = []
+    for section in body:
+        if isinstance(section, If):
+            parts += _of_branches(section, batch, whole)
+        elif isinstance(section, Text):
+            parts += whole.filler.columns(section.parts, whole.with_totals(batch, expressions_in(section.parts)))
+    return parts
+
+
+def _of_branches(section: If, batch: Batch, whole: Whole) -> list[RowPart]:
+    """Fills each branch of an @if at once, for the records that take it."""
+    holds = list(map(bool, whole.holds(section, whole.with_totals(batch, [section.condition]))))
+    if all(holds):
+        return _parts(section.then, batch, whole)
+    if not any(holds):
+        return _parts(section.otherwise, batch, whole)
+    from websed.language.expressions.operators import chosen
+
+    where_true = _record_rows(section.then, batch, holds, whole)
+    where_false = _record_rows(section.otherwise, batch, list(map(not_, holds)), whole)
+    return [chosen(holds, where_true, where_false)]
+
+
+def _record_rows(branch: Sections, batch: Batch, takes_it: list[bool], whole: Whole) -> Iterable[str]:
+    if not branch:
+        return repeat("")
+    return separate_rows(_parts(branch, batch.keep(takes_it), whole))
 
 
 def listed_names(plan: Plan, batches: Iterator[Batch], limits: Limits) -> tuple[Sequence[str], Iterator[Batch]]:
@@ -241,7 +475,7 @@ def listed_names(plan: Plan, batches: Iterator[Batch], limits: Limits) -> tuple[
 
 
 class Listing:
-    """Text before the records, for each batch of them, and after them."""
+    """A way to write records with no template: text before them, for each batch, and after them."""
 
     def __init__(self, names: Sequence[str], filler: Filler) -> None:
         self.names = names
@@ -251,7 +485,7 @@ class Listing:
         return ""
 
     def rows(self, batch: Batch) -> str:
-        """The batch has at least one record."""
+        """The text for a batch, which has at least one record."""
         raise NotImplementedError
 
     def closing(self) -> str:
@@ -265,7 +499,7 @@ class FieldListing(Listing):
 
     def rows(self, batch: Batch) -> str:
         escaper = self.filler.escaper
-        parts: list[Part] = []  # each field with a space in front
+        parts: list[RowPart] = []  # each field with a space in front
         for name in self.names:
             column = batch.column(name)
             absent = 0 if all(column) else column.count(None)
@@ -281,7 +515,7 @@ class FieldListing(Listing):
         return _lines_less_first_space(batch.size, parts)
 
 
-def _lines_less_first_space(size: int, parts: list[Part]) -> str:
+def _lines_less_first_space(size: int, parts: list[RowPart]) -> str:
     if not parts:
         return "\n" * size
     if isinstance(parts[0], str):
@@ -292,7 +526,7 @@ def _lines_less_first_space(size: int, parts: list[Part]) -> str:
 
 
 class TableListing(Listing):
-    """@table."""
+    """The rows of @table, in the escaper's markup."""
 
     def opening(self) -> str:
         escaper = self.filler.escaper
@@ -310,3 +544,32 @@ class TableListing(Listing):
 
     def closing(self) -> str:
         return self.filler.escaper.table.closing
+
+
+def interleaved(size: int, parts: Sequence[RowPart]) -> str:
+    """`size` rows, each made of the parts in turn."""
+    cells = [part if isinstance(part, str) else "" for part in parts] * size
+    for index, part in enumerate(parts):
+        if not isinstance(part, str):
+            cells[index :: len(parts)] = part
+    return "".join(cells)
+
+
+def after_seam(parts: list[RowPart], seam: str) -> list[RowPart]:
+    """The parts after the seam, if there is one. An empty part would still cost time for each row."""
+    return [seam, *parts] if seam else parts
+
+
+def row_parts(style: tuple[str, str, str], columns: Sequence[Sequence[str]]) -> list[RowPart]:
+    """The parts of a table's rows. `style` is what stands before the cells, between two, and after them."""
+    start, between, end = style
+    parts: list[RowPart] = []
+    for column in columns:
+        parts += [between, column]
+    return [start, *parts[1:], end]
+
+
+def separate_rows(parts: Sequence[RowPart]) -> Iterator[str]:
+    """As `interleaved`, but row by row. If all the parts stand in every row, the rows never end."""
+    columns = [repeat(part) if isinstance(part, str) else part for part in parts]
+    return map("".join, zip(repeat(""), *columns))

@@ -1,4 +1,4 @@
-"""What working out a value depends on, beside its record."""
+"""What working out a value depends on, beside its record: the decimal mark, the limits and the clock."""
 
 from __future__ import annotations
 
@@ -13,8 +13,12 @@ from websed.errors import Miss, quoted
 from websed.limits import Budget
 from websed.records.values import Column, Value, number, quick_numbers, shown
 
+_stopped_at: ContextVar[float | None] = ContextVar("stopped_at", default=None)
+
 
 class Environment:
+    """The settings and the time under which one block works out its values."""
+
     def __init__(self, decimal: str, budget: Budget, extensions: Mapping[str, str], at: float | None = None) -> None:
         self.decimal = decimal  # the block's decimal mark
         self.budget = budget
@@ -23,7 +27,7 @@ class Environment:
         self.now = now() if at is None else at
 
     def numbers(self, column: Column, what: str) -> Column:
-        """Absent values stay absent; any other that is no number is an error. `what` names the column."""
+        """The column as numbers. Absent values stay absent, and any other is a miss that names `what`."""
         numbers = quick_numbers(column, self.decimal)
         if numbers is not None:
             return numbers
@@ -43,13 +47,8 @@ class Environment:
         return "capture only the digits, or leave such values out with @where"
 
 
-# The time, as a block sees it.
-
-_stopped_at: ContextVar[float | None] = ContextVar("stopped_at", default=None)
-
-
 def now() -> float:
-    """Seconds since 1970. In a thread or process that only reads documents, use `Environment.now`."""
+    """The time in seconds since 1970. In a thread or process that only reads documents, use `Environment.now`."""
     stopped_at = _stopped_at.get()
     if stopped_at is not None:
         return stopped_at
@@ -61,7 +60,7 @@ def now() -> float:
 
 @contextmanager
 def stopped_clock() -> Iterator[None]:
-    """Within it, `now` gives one time."""
+    """Makes `now` give one time throughout."""
     token = _stopped_at.set(now())
     try:
         yield
@@ -70,6 +69,7 @@ def stopped_clock() -> Iterator[None]:
 
 
 def iso_time(unix_seconds: float | None) -> str | None:
+    """A time in UTC, as in 2026-01-31T02:00:00Z."""
     if unix_seconds is None:
         return None
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(unix_seconds))

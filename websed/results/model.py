@@ -1,6 +1,6 @@
 """What is found in one document: its runs, their tests and totals, and whether it is broken.
 
-A format begins each `Run` in the document's `Findings`, adds the tests that it can name, and ends the run with the
+A format begins each `ToolRun` in the document's `Findings`, adds the tests that it can name, and ends the run with the
 totals that its tool states. `Findings.fault` is the one place that decides whether a document with results is broken.
 """
 
@@ -50,7 +50,7 @@ class Test:
         self.details = details
 
 
-class Table(NamedTuple):
+class TestColumns(NamedTuple):
     """Many tests as columns, which spares an object for each that simply passed. No text holds what XML forbids."""
 
     test: list[str | None]
@@ -78,7 +78,7 @@ class Problem(NamedTuple):
     evidence: str | None = None  # the document's own words
 
 
-class Run:
+class ToolRun:
     """One run of one tool. It counts as cut short until it is ended or discarded."""
 
     def __init__(self, format: str, line: int, evidence: str) -> None:
@@ -92,7 +92,7 @@ class Run:
         self.death: Problem | None = None
         self.failure: Problem | None = None
         # For a format that adds no tests: gives those that it has read since the last call.
-        self.take_table: Callable[[], Table] | None = None
+        self.take_table: Callable[[], TestColumns] | None = None
         self._released: Counter[tuple[str, str | None]] = Counter()
 
     def add(self, test: Test) -> Test:
@@ -117,7 +117,7 @@ class Run:
         """Notes that the tool says it failed. If no test of the document did, the document is broken."""
         self.failure = self.failure or problem
 
-    def release(self) -> list[Test] | Table:
+    def release(self) -> list[Test] | TestColumns:
         """Hands over the tests so far, which can then no longer change."""
         if self.take_table:
             table = self.take_table()
@@ -210,8 +210,8 @@ class Findings:
         self.wants_passes = wants_passes
         # The latest that the document gives, in ISO 8601. If its zone is known, it is in UTC and ends in Z.
         self.time: str | None = None
-        self._runs: list[Run] = []
-        self._cut_short: dict[Run, str] = {}
+        self._runs: list[ToolRun] = []
+        self._cut_short: dict[ToolRun, str] = {}
         self._damage: Problem | None = None
         self._last_death: Problem | None = None
         self._job_failure: Problem | None = None
@@ -221,7 +221,7 @@ class Findings:
         self._final_failure: _Ending | None = None
 
     @property
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[ToolRun]:
         """The runs that were not discarded."""
         return [run for run in self._runs if not run.is_discarded]
 
@@ -230,7 +230,7 @@ class Findings:
         return any(not run.is_discarded for run in self._runs)
 
     @property
-    def last_run(self) -> Run | None:
+    def last_run(self) -> ToolRun | None:
         return next((run for run in reversed(self._runs) if not run.is_discarded), None)
 
     @property
@@ -243,9 +243,9 @@ class Findings:
         """How many things are in memory: the runs, and the tests that are not yet released."""
         return sum(len(run.tests) + 1 for run in self._runs)
 
-    def begin(self, format: str, line: int, evidence: str, cut_short: str) -> Run:
+    def begin(self, format: str, line: int, evidence: str, cut_short: str) -> ToolRun:
         """Starts a run. `cut_short` is the message for the case that it never ends."""
-        run = Run(format, line, evidence)
+        run = ToolRun(format, line, evidence)
         self._runs.append(run)
         self._cut_short[run] = cut_short
         return run

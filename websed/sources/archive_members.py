@@ -26,7 +26,7 @@ _INDEX_BYTES_PER_MEMBER = 500
 _FULL_BYTES = 256 * MB
 
 # The spools that have room and no writer.
-_idle: weakref.WeakSet[Spool] = weakref.WeakSet()
+_idle: weakref.WeakSet[AppendOnlyFile] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_idle.clear)
 
@@ -160,7 +160,7 @@ def bomb(reason: str) -> LimitExceeded:
 class Extent(NamedTuple):
     """A range of bytes on a spool."""
 
-    spool: Spool
+    spool: AppendOnlyFile
     start: int
     size: int
 
@@ -172,7 +172,7 @@ class Extent(NamedTuple):
             yield self.read(offset, PIECE_BYTES)
 
 
-class Spool:
+class AppendOnlyFile:
     """A nameless file that is only appended to. It has one writer at a time, and any number of readers."""
 
     def __init__(self) -> None:
@@ -221,12 +221,12 @@ class Spool:
 
 
 @contextmanager
-def borrowed_spool() -> Iterator[Spool]:
+def borrowed_spool() -> Iterator[AppendOnlyFile]:
     """Lends a spool to write on. If the writer fails, what it wrote is taken off."""
     try:
         spool = _idle.pop()
     except KeyError:
-        spool = Spool()
+        spool = AppendOnlyFile()
     start = spool.size
     try:
         yield spool

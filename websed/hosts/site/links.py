@@ -14,7 +14,7 @@ from html import escape, unescape
 from urllib.parse import quote, unquote
 
 from websed.errors import SourceError, WebSedError
-from websed.hosts.host_page import HostPage, name_in
+from websed.hosts import HostPage, name_in
 from websed.hosts.site.handouts import copy_for_site, is_image, may_run_script, media_type, published_file
 from websed.hosts.site.navigation import SiteContents, html_name, index_of, page_named, relative_link
 from websed.output.escaping.hosts import HostLinks, with_links_changed

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from websed.engine.page import Chooser, warning_notes
 from websed.errors import FailedGate, WebSedError
-from websed.hosts.host_page import HostPage
+from websed.hosts import HostPage
 from websed.hosts.site.links import LinkRewriter, links_to_logs, without_links_to_wiki
 from websed.hosts.site.navigation import label_of
 from websed.hosts.site.sanitising import authors_html

@@ -16,7 +16,7 @@ from time import monotonic
 from typing import NamedTuple
 
 from websed.errors import SourceError
-from websed.hosts.host_page import HostPage
+from websed.hosts import HostPage
 from websed.hosts.site.navigation import Body, relative_link
 from websed.hosts.site.pages import Rendered, render_in
 from websed.settings import Settings, has_loaded_any

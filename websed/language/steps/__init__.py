@@ -1,4 +1,4 @@
-"""The steps, which reshape records. A step is a `Step` in a file of its own, and a row here."""
+"""The steps, which reshape records. A step is a subclass of `Step`, and a row here."""
 
 from websed.language.steps.base import Step
 from websed.registry import Registry

@@ -1,4 +1,7 @@
-"""What a step must say of itself. Each default is the safe one: a step that says little is slow, and never wrong."""
+"""The base classes of steps, what a step is given, and helpers to parse its line.
+
+Each default is the safe one: a step that says little of itself is slow, and never wrong.
+"""
 
 from __future__ import annotations
 
@@ -17,58 +20,9 @@ from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
 
 Batches = Iterator[Batch]
-Gathered = TypeVar("Gathered")
+Made = TypeVar("Made")
 # Among the names that are used, this stands for all that the data brings.
 DATA_FIELDS = "*"
-
-
-class StepContext(NamedTuple):
-    """What a step may need beside its records."""
-
-    environment: Environment
-    # Those that have been started, by the numbers that a record's origin holds. All but the last are finished.
-    documents: Sequence[DocumentFacts] = ()
-    # Reads the rest of them, where an earlier step has stopped short.
-    finish_documents: Callable[[], None] = lambda: None
-    has_one_document: bool = True
-    run_options: RunOptions = RunOptions()
-    other_runs: OtherRuns = OtherRuns()
-    # Given the name of a source and of its column of keys, the rows of its table.
-    read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
-    on_failed_gate: Callable[[FailedGate], object] = lambda gate: None
-
-    def as_records(self, names: Set[str]) -> Batch:
-        """Finishes the documents, and gives a record for each. The names are from a step's `reads_of_documents`."""
-        self.finish_documents()
-        columns = {name: [document.values[name] for document in self.documents] for name in names}
-        return Batch(len(self.documents), columns, [(document.number,) for document in self.documents])
-
-
-class Watcher(Protocol):
-    """Sees the text of one document, beside its statements."""
-
-    def watch(self, chunk: Chunk) -> Chunk: ...
-
-    def check(self) -> None:
-        """Raises Miss, once every chunk has passed, if the document is not to be believed."""
-
-
-class Position(NamedTuple):
-    """Where a step stands in its block."""
-
-    given: Schema
-    earlier: Sequence[Step]  # those of its stage
-    used_later: frozenset[str]  # the fields that later steps or the output name
-    of_documents: frozenset[str]  # the fields that each document has before any step
-    filled_down: frozenset[str]  # of those, the ones that may differ from record to record
-
-    def is_used_later(self, name: str) -> bool:
-        is_of_data = self.given.is_open and not self.given.has(name)
-        return name in self.used_later or (is_of_data and DATA_FIELDS in self.used_later)
-
-    def since_records_changed(self) -> list[Step]:
-        """The steps just above, which pass on every record that they get."""
-        return list(takewhile(lambda step: not step.needs_records, reversed(self.earlier)))[::-1]
 
 
 class Step:
@@ -116,7 +70,7 @@ class Step:
         return None
 
     def new_watcher(self, names: Sequence[str], budget: Budget) -> Watcher | None:
-        """What is to see the whole text of one document for it. `names` are the fields of the stage's statements."""
+        """What is to see the whole text of one document for it, if anything. `names` are the statements' fields."""
         return None
 
     def schema(self, given: Schema) -> Schema:
@@ -136,10 +90,14 @@ class Step:
         return wanted.difference(self.gives).union(self.inputs())
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
-        """Holds only as many records as it must. Make the result from the batches, so that it keeps their origins."""
+        """Yields its records from those that it gets, holding as few as it can.
+
+        Make the result from the batches, so that it keeps their origins.
+        """
         raise NotImplementedError
 
     def inputs(self) -> list[str]:
+        """The names of the fields that it reads."""
         return [name for expression in self.reads or () for name in expression.inputs()]
 
     def copy(self) -> Self:
@@ -155,6 +113,7 @@ class Step:
         return any(expression.has_aggregate() for expression in self.reads or ())
 
     def totals(self, environment: Environment) -> Aggregation:
+        """A fresh state for the aggregates in its expressions."""
         return Aggregation(self.reads or (), environment)
 
     def with_totals(self, batches: Batches, environment: Environment) -> Batches:
@@ -164,40 +123,15 @@ class Step:
         return self.totals(environment).added_to(batches)
 
 
-class GatheringStep(Step, Generic[Gathered]):
-    """A step that first makes one object of all its records, and then gives records from that object.
-
-    The blocks of a page that have the same sources, and the same lines above such a step, share the object.
-    """
-
-    # If true, it has a `draw`, which the output's @draw calls.
-    can_draw: ClassVar[bool] = False
-
-    _gathered: Gathered | None = None
-
-    def gather(self, batches: Batches, context: StepContext) -> Gathered:
-        raise NotImplementedError
-
-    def records(self, gathered: Gathered, context: StepContext) -> Batches:
-        raise NotImplementedError
-
-    def given(self, gathered: Gathered) -> Self:
-        """A copy that has its object already, and takes no records."""
-        step = self.copy()
-        step._gathered = gathered
-        return step
-
-    def run(self, batches: Batches, context: StepContext) -> Batches:
-        yield from self.records(self.gather(batches, context) if self._gathered is None else self._gathered, context)
-
-
 class RecordStep(Step):
     """A step that treats each record on its own, and so can run where the document is read."""
 
     def apply(self, batch: Batch, environment: Environment) -> Batch:
+        """The batch after this step."""
         raise NotImplementedError
 
     def is_local(self) -> bool:
+        """Whether it needs no record but those at hand, so that a worker can run it."""
         return not self.has_aggregate() and not self.sees_every_record
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
@@ -208,54 +142,40 @@ class RecordStep(Step):
             yield from until_bad_record(apply, batch)
 
 
-# Parses what several steps take: counts, names and expressions.
+class GatheringStep(Step, Generic[Made]):
+    """A step that first makes one object of all its records, and then gives records from that object.
+
+    The blocks of a page that have the same sources, and the same lines above such a step, share the object.
+    """
+
+    # If true, it has a `draw`, which the output's @draw calls.
+    can_draw: ClassVar[bool] = False
+
+    _gathered: Made | None = None
+
+    def gather(self, batches: Batches, context: StepContext) -> Made:
+        """Makes the object."""
+        raise NotImplementedError
+
+    def records(self, gathered: Made, context: StepContext) -> Batches:
+        """Gives the step's records from the object."""
+        raise NotImplementedError
+
+    def given(self, gathered: Made) -> Self:
+        """A copy that has its object already, and takes no records."""
+        step = self.copy()
+        step._gathered = gathered
+        return step
+
+    def run(self, batches: Batches, context: StepContext) -> Batches:
+        yield from self.records(self.gather(batches, context) if self._gathered is None else self._gathered, context)
 
 
-def parse_count(text: str, what: str, line: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,18}", text):
-        raise WrongBlock(f"{what} needs a whole number, not {quoted(text)}", f"write {what} 10", line)
-    return int(text)
+class OptionalStep(RecordStep):
+    """Runs a step that the output does not need, for a caller who also wants whole records.
 
-
-def parse_names(text: str, what: str, line: int) -> tuple[str, ...]:
-    names = tuple(name.strip() for name in text.split(","))
-    if not all(re.fullmatch(r"\w+", name) for name in names):
-        raise WrongBlock(f"{what} needs names of fields, not {quoted(text)}", "put commas between them", line)
-    return names
-
-
-def parse_roles(text: str, what: str, line: int, roles: tuple[str, ...]) -> tuple[str, ...]:
-    """One name for each role."""
-    names = parse_names(text, what, line)
-    if len(names) != len(roles):
-        raise WrongBlock(f"{what} has the wrong number of fields", f"write {what} {', '.join(roles)}", line)
-    return names
-
-
-def parse_expressions(text: str, line: int, limits: Limits) -> tuple[Expression, ...]:
-    from websed.language.expressions.parser import parse_list
-
-    items = parse_list(text, line, limits)
-    if any(target for target, _ in items):
-        raise WrongBlock(f"unexpected '=' in {quoted(text)}", "write == to compare", line)
-    return tuple(expression for _, expression in items)
-
-
-def fields(names: Iterable[str], line: int) -> tuple[Expression, ...]:
-    """The names as a step's `reads`."""
-    return tuple(Name(name, line) for name in names)
-
-
-def check_new_name(name: str, line: int) -> None:
-    if name.startswith("_") and name != "_time":  # a list of builds knows better than a file when each was made
-        raise WrongBlock(f"the name {quoted(name)} starts with _", "such names are WebSed's own; choose another", line)
-
-
-# Runs a step that the output does not need, for a caller who also wants whole records.
-
-
-class Optional(RecordStep):
-    """A plain run leaves the step out, so it must not fail the block. Its error goes with the records instead."""
+    A plain run leaves the step out, so it must not fail the block. Its error goes with the records instead.
+    """
 
     def __init__(self, step: Step) -> None:
         super().__init__(step.name, step.line)
@@ -296,3 +216,98 @@ class Optional(RecordStep):
 
     def _failed(self, batch: Batch, error: WebSedError) -> Batch:
         return batch.plus_constants({failure_column(name): error for name in self._step.gives})
+
+
+class StepContext(NamedTuple):
+    """What a step may need beside its records."""
+
+    environment: Environment
+    # Those that have been started, by the numbers that a record's origin holds. All but the last are finished.
+    documents: Sequence[DocumentFacts] = ()
+    # Reads the rest of them, where an earlier step has stopped short.
+    finish_documents: Callable[[], None] = lambda: None
+    has_one_document: bool = True
+    run_options: RunOptions = RunOptions()
+    other_runs: OtherRuns = OtherRuns()
+    # Given the name of a source and of its column of keys, the rows of its table.
+    read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
+    on_failed_gate: Callable[[FailedGate], object] = lambda gate: None
+
+    def as_records(self, names: Set[str]) -> Batch:
+        """Finishes the documents, and gives a record for each. The names are from a step's `reads_of_documents`."""
+        self.finish_documents()
+        columns = {name: [document.values[name] for document in self.documents] for name in names}
+        return Batch(len(self.documents), columns, [(document.number,) for document in self.documents])
+
+
+class Watcher(Protocol):
+    """Sees the text of one document, beside its statements."""
+
+    def watch(self, chunk: Chunk) -> Chunk:
+        """Looks at a chunk, and passes it on."""
+
+    def check(self) -> None:
+        """Raises Miss, once every chunk has passed, if the document is not to be believed."""
+
+
+class Position(NamedTuple):
+    """Where a step stands in its block."""
+
+    given: Schema
+    earlier: Sequence[Step]  # those of its stage
+    used_later: frozenset[str]  # the fields that later steps or the output name
+    of_documents: frozenset[str]  # the fields that each document has before any step
+    filled_down: frozenset[str]  # of those, the ones that may differ from record to record
+
+    def is_used_later(self, name: str) -> bool:
+        """Whether a later step or the output may use the field."""
+        is_of_data = self.given.is_open and not self.given.has(name)
+        return name in self.used_later or (is_of_data and DATA_FIELDS in self.used_later)
+
+    def since_records_changed(self) -> list[Step]:
+        """The steps just above, which pass on every record that they get."""
+        return list(takewhile(lambda step: not step.needs_records, reversed(self.earlier)))[::-1]
+
+
+def parse_count(text: str, what: str, line: int) -> int:
+    """Parses a whole number. `what` names the directive in a message."""
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise WrongBlock(f"{what} needs a whole number, not {quoted(text)}", f"write {what} 10", line)
+    return int(text)
+
+
+def parse_names(text: str, what: str, line: int) -> tuple[str, ...]:
+    """Parses names of fields with commas between them."""
+    names = tuple(name.strip() for name in text.split(","))
+    if not all(re.fullmatch(r"\w+", name) for name in names):
+        raise WrongBlock(f"{what} needs names of fields, not {quoted(text)}", "put commas between them", line)
+    return names
+
+
+def parse_roles(text: str, what: str, line: int, roles: tuple[str, ...]) -> tuple[str, ...]:
+    """Parses one field's name for each role."""
+    names = parse_names(text, what, line)
+    if len(names) != len(roles):
+        raise WrongBlock(f"{what} has the wrong number of fields", f"write {what} {', '.join(roles)}", line)
+    return names
+
+
+def parse_expressions(text: str, line: int, limits: Limits) -> tuple[Expression, ...]:
+    """Parses expressions with commas between them."""
+    from websed.language.expressions.parser import parse_list
+
+    items = parse_list(text, line, limits)
+    if any(target for target, _ in items):
+        raise WrongBlock(f"unexpected '=' in {quoted(text)}", "write == to compare", line)
+    return tuple(expression for _, expression in items)
+
+
+def fields(names: Iterable[str], line: int) -> tuple[Expression, ...]:
+    """The names as a step's `reads`."""
+    return tuple(Name(name, line) for name in names)
+
+
+def check_new_name(name: str, line: int) -> None:
+    """Refuses a name that a block may not give to a field."""
+    if name.startswith("_") and name != "_time":  # a list of builds knows better than a file when each was made
+        raise WrongBlock(f"the name {quoted(name)} starts with _", "such names are WebSed's own; choose another", line)

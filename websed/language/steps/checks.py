@@ -1,4 +1,4 @@
-"""`@check EXPR, "message"`."""
+"""The steps that test the records and pass them on unchanged: @check, @gate and @pair."""
 
 from __future__ import annotations
 
@@ -26,8 +26,12 @@ from websed.records.documents import DocumentFacts
 from websed.records.environment import Environment
 from websed.records.values import shown, truths
 
+_MOST_MESSAGES = 10
+
 
 class Check(RecordStep):
+    """`@check EXPR, "message"`: fails the block unless the condition holds for each record."""
+
     needs_records = False
     sees_every_record = True
 
@@ -48,6 +52,7 @@ class Check(RecordStep):
         self.reads = (self._condition, *self._message.expressions)
 
     def placed(self, position: Position) -> Step:
+        """Finds the parts of the condition that are about totals, which must hold even with no record."""
         known = set(position.given.context)  # the names that need no record
         totals: set[str] = set()  # of those, the ones that depend on an aggregate
 
@@ -116,6 +121,7 @@ class Check(RecordStep):
 
 
 def _conjuncts(condition: Expression) -> Iterator[Expression]:
+    """The parts of a condition that `and` joins."""
     if isinstance(condition, And):
         for operand in condition.operands:
             yield from _conjuncts(operand)
@@ -123,12 +129,9 @@ def _conjuncts(condition: Expression) -> Iterator[Expression]:
         yield condition
 
 
-# `@gate EXPR, "message"`: a check whose failure is bad news, and not a wrong report.
-
-_MOST_MESSAGES = 10
-
-
 class Gate(Check):
+    """`@gate EXPR, "message"`: a check whose failure is bad news. The output is still written."""
+
     # Only the copy that is made for one run has these.
     _messages: list[str]  # of the first records that failed
     _failures: int
@@ -168,10 +171,9 @@ class Gate(Check):
             on_failed_gate(FailedGate(message, line=self.line))
 
 
-# `@pair failed, errors`: the first count must not say "none" for both.
-
-
 class Pair(RecordStep):
+    """`@pair failed, errors`: refuses to show the first count as 0 while the second, which is not shown, is more."""
+
     needs_records = False
     sees_every_record = True
     _first_stands_alone = False

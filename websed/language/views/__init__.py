@@ -1,4 +1,4 @@
-"""Documents that a real parser reads. A view is a `View` in a file of its own, and a row here."""
+"""Documents that a real parser reads. A view is a subclass of `View`, and a row here."""
 
 from websed.language.views.base import View
 from websed.registry import Registry

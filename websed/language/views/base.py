@@ -1,4 +1,4 @@
-"""What a view must say of itself."""
+"""The base class of views, what a view is given, and the helpers that several of them share."""
 
 from __future__ import annotations
 
@@ -15,69 +15,8 @@ from websed.records.values import Column
 from websed.settings import Settings
 from websed.sources.base import Source
 
-
-class Selector(NamedTuple):
-    """The CSS of @select."""
-
-    text: str
-    line: int
-
-
-class Notes:
-    """What a view has learnt of its document, beside the records."""
-
-    def __init__(self) -> None:
-        self.explanation: list[str] = []  # for --explain
-        self.dated: Dated | None = None  # when the document says that it was made
-        self.evidence: Any = None  # what it has concluded, for the steps that come with the view
-        self.had_read_error = False
-        self.new_filter: Callable[[], ChunkFilter | None] | None = (
-            None  # for the rest of its text, if it can do with less
-        )
-
-
-class Cache(Protocol):
-    """What a view has kept of one file."""
-
-    def is_filled(self) -> bool: ...
-
-    def records(self, read: Iterator[Batch], given: ViewInput, is_sound: Callable[[], bool]) -> Iterator[Batch]:
-        """The records that were kept, or else those of `read`. `is_sound` says at its end that it gave no warning."""
-
-
-class Stored(NamedTuple):
-    """The documents in a file that a view has stored."""
-
-    documents: list[tuple[Source, Fields]]  # each with the fields that it inherits
-    field_names: tuple[str, ...]  # of all that the file holds
-
-
 # Given the time of each stored run, picks those to read.
 PickRuns = Callable[[Mapping[str, Dated | None]], Collection[str]]
-
-
-class ViewInput(NamedTuple):
-    """One document, and what the block says about reading it."""
-
-    chunks: Iterator[Chunk]
-    path: str
-    content_type: str | None
-    budget: Budget
-    select: Selector | None
-    forms: Mapping[str, str]  # the setting `as`, for each field that has one
-    has_require: bool  # if so, the block has evidence of its own that the document is whole
-    notes: Notes
-    is_paged: bool
-    is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
-    wanted: frozenset[str] = frozenset()  # the fields that the block needs. A view may give more
-    parsed: object = None  # what the view has stored of it, if it has that in place of chunks
-
-    def without_chunks(self) -> ViewInput:
-        """What can be sent to another process."""
-        return self._replace(chunks=iter(()))
-
-    def form(self, name: str) -> str:
-        return self.forms.get(name, "text")
 
 
 class View:
@@ -128,8 +67,69 @@ class View:
         return selected_markup(chunks, select, budget)
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
-        """Raises Miss if the document is of another kind, or is not whole."""
+        """Yields the document's records. Raises Miss if it is of another kind, or is not whole."""
         raise NotImplementedError
+
+
+class ViewInput(NamedTuple):
+    """One document, and what the block says about reading it."""
+
+    chunks: Iterator[Chunk]
+    path: str
+    content_type: str | None
+    budget: Budget
+    select: Selector | None
+    forms: Mapping[str, str]  # the setting `as`, for each field that has one
+    has_require: bool  # if so, the block has evidence of its own that the document is whole
+    notes: Notes
+    is_paged: bool  # if so, it is all the pages of a web API's answer, joined
+    is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
+    wanted: frozenset[str] = frozenset()  # the fields that the block needs. A view may give more
+    parsed: object = None  # what the view has stored of it, if it has that in place of chunks
+
+    def without_chunks(self) -> ViewInput:
+        """A copy that can be sent to another process."""
+        return self._replace(chunks=iter(()))
+
+    def form(self, name: str) -> str:
+        """A field's setting `as`: text, source or html."""
+        return self.forms.get(name, "text")
+
+
+class Notes:
+    """What a view has learnt of its document, beside the records."""
+
+    def __init__(self) -> None:
+        self.explanation: list[str] = []  # for --explain
+        self.dated: Dated | None = None  # when the document says that it was made
+        self.evidence: Any = None  # what it has concluded, for the steps that come with the view
+        self.had_read_error = False
+        # Makes a prefilter for the rest of its text, if the view can do with less.
+        self.new_filter: Callable[[], ChunkFilter | None] | None = None
+
+
+class Selector(NamedTuple):
+    """The CSS of @select."""
+
+    text: str
+    line: int
+
+
+class Cache(Protocol):
+    """What a view has kept of one file."""
+
+    def is_filled(self) -> bool:
+        """Whether it has the file's records."""
+
+    def records(self, read: Iterator[Batch], given: ViewInput, is_sound: Callable[[], bool]) -> Iterator[Batch]:
+        """The records that were kept, or else those of `read`. `is_sound` says at its end that it gave no warning."""
+
+
+class Stored(NamedTuple):
+    """The documents in a file that a view has stored."""
+
+    documents: list[tuple[Source, Fields]]  # each with the fields that it inherits
+    field_names: tuple[str, ...]  # of all that the file holds
 
 
 def selected_markup(chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
@@ -148,11 +148,8 @@ def selected_texts(chunks: Iterator[Chunk], select: Selector, budget: Budget) ->
     return texts_in(chunks, select.text, select.line, budget)
 
 
-# What tables and CSV share: headings become the names of fields, and rows become columns.
-
-
 def batch_of(names: Sequence[str], columns: list[Column], lines: list[int]) -> Batch:
-    """Short rows lack their last fields; long ones have numbered fields beyond the headings."""
+    """The records of a table or CSV. Short rows lack their last fields, and long ones have numbered fields too."""
     absent: Column = [None] * len(lines)
     columns = columns + [absent] * (len(names) - len(columns))
     extra_names = [f"_{number}" for number in range(len(names) + 1, len(columns) + 1)]

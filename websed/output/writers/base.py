@@ -1,4 +1,4 @@
-"""What a writer must say of itself."""
+"""The base classes of the writers behind `--format`, and `TextWriter`, which writes a block's own output."""
 
 from __future__ import annotations
 
@@ -7,13 +7,22 @@ from typing import ClassVar, NamedTuple
 
 from websed.language.expressions.aggregates import Aggregation, aggregates_in
 from websed.language.spec import Draw, EachGroup, If, Section, Sections, lists_every_field, walk
-from websed.output.filling import Filler, Listing, RunningBlock, Whole, listed_names
-from websed.output.sections import composed, held, listing_text, printer_for
+from websed.output.filling import (
+    Filler,
+    Listing,
+    RunningBlock,
+    Whole,
+    composed,
+    held,
+    listed_names,
+    listing_text,
+    printer_for,
+)
 from websed.records.batch import Batch, Spool, spooled
 
 
 class Destination(NamedTuple):
-    """For a writer that keeps a file of its own."""
+    """Where a writer that keeps a file of its own is to write."""
 
     path: str = ""
     table: str = ""
@@ -21,6 +30,8 @@ class Destination(NamedTuple):
 
 
 class Writer:
+    """One output format. It pulls a running block's records, and gives text."""
+
     # If true it writes whole records, and not the block's output.
     lists_records: ClassVar[bool] = True
     # If true it writes to its destination itself, and gives no text.
@@ -60,10 +71,9 @@ class ListingWriter(Writer):
         yield listing.closing()
 
 
-# The block's own output.
-
-
 class TextWriter(Writer):
+    """Writes the block's own output."""
+
     lists_records = False
 
     def write(self, block: RunningBlock, filler: Filler) -> Iterator[str]:
@@ -89,6 +99,7 @@ def _takes_one_pass(section: Section) -> bool:
 
 
 def _in_one_pass(sections: Sections, names: Sequence[str], batches: Iterator[Batch], whole: Whole) -> Iterator[str]:
+    """Writes the sections while the records pass, and holds only their text."""
     once = [expression for section, _ in walk(sections) for expression in section.once()]
     totals = Aggregation(once, whole.filler.environment)
     printers = {section: printer_for(section, names, whole) for section in sections if section.is_listing}
@@ -124,6 +135,7 @@ def _in_one_pass(sections: Sections, names: Sequence[str], batches: Iterator[Bat
 def _from_held_records(
     sections: Sections, names: Sequence[str], batches: Iterator[Batch], whole: Whole
 ) -> Iterator[str]:
+    """Spools the records, for sections that must see them more than once."""
     whole.batches = spooled(batches)
     whole.has_records = any(whole.batches)
     whole.block.finish()

@@ -6,7 +6,7 @@ import re
 from json import JSONEncoder
 from json.encoder import encode_basestring as quote
 
-from websed.output.filling import Listing, Part, interleaved, row_parts
+from websed.output.filling import Listing, RowPart, interleaved, row_parts
 from websed.output.writers.base import ListingWriter
 from websed.records.batch import Batch
 from websed.records.values import Column, joined, number, plain
@@ -58,7 +58,7 @@ class CsvWriter(ListingWriter):
 
 class _JsonObjects(Listing):
     def objects(self, batch: Batch, before: str, after: str) -> str:
-        parts: list[Part] = [before + "{"]
+        parts: list[RowPart] = [before + "{"]
         separator = ""
         for name in self.names:
             column = batch.column(name)
@@ -68,7 +68,7 @@ class _JsonObjects(Listing):
         return interleaved(batch.size, [*parts, "}" + after])
 
 
-def _encoded(column: Column) -> list[Part]:
+def _encoded(column: Column) -> list[RowPart]:
     """A column as JSON, in parts for `interleaved`."""
     text = joined(column)
     if text is None:

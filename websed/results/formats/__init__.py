@@ -1,8 +1,7 @@
 """The formats of test results. Each is a class in the folder of its ecosystem, and a row in one of these tables."""
 
 from websed.registry import Registry
-from websed.results.format import Format, JsonFormat, XmlFormat
-from websed.results.log_format import LogFormat
+from websed.results.format import Format, JsonFormat, LogFormat, XmlFormat
 
 # Every one of these is shown each line that holds one of its literals, in this order.
 LOG_FORMATS = Registry[LogFormat](

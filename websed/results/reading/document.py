@@ -18,7 +18,7 @@ from websed.records.batch import Batch, check_held
 from websed.results.coverage import READERS, CoverageTotal, coverage_format
 from websed.results.format import JsonFormat, XmlFormat
 from websed.results.formats import FORMAT_NAMES, JSON_FORMATS, LOG_FORMATS, XML_FORMATS, format_named, is_console_log
-from websed.results.model import Counts, Evidence, Fault, Findings, Problem, Run, Table, Test, as_cause
+from websed.results.model import Counts, Evidence, Fault, Findings, Problem, Test, TestColumns, ToolRun, as_cause
 from websed.results.reading import records
 
 if TYPE_CHECKING:
@@ -81,7 +81,7 @@ class ResultsDocument:
         """A prefilter that empties the lines that no rule wants, if the document is read only as a log."""
         return self._log.new_filter() if self._log and not self._unread else None
 
-    def conclude(self) -> list[tuple[Run, list[Test] | Table]]:
+    def conclude(self) -> list[tuple[ToolRun, list[Test] | TestColumns]]:
         """Ends and judges the document, making no records. Returns each run with the tests that it held."""
         if self._reader is None:
             self._reader = self._reader_for(self._head)

@@ -9,7 +9,7 @@ from websed.limits import Limits
 from websed.matching.markup import without_forbidden
 from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_held
 from websed.records.values import Column
-from websed.results.model import BROKEN, UNNAMED, Fault, Problem, Run, Table, Test
+from websed.results.model import BROKEN, UNNAMED, Fault, Problem, Test, TestColumns, ToolRun
 
 FIELDS = ("test", "suite", "name", "status", "kind", "duration", "message", "details", "format")
 WORDS = {"status": ("passed", "failed", "skipped"), "kind": ("failure", "error", "broken", "flaky")}
@@ -20,9 +20,9 @@ _TEXTS = ("test", "suite", "name", "message", "details")
 _LONGEST_MESSAGE = 1000
 
 
-def of_tests(tests: list[Test] | Table, format: str | None, wants_passes: bool = True) -> Batch:
+def of_tests(tests: list[Test] | TestColumns, format: str | None, wants_passes: bool = True) -> Batch:
     """A record for each test, or for each that failed if passes are not wanted."""
-    if isinstance(tests, Table):
+    if isinstance(tests, TestColumns):
         if wants_passes:
             return _of_table(tests, format)
         tests = list(tests.notable.values())
@@ -41,7 +41,7 @@ def of_tests(tests: list[Test] | Table, format: str | None, wants_passes: bool =
     return Batch(len(tests), columns)
 
 
-def _of_table(table: Table, format: str | None) -> Batch:
+def _of_table(table: TestColumns, format: str | None) -> Batch:
     size = len(table.test)
     tests = table.test
     statuses: Column = ["passed"] * size
@@ -82,9 +82,9 @@ def _without_forbidden(column: Column) -> Column:
     return [value and without_forbidden(value) for value in column]
 
 
-def of_run(run: Run, tests: list[Test] | Table, wants_passes: bool, limits: Limits) -> Iterator[Batch]:
+def of_run(run: ToolRun, tests: list[Test] | TestColumns, wants_passes: bool, limits: Limits) -> Iterator[Batch]:
     """The records of a run: its named tests, and then those that it only counts."""
-    if isinstance(tests, Table):
+    if isinstance(tests, TestColumns):
         yield of_tests(tests, run.format, wants_passes)
     else:
         for start in range(0, len(tests), ROWS_AT_ONCE):

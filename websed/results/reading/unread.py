@@ -11,8 +11,8 @@ import re
 from collections.abc import Iterator
 
 from websed.matching.chunks import count_lines
-from websed.results.log_format import Found, Log, LogRules, on
-from websed.results.model import Findings, Problem, Run
+from websed.results.format import Found, Log, LogRules, on
+from websed.results.model import Findings, Problem, ToolRun
 
 # For reports, in lower case. A quote with a backslash is within a text, where nothing counts.
 _IS = rb'(?:"\s*:\s*"?|\s*=\s*["\']|>)'  # between a name and its value: in JSON, an attribute or an element
@@ -149,7 +149,8 @@ class UnreadSummaries(LogRules):
     def __init__(self, findings: Findings, log: Log) -> None:
         self._findings = findings
         self._log = log
-        self._summaries: dict[tuple[Run | None, bool], Problem] = {}  # by the latest run then, and whether it had ended
+        # By the latest run then, and whether it had ended.
+        self._summaries: dict[tuple[ToolRun | None, bool], Problem] = {}
 
     @on(r"\*\*\* [1-9]\d* failures? (?:is |are )?detected in ", " fail")  # Boost
     @on(r"(?:[\d:]+ \+\d+(?: ~\d+)? -\d+: )?Some tests failed\.$", " fail")  # Dart and Flutter

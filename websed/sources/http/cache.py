@@ -180,7 +180,7 @@ def _tokens_by_mark(asked_url: str) -> dict[str, Parameter]:
     return {f"{MASK}{number}": secret for number, secret in enumerate(secrets_in(asked_url))}
 
 
-class Stored(NamedTuple):
+class SlotContent(NamedTuple):
     """What a slot holds."""
 
     head: Any  # what JSON can hold
@@ -207,7 +207,7 @@ class Slot:
         """
         return size <= self._cache_bytes // 4
 
-    def read(self) -> Stored | None:
+    def read(self) -> SlotContent | None:
         if not self._file.exists():
             return None
         return self._file.run(self._select)
@@ -229,7 +229,7 @@ class Slot:
     def _head_row(self, connection: sqlite3.Connection) -> Any:
         return connection.execute("SELECT id, checked, crc, head FROM heads WHERE key = ?", [self._key]).fetchone()
 
-    def _select(self, connection: sqlite3.Connection) -> Stored | None:
+    def _select(self, connection: sqlite3.Connection) -> SlotContent | None:
         # In one transaction, so that no other process replaces the body after the head is read.
         connection.execute("BEGIN")
         row = self._head_row(connection)
@@ -247,7 +247,7 @@ class Slot:
         # SQLite checks its own structure, but not the bytes of a value.
         if crc != stored_crc:
             raise sqlite3.DatabaseError("a stored copy is damaged")
-        return Stored(json.loads(head_text), body, float(checked))
+        return SlotContent(json.loads(head_text), body, float(checked))
 
     def _insert(self, connection: sqlite3.Connection, head_text: str, body: SharedBuffer) -> None:
         size = body.size + len(head_text)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from websed.limits import Budget
 from websed.matching.decoding import ERROR_KEY, NAME_KEY, SEPARATOR
 from websed.results.format import JsonFormat
-from websed.results.model import Findings, Problem, Run, Status, Test
+from websed.results.model import Findings, Problem, Status, Test, ToolRun
 from websed.results.parsing import number_repeats, objects, seconds, text, texts
 
 _STATUSES: dict[str, Status] = {"passed": "passed", "skipped": "skipped"}  # any other is red
@@ -61,7 +61,7 @@ class Allure(JsonFormat):
         self._shown: set[str] = set()  # the first lines of the errors that tests and their steps have
         self._size = 0
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    def read(self, report: dict[str, Any], run: ToolRun) -> None:
         self.budget.check()
         if NAME_KEY in report:
             self.file_name = text(report[NAME_KEY]) or ""
@@ -75,7 +75,7 @@ class Allure(JsonFormat):
         else:
             self._read_result(report)
 
-    def close(self, run: Run) -> None:
+    def close(self, run: ToolRun) -> None:
         hosts: dict[str, list[Test]] = {}
         for (host, *_), attempts in sorted(self._attempts.items()):
             hosts.setdefault(host, []).extend(self._last_attempts(attempts))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from websed.results.format import JsonFormat
-from websed.results.model import Problem, Run, Status, Test, Totals
+from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import json_count, moment, number_repeats, objects, seconds, text, texts
 
 _CTRF_STATUSES: dict[str, Status] = {
@@ -43,7 +43,7 @@ class Ctrf(JsonFormat):
     title = "CTRF"
     signature = r'"reportFormat"\s*:\s*"CTRF"|"results"\s*:\s*\{\s*"tool"\s*:\s*\{'
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    def read(self, report: dict[str, Any], run: ToolRun) -> None:
         results = report["results"]
         for number, entry in enumerate(objects(results["tests"]), 1):
             run.add(_ctrf_test(entry, number))
@@ -88,7 +88,7 @@ class Jenkins(JsonFormat):
     title = "Jenkins' test report"
     signature = r'\A\{\s*"_class"\s*:\s*"[\w.]+\.(?:\w*TestResult|\w*AggregatedReport)"'
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    def read(self, report: dict[str, Any], run: ToolRun) -> None:
         for number, case in enumerate(_cases(report), 1):
             run.add(_jenkins_test(case, number))
         failed, skipped = json_count(report["failCount"]), json_count(report["skipCount"])
@@ -138,13 +138,13 @@ class CucumberJson(JsonFormat):
         r'"(?:result|match|embeddings|output|keyword|arguments)")))\[\s*\{\s*"\w+"'
     )
 
-    def read(self, report: Any, run: Run) -> None:
+    def read(self, report: Any, run: ToolRun) -> None:
         for feature in objects(report):
             self._read_feature(feature, run)
         number_repeats(run.tests)
         run.end()
 
-    def _read_feature(self, feature: dict[str, Any], run: Run) -> None:
+    def _read_feature(self, feature: dict[str, Any], run: ToolRun) -> None:
         suite = text(feature.get("name")) or text(feature.get("uri"))
         per_second = 1 if "location" in feature else _NANOSECONDS  # only behave gives a location
         first = len(run.tests)

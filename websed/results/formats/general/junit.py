@@ -17,7 +17,7 @@ from websed.errors import quoted
 from websed.limits import Budget
 from websed.matching.xml import XmlStream
 from websed.results.format import XmlFormat
-from websed.results.model import BROKEN, BROKEN_TYPE, Table, Test, Totals
+from websed.results.model import BROKEN, BROKEN_TYPE, Test, TestColumns, Totals
 from websed.results.parsing import LONGEST_SCOPE, added, count, last_word, qualified, seconds, totals_of
 
 _SUITE_TAGS = ("testsuite", "testsuites")
@@ -66,11 +66,11 @@ class Junit(XmlFormat):
         # Beside cases, a header is no count of tests: it may count attempts, subtests or assertions.
         self.run.end(None if self._reader.has_case else self._reader.stated)
 
-    def _take_table(self) -> Table:
+    def _take_table(self) -> TestColumns:
         self.findings.note_time(self._reader.timestamp)
         can_hold = not self._reader.has_read_more_than(_MOST_HELD, self.budget.limits.held_bytes // 2)
         if can_hold and not (self.xml.has_stopped or self.run.death):
-            return Table([], [], [], [], [], {})
+            return TestColumns([], [], [], [], [], {})
         cases = self._reader.take()
         tests, suites, names = _names(cases)
         if can_hold and len(set(tests)) < len(tests):
@@ -82,7 +82,7 @@ class Junit(XmlFormat):
         for row, outcome in cases.outcomes.items():
             test = Test(tests[row], "passed", cases.lines[row], suites[row], names[row], duration=durations[row])
             notable[row] = _with_outcome(test, outcome)
-        return Table(tests, suites, names, durations, cases.lines, notable)
+        return TestColumns(tests, suites, names, durations, cases.lines, notable)
 
 
 def _names(cases: Cases) -> tuple[_Texts, _Texts, _Texts]:
@@ -117,7 +117,7 @@ def _durations(times: list[Any]) -> list[float | None]:
     return lengths
 
 
-def _with_outcome(test: Test, outcome: Outcome) -> Test:
+def _with_outcome(test: Test, outcome: CaseOutcome) -> Test:
     test.message = outcome.message
     test.details = "\n\n".join(outcome.details + outcome.output)
     if outcome.status == "skipped":
@@ -153,7 +153,7 @@ class JunitReader:
 
         # The rows that are not yet taken, end to end: that is the cheapest to add to, and to cut into columns.
         self._cells: list[Any] = []
-        self._outcomes: dict[int, Outcome] = {}
+        self._outcomes: dict[int, CaseOutcome] = {}
 
         # The elements that are open.
         self._suite = Suite(None, None, {}, 0, 0)
@@ -225,14 +225,14 @@ class JunitReader:
     def _last_row(self) -> int:
         return len(self._cells) // _WIDTH - 1
 
-    def _outcome(self) -> Outcome:
+    def _outcome(self) -> CaseOutcome:
         """That of the last row."""
         row = self._last_row()
         if row not in self._outcomes:
-            self._outcomes[row] = Outcome()
+            self._outcomes[row] = CaseOutcome()
         return self._outcomes[row]
 
-    def _worsen(self, status: str, message: str | None = None) -> Outcome:
+    def _worsen(self, status: str, message: str | None = None) -> CaseOutcome:
         outcome = self._outcome()
         if status in _RED:
             self._faults += 1
@@ -334,7 +334,7 @@ class Cases(NamedTuple):
     names: list[str | None]
     times: list[str | None]
     lines: list[int]
-    outcomes: dict[int, Outcome]  # by row
+    outcomes: dict[int, CaseOutcome]  # by row
 
 
 class Suite(NamedTuple):
@@ -348,7 +348,7 @@ class Suite(NamedTuple):
     retries_before: int
 
 
-class Outcome:
+class CaseOutcome:
     """What happened to a case that did not simply pass."""
 
     __slots__ = ("is_broken", "is_excused", "is_unrun", "message", "output", "reasons", "retry", "size", "status")
@@ -417,7 +417,7 @@ def _without_reruns(cases: Cases, tests: list[str | None]) -> Cases:
     for row, key in enumerate(zip(map(id, cases.suites), tests)):
         if key in latest and key[0] in rerunning and latest[key] not in cases.outcomes:
             attempts.add(latest[key])
-            outcomes.setdefault(row, Outcome()).retry = ""
+            outcomes.setdefault(row, CaseOutcome()).retry = ""
         latest[key] = row
     rows = [row for row in range(len(tests)) if row not in attempts]
     return Cases(

@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator
 from textwrap import dedent
 
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, match, on
-from websed.results.model import Problem, Run, Status, Test, Totals
+from websed.results.format import LONGEST_MATCHED, Found, LogFormat, match, on
+from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import DEEPEST, MOST_LINES_BEFORE, number_repeats, seconds, telling_line
 
 # After a `#` that starts a word, so not in `Array#skip`. SKIP and TODO are TAP's, and the rest are its dialects'.
@@ -32,7 +32,7 @@ class TapStreams(LogFormat):
     def close(self) -> None:
         self.finish_stream()
 
-    def run_for_stream(self) -> Run:
+    def run_for_stream(self) -> ToolRun:
         return self.begin()
 
     def finish_stream(self) -> None:
@@ -306,7 +306,7 @@ def _drop_timings(points: list[Point]) -> None:
 class Stream:
     """One stream of TAP, and what is needed to tell whether it is whole."""
 
-    def __init__(self, run: Run, version: str | None) -> None:
+    def __init__(self, run: ToolRun, version: str | None) -> None:
         self.run = run
         self.version = version
         self.tree = PointTree()

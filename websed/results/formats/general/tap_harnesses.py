@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import islice
 from textwrap import dedent
 
+from websed.results.format import Found, LogFormat, on
 from websed.results.formats.general.tap import Stream, TapStreams, perl_message
-from websed.results.log_format import Found, LogFormat, on
-from websed.results.model import Problem, Run, Status, Test, Totals
+from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import number_repeats, seconds
 
 # Node's spec reporter
@@ -38,7 +38,7 @@ class Prove(TapStreams):
         self._finish_session()
         super().close()
 
-    def run_for_stream(self) -> Run:
+    def run_for_stream(self) -> ToolRun:
         if self._session and self._session.current:
             return self._session.run
         return super().run_for_stream()
@@ -198,7 +198,7 @@ class _File:
 
 
 class _ProveSession:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: ToolRun) -> None:
         self.run = run
         self.files: dict[str, _File] = {}
         self.current: _File | None = None
@@ -287,7 +287,7 @@ class NodeSpec(LogFormat):
 
 
 class _SpecReport:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: ToolRun) -> None:
         self.run = run
         self.counts: dict[str, int] = {}
         self.unexplained: dict[str, list[Test]] = {}  # failures by their short names, the last first

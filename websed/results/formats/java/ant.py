@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from websed.results.log_format import Found, LogFormat, on
-from websed.results.model import Run, Test, Totals
+from websed.results.format import Found, LogFormat, on
+from websed.results.model import Test, ToolRun, Totals
 from websed.results.parsing import COUNT, SECONDS, Traces, added, red, seconds, totals_of
 
 _JUNIT = r" *\[(?:ant:)?junit(?:launcher)?\](?: |$)"
@@ -66,7 +66,7 @@ class Ant(LogFormat):
         if self.is_running:
             self._hand_over(self.running())
 
-    def _hand_over(self, run: Run) -> None:
+    def _hand_over(self, run: ToolRun) -> None:
         run.tests += [test for suite in self._suites for test in suite.records()]
         run.totals = added(self._testng, *(suite.totals for suite in self._suites if suite.totals))
 

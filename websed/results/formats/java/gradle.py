@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from functools import cached_property
 
-from websed.results.log_format import Found, LogFormat, on
-from websed.results.model import Run, Status, Test, Totals
+from websed.results.format import Found, LogFormat, on
+from websed.results.model import Status, Test, ToolRun, Totals
 from websed.results.parsing import COUNT, Traces, added, pass_on_retry, totals_of
 
 _TASK = r"(?P<path>(?::[\w.-]+)*:(?P<task>[\w.-]+))(?: (?P<outcome>UP-TO-DATE|FROM-CACHE|NO-SOURCE|SKIPPED|FAILED))?$"
@@ -106,7 +106,7 @@ class Gradle(LogFormat):
     def _has_tests(self) -> bool:
         return any(task.runs_tests for task in self._tasks.values())
 
-    def _hand_over(self, run: Run) -> None:
+    def _hand_over(self, run: ToolRun) -> None:
         run.tests += [test for task in self._tasks.values() for test in task.named()]
         run.totals = added(*(task.totals() for task in self._tasks.values()))
 

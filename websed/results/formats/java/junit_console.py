@@ -8,8 +8,8 @@ from collections.abc import Callable
 from itertools import islice
 
 from websed.limits import Budget
-from websed.results.log_format import Follower, Found, Log, LogFormat, match, on
-from websed.results.model import Findings, Kind, Run, Status, Test, Totals
+from websed.results.format import Follower, Found, Log, LogFormat, match, on
+from websed.results.model import Findings, Kind, Status, Test, ToolRun, Totals
 from websed.results.parsing import COUNT, DEEPEST, Traces, number_repeats, totals_of
 
 # │  ├─ adds() ✘ no stock
@@ -41,15 +41,15 @@ class JunitConsole(LogFormat):
 
     def __init__(self, name: str, findings: Findings, budget: Budget, log: Log) -> None:
         self._traces = Traces()
-        self._launches: dict[Run, Launch] = {}
-        self._runs_in_class: list[Run] | None = None  # while Ant or Surefire runs a class of tests
+        self._launches: dict[ToolRun, Launch] = {}
+        self._runs_in_class: list[ToolRun] | None = None  # while Ant or Surefire runs a class of tests
         super().__init__(name, findings, budget, log)
 
     def reset(self) -> None:
         self._failures: dict[str, Test] = {}
         self._repeats = 0  # a test may fail more than once, as in its body and its tear-down
 
-    def begin(self) -> Run:
+    def begin(self) -> ToolRun:
         run = super().begin()
         if self._runs_in_class is not None:
             self._runs_in_class.append(run)
@@ -85,7 +85,7 @@ class JunitConsole(LogFormat):
 
     # JUnit 3 and 4
 
-    def _text_run(self) -> Run:
+    def _text_run(self) -> ToolRun:
         return self.begin() if self.run in self._launches else self.running()
 
     def _is_junits(self) -> bool:

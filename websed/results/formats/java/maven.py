@@ -6,8 +6,8 @@ import re
 from collections import Counter
 from functools import cached_property
 
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, match, on
-from websed.results.model import Kind, Run, Test, Totals
+from websed.results.format import LONGEST_MATCHED, Found, LogFormat, match, on
+from websed.results.model import Kind, Test, ToolRun, Totals
 from websed.results.parsing import COUNT, SECONDS, Traces, added, pass_on_retry, red, seconds, totals_of
 
 _CLASS = r"(?:[a-z_][\w$]*\.)*[A-Z][\w$]*"
@@ -318,7 +318,7 @@ def _without_level(line: str) -> str:
 class Build:
     """What one build has said of its tests. Modules may run side by side, so it is put together only at the end."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: ToolRun) -> None:
         self.run = run
         self.project: str | None = None
         self.has_verdict_due = False  # with -q, no line says how the build ended

@@ -5,9 +5,8 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from websed.results.format import JsonFormat
-from websed.results.log_format import Found, SpecLog, counts_in, indent_of, match, on
-from websed.results.model import Problem, Run, Status, Test, Totals
+from websed.results.format import Found, JsonFormat, SpecLog, counts_in, indent_of, match, on
+from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import DEEPEST, json_count, moment, objects, seconds, text, texts
 
 _SEPARATOR = " › "
@@ -221,7 +220,7 @@ class JestJson(JsonFormat):
     title = "Jest JSON"
     signature = r'"num(?:Failed|Total)TestSuites"\s*:'
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    def read(self, report: dict[str, Any], run: ToolRun) -> None:
         self.findings.note_time(moment(report.get("startTime")))
         is_vitest = "numRuntimeErrorTestSuites" not in report
         listed = 0
@@ -242,7 +241,7 @@ class JestJson(JsonFormat):
         run.end(Totals(failed=json_count(report["numFailedTests"])))
 
 
-def _add_file(file: dict[str, Any], entries: list[dict[str, Any]], run: Run) -> None:
+def _add_file(file: dict[str, Any], entries: list[dict[str, Any]], run: ToolRun) -> None:
     path = text(file.get("name"))
     for entry in entries:
         run.add(_test(entry, path, len(run.tests) + 1))

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from websed.results.format import JsonFormat
-from websed.results.log_format import Found, SpecLog, UnmarkedRuns, counts_in, indent_of, on
-from websed.results.model import Problem, Run, Status, Test, Totals
+from websed.results.format import Found, JsonFormat, SpecLog, UnmarkedRuns, counts_in, indent_of, on
+from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import DEEPEST, json_count, moment, objects, seconds, text, texts
 
 # What a stack trace or a printed object looks like, and a title does not.
@@ -201,7 +200,7 @@ class _SpecTree:
 class _FailureList:
     """Each failure is "  1) Suite", its further titles on ever deeper lines, and then its error and its stack."""
 
-    def __init__(self, mocha: Mocha, run: Run, count: int) -> None:
+    def __init__(self, mocha: Mocha, run: ToolRun, count: int) -> None:
         self._mocha = mocha
         self._run = run
         self._count = count
@@ -258,7 +257,7 @@ class MochaJson(JsonFormat):
     # Mochawesome has the same "stats", and other lists.
     signature = r'"stats"\s*:\s*\{(?=[^{}]{0,999}"passes")[^{}]{0,999}\}\s*,\s*"(?:tests|pending|failures|passes)"\s*:'
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    def read(self, report: dict[str, Any], run: ToolRun) -> None:
         for key, status in _LISTS.items():
             for entry in objects(report.get(key, [])):
                 run.add(_test(entry, status, len(run.tests) + 1))
@@ -294,7 +293,7 @@ class Mochawesome(JsonFormat):
     title = "Mochawesome JSON"
     signature = r'"stats"\s*:\s*\{[^{}]{0,999}"(?:testsRegistered|passPercent)"\s*:'
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    def read(self, report: dict[str, Any], run: ToolRun) -> None:
         # Before version 4 there was one root suite. A root with no test is `false`.
         roots = report["results"] if "results" in report else [report["suites"]]
         listed = 0

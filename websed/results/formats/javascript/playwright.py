@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from string import digits
 
 from websed.limits import Budget
-from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
-from websed.results.model import Findings, Problem, Run, Status, Test, Totals
+from websed.results.format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
+from websed.results.model import Findings, Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import number_repeats, seconds
 
 _STEP = " › "
@@ -50,7 +50,7 @@ class _SummaryLine:
 
 @dataclass
 class _PlaywrightSession:
-    run: Run
+    run: ToolRun
     attempts: defaultdict[str, list[_LatestAttempt]] = field(default_factory=lambda: defaultdict(list))  # --repeat-each
     reports: dict[str, list[str]] = field(default_factory=dict)  # by heading: a title, and the step that failed
     summary: list[_SummaryLine] = field(default_factory=list)

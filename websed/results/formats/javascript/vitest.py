@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from websed.results.log_format import Found, SpecLog, counts_in, match, on
+from websed.results.format import Found, SpecLog, counts_in, match, on
 from websed.results.model import Status, Test, Totals
 from websed.results.parsing import seconds
 

@@ -7,8 +7,8 @@ from collections import Counter
 from functools import cached_property
 from typing import NamedTuple
 
-from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
-from websed.results.model import Run, Status, Test, Totals
+from websed.results.format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
+from websed.results.model import Status, Test, ToolRun, Totals
 from websed.results.parsing import telling_line
 
 _STATUSES: dict[str, Status] = {
@@ -50,7 +50,7 @@ class Automake(LogFormat):
         return []
 
     @cached_property
-    def _seen(self) -> dict[tuple[bool, Totals], Run]:
+    def _seen(self) -> dict[tuple[bool, Totals], ToolRun]:
         """A log may show a run twice: as make prints it, and as its test-suite.log. These have been seen once."""
         return {}
 
@@ -120,7 +120,7 @@ class Automake(LogFormat):
             self._report = _SuiteLog(run, self.log)
             self.log.follow(self._report.take)
 
-    def _take_results(self, run: Run, counts: Counter[str]) -> None:
+    def _take_results(self, run: ToolRun, counts: Counter[str]) -> None:
         """The latest, as far as the summary counts them. The others were printed by something else."""
         room = counts.copy()
         for word, test in reversed(self._results):
@@ -147,7 +147,7 @@ class Automake(LogFormat):
 class _SuiteLog:
     """The rest of a test-suite.log: for each test that did not pass, an underlined result and all that it printed."""
 
-    def __init__(self, run: Run, log: Log) -> None:
+    def __init__(self, run: ToolRun, log: Log) -> None:
         self._run = run
         self._log = log
         self._tests = {test.suite or test.test: test for test in run.tests if test.status != "passed"}

@@ -7,8 +7,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from websed.limits import Budget
-from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
-from websed.results.model import Findings, Problem, Run, Status, Test, Totals
+from websed.results.format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
+from websed.results.model import Findings, Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import seconds
 
 _STATUSES: dict[str, Status] = {"ok": "passed", "bench": "passed", "FAILED": "failed", "ignored": "skipped"}
@@ -214,7 +214,7 @@ def _totals(found: Found) -> Totals:
 class Binary:
     """What one of Rust's test binaries prints, from "running 4 tests" to "test result:"."""
 
-    def __init__(self, run: Run, planned: int, log: Log) -> None:
+    def __init__(self, run: ToolRun, planned: int, log: Log) -> None:
         self.run = run
         self._log = log
         self.planned = planned

@@ -8,8 +8,7 @@ import zlib
 from collections import defaultdict
 
 from websed.matching.chunks import cleaned
-from websed.results.format import Element, ElementFormat, Result
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, on
+from websed.results.format import LONGEST_MATCHED, Element, ElementFormat, Found, LogFormat, Result, on
 from websed.results.model import Status, Test, Totals
 from websed.results.parsing import last_word, number_repeats, seconds, telling_line
 

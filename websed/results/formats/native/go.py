@@ -8,7 +8,7 @@ from itertools import islice
 from textwrap import dedent
 
 from websed.limits import Budget
-from websed.results.log_format import (
+from websed.results.format import (
     LONGEST_MATCHED,
     Event,
     Found,
@@ -20,7 +20,7 @@ from websed.results.log_format import (
     on,
     text_at,
 )
-from websed.results.model import Findings, Problem, Run, Status, Test
+from websed.results.model import Findings, Problem, Status, Test, ToolRun
 from websed.results.parsing import seconds
 
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -372,7 +372,7 @@ class GoJson(JsonLines):
 class Package:
     """The tests of one package. They join the run only at `report`, since text output names the package last."""
 
-    def __init__(self, run: Run, log: Log) -> None:
+    def __init__(self, run: ToolRun, log: Log) -> None:
         self.run = run
         self._log = log
         self.name: str | None = None

@@ -6,8 +6,8 @@ import re
 from functools import cached_property
 from itertools import islice, takewhile
 
-from websed.results.log_format import LONGEST_MATCHED, Found, LogFormat, match, on
-from websed.results.model import Problem, Run, Status, Test, Totals
+from websed.results.format import LONGEST_MATCHED, Found, LogFormat, match, on
+from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import MOST_LINES_BEFORE, Traces, seconds
 
 _STATUSES: dict[str, Status] = {"       OK ": "passed", "  FAILED  ": "failed", "  SKIPPED ": "skipped"}
@@ -20,12 +20,12 @@ _FAILURE = r"(?:\S.*:\S+|unknown file): Failure$|(?:\S.*\([0-9]+\)|unknown file)
 class _Program:
     """One run of one program."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: ToolRun) -> None:
         self.run = run
         self.has_banner = False
         self.current: Test | None = None
         self.output: list[str] = []  # of the current test
-        self.inner_runs: list[Run] = []  # those that began during the current test
+        self.inner_runs: list[ToolRun] = []  # those that began during the current test
         self.failed: set[str] = set()
         self.suite_failures: list[list[str]] = []  # what failed outside any test
         self.ran: int | None = None

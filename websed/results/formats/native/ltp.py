@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from datetime import UTC, datetime
 
-from websed.results.log_format import Found, LogFormat, on
-from websed.results.model import Run, Test, Totals
+from websed.results.format import Found, LogFormat, on
+from websed.results.model import Test, ToolRun, Totals
 from websed.results.parsing import number_repeats
 
 _TBROK = 2  # bits of a program's exit status
@@ -21,7 +21,7 @@ _LIBRARY = ("tst_", "safe_")  # files that report for the program
 class Ltp(LogFormat):
     title = "LTP"
 
-    _pan: Run | None = None  # the latest run of ltp-pan, which its table may repeat
+    _pan: ToolRun | None = None  # the latest run of ltp-pan, which its table may repeat
 
     def reset(self) -> None:
         self._tag: str | None = None  # of the program that ltp-pan is running
@@ -83,7 +83,7 @@ class Ltp(LogFormat):
         if found["verdict"].endswith("FAIL"):
             run.fail(self.problem("ltp-pan says that some tests failed."))
 
-    def _end(self, run: Run, totals: Totals | None = None) -> None:
+    def _end(self, run: ToolRun, totals: Totals | None = None) -> None:
         number_repeats(run.tests)
         run.end(totals)
 
@@ -107,7 +107,7 @@ class Ltp(LogFormat):
 
         self.log.follow(take)
 
-    def _end_table(self, run: Run) -> None:
+    def _end_table(self, run: ToolRun) -> None:
         failed = self._counts["Failures"]
         named = [test.status for test in run.tests]
         skipped = max(self._counts.get("Skipped Tests", 0), named.count("skipped"))
@@ -177,5 +177,5 @@ def _by_exit(tag: str | None, how: str, code: int, line: int) -> Test:
     return test
 
 
-def _outcomes(run: Run) -> list[tuple[str | None, str]]:
+def _outcomes(run: ToolRun) -> list[tuple[str | None, str]]:
     return [(test.test, test.status) for test in run.tests]

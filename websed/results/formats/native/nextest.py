@@ -6,8 +6,8 @@ import re
 from collections import Counter, defaultdict
 from textwrap import dedent
 
+from websed.results.format import Found, LogFormat, match, on
 from websed.results.formats.native.cargo import panic_message
-from websed.results.log_format import Found, LogFormat, match, on
 from websed.results.model import Status, Test, Totals
 
 # Nextest ends its first word at this column, and indents whatever a test prints beyond it.

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from websed.results.log_format import Event, Found, JsonLines, number_at, object_at, on, text_at
+from websed.results.format import Event, Found, JsonLines, number_at, object_at, on, text_at
 from websed.results.model import Test
 
 _SEE_ABOVE = "Test failed. See exception logs above."

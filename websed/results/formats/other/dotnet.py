@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import cached_property
 
-from websed.results.log_format import Found, LogFormat, match, on
-from websed.results.model import Run, Status, Test, Totals
+from websed.results.format import Found, LogFormat, match, on
+from websed.results.model import Status, Test, ToolRun, Totals
 from websed.results.parsing import COUNT, Traces, added, pass_on_retry, seconds
 
 _TIME = r"(?P<time>(?:< )?(?:[0-9]{1,9} ?(?:ms|[dhms]) ?){1,5})"
@@ -52,7 +52,7 @@ class Dotnet(LogFormat):
     def close(self) -> None:
         self._traces.close()
 
-    def _latest(self) -> Run:
+    def _latest(self) -> ToolRun:
         """For a line that may come after the summary."""
         if self.run and not self.run.is_discarded:
             return self.run

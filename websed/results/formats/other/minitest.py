@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass, field
 
 from websed.limits import Budget
-from websed.results.log_format import LONGEST_MATCHED, Found, Log, LogFormat, on
-from websed.results.model import Findings, Kind, Run, Status, Test
+from websed.results.format import LONGEST_MATCHED, Found, Log, LogFormat, on
+from websed.results.model import Findings, Kind, Status, Test, ToolRun
 from websed.results.parsing import totals_of
 
 _SUMMARY = (
@@ -38,7 +38,7 @@ _RESULTS: dict[str, tuple[Status, Kind | None]] = {
 
 @dataclass
 class _Process:
-    run: Run
+    run: ToolRun
     tests: dict[str, Test] = field(default_factory=dict)
     reports: dict[str, list[str]] = field(default_factory=dict)  # the text below each test's heading
     failures: set[str] = field(default_factory=set)  # those that have one

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from websed.results.log_format import Found, LogFormat, match, on
+from websed.results.format import Found, LogFormat, match, on
 from websed.results.model import Kind, Problem, Status, Test, Totals
 
 _LIST = r"There (?:was|were) \d+ (?P<what>[A-Za-z ]+?)s?:$|\d+ tests? triggered \d+ [A-Za-z ]+:$"

@@ -6,9 +6,8 @@ import re
 from itertools import islice, takewhile
 from typing import Any
 
-from websed.results.format import JsonFormat
-from websed.results.log_format import Found, SpecLog, UnmarkedRuns, counts_in, indent_of, match, on
-from websed.results.model import Problem, Run, Status, Test, Totals
+from websed.results.format import Found, JsonFormat, SpecLog, UnmarkedRuns, counts_in, indent_of, match, on
+from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import json_count, objects, seconds, text, texts
 
 _OUTSIDE_ERROR = (
@@ -31,7 +30,7 @@ class Rspec(UnmarkedRuns, SpecLog):
     _open_seeds = 0
     _owed_seeds = 0
     _owed_summaries = 0
-    _ended: Run | None = None  # by the latest summary
+    _ended: ToolRun | None = None  # by the latest summary
     _unnamed_failures = 0  # of that run
 
     def reset(self) -> None:
@@ -189,7 +188,7 @@ class RspecJson(JsonFormat):
         r'|^\{\s*"version"\s*:\s*"[^"]{1,30}"\s*,\s*(?:"seed"\s*:\s*\d+\s*,\s*)?"messages"\s*:\s*\[\s*"\\n'
     )
 
-    def read(self, report: dict[str, Any], run: Run) -> None:
+    def read(self, report: dict[str, Any], run: ToolRun) -> None:
         for number, example in enumerate(objects(report["examples"]), 1):
             run.add(_json_test(example, number))
         for message in texts(report.get("messages")):

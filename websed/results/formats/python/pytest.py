@@ -9,8 +9,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from websed.limits import Budget
-from websed.results.log_format import Found, Log, UnmarkedRuns, match, on
-from websed.results.model import Findings, Kind, Run, Status, Test, Totals
+from websed.results.format import Found, Log, UnmarkedRuns, match, on
+from websed.results.model import Findings, Kind, Status, Test, ToolRun, Totals
 from websed.results.parsing import exception_line
 
 # Under -s, a nested run's banner follows the outer run's dots.
@@ -422,7 +422,7 @@ def _totals_in(counts: str) -> Totals:
 class _PytestSession:
     """One run, which may name a test three times: as it runs, over its report, and in the short summary."""
 
-    def __init__(self, run: Run, has_banner: bool) -> None:
+    def __init__(self, run: ToolRun, has_banner: bool) -> None:
         self.run = run
         self.has_banner = has_banner  # under -q there is none, and the summary has no frame
         self.is_nested = False  # it is run by a test, through pytester

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from websed.results.log_format import Found, Log, UnmarkedRuns, match, on
+from websed.results.format import Found, Log, UnmarkedRuns, match, on
 from websed.results.model import Kind, Status, Test, Totals
 from websed.results.parsing import exception_line
 
