@@ -5,12 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 
 import pytest
 
 from tests.conftest import PROJECT, spec
-from tests.test_docs import fences, prose_of
+from tests.support.manual import fences, prose_of
 from websed.language.expressions.aggregates import AGGREGATES, Aggregate
 from websed.language.steps import STEPS, Step
 from websed.language.views import VIEWS, View
@@ -80,6 +81,13 @@ def test_only_the_command_and_the_api_import_the_report():
     assert {name for name in importers if not name.startswith("websed.report")} == {"websed.api", "websed.cli.report"}
 
 
+def test_no_two_classes_share_a_name():
+    """The report's model has a vocabulary of its own, which the rest never imports."""
+    files = [file for module, file in FILES.items() if not module.startswith("websed.report")]
+    names = Counter(name for file in files for name in re.findall(r"(?m)^class ([A-Z]\w*)", file.read_text("utf-8")))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def test_adapters_import_only_the_host_module():
     imports = {name for module in IMPORTS if module.startswith("wiki_plugin") for name in IMPORTS[module]}
     assert {name for name in imports if name.startswith("websed")} == {"websed.hosts"}
@@ -101,7 +109,7 @@ def test_the_architecture_page_names_every_folder():
 
 @pytest.mark.parametrize("page", ["architecture.md", "extending.md"])
 def test_each_path_that_is_named_exists(page):
-    paths = re.findall(r"`([a-z_/]+(?:/|\.py|\.websed))`", prose_of(PROJECT / "docs" / page))
+    paths = re.findall(r"`([a-z0-9_/]+(?:/|\.py|\.websed))`", prose_of(PROJECT / "docs" / page))
     homes = [PROJECT, PROJECT / "websed", *(PROJECT / "websed").glob("*/")]
     assert paths
     assert [path for path in paths if not any((home / path).exists() for home in homes)] == []
