@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import groupby
 
 from websed.report.model import FAILED, PASSED, RETRIED, Flakiness
 from websed.results.model import Counts
@@ -23,14 +23,23 @@ def is_outage(counts: Counts) -> bool:
 
 def flakiness(codes: Iterable[int]) -> Flakiness | None:
     """How flaky a test is, from what it did in each run that was no outage. None if it is not, or no longer."""
-    ran = [code for code in codes if code >= PASSED]
-    turns = sum((earlier == FAILED) != (later == FAILED) for earlier, later in pairwise(ran))
-    if RETRIED not in ran and turns < _LEAST_TURNS:
-        return None
-    if ran[-_BROKEN_AFTER:] == [FAILED] * _BROKEN_AFTER:
-        return None
-    flakes = len(ran) - ran.count(PASSED)
-    up_to_last_flake = len(bytes(ran).rstrip(bytes([PASSED])))
-    to_mend = max(math.ceil(_GAPS_TO_MEND * up_to_last_flake / flakes), _LEAST_TO_MEND)
-    passes_needed = to_mend - (len(ran) - up_to_last_flake)
-    return Flakiness(flakes, passes_needed) if passes_needed > 0 else None
+    is_flaky = is_failing_for_good = False
+    runs = flakes = passes_needed = 0
+    turns, has_brief_failure = -1, False  # since it was last mended
+    was_failing = None
+    for code, own in groupby(code for code in codes if code >= PASSED):
+        length = len(list(own))
+        runs += length
+        turns += was_failing != (code == FAILED)
+        was_failing = code == FAILED
+        is_failing_for_good = was_failing and length >= _BROKEN_AFTER
+        has_brief_failure |= was_failing and not is_failing_for_good
+        is_flaky |= code == RETRIED or (turns >= _LEAST_TURNS and has_brief_failure)
+        if code != PASSED:
+            flakes += length
+            passes_needed = max(math.ceil(_GAPS_TO_MEND * runs / flakes), _LEAST_TO_MEND)
+            continue
+        passes_needed -= length
+        if is_flaky and passes_needed <= 0:  # it is mended, so its next failure is a regression
+            is_flaky, turns, has_brief_failure = False, 0, False
+    return Flakiness(flakes, passes_needed) if is_flaky and not is_failing_for_good else None

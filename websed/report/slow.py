@@ -9,15 +9,19 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
-from statistics import median
+from itertools import pairwise
+from statistics import fmean, median
+from typing import NamedTuple
 
 from websed.report.model import Slowdown, TestHistory
 
 _LEAST_RUNS = 3  # that a rise must last
 _LEAST_FACTOR = 1.3
 _LEAST_SECONDS = 0.5
-_CLEARANCE = 4.5  # standard errors
+_LEAST_SHARE = 0.4  # of the rise, that each of the last runs must show
+_CLEARANCE = 4  # standard errors
+_EARLIER_CLEARANCE = 2  # the same, to move the start of a rise that is already sure
+_DOUBT = 4  # with this many differences to tell it from, the noise is taken to be twice what they show
 _CREEP_END = 5  # the runs at each end that a creep is measured between
 _FLOOR_SECONDS = 0.05  # added before a logarithm is taken, so that the jitter of a quick test does not look large
 _MEDIAN_STEP_IN_DEVIATIONS = 0.954  # of normal noise, the median difference between two samples
@@ -32,7 +36,8 @@ def usual_duration(test: TestHistory) -> float | None:
 def slowdown(test: TestHistory) -> Slowdown | None:
     """The lasting rise in a test's duration, if it has one. Only its passes count, since a failure may time out."""
     course = test.course
-    if course.is_gone or (test.duration_in(course.latest) or 0) < _LEAST_SECONDS:
+    is_quick = course.statuses[course.latest] == "passed" and (test.duration_in(course.latest) or 0) < _LEAST_SECONDS
+    if course.is_gone or is_quick:
         return None
     timed = [
         (index, seconds)
@@ -48,41 +53,74 @@ def slowdown(test: TestHistory) -> Slowdown | None:
 
 def start_of_rise(durations: Sequence[float]) -> int | None:
     """The index of the first duration of a rise that lasts to their end."""
-    if len(durations) <= _LEAST_RUNS or not _is_far_above(median(durations[-_LEAST_RUNS:]), min(durations)):
+    latest = durations[-_LEAST_RUNS:]
+    if len(durations) <= _LEAST_RUNS or not _is_far_above(median(latest), min(durations)):
         return None
-    logs = [math.log(seconds + _FLOOR_SECONDS) for seconds in durations]
-    differences = [abs(later - earlier) for earlier, later in pairwise(logs)]
-    noise = median(differences) / _MEDIAN_STEP_IN_DEVIATIONS
+    logs = list(map(_log, durations))
+    noise = _noise(logs)
 
     def has_risen(before: Sequence[float], after: Sequence[float]) -> bool:
         low, high = median(before), median(after)
-        error = noise * math.sqrt(1 / len(before) + 1 / len(after))
-        is_clear = math.log((high + _FLOOR_SECONDS) / (low + _FLOOR_SECONDS)) > _CLEARANCE * error
-        return is_clear and _is_far_above(high, low) and min(durations[-_LEAST_RUNS:]) > low + (high - low) / 3
+        is_clear = _log(high) - _log(low) > _CLEARANCE * noise * math.sqrt(1 / len(before) + 1 / len(after))
+        return is_clear and _is_far_above(high, low) and min(latest) > low + (high - low) * _LEAST_SHARE
 
-    # The median of each three, with the ends as they are, so that one slow night does not decide a split.
-    smooth = [logs[0], *map(median, zip(logs, logs[1:], logs[2:])), logs[-1]]
-    split = _best_split(smooth)
-    if has_risen(durations[:split], durations[split:]):
-        return split
-    if len(durations) >= 3 * _CREEP_END and has_risen(durations[:_CREEP_END], durations[-_CREEP_END:]):
-        level = median(logs[:_CREEP_END]) + noise
-        start = max(index for index, value in enumerate(smooth) if value <= level or not index) + 1
-        return start if start <= len(durations) - _CREEP_END else None
+    # A slow night is cut down to its neighbours, so that it does not decide a fit.
+    values = [min(value, median(logs[max(at - 2, 0) : at + 3]) + noise) for at, value in enumerate(logs)]
+    step = _best_fit(values, is_creep=False)
+    start = _start(values, step, noise)
+    if has_risen(durations[: step.start], durations[step.start :]):
+        return start
+    if len(durations) >= 3 * _CREEP_END and has_risen(durations[: max(start, _CREEP_END)], durations[-_CREEP_END:]):
+        return start
     return None
+
+
+def _log(seconds: float) -> float:
+    return math.log(seconds + _FLOOR_SECONDS)
+
+
+def _noise(logs: Sequence[float]) -> float:
+    """The standard deviation from run to run. It is taken to be larger when there are few runs to tell it from."""
+    differences = [abs(later - earlier) for earlier, later in pairwise(logs)]
+    return median(differences) / _MEDIAN_STEP_IN_DEVIATIONS * (1 + _DOUBT / len(differences))
 
 
 def _is_far_above(high: float, low: float) -> bool:
     return high >= _LEAST_FACTOR * low and high >= low + _LEAST_SECONDS
 
 
-def _best_split(values: Sequence[float]) -> int:
-    """Where the values part best into a lower level and a higher one."""
-    size = len(values)
-    sums = list(accumulate(values, initial=0.0))
+class _Fit(NamedTuple):
+    """A rise of some shape, fitted to values by least squares."""
 
-    def strength(split: int) -> float:
-        rise = (sums[-1] - sums[split]) / (size - split) - sums[split] / split
-        return rise * math.sqrt(split * (size - split))
+    score: float  # the root of the squared error that it explains, or below 0 for a fall
+    start: int
+    height: float
 
-    return max(range(1, size - _LEAST_RUNS + 1), key=strength)
+
+def _start(values: Sequence[float], step: _Fit, noise: float) -> int:
+    """Where a rise began. The best step is halfway up a creep or a stair, and then the values before it rise too."""
+    if step.start > _LEAST_RUNS:
+        before = values[: step.start]
+        earlier_step, creep = _best_fit(before, is_creep=False), _best_fit(before, is_creep=True)
+        is_stair = earlier_step > creep and earlier_step.height > math.log(_LEAST_FACTOR)
+        earlier = earlier_step if is_stair else creep
+        if earlier.score > _EARLIER_CLEARANCE * noise and (is_stair or creep.height > step.height / 4):
+            return earlier.start
+    return max(step, _best_fit(values, is_creep=True)).start
+
+
+def _best_fit(values: Sequence[float], is_creep: bool) -> _Fit:
+    """The best fit of a level and then, for three runs or more, another level or a straight line."""
+    size, mean = len(values), fmean(values)
+    fits = []
+    # Sums over the rise, as it grows leftwards: of the values, those times the shape, the shape, and its squares.
+    tail = product = total = squares = 0.0
+    for length, value in enumerate(reversed(values[1:]), 1):
+        top = length if is_creep else 1
+        tail += value - mean
+        product = product + tail if is_creep else tail
+        total += top
+        squares += top * top
+        spread = squares - total * total / size
+        fits.append(_Fit(product / math.sqrt(spread), size - length, top * product / spread))
+    return max(fits[_LEAST_RUNS - 1 :])
