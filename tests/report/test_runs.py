@@ -137,7 +137,8 @@ def test_a_board_that_is_expected_and_never_came(wiki):
     block = (
         "{run}/{board}.log\n@expect board = x86, arm\n@view tests\n@runs board\n---\n%(board)s %(verdict)s %(problem)s"
     )
-    assert output(block) == "arm broken arm: It left no results.\nx86 passed \n"
+    problem = "arm: It left no results. If that is meant, write `@expect board = x86`."
+    assert output(block) == f"arm broken {problem}\nx86 passed \n"
 
 
 def test_choosing_tests_by_name_hides_neither_a_crash_nor_their_absence(wiki):
@@ -254,7 +255,8 @@ def test_a_problem_names_the_shard_that_is_broken_and_no_other(wiki):
     wiki.write(
         dict.fromkeys(["1/a.xml", "1/b.xml", "1/c.xml", "2/a.xml", "2/b.xml", "3/a.xml"], junit(50)) | {"3/b.xml": ""}
     )
-    problems = "\nIt has 100 tests, and had 150 in run 1.\n3/b.xml: The file is empty.\n"
+    loss = "It has 100 tests, and had 150 in run 1. If that is meant, add `@expect tests = 100`."
+    problems = f"\n{loss}\n3/b.xml: The file is empty.\n"
     assert output("{run}/*.xml\n@view tests\n@runs\n---\n%(problem)s") == problems
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 
@@ -14,7 +13,7 @@ from websed.language.planner import StagePlan
 from websed.records.documents import Dated, DocumentFacts, OtherRuns, RunOptions, latest_time, text_of
 from websed.records.environment import Environment
 from websed.records.order import RECENT_RUNS, counted_runs, in_order, named_order, rivals, up_to_last
-from websed.records.values import natural_key
+from websed.records.values import Column, natural_key
 from websed.sources.base import Missing
 
 
@@ -44,12 +43,18 @@ class RunChooser:
         # A server is not asked for more runs than are shown, so a full window may have others before it.
         may_have_more = len(until_last) == most and bool(self._options.newest) and any(map(_is_remote, chosen))
         in_doubt = [] if has_later else rivals(runs, self._options)
+        times = {name: self._time_at_hand(runs[name]) for name in (*in_doubt, order[-1])} if in_doubt else {}
+        # A name that has wrapped round is the lowest, and after a copy only its results tell its age.
+        if order[0] in times and len(order) > max(most, RECENT_RUNS) and self._may_read(runs[order[0]]):
+            times[order[0]] = latest_time(document.dated for document in self._read(runs[order[0]])[0])
+        earlier, tests = self._facts([job for name in until_last[-RECENT_RUNS:-most] for job in runs[name]])
         return chosen, OtherRuns(
             names=order,
-            earlier=self._facts([job for name in until_last[-RECENT_RUNS:-most] for job in runs[name]]),
+            earlier=earlier,
+            tests=tests,
             has_earlier=len(until_last) > most or may_have_more,
             has_later=has_later,
-            rivals={name: self._time_at_hand(runs[name]) for name in (*in_doubt, order[-1])} if in_doubt else {},
+            rivals=times,
         )
 
     def _in_order(self, runs: dict[str, list[Job]]) -> list[str]:
@@ -64,29 +69,36 @@ class RunChooser:
 
         found: dict[str, list[Dated | None]] = {}
         if stage.directives.view and stage.directives.view.reads_to_the_end:
-            for document in self._read(undated):
+            for document in self._read(undated)[0]:
                 found.setdefault(document.run, []).append(document.dated)
         else:
             for job in undated:
                 found.setdefault(job.run, []).append(self._file_time(job))
         return in_order(times | {name: latest_time(own) for name, own in found.items()}, self._options)
 
-    def _facts(self, jobs: list[Job]) -> list[DocumentFacts]:
-        """Files are read if a verdict may depend on what they hold. Of other documents, only the paths are known."""
+    def _may_read(self, jobs: list[Job]) -> bool:
+        """Files that are not shown are read if a verdict may depend on what they hold. Nothing is fetched for that."""
         stage = self._plan.stage
-        if stage.gatherer and stage.directives.view and not any(map(_is_remote, jobs)):
+        return bool(stage.gatherer and stage.directives.view) and not any(map(_is_remote, jobs))
+
+    def _facts(self, jobs: list[Job]) -> tuple[list[DocumentFacts], dict[int, Column]]:
+        """As `_read`, but of documents that may not be read, only the paths are known."""
+        if self._may_read(jobs):
             return self._read(jobs)
         documents = [facts_of(job, number, self._plan) for number, job in enumerate(jobs)]
         for job, document in zip(jobs, documents):
             document.error = job.source.error if isinstance(job.source, Missing) else None
-        return documents
+        return documents, {}
 
-    def _read(self, jobs: list[Job]) -> list[DocumentFacts]:
-        """Reads the documents for their facts, and drops their records."""
+    def _read(self, jobs: list[Job]) -> tuple[list[DocumentFacts], dict[int, Column]]:
+        """Reads the documents for their facts, and the names of the tests in those that are of a shard."""
         readings = Readings(jobs, self._plan, self._session, self._environment, note=lambda summary: None)
+        tests: dict[int, Column] = {}
         with closing(readings.each()) as each:
-            deque(each, maxlen=0)
-        return readings.documents
+            for batches in each:
+                if (document := readings.documents[-1]).shard:
+                    tests[document.number] = [name for batch in batches for name in batch.column("test")]
+        return readings.documents, tests
 
     def _time_at_hand(self, jobs: Iterable[Job]) -> Dated | None:
         return latest_time(job.dated or (None if _is_remote(job) else self._file_time(job)) for job in jobs)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from websed.errors import WebSedError
 from websed.records.batch import UNLISTED
 from websed.records.environment import iso_time, now
-from websed.records.values import Value, shown
+from websed.records.values import Column, Value, shown
 
 # What a document has from its path, or from the record whose link led to it.
 Fields = Mapping[str, Value]
@@ -124,9 +124,10 @@ class OtherRuns(NamedTuple):
 
     names: Sequence[str] = ()  # of all that were seen, the chosen ones too
     earlier: Sequence[DocumentFacts] = ()  # of those just before the chosen ones. They may not have been read
+    tests: Mapping[int, Column] = {}  # the names in each of those that is of a shard, by its number
     has_earlier: bool = False
     has_later: bool = False
-    # Where names may mislead: the runs that could be newer than the last, and that one, with the times of their files.
+    # Where names may mislead: the runs that could be newer than the last, and that one, with the times at hand.
     rivals: Mapping[str, Dated | None] = {}
 
 

@@ -38,6 +38,7 @@ _DATE_FORMS = (
 )
 _WEEKDAY = rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}}{_GAP})?"
 _COMMIT = r"[0-9a-f]{7,64}"
+_COPY = r"(?i)(?<![a-z])(?:old|bak|backup|copy|orig|saved?|te?mp)(?![a-z])"
 # With no zero in front of a number, since 01.02 is a date.
 _VERSION = r"""(?xi)
     (?P<prefix> \D*? ) (?: v | (?=\d+\.\d) ) (?P<numbers> (?:0|[1-9]\d*+) (?: \. (?:0|[1-9]\d*+) )*+ )
@@ -119,17 +120,31 @@ def is_counter(names: Sequence[str]) -> bool:
     if len(set(map(len, numbers))) > 1:
         return False
     varying = [place for place in zip(*numbers) if len(set(place)) > 1]
-    return len(varying) == 1 and not all(re.fullmatch(r"(0[1-9]|1[0-2])[0-3]\d", number) for number in varying[0])
+    if len(varying) != 1:
+        return False
+    are_days = all(re.fullmatch(r"(0[1-9]|1[0-2])[0-3]\d", number) for number in varying[0])
+    return not (are_days and min(varying[0]).startswith("0"))  # 1001 and 1002 have not wrapped round, whatever they are
 
 
 def is_stray(name: str, names: Iterable[str]) -> bool:
-    """Whether this run is named by a word among others that are numbered, as a folder `old` is."""
-    numbered = [other for other in names if re.search("[0-9]", other)]
-    return bool(name) and name not in numbered and len(numbered) > 1 and by_name(numbered) is not None
+    """Whether this run is named by a word or as a copy, as `old` and `41.bak` are, among others that are numbered."""
+    if not name or _is_numbered(name):
+        return False
+    numbered = list(filter(_is_numbered, names))
+    return len(numbered) > 1 and by_name(numbered) is not None
 
 
-def stray_mend(name: str) -> str:
-    return rf"if {quoted(name)} is no run, write {{run:.*\d.*}} in the source"
+def stray_mend(name: str, names: Collection[str]) -> str:
+    """Says how to leave a stray folder out of the runs."""
+    patterns = {r".*\d.*"}
+    if any(re.search("[0-9]", each) and not _is_numbered(each) for each in names):
+        patterns = {re.sub("[0-9]+", r"\\d+", re.escape(each)) for each in names if _is_numbered(each)}
+    mend = f"write {{run:{patterns.pop()}}} in the source" if len(patterns) == 1 else "move it away from the runs"
+    return f"if {quoted(name)} is no run, {mend}"
+
+
+def _is_numbered(name: str) -> bool:
+    return bool(re.search("[0-9]", name)) and not re.search(_COPY, name)
 
 
 def by_name(names: Collection[str]) -> list[str] | None:
@@ -230,6 +245,7 @@ def _by_time(times: Mapping[str, Dated | None], options: RunOptions) -> list[str
 
 def _unordered(one: str, other: str, why: str, names: Collection[str]) -> Miss:
     cause = f"cannot tell whether the run {quoted(one)} or {quoted(other)} is newer: {why}"
-    if stray := next((name for name in names if not re.search("[0-9]", name) and is_stray(name, names)), None):
-        return Miss(cause, stray_mend(stray))
+    stray = next((name for name in names if not _is_numbered(name)), "")
+    if is_stray(stray, names):
+        return Miss(cause, stray_mend(stray, names))
     return Miss(cause, "name the runs by a number or a date, or keep the files' times when you copy them")

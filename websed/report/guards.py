@@ -7,7 +7,7 @@ the credentials in tests that a block finds with its own patterns.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 
 from websed.errors import Miss
@@ -17,12 +17,12 @@ from websed.masking import without_credentials
 from websed.records.batch import Batch, Schema, Spool
 from websed.records.documents import DocumentFacts, by_run
 from websed.records.environment import Environment
-from websed.records.values import Column, Value, texts
+from websed.records.values import Value, texts
 from websed.report.building import status_of
-from websed.report.missing import WITHOUT_RESULTS, Gap, Reviewer, Shard, is_optional
+from websed.report.missing import WITHOUT_RESULTS, Gap, Reviewer, ShardNames, is_optional
 from websed.report.model import standing
 from websed.results.formats import is_console_log
-from websed.results.model import BROKEN, UNNAMED, Counts, Evidence, Fault, Problem
+from websed.results.model import Counts, Evidence, Fault, Problem
 from websed.results.reading.records import FAULT, of_problem
 
 _NAMES = frozenset({"test", "suite", "name"})
@@ -88,7 +88,7 @@ class _OpenRuns:
         self._reviewer = Reviewer(context.run_options, context.other_runs)
         self._closed = 0  # documents
         self._held: Spool[Batch] = Spool()
-        self._names = _ShardNames()
+        self._names = ShardNames()
 
     def take(self, batch: Batch, document: DocumentFacts) -> Batches:
         fault = batch.columns.get(FAULT, [None])[0]
@@ -123,27 +123,6 @@ class _OpenRuns:
             yield from map(record_of, review.gaps)
 
 
-class _ShardNames:
-    """Collects the names of the tests in each shard, by which the review tells whether an absent one is missed."""
-
-    def __init__(self) -> None:
-        self._by_document: dict[int, list[str]] = {}
-
-    def add(self, document: DocumentFacts, tests: Column) -> None:
-        if document.shard:
-            self._by_document.setdefault(document.number, []).extend(texts(tests))
-
-    def take(self, documents: Iterable[DocumentFacts]) -> dict[Shard, set[str]]:
-        """Those of one run's shards that name all their tests."""
-        names: dict[Shard, set[str]] = {}
-        for document in documents:
-            if document.shard:
-                own = self._by_document.pop(document.number, [])
-                is_whole = not document.evidence or len(own) >= sum(document.evidence.counts)
-                names.setdefault((document.platform, document.shard), set()).update(own if is_whole else [""])
-        return {shard: own - {BROKEN} for shard, own in names.items() if own.isdisjoint(("", UNNAMED))}
-
-
 class WatchesForDeaths(Step):
     """A step that is told of a crash in a log whose tests the block finds with its own patterns."""
 
@@ -163,7 +142,7 @@ class GapsInOwnRecords(Gaps, WatchesForDeaths):
     def run(self, batches: Batches, context: StepContext) -> Batches:
         counts: Counter[tuple[int, str]] = Counter()
         last_places: dict[int, dict[str, Value]] = {}  # by document, since a block may find these fields in the text
-        names = _ShardNames()
+        names = ShardNames()
         for batch in batches:
             for origin, row in dict(zip(batch.origins, range(batch.size))).items():
                 place = {name: column[row] for name, column in batch.columns.items() if name in ("run", "platform")}

@@ -6,7 +6,6 @@ that accepts it. The same review finds the documents that say nothing, such as a
 
 from __future__ import annotations
 
-import re
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -29,9 +28,9 @@ from websed.records.documents import (
 from websed.records.environment import now
 from websed.records.order import RECENT_RUNS, is_counter, is_stray, stray_mend
 from websed.records.times import duration_text
-from websed.records.values import Value, natural_key
+from websed.records.values import Column, Value, natural_key, texts
 from websed.report.model import evidence_of, fault_of
-from websed.results.model import Counts, Fault
+from websed.results.model import BROKEN, UNNAMED, Counts, Fault
 
 # The faults of a file that may be passed over.
 WITHOUT_RESULTS = (Fault.NO_RESULTS, Fault.FAILED_JOB, Fault.UNREAD_FAILURE)
@@ -64,8 +63,12 @@ class _Size(NamedTuple):
 
     run: str
     number: int  # of the run
-    counts: Counts
+    shards: Mapping[str, Counts]
     is_rough: bool
+
+    @property
+    def counts(self) -> Counts:
+        return _total(self.shards.values())
 
     @property
     def ran(self) -> int:
@@ -85,13 +88,35 @@ class _SeenShard(NamedTuple):
     on_platform: int | None  # the tests of its whole platform, if they were read
 
 
+class ShardNames:
+    """Collects the names of the tests in each shard, by which the review tells whether an absent one is missed."""
+
+    def __init__(self) -> None:
+        self._by_document: dict[int, list[str]] = {}
+
+    def add(self, document: DocumentFacts, tests: Column) -> None:
+        if document.shard:
+            self._by_document.setdefault(document.number, []).extend(texts(tests))
+
+    def take(self, documents: Iterable[DocumentFacts]) -> dict[Shard, set[str]]:
+        """Those of one run's shards that name all their tests."""
+        names: dict[Shard, set[str]] = {}
+        for document in documents:
+            if document.shard:
+                own = self._by_document.pop(document.number, [])
+                is_whole = not document.evidence or len(own) >= sum(document.evidence.counts)
+                names.setdefault((document.platform, document.shard), set()).update(own if is_whole else [""])
+        return {shard: own - {BROKEN} for shard, own in names.items() if own.isdisjoint(("", UNNAMED))}
+
+
 class Reviewer:
     """Reviews the runs in turn, oldest first, each against those before it."""
 
     def __init__(self, options: RunOptions, others: OtherRuns) -> None:
         self._lists = [each for each in options.expected if each.least_tests is None]
         self._floor = max((each.least_tests or 0 for each in options.expected if each not in self._lists), default=None)
-        self._has_order = options.order is not None
+        self._listed_shards = {value for field, values, _ in self._lists if field == "shard" for value in values}
+        self._is_by_time = options.order == "time"
         self._others = others
         self._has_begun = False
         self._times: dict[str, Dated | None] = {}  # of each run so far
@@ -105,7 +130,10 @@ class Reviewer:
             if any(map(_is_unread, documents)):
                 self._remember(documents, {})
             else:
-                self.review(documents, {}, is_last=False)
+                names = ShardNames()
+                for document in documents:
+                    names.add(document, others.tests.get(document.number, []))
+                self.review(documents, names.take(documents), is_last=False)
 
     def review(self, documents: Sequence[DocumentFacts], names: NamesByShard, is_last: bool) -> Review:
         """Takes the finished documents of the next run."""
@@ -128,7 +156,8 @@ class Reviewer:
         lost_shards = self._lost_shards(documents, sizes, names)
         review.gaps.extend(lost_shards.values())
         for platform, size in sizes.items():
-            if platform not in lost_shards and (message := self._shortfall(platform, size, sizes.values())):
+            is_explained = platform in lost_shards and self._floor is None
+            if not is_explained and (message := self._shortfall(platform, size, sizes.values())):
                 review.gaps.append(_gap(sound[platform][-1], message))
             self._sizes.setdefault(platform, deque(maxlen=RECENT_RUNS)).append(size)
         review.gaps.extend(self._lost_platforms(documents, present, bool(lost_shards)))
@@ -197,7 +226,10 @@ class Reviewer:
 
     def _size_of(self, documents: Sequence[DocumentFacts]) -> _Size:
         is_rough = any(evidence_of(document).is_rough for document in documents)
-        return _Size(documents[0].run, len(self._times), _counts(documents), is_rough)
+        shards: dict[str, list[DocumentFacts]] = {}
+        for document in documents:
+            shards.setdefault(document.shard, []).append(document)
+        return _Size(documents[0].run, len(self._times), {name: _counts(own) for name, own in shards.items()}, is_rough)
 
     def _shortfall(self, platform: str, size: _Size, in_run: Iterable[_Size]) -> str | None:
         """What is wrong with the number of a platform's tests."""
@@ -207,7 +239,12 @@ class Reviewer:
         if self._floor is not None:
             shortfall = f"It ran {size.ran:,} of the {self._floor:,} tests that are expected."
             return _accepted_by(shortfall, f"@expect tests = {least}", "write") if size.ran < self._floor else None
-        loss = _loss(size, self._sizes.get(platform, ()))
+        earlier: Sequence[_Size] = self._sizes.get(platform, ())
+        if self._listed_shards:  # the tests of a shard that @expect leaves out are not lost
+            known = {name for each in earlier for name in each.shards}
+            kept = {"", *size.shards, *(name for name in known if self._is_listed(platform, name))}
+            earlier = [each._replace(shards={n: each.shards[n] for n in kept & set(each.shards)}) for each in earlier]
+        loss = _loss(size, earlier)
         return loss and _accepted_by(loss, f"@expect tests = {least}")
 
     # Lost platforms and shards
@@ -217,34 +254,35 @@ class Reviewer:
     ) -> dict[str, Gap]:
         """A gap for each platform with nothing broken that lacks a shard, and some of that shard's tests."""
         present = {(document.platform, document.shard) for document in documents}
-        listed = {value for field, values, _ in self._lists if field == "shard" for value in values}
+        listed = self._listed_shards
         lost: dict[str, list[str]] = {}
         for shard in [each for each in self._due if each[1] and each[0] in sizes and each not in present]:
             platform, name = shard
             own = [names.get(each) for each in present if each[0] == platform]
-            if name in listed or (not listed and _has_lost_tests(self._seen[shard], own, sizes[platform])):
+            if self._is_listed(*shard) if listed else _has_lost_tests(self._seen[shard], own, sizes[platform]):
                 lost.setdefault(platform, []).append(name)
-            else:
-                del self._due[shard]  # its tests have moved to the others
-        left = {name for _, name in present if name}.difference(*lost.values())
+            else:  # its tests have moved to the others, so there is nothing to miss unless it comes back
+                self._seen[shard] = self._seen[shard]._replace(tests=(), on_platform=0)
+        # A shard that only some platforms have lost must stay due on the others.
+        gone = {name for names in lost.values() for name in names}
+        left = {f"{platform}/{name}" if name in gone else name for platform, name in present if name}
         gaps = {}
         for platform, shards in lost.items():
             message = f"The {'shards' if shards[1:] else 'shard'} {', '.join(shards)} left no results."
-            if left:
-                message = _accepted_by(message, _expect_line("shard", left), "write" if listed else "add")
+            message = _accepted_by(message, _expect_line("shard", left), "write" if listed else "add")
             fields = _naming_fields(self._seen[platform, shards[0]].document) | {"shard": shards[0]}
             gaps[platform] = self._absent(fields, documents, message)
         return gaps
+
+    def _is_listed(self, platform: str, shard: str) -> bool:
+        return not self._listed_shards.isdisjoint((shard, f"{platform}/{shard}"))
 
     def _lost_platforms(
         self, documents: Sequence[DocumentFacts], present: set[str], has_lost_shards: bool
     ) -> Iterator[Gap]:
         def gap(fields: dict[str, Value], field: str, left: set[str], verb: str) -> Gap:
-            message = "It left no results."
-            left = left - {""}
-            return self._absent(
-                fields, documents, _accepted_by(message, _expect_line(field, left), verb) if left else message
-            )
+            message = _accepted_by("It left no results.", _expect_line(field, left - {""}), verb)
+            return self._absent(fields, documents, message)
 
         if all(each.field == "shard" for each in self._lists):
             for platform, shard in self._due:
@@ -253,8 +291,10 @@ class Reviewer:
         for field, values, _ in self._lists:
             found = {text_of(each.fields, field) for each in documents if each.platform in present}
             samples = {text_of(each.fields, field): each for each in self._samples.values()}
+            if field == "shard":  # one that is listed with its platform is missed as a shard that is due
+                found.update(values if has_lost_shards else (value for value in values if "/" in value))
             for value in values:
-                if value not in found and not (field == "shard" and has_lost_shards):
+                if value not in found:
                     fields = _naming_fields(samples[value]) if value in samples else {"platform": value}
                     yield gap(fields | {field: value}, field, found.intersection(values), "write")
 
@@ -271,8 +311,8 @@ class Reviewer:
         """Says so if this is a stray folder, or if another run may be the newest."""
         first = documents[0]
         message = None
-        if is_stray(first.run, self._others.names) and not self._has_order:
-            mend = stray_mend(first.run)
+        if is_stray(first.run, self._others.names) and not self._is_by_time:
+            mend = stray_mend(first.run, self._others.names)
             mend = mend[0].upper() + mend[1:]
             if gaps:
                 gaps[:] = [gaps[0]._replace(message=f"{gaps[0].message.partition(' If ')[0]} {mend}."), *gaps[1:]]
@@ -292,7 +332,7 @@ class Reviewer:
         is_given = all(document.is_followed or last not in document.path for document in documents)
         leads = {}
         for name in at_hand.keys() - {last}:
-            ours, theirs = self._times[last], self._times.get(name)
+            ours, theirs = self._times[last], self._times.get(name, at_hand[name])
             if not (ours and theirs and ours.is_file_time == theirs.is_file_time):
                 ours, theirs = at_hand[last] or ours, at_hand[name] or theirs
             if ours and theirs and not is_in_future(theirs, now()) and not (is_given and is_counter([name, last])):
@@ -321,7 +361,11 @@ def _is_unread(document: DocumentFacts) -> bool:
 
 
 def _counts(documents: Iterable[DocumentFacts]) -> Counts:
-    return Counts(*map(sum, zip(Counts(), *(evidence_of(document).counts for document in documents))))
+    return _total(evidence_of(document).counts for document in documents)
+
+
+def _total(counts: Iterable[Counts]) -> Counts:
+    return Counts(*map(sum, zip(Counts(), *counts)))
 
 
 def _is_side_file(document: DocumentFacts, on_platform: Counts) -> bool:
@@ -367,12 +411,15 @@ def _has_lost_tests(shard: _SeenShard, others: Sequence[Collection[str] | None],
     return shard.on_platform is None or sum(size.counts) < shard.on_platform
 
 
-def _accepted_by(message: str, line: str, verb: str = "add") -> str:
-    return f"{message} If that is meant, {verb} `{line}`."
+def _accepted_by(message: str, line: str | None, verb: str = "add") -> str:
+    return f"{message} If that is meant, {verb} `{line}`." if line else message
 
 
-def _expect_line(field: str, values: Iterable[str]) -> str:
-    written = (f'"{value}"' if re.search(r"[,']", value) else value for value in sorted(values, key=natural_key))
+def _expect_line(field: str, values: Collection[str]) -> str | None:
+    """The line that lists these values. None if there are none, or if `@expect` has no way to write one of them."""
+    if not values or any(value != value.strip("\"' ") or ('"' in value and "," in value) for value in values):
+        return None
+    written = (f'"{value}"' if "," in value else value for value in sorted(values, key=natural_key))
     return f"@expect {field} = {', '.join(written)}"
 
 

@@ -10,7 +10,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from websed.records.documents import DAY, HOUR, Dated, DocumentFacts, Fresh, newest_of, staleness
+from websed.records.documents import DAY, HOUR, Dated, DocumentFacts, Fresh, is_in_future, newest_of, staleness
+from websed.records.environment import now
 from websed.records.values import Value, natural_key, shown
 from websed.report.building import split_by
 from websed.report.columns import Table
@@ -129,7 +130,10 @@ def _stale_sentences(parts: Sequence[Results], allowed: float, needs_time: bool)
 
 
 def _time_of(documents: Iterable[DocumentFacts]) -> Dated | None:
-    return max(filter(None, (each.dated for each in documents)), key=lambda at: at.seconds + at.leeway, default=None)
+    """The latest that they may have been made. A time in the future counts only if there is no other."""
+    clock = now()
+    times = filter(None, (each.dated for each in documents))
+    return max(times, key=lambda at: (not is_in_future(at, clock), at.seconds + at.leeway), default=None)
 
 
 class _Coverage:
