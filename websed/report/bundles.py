@@ -8,14 +8,15 @@ anyone, so all that is unpacked is checked.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
-from itertools import compress, repeat
+from itertools import compress, groupby, repeat
 from operator import is_not
 from typing import Any, NamedTuple
 
 from websed.errors import EmptyRun, Miss, NotFound, SourceError, WebSedError
 from websed.limits import Limits
+from websed.masking import without_credentials
 from websed.records.batch import UNLISTED, Batch, check_held, merged
 from websed.records.documents import Dated
 from websed.records.environment import iso_time
@@ -112,7 +113,7 @@ class File(NamedTuple):
             covered=covered,
             lines=lines,
             error_kind=next((word for word, kind in ERRORS.items() if isinstance(error, kind)), None),
-            error=error.cause if error else None,
+            error=without_credentials(error.cause) if error else None,
         )
 
     @property
@@ -187,8 +188,8 @@ def bundled(documents: Iterable[StoredDocument], limits: Limits) -> list[Bundle]
     groups: dict[object, list[StoredDocument]] = {}
     for number, document in enumerate(documents):
         file = document.file
-        key = (document.heading, file.is_followed, file.within is None) if file.is_sound_report else number
-        groups.setdefault(key, []).append(document)
+        kind = document.heading, file.is_followed, file.within is None, file.is_file_time, file.has_zone
+        groups.setdefault(kind if file.is_sound_report else number, []).append(document)
     bundles = []
     for group in groups.values():
         packer = Packer(limits)
@@ -280,13 +281,14 @@ def _packed_columns(columns: Mapping[str, Column]) -> bytes:
     return pack(written)
 
 
-def _unpacked_columns(block: bytes, checks: Mapping[str, Check], most_rows: int, most_bytes: int) -> dict[str, Column]:
-    written = unpack(block, most_bytes)
+def _unpacked_columns(block: bytes, checks: Mapping[str, Check], most_rows: float, limits: Limits) -> dict[str, Column]:
+    written = unpack(block, limits.held_bytes)
     columns = {}
     try:
         size = written["size"]
         if not 0 < size <= most_rows:
             raise ValueError
+        check_held(size, limits)  # a few bytes can claim any number
         for name, check in checks.items():
             column = written[name]
             is_sound = check(column if isinstance(column, list) else [column["usual"], *column["values"]])
@@ -301,9 +303,9 @@ def _unpacked_columns(block: bytes, checks: Mapping[str, Check], most_rows: int,
 
 
 @lru_cache(maxsize=16)
-def _unpacked_names(block: bytes, most_bytes: int) -> dict[str, Column]:
+def _unpacked_names(block: bytes, limits: Limits) -> dict[str, Column]:
     """Night after night has the same names, which are then made, and held, only once."""
-    return _unpacked_columns(block, _NAME_COLUMNS, _MOST_TESTS, most_bytes)
+    return _unpacked_columns(block, _NAME_COLUMNS, _MOST_TESTS, limits)
 
 
 class OpenBundle:
@@ -314,7 +316,7 @@ class OpenBundle:
         self._parts = bundle.parts
         self._records = bundle.records
         self._limits = limits
-        self._files = _unpacked_columns(bundle.files, _FILE_COLUMNS, limits.records, limits.held_bytes)
+        self._files = _unpacked_columns(bundle.files, _FILE_COLUMNS, math.inf, limits)
         self._count = len(self._files["path"])
 
     @cached_property
@@ -330,12 +332,14 @@ class OpenBundle:
     def evidence(self) -> Evidence:
         return self.file.evidence._replace(files=tuple(self._files["within"]))
 
-    def batches(self, wants_details: bool) -> Iterator[Batch]:
+    def batches(self, wanted: Container[str]) -> Iterator[Batch]:
         """Its tests, as `@view tests` gave them. Unless details are wanted, those stay packed."""
-        for tests in self._tests(wants_details):
+        for tests in self._tests("details" in wanted):
             files = tests.columns.pop(_FILE)
             if self._count > 1:
                 tests = tests.plus({name: list(map(own.__getitem__, files)) for name, own in self._of_files.items()})
+                if "_time" in wanted:
+                    tests = tests.plus({UNLISTED + "_time": tests.columns[TIME_OF_FILE]})
             yield tests
 
     def documents(self) -> list[StoredDocument]:
@@ -361,16 +365,16 @@ class OpenBundle:
     @cached_property
     def _of_files(self) -> dict[str, Column]:
         """The columns that say which file a test is from."""
-        times = list(map(cache(iso_time), self._files["time"]))
+        times = list(map(cache(iso_time), (time and time // 1 for time in self._files["time"])))
         return {UNLISTED + "_path": self._files["path"], UNLISTED + "_url": self._files["url"], TIME_OF_FILE: times}
 
     def _tests(self, wants_details: bool) -> Iterator[Batch]:
-        """With the number of each one's file. A broken record is a batch of its own."""
+        """With the number of each one's file. A batch is of one format, or is a broken record, as the guards expect."""
         most_bytes = self._limits.held_bytes
         size = 0
         for part in self._parts:
-            columns = _unpacked_columns(part.results, _RESULT_COLUMNS, _MOST_TESTS, most_bytes)
-            names = _unpacked_names(part.names, most_bytes)
+            columns = _unpacked_columns(part.results, _RESULT_COLUMNS, _MOST_TESTS, self._limits)
+            names = _unpacked_names(part.names, self._limits)
             faults, details = columns.pop("fault"), columns.pop("details")
             if len(names["test"]) != len(faults) or max(columns["file"]) >= self._count:
                 raise damaged()
@@ -381,12 +385,14 @@ class OpenBundle:
             columns[LINE], columns[_FILE] = columns.pop("line"), columns.pop("file")
             tests = Batch(len(faults), names | columns | {"details" if wants_details else PACKED_DETAILS: details})
             size += tests.size
-            check_held(size, self._limits)  # a few bytes can claim any number
-            if not any(faults):
+            check_held(size, self._limits)
+            formats = names["format"]
+            if not any(faults) and formats.count(formats[0]) == tests.size:
                 yield tests
                 continue
-            if None in faults:
-                yield tests.keep([not fault for fault in faults])
-            yield tests.keep(faults).plus({FAULT: [Fault(fault) for fault in faults if fault]})
+            start = 0
+            for (fault, _), rows in groupby(zip(faults, formats)):
+                own = tests.slice(start, start := start + len(list(rows)))
+                yield own.plus_constants({FAULT: Fault(fault)}) if fault else own
         if size != self._records:
             raise damaged()

@@ -9,6 +9,7 @@ from __future__ import annotations
 import hashlib
 import os
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -18,6 +19,7 @@ from websed.language.views.base import View, ViewInput
 from websed.limits import Budget
 from websed.records.batch import Batch
 from websed.report.bundles import Bundle, File, Heading, OpenBundle, Packer
+from websed.report.columns import damaged
 from websed.report.store import VERSION, Locked, Store, transaction, version_of
 from websed.settings import Settings, user_folder
 from websed.sources.base import Source
@@ -56,9 +58,12 @@ class CachedTests:
             with self._store(writes=False) as store:
                 bundles = store.bundles(self._key) if store else {}
             if bundles and self._is_unchanged():
-                opened = OpenBundle(bundles[max(bundles)], self._limits)
+                bundle = bundles[max(bundles)]
+                if bundle.heading.platform != _checksum(bundle):
+                    raise damaged()
+                opened = OpenBundle(bundle, self._limits)
                 # Whole, so that damage is found while the file can still be read in its place.
-                batches = list(opened.batches("details" in given.wanted))
+                batches = list(opened.batches(given.wanted))
                 given.notes.dated, given.notes.evidence = opened.file.dated, opened.file.evidence
                 return iter(batches)
         return self._keeping(read, given, is_sound)
@@ -75,7 +80,8 @@ class CachedTests:
             yield batch
         notes = given.notes
         if packer and notes.evidence and not notes.had_read_error and is_sound() and self._is_unchanged():
-            self._add(packer.bundle(Heading(self._key, "", ()), [File.of("", notes.dated, notes.evidence)]))
+            bundle = packer.bundle(Heading(self._key, "", ()), [File.of("", notes.dated, notes.evidence)])
+            self._add(bundle._replace(heading=bundle.heading._replace(platform=_checksum(bundle))))
 
     def _add(self, bundle: Bundle) -> None:
         with self._ignoring_faults(), self._store(writes=True) as store:
@@ -110,6 +116,11 @@ class CachedTests:
             for path in (self._path, self._path + "-journal"):
                 with suppress(OSError):
                     os.remove(path)
+
+
+def _checksum(bundle: Bundle) -> str:
+    """Of the details, which are unpacked too late for their damage to be passed over. It is kept as the platform."""
+    return str(zlib.crc32(b"".join(part.details for part in bundle.parts)))
 
 
 @cache

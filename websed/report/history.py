@@ -69,7 +69,7 @@ class StoredSource(Source):
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         given.notes.dated = self.dated
-        yield from self._bundle.batches("details" in given.wanted)
+        yield from self._bundle.batches(given.wanted)
         if error := self._bundle.file.exception:
             raise error
         given.notes.explanation.append(f"kept in a history, as run {self._bundle.heading.run}")

@@ -5,6 +5,7 @@ Tests are stored before any run is reviewed. What a run lacks is found on readin
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
@@ -13,25 +14,27 @@ from typing import NamedTuple
 from websed.engine.execute import gather
 from websed.engine.planning import plan_for, task_for
 from websed.engine.session import Session
-from websed.errors import LimitExceeded, SourceError, WrongBlock, printable, quoted
+from websed.errors import EmptyRun, LimitExceeded, SourceError, WrongBlock, printable, quoted
 from websed.language.planner import Use
 from websed.language.spec import Spec
 from websed.language.steps.base import Batches, GatheringStep, Step, StepContext
+from websed.language.steps.selecting import Where
 from websed.limits import Budget, Limits
-from websed.masking import without_credentials
+from websed.masking import MASK, without_credentials
 from websed.records.batch import Batch, Schema
-from websed.records.documents import Dated, DocumentFacts, by_run, job_has_failed, text_of
+from websed.records.documents import Dated, DocumentFacts, RunOptions, by_run, job_has_failed, text_of
 from websed.records.environment import now
-from websed.records.order import by_name, is_latest
-from websed.records.values import shown, texts
+from websed.records.order import by_name, is_latest, up_to_last
+from websed.records.times import unix_time
+from websed.records.values import natural_key, shown, texts
 from websed.report.building import as_tests, split_by, status_of
 from websed.report.bundles import Bundle, File, Heading, OpenBundle, StoredDocument, bundled
-from websed.report.guards import ChoiceOfTests, Gaps, WatchesForDeaths, take_own_counts
+from websed.report.guards import ChoiceOfTests, Gaps, GapsInOwnRecords, WatchesForDeaths, take_own_counts
 from websed.report.missing import has_expired
-from websed.report.model import NO_NAMES, evidence_of, failed_gates_of
-from websed.report.store import VERSION, Store, naming, transaction, version_of
+from websed.report.model import NO_NAMES, TIME_OF_FILE, evidence_of, failed_gates_of
+from websed.report.store import VERSION, Store, erase_free_pages, naming, transaction, version_of
 from websed.results.model import Counts, Evidence, Fault
-from websed.results.reading.records import FIELDS
+from websed.results.reading.records import FAULT, FIELDS
 
 # Of what a link brings, only these are kept: another field may hold a secret.
 _KEPT_FIELDS = ("platform", "shard", "attempt", "outcome", "optional")
@@ -46,29 +49,42 @@ class Kept(NamedTuple):
     warnings: list[str]
 
 
+class _Job(NamedTuple):
+    """One use of `--keep`."""
+
+    source: str  # as it was typed
+    run: str | None  # of --run
+    is_one_run: bool = True  # whether it gave just that run, so that what it lacks is missing, and was not deleted
+    is_merge: bool = False  # whether its source is another history
+
+
 def keep_runs(file: str, spec: Spec, session: Session) -> Kept:
     """Reads the sources of a block whose records are tests, and stores them in a history."""
     *earlier, last = spec.stages
-    reading, showing = _parted(last.steps)
-    stages = (*earlier, last._replace(steps=(*reading, _Collecting(spec))))
-    spec = spec._replace(stages=stages, hidden=(), reading=(), runs=spec.runs._replace(fresh=None, expected=()))
-    name = spec.runs.default_name
+    reading, showing, own_fields = _parted(last.steps, spec.path_fields)
+    stages = (*earlier, last._replace(steps=(*reading, _Collecting(spec, own_fields))))
+    name, judged = spec.runs.default_name, spec.runs.last_run or spec.runs.default_name
+    options = spec.runs._replace(fresh=None, expected=(), last_run=None)
+    spec = spec._replace(stages=stages, hidden=(), reading=(), runs=options)
     if name is not None:
         _check_name(name)
+    job = _Job(_storable(without_credentials(" ".join(each.argument or each.text for each in spec.sources))), judged)
     plan = plan_for(spec, session, Use())
     try:
-        runs, findings = gather(task_for(plan, session), session)
+        task = task_for(plan, session)
+        runs, findings = gather(task, session)
     except SourceError as error:
         # Or else the run before would pass for the newest, with whoever reads the history.
         if name is not None and not isinstance(error, LimitExceeded):
-            lost = File.of(name, Dated(now()), Evidence(Counts()), SourceError(error.cause))
+            lost = File.of(job.source, Dated(now()), Evidence(Counts()), SourceError(error.cause))
             document = StoredDocument(Heading(_storable(name), "", ()), lost)
-            _store(file, {document.heading.run: bundled([document], session.budget.limits)}, session.budget, True)
+            _store(file, {document.heading.run: bundled([document], session.budget.limits)}, job, session.budget)
         raise
     for run in runs:
         _check_name(run)
-    _store(file, runs, session.budget, is_one_job=list(runs) == [name])
-    return Kept(list(runs)[-1], showing, [*findings.warnings, *findings.notices])
+    is_merge = any(each.source.is_stored for each in task.jobs)
+    warnings = _store(file, runs, job._replace(is_one_run=list(runs) == [name], is_merge=is_merge), session.budget)
+    return Kept(list(runs)[-1], showing, [*findings.warnings, *findings.notices, *warnings])
 
 
 def _check_name(run: str) -> None:
@@ -78,37 +94,48 @@ def _check_name(run: str) -> None:
         raise WrongBlock(f"a run named {quoted(run)} is passed over beside others", "name it by a number or a date")
 
 
-def _parted(steps: Sequence[Step]) -> tuple[list[Step], list[str]]:
-    """Parts a block's steps into those that make its tests, and the lines of those that choose among them."""
+def _parted(steps: Sequence[Step], path_fields: Sequence[str]) -> tuple[list[Step], list[str], list[str]]:
+    """Parts a block's steps into those that make its tests, and the lines of those that choose among them.
+
+    Last come the block's own fields that those lines read, which must be stored for them.
+    """
+    steps = steps[: next(index for index, each in enumerate(steps) if isinstance(each, GatheringStep))]
+    has_own_patterns = any(isinstance(step, GapsInOwnRecords) for step in steps)
+    stored = {"run", *FIELDS, *_KEPT_FIELDS, *path_fields}
     reading: list[Step] = []
     showing: list[Step] = []
-    lets: list[Step] = []
-    for step in steps[: next(index for index, each in enumerate(steps) if isinstance(each, GatheringStep))]:
-        if isinstance(step, Gaps):
-            continue
-        if step.name in _STEPS_THAT_CHOOSE or (showing and step.sees_every_record):
+    dropping: list[Step] = []
+    lookups: list[Step] = []  # that no reading step has needed yet
+    for step in (each for each in steps if not isinstance(each, Gaps)):
+        where = step.where if isinstance(step, ChoiceOfTests) else step
+        if isinstance(where, Where):
+            dropping += [_DroppingNoTests(where)] if has_own_patterns else []
+            # A lab's own words for a status are not stored, so they cannot be chosen by.
+            showing += [] if has_own_patterns and "status" in where.inputs() else [step]
+        elif step.name in _STEPS_THAT_CHOOSE or (showing and step.sees_every_record):
             showing.append(step)
-            if isinstance(step, ChoiceOfTests):
-                reading.append(_DroppingNoTests(step))
+            (reading if has_own_patterns else lookups).extend([step] if step.name == "lookup" else [])
         else:
-            reading.append(step)
-            lets += [step] if step.name == "let" and set(step.gives).isdisjoint(("run", *FIELDS, *_KEPT_FIELDS)) else []
+            reading += [*lookups, step]
+            lookups.clear()
 
-    # A field of the block's own is not stored, so the @let that makes it goes along with the step that needs it.
+    # A field that a @let makes is not stored, so the @let goes along with the step that needs it.
     needed = {name for step in showing for name in step.inputs()}
-    for step in reversed(lets):
-        if not needed.isdisjoint(step.gives):
+    for step in reversed(reading):
+        if step.name == "let" and stored.isdisjoint(step.gives) and not needed.isdisjoint(step.gives):
             needed.update(step.inputs())
             showing.append(step)
-    return reading, [step.text for step in steps if step in showing]
+    made = {name for step in showing for name in step.gives}
+    own_fields = sorted(name for name in needed - made - stored if name[0].isalpha())
+    return [*reading, *dropping], [step.text for step in steps if step in showing], own_fields
 
 
 class _DroppingNoTests(Step):
     """Of a @where, only the part that drops what is no test at all, such as a line with the status `running`."""
 
-    def __init__(self, choice: ChoiceOfTests) -> None:
-        super().__init__(choice.name, choice.line)
-        self._where = choice.where
+    def __init__(self, where: Where) -> None:
+        super().__init__(where.name, where.line)
+        self._where = where
 
     def needs(self, wanted: set[str], given: Schema) -> set[str]:
         return wanted.union(self._where.inputs())
@@ -129,8 +156,9 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
     reads = ()
     reports_gaps = True
 
-    def __init__(self, spec: Spec) -> None:
+    def __init__(self, spec: Spec, own_fields: Sequence[str]) -> None:
         super().__init__("keep", spec.line)
+        self._own_fields = own_fields
         self._path_fields = spec.path_fields
 
     def schema(self, given: Schema) -> Schema:
@@ -139,18 +167,18 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
         return given
 
     def needs(self, wanted: set[str], given: Schema) -> set[str]:
-        return {"run", "_line", "_path", "_url", *FIELDS, *_KEPT_FIELDS}
+        return {"run", "_line", "_path", "_url", *FIELDS, *_KEPT_FIELDS, *self._own_fields}
 
     def records(self, gathered: object, context: StepContext) -> Batches:
         return iter(())
 
     def gather(self, batches: Batches, context: StepContext) -> dict[str, list[Bundle]]:
-        collector = _Collector(context, self._path_fields)
+        collector = _Collector(context, self._path_fields, self._own_fields)
         for batch in batches:
             if not all(batch.origins):
                 raise WrongBlock("--keep needs each test's own record", "leave out the step that merges them")
             tests = as_tests(batch, context.environment, self.line)
-            for part in split_by(tests, ("run", "platform", "_path"), [[origin[0] for origin in batch.origins]]):
+            for part in split_by(tests, collector.place_fields, [[origin[0] for origin in batch.origins]]):
                 collector.add(part)
         context.finish_documents()
         return collector.finish()
@@ -159,13 +187,15 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
 class _Collector:
     """Holds the tests of one run at a time."""
 
-    def __init__(self, context: StepContext, path_fields: Sequence[str]) -> None:
+    def __init__(self, context: StepContext, path_fields: Sequence[str], own_fields: Sequence[str]) -> None:
+        self.place_fields = ("run", "platform", "_path", *own_fields)
         self._path_fields = path_fields
+        self._own_fields = own_fields
         self._documents = context.documents
         self._options = context.run_options
         self._limits = context.environment.limits
         self._packed = 0  # documents
-        # By document, and then by run, platform and path, which a block may find in the text or a history may give.
+        # By document, and then by the place fields, which a block may find in the text or a history may give.
         self._tests: dict[int, dict[tuple[str, ...], list[Batch]]] = {}
         self._runs: dict[str, list[Bundle]] = {}
 
@@ -174,7 +204,7 @@ class _Collector:
         run = self._documents[number].run
         if run != self._documents[self._packed].run:
             self._pack(next(index for index in range(self._packed, number + 1) if self._documents[index].run == run))
-        place = tuple(shown(tests.column(name)[0]) for name in ("run", "platform", "_path"))
+        place = tuple(shown(tests.column(name)[0]) for name in self.place_fields)
         self._tests.setdefault(number, {}).setdefault(place, []).append(tests)
 
     def finish(self) -> dict[str, list[Bundle]]:
@@ -187,7 +217,10 @@ class _Collector:
         for run in by_run(self._documents[self._packed : end]):
             # Those that have expired at the old end are shown by no report.
             if self._runs or run[-1] is self._documents[-1] or not all(map(has_expired, run)):
-                for bundle in bundled((each for document in run for each in self._stored(document)), self._limits):
+                documents = [each for document in run for each in self._stored(document)]
+                if run[0].run == self._options.default_name:
+                    documents += _empty_folders(documents)
+                for bundle in bundled(documents, self._limits):
                     self._runs.setdefault(bundle.heading.run, []).append(bundle)
         self._packed = end
 
@@ -200,27 +233,47 @@ class _Collector:
         dated = document.dated
         if dated is None and document.run == self._options.default_name:  # a pipe has none, and would never be stale
             dated = Dated(now())
-        for number, ((run, platform, path), tests) in enumerate(places.items()):
+        paths = dict.fromkeys(place[2] for place in places)
+        withins = dict(zip(paths, evidence.files)) if len(evidence.files) == len(paths) else {}
+        for (run, platform, path, *values), tests in places.items():
             if has_own_patterns or len(places) > 1:
-                statuses = Counter(status for batch in tests for status in batch.column("status"))
-                evidence = evidence._replace(counts=Counts(*map(statuses.__getitem__, Counts._fields)))
-            is_whole = len(evidence.files) != len(places)  # else it is one file of a bundle of another history
-            file = File.of(path or document.path, dated, evidence, document.error)._replace(
+                evidence = evidence._replace(counts=_counts(tests))
+            own_dated = dated
+            if dated and tests and (time := tests[0].columns.get(TIME_OF_FILE, [None])[0]):  # of another history's file
+                own_dated = dated._replace(seconds=min(unix_time(time), dated.seconds))
+            file = File.of(path or document.path, own_dated, evidence, document.error)._replace(
                 url=tests[0].column("_url")[0] or document.url if tests else document.url,
-                within=document.within if is_whole else evidence.files[number],
+                within=withins.get(path, document.within),
                 is_followed=document.is_followed,
                 failed_gates=without_credentials("\n".join(failed_gates_of(document))) or None,
             )
-            yield StoredDocument(_heading(document, run, platform, self._path_fields), file, partial(list, tests))
+            own = {name: without_credentials(value) for name, value in zip(self._own_fields, values) if value}
+            yield StoredDocument(_heading(document, run, platform, self._path_fields, own), file, partial(list, tests))
 
 
-def _heading(document: DocumentFacts, run: str, platform: str, path_fields: Sequence[str]) -> Heading:
-    # A history's documents have only fields that were kept.
-    is_stored = bool(evidence_of(document).files)
-    names = [
-        name for name in document.fields if name in (*_KEPT_FIELDS, *path_fields) or (is_stored and name[0].isalpha())
+def _empty_folders(documents: Iterable[StoredDocument]) -> list[StoredDocument]:
+    """One for each platform that has only side files, which would be passed over beside another job's results."""
+    platforms: dict[str, list[StoredDocument]] = {}
+    for document in documents:
+        platforms.setdefault(document.heading.platform, []).append(document)
+    return [
+        StoredDocument(first.heading, File.of(_place(first), first.file.dated, Evidence(Counts()), EmptyRun("")))
+        for first, *others in platforms.values()
+        if all(_is_side_file(each) and not each.file.is_followed for each in (first, *others))
     ]
-    fields = {name: text_of(document.fields, name) for name in names if document.fields[name] is not None}
+
+
+def _heading(
+    document: DocumentFacts, run: str, platform: str, path_fields: Sequence[str], own: dict[str, str]
+) -> Heading:
+    # A history's documents have only fields that were kept.
+    has_no_others = bool(evidence_of(document).files) or not document.is_followed
+    names = [
+        name
+        for name in document.fields
+        if name in (*_KEPT_FIELDS, *path_fields) or (has_no_others and name[0].isalpha())
+    ]
+    fields = {name: text_of(document.fields, name) for name in names if document.fields[name] is not None} | own
     if platform != document.platform:  # the block has found it
         fields["platform"] = platform
     stored = tuple((name, _storable(value)) for name, value in fields.items() if name != "run")
@@ -232,16 +285,22 @@ def _storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _store(file: str, runs: dict[str, list[Bundle]], budget: Budget, is_one_job: bool) -> None:
-    """Adds the runs to a history, in one transaction."""
+def _store(file: str, runs: dict[str, list[Bundle]], job: _Job, budget: Budget) -> list[str]:
+    """Adds the runs to a history, in one transaction. Returns warnings."""
+    if not os.path.exists(file):
+        _check_is_among(job.run, runs)
+    warnings: list[str] = []
     with naming(printable(file, 300)), transaction(file, budget, writes=True) as tables:
         version = version_of(tables)
-        if version in (None, VERSION):
-            store = Store(tables) if version else Store.create(tables)
-        else:
+        is_old = version not in (None, VERSION)
+        if is_old:
             from websed.report.version1 import Version1
 
             store = Version1(tables).migrate()
+        else:
+            store = Store(tables) if version else Store.create(tables)
+        if job.run is not None and job.run not in runs:
+            _check_is_among(job.run, [*store.runs(), *runs])
         store.clear_up()
         for run, found in runs.items():
             tables.bytes_read = 0
@@ -249,7 +308,14 @@ def _store(file: str, runs: dict[str, list[Bundle]], budget: Budget, is_one_job:
             if not stored:
                 store.replace(run, (), found)
             elif sorted(stored.values(), key=_content) != sorted(found, key=_content):
-                store.replace(run, *_changes(stored, found, budget.limits, is_one_job))
+                store.replace(run, *_changes(stored, found, job, budget.limits, warnings))
+    if is_old:
+        erase_free_pages(file)
+    return warnings
+
+
+def _check_is_among(run: str | None, names: Iterable[str]) -> None:
+    up_to_last(sorted(set(names), key=natural_key), RunOptions(last_run=run and _storable(run)))
 
 
 def _content(bundle: Bundle) -> bytes:
@@ -278,26 +344,32 @@ class _Slot(NamedTuple):
 
 
 def _changes(
-    stored: dict[int, Bundle], found: Sequence[Bundle], limits: Limits, is_one_job: bool
+    stored: dict[int, Bundle], found: Sequence[Bundle], job: _Job, limits: Limits, warnings: list[str]
 ) -> tuple[list[int], list[Bundle]]:
     """For a run that is stored again: the numbers of the bundles to remove, and the bundles to add."""
     old, new = _by_slot(stored.values(), limits), _by_slot(found, limits)
     with_results = [slot for slot, own in new.items() if any(map(_tells_of_tests, own))]
     after = {}
-    for slot in old.keys() - new.keys():
-        if any(map(slot.holds, with_results)):  # what stood for their absence is outdated
-            after[slot] = [each for each in old[slot] if not _is_absent(each)]
+    for slot in old:
+        if own := [each for other in with_results if slot.holds(other) for each in new[other]]:
+            after[slot] = _less_absences(old[slot], own, job.source)
     for slot, own in new.items():
-        before = old.get(slot, [])
+        before = after.get(slot, old.get(slot, []))
         covered = [
             each for other, theirs in old.items() if slot.holds(other) for each in theirs if _tells_of_tests(each)
         ]
         if slot in with_results:
-            after[slot] = _with_results(before, own)
-        elif not covered or is_one_job or _has_failed_since(own, covered):
-            after[slot] = _replacing_paths(before, own)
-        else:  # the logs have been deleted, or their links have expired
-            after[slot] = _replacing_paths(before, [each for each in own if not each.file.error_kind]) if before else []
+            after[slot] = _with_results(before, own, job)
+            warnings += _doubts(before, own, after[slot])
+        elif not covered:
+            after[slot] = _replacing_paths(before, own, job.is_one_run)
+        elif job.is_one_run or _has_failed_since(own, covered):
+            slot, own = _in_last_attempt(slot, own, old)
+            after[slot] = _replacing_paths(after.get(slot, old.get(slot, [])), own, is_missing=True)
+        else:  # the logs have been deleted, or their links have expired, unless another history tells of another job
+            others = _less_absences(own, covered, None) if job.is_merge else []
+            left = [each for each in own if (before and not each.file.error_kind) or (others and each in others)]
+            after[slot] = _replacing_paths(before, left, is_missing=False)
     changed = {slot: own for slot, own in after.items() if own != old.get(slot, [])}
     removed = [number for number, bundle in stored.items() if _Slot.of(bundle.heading) in changed]
     added = [bundle for bundle in found if changed.get(slot := _Slot.of(bundle.heading)) == new[slot]]
@@ -313,38 +385,106 @@ def _by_slot(bundles: Iterable[Bundle], limits: Limits) -> dict[_Slot, list[Stor
     return slots
 
 
-def _with_results(old: list[StoredDocument], new: list[StoredDocument]) -> list[StoredDocument]:
+def _less_absences(
+    documents: list[StoredDocument], results: list[StoredDocument], source: str | None
+) -> list[StoredDocument]:
+    """The documents, less those that stand for the absence of these results. Another job's absence is still true."""
+    if not any(map(_is_absent, documents)):
+        return documents
+    places = {".", os.path.normpath(source or ".")}
+    for path in map(_path, filter(_tells_of_tests, results)):
+        while path not in places:
+            places.add(path)
+            path = os.path.dirname(path) or "."
+
+    def is_outdated(document: StoredDocument) -> bool:
+        # Version 1 stored the run's name, and not the source.
+        return document.file.is_followed or document.file.path == document.heading.run or _place(document) in places
+
+    return [each for each in documents if not (_is_absent(each) and is_outdated(each))]
+
+
+def _in_last_attempt(
+    slot: _Slot, documents: list[StoredDocument], stored: Iterable[_Slot]
+) -> tuple[_Slot, list[StoredDocument]]:
+    """Only the highest attempt is read, so a job whose path gave none must not stand below it."""
+    attempts = [other.attempt for other in stored if other._replace(attempt="") == slot]
+    attempt = max(attempts, key=natural_key, default="")
+    if not attempt:
+        return slot, documents
+    return slot._replace(attempt=attempt), [
+        each._replace(heading=each.heading._replace(fields=(*each.heading.fields, ("attempt", attempt))))
+        for each in documents
+    ]
+
+
+def _with_results(old: list[StoredDocument], new: list[StoredDocument], job: _Job) -> list[StoredDocument]:
     """What a slot holds once new results have come for it."""
     if any(each.file.is_followed for each in new):
         # A server lists all that a job has, but some of it may have expired since.
         present = [{each.file for each in own if not _is_absent(each)} for own in (new, old)]
-        return old if present[0] < present[1] else new
+        if not present[0] < present[1]:
+            return new
+        return _replacing_paths(old, new, is_missing=True) if _has_failed_since(new, old) else old
 
-    old_paths, new_paths = ({each.file.path for each in own} for own in (old, new))
-    others = [each for each in old if each.file.path not in new_paths and not _is_lost(each)]
-    moved = [each for each in new if each.file.path not in old_paths and _tells_of_tests(each)]
+    old_paths, new_paths = (set(map(_path, own)) for own in (old, new))
+    others = [each for each in old if _path(each) not in new_paths]
+    moved = [each for each in new if _path(each) not in old_paths and _tells_of_tests(each)]
     if others and moved:
-        others = _not_run_again(others, moved)
-    return _replacing_paths([*others, *(each for each in old if each.file.path in new_paths)], new)
+        others = list(_not_run_again(others, moved))
+    return _replacing_paths([*others, *(each for each in old if _path(each) in new_paths)], new, job.is_one_run)
 
 
-def _not_run_again(stored: list[StoredDocument], new: list[StoredDocument]) -> list[StoredDocument]:
-    """Those of the stored documents whose tests are not the ones that have now come from other paths."""
+def _not_run_again(stored: list[StoredDocument], new: list[StoredDocument]) -> Iterator[StoredDocument]:
+    """The stored documents, less the tests that have now come from other paths."""
     names = {name for document in new for name in _names(document)}
-    others = [document for document in stored if names.isdisjoint(_names(document))]
+    size = sum(map(_size, new))
     # A quiet log names no test that passed, so its size must tell whether it is the same suite.
     quiet = sum(_size(document) for document in new if _size(document) > len(_names(document)))
-    if quiet and sum(map(_size, others)) in (0, quiet):
-        return [document for document in others if not _tells_of_tests(document)]
-    return [document for document in others if not quiet or _size(document) != quiet]
+    same_sizes = {quiet} if quiet > len(names) else set()
+    is_same_suite = sum(map(_size, stored)) in same_sizes
+    names = {name for name in names if MASK not in name}  # which may hide that they differ
+    for document in stored:
+        own = _names(document)
+        if _size(document) and (is_same_suite or _size(document) in same_sizes):
+            continue
+        if own.isdisjoint(names):
+            yield document
+        elif not own <= names or _size(document) > size:
+            left = [tests.keep([name not in names for name in tests.column("test")]) for tests in document.tests()]
+            left = [tests for tests in left if tests.size]
+            if left:
+                yield StoredDocument(
+                    document.heading, document.file._replace(**_counts(left)._asdict()), partial(list, left)
+                )
 
 
-def _replacing_paths(old: list[StoredDocument], new: list[StoredDocument]) -> list[StoredDocument]:
-    """Each new document takes the place of the one with its path, unless it could not be read and that one could."""
-    readable = {each.file.path for each in old if not _is_lost(each)}
-    new = [each for each in new if not (_is_lost(each) and each.file.path in readable)]
-    paths = {each.file.path for each in new}
-    return [*(each for each in old if each.file.path not in paths), *new]
+def _replacing_paths(old: list[StoredDocument], new: list[StoredDocument], is_missing: bool) -> list[StoredDocument]:
+    """Each new document takes the place of the one with its path, unless it could not be read and that one could.
+
+    Then, if it `is_missing` and was not just deleted, it stands beside that one, and breaks the run.
+    """
+    readable = {_path(each) for each in old if not _is_lost(each)}
+    new = [each for each in new if is_missing or not (_is_lost(each) and _path(each) in readable)]
+    paths, read_again = set(map(_path, new)), {_path(each) for each in new if not _is_lost(each)}
+    return [*(each for each in old if _path(each) not in (paths if _is_lost(each) else read_again)), *new]
+
+
+def _doubts(old: list[StoredDocument], new: list[StoredDocument], after: list[StoredDocument]) -> list[str]:
+    """A warning if failures were replaced by results that may be another job's, since they have none of those tests."""
+    left = {each.file for each in after}
+    replaced = [each for each in old if each.file.failed and each.file not in left and not each.file.is_followed]
+    if not replaced:
+        return []
+    names, paths = {name for each in new for name in _names(each)}, set(map(_path, new))
+    is_quiet = len(names) < sum(map(_size, new))
+    for document in replaced:
+        if _names(document).isdisjoint(names) and not (is_quiet and _path(document) in paths):
+            return [
+                f"in run {quoted(document.heading.run)}, the failures of {quoted(document.file.path, 300)} were "
+                "replaced by results that name none of its tests; if that was another job, put {shard} in the source"
+            ]
+    return []
 
 
 def _has_failed_since(new: Iterable[StoredDocument], stored: Iterable[StoredDocument]) -> bool:
@@ -359,6 +499,21 @@ def _names(document: StoredDocument) -> set[str]:
     return {name for tests in document.tests() for name in texts(tests.column("test"))} - NO_NAMES
 
 
+def _counts(batches: Iterable[Batch]) -> Counts:
+    """Of the tests, which a broken record is not."""
+    statuses = Counter(status for batch in batches if FAULT not in batch.columns for status in batch.column("status"))
+    return Counts(*map(statuses.__getitem__, Counts._fields))
+
+
+def _path(document: StoredDocument) -> str:
+    return os.path.normpath(document.file.path)
+
+
+def _place(document: StoredDocument) -> str:
+    """Its path, or that of the folder or archive in which it was found."""
+    return os.path.normpath(document.file.path.removesuffix(document.file.within or ""))
+
+
 def _size(document: StoredDocument) -> int:
     return sum(document.file.evidence.counts)
 
@@ -370,7 +525,11 @@ def _is_lost(document: StoredDocument) -> bool:
 
 def _is_absent(document: StoredDocument) -> bool:
     """Whether it is no more than what a deleted log leaves behind: a dead link, or a folder's other files."""
-    return _is_lost(document) or (document.file.within is not None and document.file.fault == Fault.NO_RESULTS.value)
+    return _is_lost(document) or _is_side_file(document)
+
+
+def _is_side_file(document: StoredDocument) -> bool:
+    return document.file.within is not None and document.file.fault == Fault.NO_RESULTS.value
 
 
 def _tells_of_tests(document: StoredDocument) -> bool:

@@ -12,7 +12,7 @@ import math
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +115,7 @@ class Store:
         return {
             number: Bundle(
                 heading=Heading(run, platform, fields_in(fields)),
-                dated=None if time is None else Dated(time, bool(is_file_time)),
+                dated=_dated(time, is_file_time),
                 files=files,
                 records=records,
                 parts=list(self._parts(number)),
@@ -177,11 +177,16 @@ def times_of_runs(rows: Iterable[tuple[str, int, int, float | None]]) -> dict[st
     """The time of each run, from rows of its name, its position, and whether a time is a file's, with that time."""
     times: dict[str, Dated | None] = {}
     for run, position, is_file_time, time in rows:
-        if not run or not (time is None or 0 <= time < _YEAR_10000):
+        if not run:
             raise damaged()
-        dated = None if time is None else Dated(time, bool(is_file_time), position=position)
-        times[run] = latest_time([times.get(run), dated])
+        times[run] = latest_time([times.get(run), _dated(time, is_file_time, position)])
     return times
+
+
+def _dated(time: float | None, is_file_time: int, position: int | None = None) -> Dated | None:
+    if time is not None and not 0 <= time < _YEAR_10000:
+        raise damaged()
+    return None if time is None else Dated(time, bool(is_file_time), position=position)
 
 
 def fields_in(text: str) -> tuple[tuple[str, str], ...]:
@@ -217,6 +222,12 @@ def transaction(file: str, budget: Budget, writes: bool, cache_wait: float | Non
     except (sqlite3.Error, UnicodeDecodeError, OSError) as error:
         budget.check()
         raise _explained(error, writes) from None
+
+
+def erase_free_pages(file: str) -> None:
+    """Shrinks a file, and with that erases what was once deleted from it. If that fails, it is as sound as before."""
+    with suppress(sqlite3.Error), closing(sqlite3.connect(file, timeout=_WAIT_SECONDS)) as connection:
+        connection.execute("VACUUM")
 
 
 def version_of(tables: Tables) -> int | None:

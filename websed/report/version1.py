@@ -12,10 +12,11 @@ from functools import partial
 from itertools import accumulate
 from typing import Any
 
+from websed.masking import without_credentials
 from websed.records.batch import Batch, check_held
 from websed.records.documents import Dated
 from websed.records.values import Column
-from websed.report.bundles import ERRORS, Bundle, File, Heading, StoredDocument, bundled
+from websed.report.bundles import ERRORS, Bundle, File, Heading, OpenBundle, StoredDocument, bundled
 from websed.report.columns import damaged
 from websed.report.guards import Masker
 from websed.report.store import Store, Tables, fields_in, times_of_runs
@@ -54,6 +55,9 @@ class Version1:
     def __init__(self, tables: Tables) -> None:
         tables.require_schema(_SCHEMA)
         self._tables = tables
+        # This version has no index, so each run is looked for between its first row and its last.
+        spans = tables.rows("SELECT run, min(id), max(id) FROM documents GROUP BY run", (), str, int, int)
+        self._spans = {run: span for run, *span in spans}
         self._names: dict[int, tuple[str | None, ...]] = {}
 
     def runs(self) -> dict[str, Dated | None]:
@@ -65,13 +69,15 @@ class Version1:
         return [name for [text] in rows for name, _ in fields_in(text)]
 
     def bundles(self, run: str) -> dict[int, Bundle]:
-        query = f"SELECT id, platform, fields, records, {', '.join(_FILE_COLUMNS)} FROM documents WHERE run = ?"
-        rows = list(self._tables.rows(query, [run], int, str, str, int, *_FILE_COLUMNS.values()))
+        query = f"SELECT id, platform, fields, records, {', '.join(_FILE_COLUMNS)} FROM documents "
+        query += "WHERE run = ? AND id BETWEEN ? AND ? ORDER BY id"
+        rows = list(self._tables.rows(query, [run, *self._spans[run]], int, str, str, int, *_FILE_COLUMNS.values()))
         documents = []
         for number, platform, fields, records, *values in rows:
             own: dict[str, Any] = {
                 name: bool(value) if name.startswith("is_") else value for name, value in zip(_FILE_COLUMNS, values)
             }
+            own["error"] = own["error"] and without_credentials(own["error"])
             file = File(**own)
             if file.fault not in (None, *(fault.value for fault in Fault)) or file.error_kind not in (None, *ERRORS):
                 raise damaged()
@@ -85,6 +91,8 @@ class Version1:
         for run in self.runs():
             self._tables.bytes_read = 0  # only the packed bundles are held from one run to the next
             runs[run] = self.bundles(run)
+            for bundle in runs[run].values():
+                OpenBundle(bundle, self._tables.budget.limits)  # which refuses one that could not be read back
         for table in _SCHEMA:
             self._tables.connection.execute(f"DROP TABLE {table}")
         store = Store.create(self._tables)
