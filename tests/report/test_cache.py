@@ -2,12 +2,16 @@
 
 import mmap
 import os
+import random
 import sqlite3
+from contextlib import closing
 
 import pytest
 
 import websed
 from tests.conftest import FIXTURES
+from tests.support.keeping import contents
+from websed.report.cache import FILE_NAME
 from websed.results.reading.document import ResultsDocument
 
 PADDING = "# a line\n" * 9000
@@ -67,19 +71,63 @@ def test_another_way_of_reading_does_not_get_what_was_kept(wiki, settled, line):
 
 
 def test_every_format_comes_back_the_same(wiki, readings, settled, monkeypatch):
-    monkeypatch.setattr("websed.engine.jobs._LEAST_REMEMBERED_BYTES", 0)
+    monkeypatch.setattr("websed.report.view._LEAST_CACHED_BYTES", 0)
     block = websed.compile("results/\n@view tests\n@let at = _time\n@let line = _line", root=FIXTURES)
     first = block.run().records
     parsed = len(readings)
     assert (block.run().records, len(readings) - parsed < parsed / 20) == (first, True)
 
 
-def test_a_damaged_cache_is_passed_over(wiki, own_home, settled):
+DETAILED = f"{PADDING}1..1\nnot ok 1 a\n# DEPLOY_TOKEN=hush at pay.c:7\n"
+DETAILS = "{run}.log\n@view tests\n@history\n---\n%(status)s %(details)s"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "UPDATE parts SET results = x'00'",
+        "UPDATE parts SET details = substr(details, 1, 9)",
+        "UPDATE documents SET files = x''",
+        "DELETE FROM parts",
+        "DELETE FROM names",
+        "DROP TABLE names",
+        "PRAGMA user_version = 9",
+    ],
+)
+def test_a_damaged_cache_is_passed_over_and_made_anew(wiki, own_home, readings, settled, script):
+    wiki.write({"1.log": DETAILED})
+    first = output(DETAILS)
+    with closing(sqlite3.connect(own_home / "cache/websed" / FILE_NAME)) as cache:
+        cache.executescript(script)
+    assert ("pay.c:7" in first, output(DETAILS), output(DETAILS), len(readings)) == (True, first, first, 2)
+
+
+def test_a_locked_cache_is_passed_over_and_left_alone(wiki, own_home, readings, settled, monkeypatch):
+    monkeypatch.setattr("websed.report.cache._WAIT_SECONDS", 0)
     wiki.write({"1.log": log("not ok")})
-    assert output() == "failed\n"
-    with sqlite3.connect(own_home / "cache/websed/http-1.sqlite") as cache:
-        assert cache.execute("UPDATE heads SET head = replace(head, '1', '0')").rowcount == 1
-    assert output() == "failed\n"
+    output()
+    with closing(sqlite3.connect(own_home / "cache/websed" / FILE_NAME)) as cache:
+        cache.execute("BEGIN EXCLUSIVE")
+        assert (output(), len(readings)) == ("failed\n", 2)
+    assert (output(), len(readings)) == ("failed\n", 2)
+
+
+def test_the_cache_holds_no_secret_and_is_its_owners(wiki, own_home, settled):
+    wiki.write({"1.log": DETAILED})
+    output(DETAILS)
+    file = own_home / "cache/websed" / FILE_NAME
+    assert ("DEPLOY_TOKEN=***" in contents(file), "hush" in contents(file)) == (True, False)
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
+def test_the_oldest_entries_make_room(wiki, own_home, readings, settled):
+    dice = random.Random(1)
+    for run in range(30):
+        wiki.write({f"{run}.log": f"{PADDING}1..1\nnot ok 1 a\n# {dice.randbytes(8000).hex()}\n"})
+    settings = websed.load_settings()._replace(cache_bytes=600_000)
+    websed.compile(BLOCK, settings=settings).run()
+    websed.compile("{run}.log\n@newest 1\n@view tests", settings=settings).run()
+    assert ((own_home / "cache/websed" / FILE_NAME).stat().st_size < 200_000, len(readings)) == (True, 30)
 
 
 def test_a_log_that_is_filled_through_a_memory_map(wiki, settled):

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from tests.support.keeping import contents, keep, records
 from websed.masking import log_without_credentials, without_credentials
 
 KEY = "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEAhush7hush7hush7\nhush7=\n-----END RSA PRIVATE KEY-----"
@@ -74,6 +75,37 @@ def test_a_packed_log_with_a_secret_is_not_published(wiki):
     wiki.write({"a.log.gz": gzip.compress(b"DEPLOY_TOKEN=hush\n"), "index.md": "[log](a.log.gz)\n"})
     done = wiki.run("render", ".", "-o", "../site")
     assert ("unpack the file" in done.err, (wiki / "../site/a.log.gz").exists()) == (True, False)
+
+
+NAME = "get[https://bob:hush%d@db.invalid/]"
+FAILURE = '<failure message="A_TOKEN=hush">Authorization: Bearer hush7</failure>'
+XML = f'<testsuite><testcase name="{NAME % 1}">{FAILURE}</testcase><testcase name="{NAME % 2}"/></testsuite>'
+LAB = f"{NAME % 1} FAIL A_TOKEN=hush\n{NAME % 2} PASS fine\n"
+LAB_PATTERN = r"record_line=(?P<test>\S+) (?P<status>\w+) (?P<message>.*)"
+OUTPUTS = ["s.html", "s.md", "s.xml", "s.json", "s.svg"]
+
+
+@pytest.mark.parametrize(("log", "line"), [(XML, "@view tests"), (LAB, LAB_PATTERN)], ids=["view", "patterns"])
+@pytest.mark.parametrize("history", [[], ["--keep", "h.db"]])
+def test_no_output_has_a_secret_and_masked_names_stay_apart(wiki, log, line, history):
+    wiki.write({"a.log": log})
+    done = wiki.run("report", "a.log", "-e", line, "--run", "1", *history, *(f"-o{name}" for name in OUTPUTS), status=4)
+    written = [done.out, done.err, *((wiki / name).read_text() for name in OUTPUTS)]
+    assert "hush" not in "".join([*written, contents(wiki / "h.db") if history else ""])
+    tests = records("h.db", "@history") if history else records("a.log", "@history", block=line)
+    masked = "get[https://bob:***@db.invalid/]"
+    assert [(each["test"], each["status"]) for each in tests] == [(masked, "failed"), (f"{masked} (2)", "passed")]
+
+
+def test_a_source_that_is_missing_is_stored_without_its_secrets(wiki, server):
+    wiki.run("report", f"http://me:hush@{server.host}/a.log?token=hush", "--run", "1", "--keep", "h.db", status=3)
+    assert ("a.log" in contents(wiki / "h.db"), "hush" in contents(wiki / "h.db")) == (True, False)
+
+
+def test_a_field_that_is_stored_for_a_choice_is_masked(wiki):
+    wiki.write({"a.log": LAB})
+    keep("a.log", "1", block=LAB_PATTERN.replace("message", "note") + '\n@where note != ""')
+    assert ("A_TOKEN=***" in contents(wiki / "h.db"), "hush" in contents(wiki / "h.db")) == (True, False)
 
 
 @pytest.mark.parametrize("command", [["report", "-o", "s.md"], [], ["render"], ["crawl"]])

@@ -1,6 +1,7 @@
 """A history gives what its logs gave, however they came to be stored."""
 
 import json
+import os
 import random
 import shutil
 import sqlite3
@@ -13,8 +14,9 @@ import pytest
 import websed
 from tests.conftest import FIXTURES, PROJECT
 from tests.report.test_history_properties import SEEDS, random_history
-from tests.support.keeping import GREEN, RED, keep, records, verdicts
+from tests.support.keeping import GREEN, RED, junit, keep, records, verdicts
 from websed.errors import SourceError, WrongBlock
+from websed.report.store import Store
 
 LOGS = "{run}/{board}.log"
 LAB = "record_line=(?P<test>\\w+): (?P<status>\\w+) (?P<duration>\\d+)"
@@ -136,7 +138,10 @@ def test_a_named_run_with_no_log_is_broken(wiki):
     for run in "12":
         with pytest.raises(SourceError, match="no page or file"):
             keep("gone.log", run)
-    assert verdicts() == [("1", "passed", 1), ("2", "broken", 1)]
+    assert verdicts() == [("1", "broken", 2), ("2", "broken", 1)]
+    wiki.write({"gone.log": "1..1\nok 1 logout\n"})
+    keep("gone.log", "1")
+    assert verdicts()[0] == ("1", "passed", 2)
 
 
 def test_links_that_expire_replace_nothing_and_no_secret_is_stored(wiki, server):
@@ -156,7 +161,7 @@ def test_links_that_expire_replace_nothing_and_no_secret_is_stored(wiki, server)
 
 @pytest.mark.parametrize(
     ("source", "run", "words"),
-    [("1/a.log", None, "needs a name"), ("1/a.log", "latest", "passed over"), (LOGS, "7", "leave out --run")],
+    [("1/a.log", None, "needs a name"), ("1/a.log", "latest", "passed over"), (LOGS, "7", "no run '7'")],
 )
 def test_a_run_needs_one_name(wiki, source, run, words):
     wiki.write({"1/a.log": GREEN})
@@ -170,6 +175,45 @@ def test_one_history_can_be_stored_in_another(wiki):
     keep(LOGS, file="other.db")
     keep("other.db")
     assert_same(LOGS)
+
+
+def test_each_of_many_report_files_keeps_its_place_and_time(wiki):
+    for number, name in enumerate(["a.xml", "b.xml", "below/c.xml"]):
+        wiki.write({f"1/arm/{name}": junit(f"t{number}", f"u{number}!")})
+        os.utime(wiki / f"1/arm/{name}", (0, 1_767_000_000 - 3600 * number))
+    wiki.write({"1/arm/d.xml": junit("v").replace("<testsuite", '<testsuite timestamp="2025-12-01T00:00:00"')})
+    wiki.write({"2/arm/a.xml": "", "2/arm/b.xml": junit("t1")})
+    keep("{run}/{board}/", file="other.db")
+    keep("other.db")
+    places = "@let url = _url\n@let time = _time"
+    assert records("other.db", places) == records("{run}/{board}/", places)
+    assert_same("{run}/{board}/", places, "@runs", "@history")
+
+
+def test_an_empty_folder_keeps_its_fields_in_another_history(wiki):
+    wiki.write({"1/arm/a.log": GREEN})
+    (wiki / "1/x86").mkdir()
+    keep("{run}/{board}/", file="other.db")
+    keep("other.db")
+    assert_same("{run}/{board}/", "@runs board")
+
+
+def test_only_its_owner_can_read_a_new_file_and_an_old_one_keeps_its_mode(wiki):
+    wiki.write({"a.log": GREEN})
+    keep("a.log", "1")
+    assert (wiki / "h.db").stat().st_mode & 0o777 == 0o600
+    (wiki / "h.db").chmod(0o664)
+    keep("a.log", "2")
+    assert (wiki / "h.db").stat().st_mode & 0o777 == 0o664
+
+
+def test_old_runs_are_not_read(wiki, monkeypatch):
+    wiki.write({f"{run}/a.log": GREEN for run in range(1, 101)})
+    keep(LOGS)
+    read, bundles = set(), Store.bundles
+    monkeypatch.setattr(Store, "bundles", lambda store, run: read.add(int(run)) or bundles(store, run))
+    assert len(keep("{run:100}/{board}.log").read().runs) == 30
+    assert read <= {1, *range(70, 101)}
 
 
 def test_a_page_sees_each_new_field(wiki):
@@ -221,7 +265,8 @@ def test_jobs_create_and_share_the_file_at_once(wiki):
 def test_a_job_that_is_killed_as_it_replaces_a_run_loses_nothing(wiki):
     wiki.write({"red.log": RED, "green.log": GREEN})
     keep("red.log", "1")
-    pause = "from websed.history import writing\nwriting._add = lambda *_: (print(flush=True), input())\n"
+    pause = "from websed.report.store import Store\nStore.clear_up = lambda self: self.remove([1])\n"
+    pause += "Store.replace = lambda *_: (print(flush=True), input())\n"
     job = start_job(pause + "keep('green.log', '1')")
     assert job.stdout.readline()
     job.kill()
