@@ -1,12 +1,24 @@
-"""How values, tables and messages are written for the place where the output goes."""
+"""How values, tables and messages are written for the place where the output goes.
+
+A message on a page is for a reader who did not write the block, and has no command line.
+"""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from websed.errors import WebSedError
 from websed.limits import Budget
+
+_ADVICE_FOR_THE_COMMAND = (
+    r"--explain shows [^;]*(?:; )?"
+    r"|, which --root sets"
+    r"|--allow \S+, or "
+    r"|\Atry --jobs 1\Z"
+    r"| without --offline"
+)
 
 
 class TableStyle(NamedTuple):
@@ -72,3 +84,19 @@ class Escaper:
     def finished(self, pieces: Iterable[str]) -> Iterator[str]:
         """The final text, from pieces that each end a line."""
         return iter(pieces)
+
+
+def headline(error: WebSedError) -> str:
+    """One sentence that tells a reader what the error means for the page."""
+    return f"{error.subject} {error.meaning}."
+
+
+def as_plain_text(error: WebSedError) -> str:
+    """The headline, and then the details for the block's author."""
+    details = WebSedError(error.cause, mend_in_page(error), error.line)
+    return f"{headline(error)} WebSed error: {details}"
+
+
+def mend_in_page(error: WebSedError) -> str:
+    """The error's mend, less any advice about the command's options."""
+    return re.sub(_ADVICE_FOR_THE_COMMAND, "", error.mend)

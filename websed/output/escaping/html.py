@@ -1,6 +1,7 @@
 """`--escape html`: the author's text is HTML already, so no host has to render it.
 
-A drawing or a message brings HTML of its own, and so does an `as=html` value, once it has been sanitised.
+A drawing brings HTML of its own, and so does an `as=html` value, once it has been sanitised. WebSed's errors and
+notices become boxes.
 """
 
 from __future__ import annotations
@@ -8,12 +9,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from html import escape
+from urllib.parse import unquote
 
-from websed.errors import NotAnswered, WebSedError
+from websed.errors import NotAnswered, WebSedError, printable
 from websed.limits import Budget
 from websed.output.escaping.assets import asset_elements, needs_assets, with_styled_tables, with_table_starts_whole
-from websed.output.escaping.base import TableStyle
-from websed.output.escaping.html_places import RAW_TEXT_TAGS, has_spacing, write_html
+from websed.output.escaping.base import TableStyle, as_plain_text, headline, mend_in_page
+from websed.output.escaping.html_places import RAW_TEXT_TAGS, has_spacing, is_web_url, write_html
 from websed.output.escaping.marking import MarkingEscaper
 from websed.output.escaping.marks import (
     BREAK,
@@ -26,9 +28,8 @@ from websed.output.escaping.marks import (
     template_of,
     with_line_feeds,
 )
-from websed.output.escaping.messages import as_plain_text, error_box, headline, notice_box, waiting_box
 from websed.processes import in_time
-from websed.records.drawings import nowhere, with_file_links
+from websed.records.drawings import file_link, is_relative, nowhere, with_file_links
 from websed.records.values import Drawing, Html
 
 _REST_OF_TAG_WITHOUT_VALUES = rf"""(?:[^<>"'{MARK}]|"[^"<>{MARK}]*"|'[^'<>{MARK}]*')*+>"""
@@ -40,6 +41,10 @@ _SPECIAL_PLACE = re.compile(
     rf"|(?!{_REST_OF_TAG_WITHOUT_VALUES})"  # a tag that holds a value, or may
     r")"
 )
+
+_RED = "#d1242f"
+_AMBER = "#bf8700"
+_GREY = "#818b98"
 
 
 class HtmlEscaper(MarkingEscaper):
@@ -163,3 +168,46 @@ def _cleaned(fragments: list[str]) -> list[str]:
     import nh3
 
     return list(map(nh3.clean, fragments))
+
+
+def error_box(error: WebSedError) -> str:
+    """A red box with the headline and a link to the log. The details for the author are folded away."""
+    body = f"<strong>{escape(headline(error))}</strong>{_link_to_log(error.url)}"
+    body += f'<details><summary style="cursor:pointer">WebSed error</summary>{_for_the_author(error)}</details>'
+    # Anywhere else a <details> would end the paragraph that the box stands in, and a link would end a link.
+    return _box("error", _RED, f'<object role="none">{body}</object>')
+
+
+def waiting_box(error: NotAnswered) -> str:
+    """A grey box for a source that has not answered yet."""
+    return _box("waiting", _GREY, f"<strong>{escape(headline(error))}</strong> There is no result until it does.")
+
+
+def notice_box(text: str) -> str:
+    """An amber box for a notice or a warning."""
+    return _box("notice", _AMBER, escape(text, quote=False))
+
+
+def _link_to_log(url: str) -> str:
+    if is_web_url(url):
+        return f' <a href="{escape(url)}">See the log</a>'
+    if is_relative(url):  # where the host cannot link to it, its name is left
+        return f" See {file_link(url, escape(printable(unquote(url), 300)))}"
+    return ""
+
+
+def _for_the_author(error: WebSedError) -> str:
+    html = escape(error.cause, quote=False)
+    if error.line:
+        html = f"On line {error.line}: {html}"
+    if mend := mend_in_page(error):
+        sentence = mend[0].upper() + mend[1:]
+        html += f'<br><span class="websed-mend">{escape(sentence)}</span>'
+    return html
+
+
+def _box(kind: str, colour: str, body: str) -> str:
+    # The style is inline because a host has no style sheet of ours. A span can stand within a sentence.
+    tint = colour + "1f"  # nearly transparent, to suit both light and dark pages
+    style = f"display:inline-block;margin:.2em 0;padding:.4em .8em;border-left:4px solid {colour};background:{tint}"
+    return f'<span class="websed-{kind}" role="alert" style="{style}">{body}</span>'

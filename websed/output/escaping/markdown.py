@@ -15,6 +15,7 @@ from urllib.parse import quote
 
 from websed.errors import WebSedError
 from websed.matching.markup import FENCE
+from websed.output.escaping.base import as_plain_text
 from websed.output.escaping.html_places import is_safe_target, is_web_url, write_html
 from websed.output.escaping.markdown_text import escape_marked_inline, escape_with_entities, on_one_line, with_own_html
 from websed.output.escaping.marking import HTML_BLOCK_START, WikiTextEscaper
@@ -31,7 +32,6 @@ from websed.output.escaping.marks import (
     template_of,
     with_line_feeds,
 )
-from websed.output.escaping.messages import as_plain_text
 from websed.records.drawings import Locator, is_relative
 from websed.records.values import Drawing
 
