@@ -90,6 +90,14 @@ def test_runs_that_are_named_in_the_text(wiki):
     assert verdicts() == [("9", "passed", 1), ("10", "failed", 1)]
 
 
+def test_a_death_breaks_only_the_last_run_of_a_log_that_names_several(wiki):
+    wiki.write({"all.log": "9 a ok\n10 a ok\nSegmentation fault (core dumped)\n"})
+    block = r"record_line=(?P<run>\d+) (?P<test>\w+) (?P<status>\w+)"
+    keep("all.log", block=block)
+    assert records("h.db", "@runs") == records("all.log", "@runs", block=block)
+    assert verdicts() == [("9", "passed", 1), ("10", "broken", 2)]
+
+
 def test_choosing_tests_does_not_hide_a_crash(wiki):
     wiki.write({"a.log": "1..2\nok 1 login\n"})
     keep("a.log", "1", block="@view tests\n@where test == 'login'")

@@ -197,6 +197,7 @@ class _Collector:
         self._packed = 0  # documents
         # By document, and then by the place fields, which a block may find in the text or a history may give.
         self._tests: dict[int, dict[tuple[str, ...], list[Batch]]] = {}
+        self._last_places: dict[int, tuple[str, ...]] = {}  # by document
         self._runs: dict[str, list[Bundle]] = {}
 
     def add(self, tests: Batch) -> None:
@@ -206,6 +207,7 @@ class _Collector:
             self._pack(next(index for index in range(self._packed, number + 1) if self._documents[index].run == run))
         place = tuple(shown(tests.column(name)[0]) for name in self.place_fields)
         self._tests.setdefault(number, {}).setdefault(place, []).append(tests)
+        self._last_places[number] = place
 
     def finish(self) -> dict[str, list[Bundle]]:
         """The bundles of each run, oldest first."""
@@ -235,13 +237,16 @@ class _Collector:
             dated = Dated(now())
         paths = dict.fromkeys(place[2] for place in places)
         withins = dict(zip(paths, evidence.files)) if len(evidence.files) == len(paths) else {}
-        for (run, platform, path, *values), tests in places.items():
+        last_place = self._last_places.pop(document.number, None)
+        for place, tests in places.items():
+            run, platform, path, *values = place
+            error = document.error if last_place in (None, place) else None  # as a crash is of a log's last run
             if has_own_patterns or len(places) > 1:
                 evidence = evidence._replace(counts=_counts(tests))
             own_dated = dated
             if dated and tests and (time := tests[0].columns.get(TIME_OF_FILE, [None])[0]):  # of another history's file
                 own_dated = dated._replace(seconds=min(unix_time(time), dated.seconds))
-            file = File.of(path or document.path, own_dated, evidence, document.error)._replace(
+            file = File.of(path or document.path, own_dated, evidence, error)._replace(
                 url=tests[0].column("_url")[0] or document.url if tests else document.url,
                 within=withins.get(path, document.within),
                 is_followed=document.is_followed,
