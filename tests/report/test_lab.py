@@ -13,8 +13,9 @@ import websed
 from tests.support.lab import SOURCE, Lab
 from tests.support.verdicts import kept_report, with_lines_of
 
-NIGHTS = int(os.environ.get("WEBSED_LAB_NIGHTS", 24))
-SEEDS = [int(seed) for seed in os.environ.get("WEBSED_LAB_SEEDS", "2").split(",")]
+NIGHTS = int(os.environ.get("WEBSED_LAB_NIGHTS", 30))
+# Between them, these two have each kind of accident on a night of its own, and each change that is meant.
+SEEDS = [int(seed) for seed in os.environ.get("WEBSED_LAB_SEEDS", "28,40").split(",")]
 
 
 def findings(report):
