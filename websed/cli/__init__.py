@@ -12,7 +12,7 @@ from websed.cli import console
 from websed.cli.console import SIGINT, SIGPIPE, die_of
 from websed.errors import SourceError, WebSedError, out_of_memory
 
-SUBCOMMANDS = ("report", "render", "update", "serve", "use", "crawl")
+SUBCOMMANDS = ("report", "why", "render", "update", "serve", "use", "crawl")
 
 
 def main() -> NoReturn:

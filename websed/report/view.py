@@ -18,7 +18,7 @@ from websed.records.times import unix_time
 from websed.report.guards import Masker, guarded
 from websed.results.model import Problem
 from websed.results.reading.document import ResultsDocument, parse_format
-from websed.results.reading.records import FIELDS, WORDS
+from websed.results.reading.records import FIELDS, HEADLINE, WORDS
 from websed.settings import Settings
 from websed.sources.base import Source
 from websed.sources.document import fingerprint
@@ -32,7 +32,7 @@ _SQLITE_HEADER_BYTES = 100
 
 
 class TestsView(View):
-    fields = FIELDS
+    fields = (*FIELDS, HEADLINE)
     words = WORDS
     is_markup = True
     searches = True
@@ -76,7 +76,7 @@ class TestsView(View):
         return tests if self._wants_passes else map(_failures_of, tests)
 
     def _read(self, given: ViewInput) -> Iterator[Batch]:
-        document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path)
+        document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path, given.is_searched)
         given.notes.new_filter = document.new_filter
         try:
             for chunk in given.chunks:

@@ -239,6 +239,11 @@ class Findings:
         return self._last_death if self._last_death and self._follows_last_start(self._last_death) else None
 
     @property
+    def job_has_succeeded(self) -> bool:
+        """Whether the job's own last word is of success."""
+        return self._job_has_succeeded
+
+    @property
     def held(self) -> int:
         """How many things are in memory: the runs, and the tests that are not yet released."""
         return sum(len(run.tests) + 1 for run in self._runs)

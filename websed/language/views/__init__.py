@@ -13,6 +13,7 @@ VIEWS = Registry[View](
         "junit": "websed.language.views.results:JunitView",
         "tests": "websed.report.view:TestsView",
         "failures": "websed.report.view:FailuresView",
+        "errors": "websed.language.views.results:ErrorsView",
         "coverage": "websed.language.views.results:CoverageView",
     }
 )

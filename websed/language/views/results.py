@@ -1,4 +1,4 @@
-"""`@view junit` and `@view coverage`, which give the records of test and coverage reports.
+"""`@view junit`, `@view coverage` and `@view errors`: the records of test and coverage reports, and why a job failed.
 
 The formats are read in `websed/results/`, by the same readers as for `@view tests`. These views only name the fields.
 """
@@ -86,6 +86,19 @@ class CoverageView(View):
         if not rows and not given.has_require:
             raise Miss("the report covers no files", "nothing may have been measured; @require ^ accepts that")
         yield from Batch(len(rows), dict(zip(self.fields, map(list, zip(*rows))))).in_parts()
+
+
+class ErrorsView(View):
+    """`@view errors`: a record for each passage that says why a log's job failed, and none if it plainly succeeded."""
+
+    fields = ("line", "text", "headline")
+
+    def records(self, given: ViewInput) -> Iterator[Batch]:
+        from websed.results.reading.why import explain_log
+
+        if passages := explain_log(given.chunks, budget=given.budget):
+            columns: dict[str, Column] = dict(zip(self.fields, map(list, zip(*passages))))
+            yield Batch(len(passages), columns | {UNLISTED + "_line": columns["line"]})
 
 
 def _batch(cases: Cases) -> Batch:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from websed.results.reading.log_reader import LogReader
     from websed.results.reading.unread import UnreadReport
 
+Released = list[tuple[ToolRun, list[Test] | TestColumns]]
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
@@ -38,10 +39,12 @@ class ResultsDocument:
     """Turns one document into records of tests, with a last one that says why it is broken, if it is.
 
     `feed` it every chunk, and `close` it. Each gives the records that are final by then. `only` names the one format to
-    look for.
+    look for. A document that `is_searched` is just one of a folder's files, and may be anything.
     """
 
-    def __init__(self, only: str | None, budget: Budget, wants_passes: bool = True, path: str = "") -> None:
+    def __init__(
+        self, only: str | None, budget: Budget, wants_passes: bool = True, path: str = "", is_searched: bool = False
+    ) -> None:
         self.findings = Findings(wants_passes)
         self.fault: Fault | None = None  # these two are known once it is closed
         self.problem: Problem | None = None
@@ -58,6 +61,7 @@ class ResultsDocument:
         self._must_be_xml = path.lower().endswith((".xml", ".trx"))
         self._has_root = False
         self._path = path
+        self._is_searched = is_searched
 
     def feed(self, chunk: Chunk) -> Iterator[Batch]:
         """Reads a chunk. Only a report that streams gives records before its end."""
@@ -81,8 +85,14 @@ class ResultsDocument:
         """A prefilter that empties the lines that no rule wants, if the document is read only as a log."""
         return self._log.new_filter() if self._log and not self._unread else None
 
-    def conclude(self) -> list[tuple[ToolRun, list[Test] | TestColumns]]:
+    def conclude(self) -> Released:
         """Ends and judges the document, making no records. Returns each run with the tests that it held."""
+        released = self._conclude()
+        if self._log:
+            self._log.let_go()
+        return released
+
+    def _conclude(self) -> Released:
         if self._reader is None:
             self._reader = self._reader_for(self._head)
             self._feed_reader(self._reader, self._head)
@@ -96,11 +106,44 @@ class ResultsDocument:
     def close(self) -> Iterator[Batch]:
         """Ends the document, and gives the records that are left."""
         findings = self.findings
-        for run, tests in self.conclude():
+        released = self._conclude()
+        details, headline = self._why_broken(released)
+        if self._log:
+            self._log.let_go()
+        for run, tests in released:
             yield from records.of_run(run, tests, findings.wants_passes, self._budget.limits)
         if self.fault and self.problem:
             format = findings.runs[-1].format if findings.runs else self._only
-            yield records.of_problem(self.problem, self.fault, format)
+            problem = self.problem._replace(evidence=details or self.problem.evidence)
+            yield records.of_problem(problem, self.fault, format, headline)
+
+    def failed_tests(self, released: Released) -> list[Test]:
+        """Those of a log, which come as no table."""
+        return [test for _, tests in released if isinstance(tests, list) for test in tests if test.status == "failed"]
+
+    def death(self) -> int | None:
+        """The line at which a run died or was cut short, once the document is closed."""
+        has_died = self.findings.death or any(run.death or not run.has_ended for run in self.findings.runs)
+        return self.problem.line if self.problem and has_died else None
+
+    def _why_broken(self, released: Released) -> tuple[str | None, str | None]:
+        """The details and the headline of a broken log: the passages that say why it failed."""
+        is_passed_over = self._is_searched and self.fault is Fault.NO_RESULTS
+        is_log = self._log and not (self._unread or self._has_root or self._must_be_xml)
+        if not self._log or not is_log or not self.problem or is_passed_over or self.findings.job_has_succeeded:
+            return None, None
+        from websed.results.reading.clues import MOST_TAIL_LINES, Clues, Known
+        from websed.results.reading.passages import numbered, passages_in, running_test
+
+        death = self.death()
+        clues = Clues(self._log.excerpt(MOST_TAIL_LINES), Known.of(self.failed_tests(released), death))
+        passages = passages_in(clues)
+        details = numbered(passages)
+        headline = next((passage.headline for passage in passages if passage.headline), None)
+        if death and (test := running_test(clues, death)):
+            details = f"The test that was running: {test}\n\n{details}"
+            headline = headline if not headline or test in headline else f"{headline} (in {test})"
+        return details, headline
 
     def evidence(self) -> Evidence:
         """What the document shows of its run, once it is closed."""

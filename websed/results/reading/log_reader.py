@@ -12,7 +12,7 @@ from collections import deque
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import stringzilla
 
@@ -77,6 +77,28 @@ _AFTER_SIGNAL = 1
 _AFTER_COMMAND = 10  # each tool that had called it says so too
 _AFTER_REPORT = 300  # stacks and registers, or a table
 
+# What is kept of a log, to say why it failed: its tail, and what led up to the first words of how something ended.
+TAIL_BYTES = 2_000_000
+_BYTES_BEFORE_ENDING = 20_000
+_MOST_ENDINGS = 3
+
+
+class Part(NamedTuple):
+    """Whole lines that follow each other in a log."""
+
+    first_line: int
+    data: bytes
+
+    @property
+    def numbers(self) -> range:
+        """The numbers of its lines, if they are clean."""
+        return range(self.first_line, self.first_line + self.data.count(b"\n"))
+
+    def last(self, count: int) -> Part:
+        """Its last lines, up to this many."""
+        excess = max(len(self.numbers) - count, 0)
+        return Part(self.first_line + excess, self.data.split(b"\n", excess)[-1])
+
 
 class LogReader:
     """Runs formats over a log. It is fed clean chunks of whole lines, and is the `Log` that its formats see."""
@@ -91,7 +113,8 @@ class LogReader:
         self._awaits_run = findings.wants_passes  # until one begins, no line can be a pass
         self._formats: list[LogFormat] = [LOG_FORMATS[name](name, findings, budget, self) for name in names]
         self._summaries = UnreadSummaries(findings, self)
-        self._owners: list[LogRules] = [*self._formats, Endings(findings, self), self._summaries]
+        self._endings = Endings(findings, self)
+        self._owners: list[LogRules] = [*self._formats, self._endings, self._summaries]
         self._follower: Follower | None = None
         self._kept_bytes = 0
         self._labels: set[str] = set()
@@ -101,7 +124,8 @@ class LogReader:
         self._prefilter_book: RuleBook | None = None
         self._line_start = 0  # of the line that is being read
         self._position = 0  # of the first line that is not yet counted
-        self._earlier: deque[bytes | Unread] = deque()
+        self._earlier: deque[tuple[bytes | Unread, int]] = deque()  # each chunk, and the least size that it may have
+        self._before_endings: list[Part] = []
 
     def follow(self, follower: Follower) -> None:
         self._follower = follower
@@ -122,13 +146,46 @@ class LogReader:
     def lines_before(self) -> Iterator[str]:
         self._fill_in()
         room = _LOOK_BACK_BYTES
-        earlier = ((data, len(data)) for data in map(bytes, reversed(self._earlier.copy())))
-        for data, end in chain([(self._data, self._line_start)], earlier):
+        for data, end in self._chunks_up_to(self._line_start):
             while end and room > 0:
                 start = data.rfind(b"\n", 0, end - 1) + 1
                 yield self._text_of(data[start:end])
                 room -= end - start
                 end = start
+            if room <= 0:
+                return
+
+    def excerpt(self, most_tail_lines: int) -> list[Part]:
+        """The parts of the log that may say why it failed, in order. Call it after `close`, and before `let_go`."""
+        parts = [self._part_up_to(len(self._data), TAIL_BYTES).last(most_tail_lines)]
+        for part in reversed(self._before_endings):
+            if (count := parts[0].first_line - part.first_line) > 0:
+                parts.insert(0, Part(part.first_line, b"".join(part.data.splitlines(keepends=True)[:count])))
+        return parts
+
+    def let_go(self) -> None:
+        """Frees the text. The reader and its formats refer to each other, so it may outlive a thousand more logs."""
+        self._data = b""
+        self._earlier.clear()
+        self._before_endings.clear()
+
+    def _chunks_up_to(self, end: int) -> Iterator[tuple[bytes, int]]:
+        """This chunk and the earlier ones, nearest first, each with the position at which it ends."""
+        earlier = (bytes(data) for data, _ in reversed(self._earlier.copy()))
+        return chain([(self._data, end)], ((data, len(data)) for data in earlier))
+
+    def _part_up_to(self, end: int, size: int) -> Part:
+        """The whole lines in so many bytes before a position, which is the end of the last line that was counted."""
+        pieces = []
+        room = size
+        for data, stop in self._chunks_up_to(end):
+            pieces.append(data[max(stop - room, 0) : stop])
+            room -= len(pieces[-1])
+            if not room:
+                break
+        data = b"".join(reversed(pieces))
+        data = data if room else data.partition(b"\n")[2]
+        return Part(self.number + 1 - data.count(b"\n"), data)
 
     def new_filter(self) -> ChunkFilter:
         """A prefilter for the chunks to come, which another process may run."""
@@ -137,7 +194,7 @@ class LogReader:
 
     def feed(self, data: bytes, whole: Unread | None = None) -> None:
         """Reads a chunk. If `data` was prefiltered, `whole` is what it was before."""
-        self._keep_for_looking_back(self._whole or self._data)
+        self._keep_for_looking_back(self._whole or self._data, len(self._data))
         self._data = data
         self._whole = whole
         self._position = self._line_start = 0
@@ -192,16 +249,14 @@ class LogReader:
         self._summaries.close()
         for format in self._formats:
             format.close()
-        # It and its formats refer to each other, so it is freed late, perhaps a thousand logs from now.
-        self._data = b""
-        self._earlier.clear()
 
-    def _keep_for_looking_back(self, data: bytes | Unread) -> None:
+    def _keep_for_looking_back(self, data: bytes | Unread, least_size: int) -> None:
         earlier = self._earlier
-        earlier.append(data)
-        if len(earlier) > 1 and len(data) < _LOOK_BACK_BYTES // 16 > len(earlier[-2]):  # a pipe gives small pieces
-            earlier.append(b"".join(map(bytes, reversed([earlier.pop(), earlier.pop()]))))
-        while sum(map(len, earlier)) - len(earlier[0]) >= _LOOK_BACK_BYTES:
+        if earlier and len(data) < _LOOK_BACK_BYTES // 16 > len(earlier[-1][0]):  # a pipe gives small pieces
+            data = bytes(earlier.pop()[0]) + bytes(data)
+            least_size = len(data)
+        earlier.append((data, least_size))
+        while sum(size for _, size in earlier) - earlier[0][1] >= TAIL_BYTES:
             earlier.popleft()
 
     def _move_to(self, start: int) -> None:
@@ -215,7 +270,7 @@ class LogReader:
         self._position = end
 
     def _text_of(self, line: bytes) -> str:
-        text = _without_prefix(line.decode(errors="replace"))
+        text = without_prefix(line.decode(errors="replace"))
         return _without_label(text, self._labels) if self._labels else text
 
     def _follow_up_to(self, end: int) -> None:
@@ -252,6 +307,9 @@ class LogReader:
                 if (run := getattr(owner, "run", None)) and run is not ended and not run.is_discarded:
                     was_read = True
                 served = owner
+                if owner is self._endings and len(self._before_endings) < _MOST_ENDINGS:
+                    self._fill_in()
+                    self._before_endings.append(self._part_up_to(self._position, _BYTES_BEFORE_ENDING))
         if self.text != text:  # it has lost a label
             self._apply_rules(literals)
 
@@ -466,7 +524,7 @@ class RuleBook:
         position = 0
         for start, literals in lines.items():
             line = data[start : data.index(b"\n", start) + 1]
-            text = _without_prefix(line.decode(errors="replace"))
+            text = without_prefix(line.decode(errors="replace"))
             if any(rule.match(text, 0, LONGEST_MATCHED) for _, rule in self.rules_for(frozenset(literals))):
                 kept += [b"\n" * _lines_between(data, position, start), line]
                 position = start + len(line)
@@ -521,7 +579,7 @@ class LiteralSearch:
         return self._local.database
 
 
-def _without_prefix(line: str) -> str:
+def without_prefix(line: str) -> str:
     """The line without what a CI server, Docker or the kernel put before it, and without trailing space."""
     position = 0
     for _ in range(_MOST_NESTED):

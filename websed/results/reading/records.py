@@ -12,6 +12,7 @@ from websed.records.values import Column
 from websed.results.model import BROKEN, UNNAMED, Fault, Problem, Test, TestColumns, ToolRun
 
 FIELDS = ("test", "suite", "name", "status", "kind", "duration", "message", "details", "format")
+HEADLINE = "headline"  # a field that only a broken record has
 WORDS = {"status": ("passed", "failed", "skipped"), "kind": ("failure", "error", "broken", "flaky")}
 LINE = UNLISTED + "_line"
 FAULT = UNLISTED + "fault of document"  # of a broken record: its `Fault`
@@ -102,7 +103,7 @@ def of_run(run: ToolRun, tests: list[Test] | TestColumns, wants_passes: bool, li
             yield Batch(min(count - start, ROWS_AT_ONCE), {}).plus_constants(of_tests([test], run.format).row(0))
 
 
-def of_problem(problem: Problem, fault: Fault, format: str | None) -> Batch:
+def of_problem(problem: Problem, fault: Fault, format: str | None, headline: str | None = None) -> Batch:
     """The one record that says why a document is broken."""
     test = Test(BROKEN, "failed", problem.line, kind="broken", message=problem.message, details=problem.evidence)
-    return of_tests([test], format).plus({FAULT: [fault]})
+    return of_tests([test], format).plus({FAULT: [fault], HEADLINE: _without_forbidden([headline])})
