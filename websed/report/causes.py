@@ -6,11 +6,13 @@ hides a failure: every clue needs more than one thing in common, and those from 
 
 from __future__ import annotations
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise, takewhile
+from operator import eq
 from typing import NamedTuple
 
 from websed.report.tracebacks import FILE_AND_LINE, SOURCE_FILE, Frame, Traceback, essential_details, split_exception
@@ -20,6 +22,7 @@ __all__ = ["Failure", "differs", "essential_details", "groups_of", "place_of"]
 
 _LONGEST_MESSAGE = 1000  # at which the readers cut one
 _LONGEST_WORDING = 200  # characters of a message, or of a name, that are split into words
+_FEW_TESTS = 4
 _MASK = "\0"
 
 _TEMPORARY_PATH = re.compile(
@@ -28,7 +31,8 @@ _TEMPORARY_PATH = re.compile(
 # What changes from one run to the next. The first choice keeps the label of a port or an id.
 _VOLATILE = re.compile(
     r"""\b(?=\w)(?:
-      ((?:[Pp]ort|PORT|[ptu]id|PID|[Ii][Dd]|[a-z]{1,20}(?:_id|Id)|[Pp]rocess|[Tt]hread|goroutine)["']?[ =:\#-]{1,3}["']?)
+      ((?:[Pp]ort|PORT|[ptu]id|PID|[Ii][Dd]|[a-z]{1,20}(?:_id|Id)|[Pp]rocess|[Tt]hread|goroutine)
+        ["']?[ =:\#-]{1,3}["']?)
         (?=[\w-]{0,40}\d)[\w-]+
     | (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\ (?:[A-Z][a-z]{2}\ +\d\d?|\d\d?\ [A-Z][a-z]{2})\b
     | (?=[A-Za-z]{0,12}\d|[a-f]{8}-)(?:
@@ -48,8 +52,9 @@ _VOLATILE = re.compile(
 _NUMBER = re.compile(r"\d(?:(?<![A-Za-z]\d)|\d\d)[\d.]*")  # not the 8 of utf8
 _LONG_NUMBER = re.compile(r"[1-9]\d\d[1-9]|\d{5}(?<!000)")
 _VALUE = re.compile(r"""<.*>|<\S.*|\[.*\]|\{.*\}|(?<!\w)'[^']*'|"[^"]*\"""", re.DOTALL)
+_COMPARED = re.compile(r"""[2-9'"\[]|\d\d|<(?!true|false)\w""")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
-_TICKET = re.compile(r"(?i:bug|issue|gh|pr|ticket|[A-Z]{2})[ _#-]?(\d{3,})")
+_TICKET = re.compile(r"(?i:bug|issue|ticket|\bgh|_gh)[ _#-]?(\d{2,})|(?:[A-Z]{2})[_-]?(\d{3,})")
 _PARAMETERS = re.compile(r"(?<=\S)[\[(]| \(.*\)$| with data set |(?<=\w)/(?=\d+$)")
 _LAST_TITLE = re.compile(r"::| [›>] ")
 _ASSERTION = re.compile(r"Assert|Comparison|Expectation|^(?:Test)?Fail(?:ed|ure)$")
@@ -57,7 +62,7 @@ _TEST_FILE = re.compile(r"(?:\b|_)(?:tests?|specs?)(?:\b|_)|(?:Tests?|Spec|IT)\.
 
 # What assertions, runners and runtimes say of any failure. A message with no other word tells nothing of its cause.
 _COMMON_WORDS = frozenset(
-    """
+    _WORD.findall("""
     an and are as at be been but by can cannot did do does for from had has have if in instead is it its no not of on or
     should than that the these this to was were when which while with must
     actual assert asserting assertion assertions be called calls check comparison condition contain contains deep
@@ -68,16 +73,17 @@ _COMMON_WORDS = frozenset(
     aborted code crashed ended error errors exception exceeded exit exited fail failed failure failures fatal killed
     marked ms non note outcome output panic passed raise raised recovered returned runtime shown sigabrt signal sigsegv
     status test tests tfail threw throw thrown time timed timeout zero segfault segmentation fault
+    collecting collection hook omitted run setup stack subtest suite teardown trace
     address array bounds class dereference divide division index instance int invalid java lang length list memory
     module named nonetype object option out pointer range reference set size str string type unwrap
-    """.split()
+    """)
 )
 # These say nothing of what a test is about.
 _FILLERS = frozenset(
-    """
+    _WORD.findall("""
     test tests testing spec case cases bug issue should can does not the and for with without when then from that has
     are its into works returns return get set new fail fails failed failing failure error errors bad good one two
-    """.split()
+    """)
 )
 
 
@@ -146,20 +152,23 @@ class _Evidence:
         self.subject = _subject_of(self.function, failure.suite)
 
         self.message = " ".join([word if word.isalpha() else _without_numbers(word) for word in text.split()])
-        wording = _steady(text[:_LONGEST_WORDING])
-        self.is_telling = says_something = bool(_telling_words(wording))
-        self.is_bare = not self.is_raised and not _has_values(text)
+        wording = first_line = _steady(text[:_LONGEST_WORDING])
+        words = _telling_words(first_line)
+        self.is_telling = bool(words)
+        # Bare is `assert 0`. Telling is a message that another failure is unlikely to have by chance.
+        self.is_bare = not (self.is_raised and self.origin) and not _has_values(text)
         if not self.is_telling or text.endswith(":"):
             # The numbers are all that `assert 404 == 200` has to say, so they stay.
             rest = _steady(traceback.lines_after(failure.message))
             self.message = f"{_steady(text)}\n{rest}".strip()
             self.is_bare &= not _has_values(rest)
             self.is_telling = bool(_telling_words(rest) or _LONG_NUMBER.search(_without_places(self.message)))
-            self.is_telling |= says_something and not rest.strip()
+            self.is_telling |= bool(words) and not rest.strip()
             if self.is_raised:
                 wording = self.message[:_LONGEST_WORDING]
-        self.wording = _VALUE.sub(" ", wording)
-        self.gist = _telling_words(self.wording)
+        wording = _VALUE.sub(" ", wording)
+        self.form = _NUMBER.sub(_MASK, wording)  # the message without its values
+        self.gist = words if wording == first_line else _telling_words(wording)
 
     def clues(self) -> Iterator[Hashable]:
         """Each is enough to join the failures that have it."""
@@ -179,46 +188,75 @@ class _Evidence:
         if self.is_telling:
             yield "message", since, exception, self.message
         if origin and self.is_raised:
-            words = _WORD.findall(self.wording)
+            words = _WORD.findall(self.form)
             opening = tuple(words[: 3 if len(words) > 3 else 2])
             function = origin.function if origin.function.isidentifier() else origin.line
             yield "raiser", since, exception, file, function, opening
             if self.is_telling:
-                yield "standing", exception, self.message, place
+                yield "whenever it began", exception, self.message, place
         elif origin:
             yield "helper", since, suite, exception, place, self.gist
-        if len(self.subject) > 1:
+        if len(self.subject) > 1:  # one test, which several suites inherit
             yield "inherited", since, self.function, exception, self.message
 
-    def topics(self) -> Iterator[tuple[str, ...]]:
-        """The runs of words in its name that show another test to be about the same thing."""
-        words = self.subject
-        shortest = min(max((len(words) + 2) // 3, 2 if self.is_bare else 1), 3)
-        for length in range(shortest, 4):
-            yield from zip(*(words[skip:] for skip in range(length)))
-        for ticket in _TICKET.findall(self.function[:_LONGEST_WORDING]):
-            yield "ticket", ticket
+    def topics(self) -> Iterator[Hashable]:
+        """What its name is about. The fewer words two names share, the more else the tests must have in common."""
+        words, suite = self.subject, self.failure.suite
+        is_long_sentence = len(words) > 3 and " " in self.function
+        if not (is_long_sentence or self.is_bare):
+            raiser = _short_path(self.origin.file) if self.origin and self.is_raised else None
+            for word in words:
+                yield suite, word, self.exception, self.form, raiser
+        if len(words) <= 6:
+            for pair in pairwise(words):
+                yield suite, pair
+        for triple in zip(words, words[1:], words[2:]):
+            yield suite, triple
+            yield self.exception, self.gist, triple
+        for ticket in _TICKET.finditer(self.function, 0, _LONGEST_WORDING):
+            yield ticket[1] or (suite, ticket[2])
+
+    def complaint(self) -> Hashable:
+        """What went wrong, to tell it from another error. None for an assertion, as each test words its own."""
+        if self.is_raised or (self.gist and not self.exception):
+            return self.exception, self.gist
+        return None
+
+
+@dataclass
+class _Traits:
+    """What the failures of one group have."""
+
+    complaints: set[Hashable] = field(default_factory=set)
+    tests: set[str] = field(default_factory=set)
+
+    def agree_with(self, other: _Traits) -> bool:
+        if bool(self.complaints) == bool(other.complaints):
+            return not self.complaints or not self.complaints.isdisjoint(other.complaints)
+        # An error that strikes many tests, as an outage does, says nothing of an assertion that fails beside it.
+        return len((self if self.complaints else other).tests) <= _FEW_TESTS
 
 
 def _join_namesakes(evidence: Sequence[_Evidence], groups: _Groups) -> None:
-    """Joins the tests of a suite that began to fail together and are named for one thing, unless they disagree."""
-    complaints: dict[int, set[Hashable]] = defaultdict(set)
+    """Joins the tests that began to fail together and are named for one thing, unless their errors disagree."""
+    traits: dict[int, _Traits] = defaultdict(_Traits)
     for index, each in enumerate(evidence):
-        if each.is_raised or each.gist:
-            complaints[groups.find(index)].add((each.is_raised and each.exception, each.gist))
+        group = traits[groups.find(index)]
+        group.tests.add(each.failure.test)
+        if complaint := each.complaint():
+            group.complaints.add(complaint)
     first_with: dict[Hashable, int] = {}
     for index, each in enumerate(evidence):
-        failure = each.failure
-        if failure.test in (BROKEN, UNNAMED) or not failure.suite:
+        if each.failure.test in (BROKEN, UNNAMED) or not each.failure.suite:
             continue
         for topic in each.topics():
-            clue = failure.since, failure.suite, topic, len(topic) == 1 and (each.exception, each.gist)
-            one, other = groups.find(first_with.setdefault(clue, index)), groups.find(index)
-            fewer, more = sorted((complaints[one], complaints[other]), key=len)
-            if one != other and not (fewer and fewer.isdisjoint(more)):
-                groups.join(one, other)
-                more |= fewer
-                complaints[one] = more
+            if (first := first_with.setdefault((each.failure.since, topic), index)) == index:
+                continue
+            small, large = sorted(map(groups.find, (first, index)), key=lambda group: len(traits[group].tests))
+            if small != large and traits[small].agree_with(traits[large]):
+                groups.join(large, small)
+                traits[large].complaints |= traits[small].complaints
+                traits[large].tests |= traits[small].tests
 
 
 def _steady(text: str) -> str:
@@ -246,7 +284,7 @@ def _telling_words(text: str) -> tuple[str, ...]:
 
 def _has_values(text: str) -> bool:
     """Whether it shows what was compared, as `assert 0` and `expected true, got false` do not."""
-    return bool(re.search(r"[2-9'\"\[]|\d\d|<(?!true|false)\w", _without_places(text[:_LONGEST_WORDING])))
+    return bool(_COMPARED.search(_without_places(text[:_LONGEST_WORDING])))
 
 
 def _function_of(name: str) -> str:
@@ -292,7 +330,7 @@ def differs(message: str, before: str) -> bool:
 
 def _is_start_of(cut: str, whole: str) -> bool:
     """The cut may have fallen inside something that is masked only when it is whole."""
-    shared = len(os.path.commonprefix([cut, whole]))
+    shared = sum(takewhile(bool, map(eq, cut, whole)))
     return shared == len(cut) or (" " not in cut[shared:] and _MASK in whole[max(shared - 1, 0) : shared + 1])
 
 
@@ -305,11 +343,15 @@ def place_of(failure: Failure) -> tuple[str | None, int | None]:
     function = _function_of(failure.name).rpartition("::")[2]
     in_test = _frames_of_test(frames, failure, named)
     # Go and C print a place before each line of output, and so the message has its own.
-    beside = [frame for frame in Traceback(traceback.line_with(failure.message)).own_frames() if frame in in_test]
+    before_message = traceback.line_with(failure.message).lstrip().partition(" ")[0]
+    beside = [frame for frame in Traceback(before_message).own_frames() if not named or _is_file(frame, named)]
     in_function = [frame for frame in frames if function and frame.function.rpartition(".")[2] == function]
     if not (found := in_function or beside or in_test[::-1]):
         return named, None
-    return (named if named and _is_file(found[0], named) else found[0].file.removeprefix("./")), found[0].line
+    frame = found[0]
+    if named and _is_file(frame, named):
+        return named, frame.line
+    return (frame.file.removeprefix("./"), frame.line) if SOURCE_FILE.search(frame.file) else (named, None)
 
 
 def _frames_of_test(frames: list[Frame], failure: Failure, named: str | None) -> list[Frame]:
@@ -322,9 +364,8 @@ def _frames_of_test(frames: list[Frame], failure: Failure, named: str | None) ->
     of_suite = [frame for frame, file in of_tests if file.rpartition("/")[2].partition(".")[0] in parts]
     if of_tests:
         return of_suite or [frame for frame, file in of_tests if file == of_tests[0][1]]
-    # Rust, C and Mocha have tests in files of any name. An exception's one frame may be in the code under test.
-    exception = split_exception(failure.message)[0]
-    return frames[-1:] if exception or "panicked at" not in failure.details or "assert" in failure.message else []
+    # Rust, C and Mocha have tests in files of any name. A panic that is no assertion may be in the code under test.
+    return [] if "panicked at" in failure.details and "assert" not in failure.message else frames[-1:]
 
 
 def _is_file(frame: Frame, path: str) -> bool:

@@ -105,7 +105,9 @@ class Traceback:
         """The start of what goes on with a message, whose first line is given, up to the frames."""
         if self._is_pytest:
             start = self._pytest_error()
-            return "\n".join(_PYTEST_ERROR.findall(self.text[start : start + _LONGEST_READ])[1:])
+            lines = _PYTEST_ERROR.findall(self.text[start : start + _LONGEST_READ])
+            is_repeated = bool(lines and message) and message[:80] in lines[0]  # "collection failure" is not
+            return "\n".join(lines[is_repeated:])
         position = self.text.find(message[:80]) if message else -1
         if position < 0 and len(self.text) > _LONGEST_READ:
             return ""  # its start may be a banner that every test prints
