@@ -18,6 +18,7 @@ from websed.records.values import Column, Value, shown
 # What a document has from its path, or from the record whose link led to it.
 Fields = Mapping[str, Value]
 
+COMMIT = "commit"  # the one field that is always a label
 # These pass through a @follow even if nothing below it names them.
 ALWAYS_INHERITED = ("run", "platform", "shard", "attempt", "outcome", "optional", "_time")
 _NOT_OF_PLATFORM = ("run", "shard", "attempt")

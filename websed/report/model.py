@@ -62,6 +62,7 @@ class Results:
         self.platform = platform
         self.table = table
         self.documents = {document.number: document for document in documents}  # that gave them
+        self.labels: Mapping[str, str] = {}  # such as its commit
         codes = bytearray(map(STATUS_WORDS.index, table.column("status")))
         self.broken_rows: list[int] = []
         kinds = table.column("kind")
@@ -150,6 +151,7 @@ class Summary:
     url: str | None
     fresh_for: float | None  # the seconds after which it is stale
     documents: Sequence[int]  # the numbers of those that gave its results
+    labels: Mapping[str, str]  # those on which its platforms agree
 
 
 class Flakiness(NamedTuple):

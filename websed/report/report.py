@@ -27,6 +27,7 @@ class Report:
     newest: Report | None = None  # the report on the last of those later runs, if it was made
     warnings: Sequence[str] = ()
     fields: Sequence[str] = ()  # that a listing of its tests shows
+    repo: str | None = None  # the address of the repository, for links to its commits
 
     def as_of(self, run: str) -> Report:
         """The report on an earlier run, with those after it left out. Raises WrongBlock if there is no such run."""

@@ -15,6 +15,7 @@ from websed.records.environment import now
 from websed.records.values import Value, natural_key, shown
 from websed.report.building import split_by
 from websed.report.columns import Table
+from websed.report.labels import shared_labels
 from websed.report.model import RETRIED, Results, Run, Summary, Verdict, evidence_of, failed_gates_of, fault_of
 from websed.results.model import Counts
 
@@ -52,6 +53,7 @@ def summaries(runs: Sequence[Run], fresh: Fresh | None, by: Sequence[str] = ()) 
                 url=newest.url if newest else None,
                 fresh_for=_fresh_for(allowed, newest),
                 documents=sorted({number for part in parts for number in part.documents}),
+                labels=shared_labels(run.platforms[part.platform] for part in parts),
             )
             made.append(summary)
     return made
