@@ -4,7 +4,6 @@ Each folder has a LABELS.tsv, whose `file` is SET/PROJECT/NAME.log.xz and whose 
 counted at line feeds. Any one span is a right answer. NAME.good.log.xz, if it is there, is a log of the job passing.
 """
 
-# ruff: noqa: E501
 from __future__ import annotations
 
 import argparse
@@ -28,10 +27,10 @@ from websed.results.reading.clues import Clues
 from websed.results.reading.passages import MODEL_FILE, passages_in
 from websed.results.reading.why import clues_in, usual_shapes
 
-TREES = 200
+TREES = 150
 PARAMETERS = {
     "objective": "binary",
-    "learning_rate": 0.06,
+    "learning_rate": 0.08,
     "num_leaves": 10,
     "max_depth": 5,
     "min_data_in_leaf": 40,
@@ -48,10 +47,10 @@ PARAMETERS = {
 RISING = """diagnostic error_label exception crash failed_test assertion missing complaint error_word place loudness
     annotation in_failed_test in_failed_step last_loudness head_loudness paragraph_loudness loudness_above
     loudness_below loudness_around from_warning from_work"""
-FALLING = """warning passed progress last_words advice command script repeats is_repeat failed_steps_before to_step_end
-    said_after loud_after commands_after work_after loud_before loud_in_step below_loudest peaks_before from_peak to_peak
-    from_first_peak from_last_peak from_known to_known from_loud to_loud from_diagnostic from_failed_test from_numbered
-    from_heading to_assertion to_frame"""
+FALLING = """logged warning passed progress last_words advice command script repeats is_repeat failed_steps_before
+    to_step_end passes_after said_after loud_after commands_after work_after loud_before loud_in_step below_loudest
+    peaks_before from_peak to_peak from_first_peak from_last_peak from_known to_known from_loud to_loud from_diagnostic
+    from_failed_test from_numbered from_heading to_assertion to_frame"""
 
 
 class Example(NamedTuple):
@@ -64,6 +63,7 @@ class Example(NamedTuple):
 
     @property
     def project(self) -> str:
+        """A log that is in no project's folder is a project of its own."""
         return self.file.split("/")[1]
 
     @property

@@ -4,7 +4,6 @@ A line is described by its wording, by how rare it is, by the lines around it, a
 No pattern here knows a project. After any change, train the model again with `bench/train_why.py`.
 """
 
-# ruff: noqa: E501
 from __future__ import annotations
 
 import re
@@ -28,93 +27,184 @@ _MOST_CANDIDATES = 1000
 _MOST_OF_A_TEST = 2000  # characters of its details
 _FAR = 1000  # the distance to what is not there
 
-# What may stand before a tool's own words: an indent, and a logger's clock or level.
-_START = r"^ *(?:\[[\w:. -]{1,24}\] *){0,2}"
-_PLACE = r"[\w./\\@+-]\.[A-Za-z]\w{0,9}(?:: ?\d+|\(\d+(?:,\d+)?\)|:\[\d+,\d+\])"
-_ALONE = r"(?<![\w./=-])"  # and not part of a path, an option or a name
-_WORD_END = r"(?![\w/=-]|\.\w)"
+# Parts of patterns.
+_START = r"^ *+(?:\[[\w:. -]{1,24}\] *+){0,2}"  # an indent, and a logger's clock or level
+_BULLET = r"(?:[^\w\s]{1,4} ?)?"
+_PLACE = r"[\w./\\@+-]\.[A-Za-z]\w{0,9}(?:: ?\d+|\(\d+(?:,\d+)?\)|:\[\d+,\d+\])"  # the end of a path, and a line
 
-# The kinds of wording. A line may be of several.
+
+def _words(words: str) -> str:
+    """A pattern for any of these words, in any case, where it is not part of a path, an option or a name."""
+    return rf"(?<![\w./=-])(?i:{words})(?![\w/=-]|\.\w)"
+
+
+class Wording(NamedTuple):
+    """A kind of line. One line may be of several kinds."""
+
+    loudness: int  # how strongly it suggests a cause, or speaks against one
+    patterns: tuple[str, ...]
+
+
+def _wording(loudness: int, *patterns: str) -> Wording:
+    return Wording(loudness, patterns)
+
+
 _WORDINGS = {
-    "diagnostic": rf"(?:{_PLACE}\S*|^ *\d+:\d+|: line \d+:) +(?:- )?(?i:(?:fatal |syntax |parse )?error)\b"
-    rf"|^ *(?:\[(?i:error)\]|e:|ERROR:?) +\S+{_PLACE}|\berror(?:\[\w+\]| [A-Z]+\d+):|{_PLACE}\S* [A-Z]{{1,4}}\d{{3,4}}\b",
-    "error_label": rf"{_START}(?:[\w./+-]+: ){{0,2}}(?:[^\w\s]{{1,4}} ?)?(?:\w+ )?(?i:error|fatal)(?: ?[:!\]]| at | in )"
-    rf"|^ *(?:E: |E   |ERROR |FATAL |\*\* \()|{_ALONE}(?:ERROR|[Ee]rror|[Ff]atal|FATAL): ",
-    "exception": r"\w(?:Error|Exception|Failure|Fault)(?: ?\[\w+\])?(?::(?!:)|\)? *$|\) )|Exception in thread|^Caused by",
-    "crash": r"Segmentation fault|SIG(?:SEGV|ABRT|BUS|ILL|KILL|FPE)|core dumped|\bpanic(?::|ked| -)|Sanitizer:|\bOops\b"
-    r"|\bBUG:|(?i:out of memory|stack overflow|fatal (?:\w+ )?error|no space left)|\bKilled\b|terminate called|DATA RACE",
-    "failed_test": rf"{_ALONE}(?:FAIL(?:ED|URE)?|ERROR *$|Failed *$){_WORD_END}|^ *not ok\b|\*\*\*(?:Fail|Time|Exce)"
-    r"|✗|✘|✕|×|✖|❌|● |^ *(?:Failure|Error):$|^_{3,} .* _{3,}$|\[(?:FAIL|Fail)\]",
-    "numbered": rf"{_START}\d{{1,3}}[).](?: |$)",
-    "assertion": rf"{_ALONE}(?i:assert(?:ion|ing)?|expected|expecting|actual|received|but (?:was|got|found))\b"
-    r"|\b(?:got|want|left|right|Got|Want):|\bexpect\(",
-    "missing": r"(?i:not found|no such |(?:could|can|did|does|do|was|is|are)(?: ?not|n?'t) |unable to |no match|no rule to"
-    r"|undefined (?:ref|sym|var|meth|name)|\bunresolved\b|\bundeclared\b|\bdenied\b|\brefused\b|timed out|failed to "
-    r"|\bno \w+ (?:\w+ )?(?:found|named|available)|nothing provides|multiple definition|unmet dep)",
-    "complaint": rf"{_ALONE}(?i:invalid|unexpected(?:ly)?|missing|unknown|illegal|incompatible|unsupported|conflict(?:s|ing)?"
-    r"|mismatch(?:ed)?|unrecogni[sz]ed|forbidden|unauthorized|bad|wrong|broken|must|should|never|too (?:many|long|few|large)"
-    r"|exceed(?:s|ed)?|timeout|unused|duplicate|violations?|issues?|problems?|undefined|abort(?:ed|ing)?|required?s?"
-    rf"|outdated|differs?|would|vulnerabilit(?:y|ies)|40[0134]|50[0234]){_WORD_END}",
-    "error_word": rf"{_ALONE}(?i:errors?|fail(?:s|ed|ures?|ing)?|fatal|exception){_WORD_END}",
-    "place": rf"^ *(?:\[\w+\] +|--> )?[^\s(]*{_PLACE}|^ *\d+:\d+ |\bon line \d|^ *\d+ +\S.* \[?[a-z]+[-/][a-z/-]+\]?$",
-    "warning": rf"{_ALONE}(?i:warn(?:ing)?s?|deprecat\w+){_WORD_END}|\wWarning\b|^W: |^w: |\(ignored\)|[Rr]etrying",
-    "note": rf"{_START}(?:= )?(?i:note|help|hint|info|debug|notice)\b|: note: |\[(?i:info|debug)\]| (?:INFO|DEBUG) ",
-    "frame": rf'{_START}(?:at \S|File ".*", line \d|#\d+ +\S|from \S+:\d|\d+: +(?:0x|\S+::)|\.\.\. \d+ more|# \S+:\d+)'
-    r"|:\d+:in [`']|\+0x[0-9a-f]+|^Traceback |(?i:stack ?trace|backtrace|call stack|call trace)",
-    "snippet": rf"{_START}(?:>? *\d* +(?:\||│)|[~^ ]*\^[~^ -]*$|> {{3}})",
-    "diff": r"^ *(?:[-+](?![-+]) *\S|--- \S|\+\+\+ \S|@@ )|^diff |^Diff in ",
-    "passed": rf"{_START}(?:ok\b|✓|✔|√|PASS|\[ *OK *\]|SKIP)|\b(?:PASS(?:ED)?|SKIPPED|ok|OK|Passed|[Dd]one|SUCCESS|yes)\b"
-    r"[ .\d()\[\]%msec]*$|(?i:successfully|succeeded)|\b(?:0|[Nn]o) (?:errors|failures|failed)|Failures: 0, Errors: 0",
-    "progress": rf"{_START}(?:[^\w\s]{{1,4}} ?)?(?:[A-Z][a-z]+ing|Downloaded|Installed|Finished|Fetched|Task|Get:\d+|CC"
-    r"|remote:|checking|copying|creating|Requirement)\b|\d% |^\[\d+/\d+\]|^-- |(?:Entering|Leaving) directory| -[IDW]\w",
-    "totals": r"(?i:\b\d+ (?:tests?|examples?|specs?|errors?|problems?|fail\w+|passed|passing|runs|offenses?|warnings?)\b"
-    r"|\b(?:tests?(?: run)?|failures|errors|suites): +\d|total time|^ *time:|finished (?:at|in))",
-    # What a build tool says of a command that failed, and the advice that it adds.
-    "last_words": r"make(?:\[\d+\])?: (?:\*\*\* (?:\[|Waiting)|Target )|^npm (?:ERR!|error) (?:code|errno|path|command|cwd|$)"
-    r"|ELIFECYCLE|^npm ERR! (?:Test failed|Failed at|This is|\S+@\S+ \S+: |Make sure|If you|not with|Tell the|There is|   )"
-    r"|(?i:exit(?:ed)?(?: with)?(?: (?:code|status|value))?:? '?-?\d|non-?zero (?:exit|code|status)|build fail(?:ed|ure)"
-    r"|bad exit status|(?:command|recipe|job|script|compilation) .{0,80}failed)|build stopped|aborting due to"
-    r"|could not compile|errors? generated|errors occurred!|aborted!$|^FAIL(?: +\S+ +[\d.]+s)?$|ld returned",
-    "advice": r"(?i:for (?:more|further|full) (?:info|detail|help)|re-?run |run with |\bsee (?:above|also|https?:|full|the )"
-    r"|complete log|^[^\w\n]*(?:please|try|you (?:can|may|might)|to see|visit|get more)\b|\[Help \d\]|for documentation)",
-    "heading": r"(?i:what went wrong|^[^\w\n]*(?:failures|errors|failed tests|tests in error|issues)[^\w\n]*$|the following \w+"
-    r"|there (?:was|were) \d+ |^ *\d+ failing|summary of )",
-    "rule": rf"{_START}[-=_*#~+. ]{{8,}}$|^[-=*#]{{4,}} .* [-=*#]{{4,}}$",
-    "command": r"^(?:\$|\++|>|\[command\]) ?[\w./\"'\[]|^Run \S|^#\d+ \[.*\] RUN |^Step \d+/\d+ :",
-}  # fmt: skip
+    # A compiler's or a linter's error, with its place or its code.
+    "diagnostic": _wording(
+        6,
+        rf"(?:{_PLACE}\S*|^ *+\d+:\d+|: line \d+:) +(?:- )?(?i:(?:fatal |syntax |parse )?error)\b",
+        rf"^ *+(?:\[(?i:error)\]|e:|ERROR:? ?) ?\S+{_PLACE}",
+        rf"\berror(?:\[[\w-]+\]| [A-Z]+\d+):|{_PLACE}\S* [A-Z]{{1,4}}\d{{3,4}}\b",
+        r"undefined (?:reference to|symbol)|multiple definition of|^Undefined symbols|^CMake Error",
+    ),
+    "crash": _wording(
+        5,
+        r"Segmentation fault|SIG(?:SEGV|ABRT|BUS|ILL|KILL|FPE)|core dumped|\bKilled\b|terminate called",
+        r"\bpanic(?::|ked| -)|Sanitizer:|DATA RACE|\bOops\b|\bBUG[: ]|Unable to handle kernel|protection fault",
+        r"(?i:out of memory|stack overflow|fatal (?:\w+ )?error|no space left|blocked for more than)",
+    ),
+    "error_label": _wording(
+        4,
+        rf"{_START}(?:[\w./+-]+: ){{0,2}}{_BULLET}(?:\w+ )?(?i:error|fatal)(?: ?[:!\]]| (?:at|in|near|on) )",
+        r"^ *+(?:E: |E   |ERROR |FATAL |\*\* \(|!!! |! [A-Z]|error [^C])",
+        r"(?<![\w./=-])(?:ERROR|[Ee]rror|[Ff]atal|FATAL): ",
+        r"^\S+: (?:line )?\d+: .*: |^curl: \(\d+\)|: \*\*\* [^\[W]|\bERR_[A-Z_]+\b",
+    ),
+    "exception": _wording(
+        4, r"\w(?:Error|Exception|Failure|Fault)(?: ?\[\w+\])?(?::(?!:)|\)? *$|\) )|Exception in thread|^Caused by"
+    ),
+    "failed_test": _wording(
+        4,
+        _words(r"(?-i:FAIL(?:ED|URE)?|ERROR *$|Failed *$)|failed test"),
+        r"^ *+not ok\b|\*\*\*(?:Fail|Time|Exce)|^ *+(?:Failure|Error):$|^_{3,} .* _{3,}$|\[Fail\]|Failure/Error",
+        "✗|✘|✕|×|✖|❌|● ",
+    ),
+    "missing": _wording(
+        3,
+        r"(?i:not found|no such |(?:could|can|did|does|do|was|is|are)(?: ?not|n?'t) |unable to |failed to )",
+        r"(?i:no match|no rule to|\bno \w+ (?:\w+ )?(?:found|named|available)|nothing provides|unmet dep)",
+        r"(?i:undefined(?::| var| meth| name)|\bun(?:resolved|declared)\b|\bdenied\b|\brefused\b|timed out)",
+        r"(?i:\bnot (?:allowed|permitted|supported|defined|installed|satisf|met\b|used)|never (?:used|defined))",
+    ),
+    "assertion": _wording(
+        2,
+        _words("assert(?:ion|ing)?|expected|expecting|actual|received|but (?:was|got|found)"),
+        r"\b(?i:got|want|left|right):|\bexpect\(|Assert\w* failed",
+    ),
+    "complaint": _wording(
+        1,
+        _words("invalid|unexpected(?:ly)?|missing|unknown|illegal|incompatible|unsupported|unrecogni[sz]ed|undefined"),
+        _words("conflict(?:s|ing)?|mismatch(?:ed)?|forbidden|unauthorized|bad|wrong|broken|must|should|never|would"),
+        _words("too (?:many|long|few|large)|exceed(?:s|ed)?|timeout|unused|duplicate|violations?|issues?|problems?"),
+        _words("abort(?:ed|ing)?|required?s?|outdated|out of date|differs?|vulnerabilit(?:y|ies)|40[0134]|50[0234]"),
+        _words("rejected|expired|corrupt(?:ed)?|malformed|incorrect|insufficient|unreachable|threshold|incomplete"),
+    ),
+    "error_word": _wording(1, _words("errors?|fail(?:s|ed|ures?|ing)?|fatal|exception")),
+    "place": _wording(1, rf"^ *+(?:\[\w+\] +|--> )?[^\s(]*{_PLACE}|^ *+\d+:\d+ |\b(?:on|at) line \d|^In \S+ line \d+:"),
+    "heading": _wording(
+        1,
+        r"(?i:what went wrong|the following \w+|there (?:was|were) \d+ |^ *+\d+ failing|summary of )",
+        r"(?i:^[^\w\n]*(?:failures|errors|failed tests|tests in error|issues)[^\w\n]*$)",
+    ),
+    "numbered": _wording(0, rf"{_START}\d{{1,3}}[).](?: |$)"),
+    "diff": _wording(0, r"^ *+(?:[-+](?![-+]) *\S|--- \S|\+\+\+ \S|@@ )|^diff |^Diff in "),
+    "rule": _wording(0, rf"{_START}[-=_*#~+. ]{{8,}}$|^[-=*#]{{4,}} .* [-=*#]{{4,}}$"),
+    "totals": _wording(
+        -1,
+        r"(?i:\b\d+ (?:tests?|examples?|specs?|errors?|problems?|fail\w+|passed|passing|runs|offenses?|warnings?)\b)",
+        r"(?i:\b(?:tests?(?: run)?|failures|errors|suites): +\d|total time|^ *+time:|finished (?:at|in))",
+    ),
+    "note": _wording(
+        -2, rf"{_START}(?:= )?(?i:note|help|hint|info|debug|notice)\b|: note: |\[(?i:info|debug)\]| (?:INFO|DEBUG) "
+    ),
+    # What a program that is under test writes to its own log.
+    "logged": _wording(
+        -2,
+        r"^(?:ERROR|CRITICAL)(?::[\w.]+:|  +[\w.]+:)|\d\d:\d\d:\d\d\S* .{0,30}\b(?:ERROR|error)\b",
+        r"console\.\w+| LOG: ",
+    ),
+    "progress": _wording(
+        -2,
+        rf"{_START}{_BULLET}(?:[A-Z][a-z]+ing|Downloaded|Installed|Finished|Fetched|Task|Get:\d+|CC|Requirement)\b",
+        r"^(?:remote:|checking|copying|creating|-- |\[\d+/\d+\])|\d% |(?:Entering|Leaving) directory| -[IDW]\w",
+        r"^[-dl][-rwx]{9}|^ *+[A-Z][A-Z_0-9]+(?:=|: )(?<!ERROR: |FAIL: |FATAL: |FAILED: |SUMMARY: |BUG: )",
+    ),
+    "frame": _wording(
+        -3,
+        rf'{_START}(?:at \S|File ".*", line \d|#\d+ +\S|from \S+:\d|\d+: +(?:0x|\S+::)|\.\.\. \d+ more|# \S+:\d+)',
+        r":\d+:in [`']|\+0x[0-9a-f]+|^Traceback |(?i:stack ?trace|backtrace|call stack|call trace)",
+    ),
+    "snippet": _wording(-3, rf"{_START}(?:>? *+\d*+ *+(?:\||│)|[~ ]*+\^[~^ -]*+$|> {{3}})"),
+    "advice": _wording(
+        -4,
+        r"(?i:for (?:more|further|full) (?:info|detail|help)|for documentation|re-?run |run with |try running)",
+        r"(?i:\bsee (?:above|also|https?:|full|the )|complete log|\[Help \d\])",
+        r"(?i:^[^\w\n]*(?:please|try|you (?:can|may|might)|to see|visit|get more)\b)",
+        r"(?i:in most cases|this (?:may|might|could|error originate))",
+    ),
+    "warning": _wording(
+        -4,
+        _words(r"warn(?:ing)?s?|deprecat\w+|retrying|ignor(?:ed|ing)|continuing|falling back|non-fatal"),
+        r"\wWarning\b|^[Ww]: ",
+    ),
+    "command": _wording(
+        -4, r"^(?:\$|\++|\[command\]) ?[\w./\"'\[]|^> [a-z@]|^Run \S", r"^#\d+ \[.*\] RUN |^Step \d+/\d+ :"
+    ),
+    "passed": _wording(
+        -5,
+        rf"{_START}(?:ok\b|✓|✔|√|PASS|\[ *OK *\]|SKIP)|\bXFAIL\b",
+        r"[Ss]uccessfully(?<!not complete successfully)|ucceeded",
+        r"\b(?:PASS(?:ED)?|SKIPPED|ok|OK|Passed|[Dd]one|SUCCESS|yes)\b[ .\d()\[\]%msec]*$",
+        r"\b(?:0|[Nn]o) (?:errors|failures|failed)|Failures: 0, Errors: 0|Failed: +0,",
+        r"^[= ]*\d+ pass(?:ed|ing)\b(?!.*(?:fail|error))",
+    ),
+    # What a build tool or a CI server says of a command that failed.
+    "last_words": _wording(
+        -6,
+        r"make(?:\[\d+\])?: (?:\*\*\* (?:\[.*\] Error|Waiting)|Target )|build stopped|ld returned|errors occurred!",
+        r"^npm (?:ERR!|error)(?: (?:code|errno|path|command|cwd|argv|node|npm|Linux|Darwin|Failed at) |$)",
+        r"^npm ERR! (?:Test failed|This is|\S+@\S+ \S+: |Make sure|If you|not with)",
+        r"^npm ERR! (?:Tell the|There is|You can|Or if|   )",
+        r"(?i:exit(?:ed)?(?: with)?(?: (?:code|status|value))?:? '?-?\d|non-?zero (?:exit|code|status)|bad exit)",
+        r"(?i:(?:build|job|compilation) fail(?:ed|ure)[^\w\n]*(?:$|in |with )|(?:command|recipe|script) .{0,80}failed)",
+        r"ELIFECYCLE|aborting due to|could not compile|errors? generated|aborted!$|\*\* \w+ FAILED \*\*|Job failed",
+        r"^FAIL(?: +\S+ +[\d.]+s)?$|^Finished: FAILURE|subprocess-exited-with-error",
+        r"There are test failures|were failing tests",
+    ),
+}
 _BIT = {name: 1 << number for number, name in enumerate(_WORDINGS)}
-_LOUDNESS = {
-    "diagnostic": 6, "crash": 5, "error_label": 4, "exception": 4, "failed_test": 4, "missing": 3, "assertion": 2,
-    "error_word": 1, "complaint": 1, "place": 1, "heading": 1,
-    "warning": -4, "passed": -5, "last_words": -4, "advice": -3, "command": -4, "frame": -3, "note": -2, "progress": -2,
-    "totals": -1, "snippet": -3,
-}  # fmt: skip
 _LOUD = 3
 
-# What CI servers write: GitHub, Azure, Travis, GitLab, Jenkins and Buildkite; also Docker and rpmbuild.
+# What CI servers write: GitHub, Azure, Travis, GitLab, Jenkins, Buildkite and CircleCI; also rpmbuild.
 _STEP_START = (
-    r"##\[group\]Run |##\[section\]Starting: |^travis_time:start|section_start:\d+:|\[Pipeline\] (?:sh|bat|powershell)$"
-    r"|^(?:~~~|---|\+\+\+) (?::\w+:|Running )|^Executing\(%\w+\)|^\[[\w -]+\] \$ "
+    r"##\[group\]Run |##\[section\]Starting: |^travis_time:start|section_start:\d+:",
+    r"\[Pipeline\] (?:sh|bat|powershell)$|^\[[\w -]+\] \$ |^(?:~~~|---|\+\+\+) (?::\w+:|Running )|^Executing\(%\w+\)",
 )
 _STEP_FAILURE = (
-    r'Process completed with exit code [^0]|" (?:failed and )?exited with [1-9]|ERROR: Job failed|script returned exit code'
-    r"|marked build as failure|The command exited with status|(?:Bash|Cmd\.exe|PowerShell) exited with code|^Exited with code"
-    r"|^No output has been received|^The job exceeded the maximum|The operation was canceled|Bad exit status from"
-    r"|##\[error\]The (?:process|job|action) |skipped due to earlier failure"
+    r"Process completed with exit code [^0]|##\[error\]The (?:process|job|action) |The operation was canceled",
+    r"(?:Bash|Cmd\.exe|PowerShell) exited with code|The command exited with status|^Exited with code",
+    r'" (?:failed and )?exited with [1-9]|^No output has been received|^The job exceeded the maximum',
+    r"marked build as failure|skipped due to earlier failure|Bad exit status from",
 )
+# GitLab and Jenkins say that a step failed only once they have cleaned up after it.
+_LATE_FAILURE = r"ERROR: Job failed|script returned exit code"
 _CLEAN_UP = (
-    r"Post job cleanup\.|Running after.script|Uploading artifacts for failed job|Cleaning up (?:project dir|file based)"
-    r"|Declarative: Post Actions|^travis_fold:start:after_(?:failure|script)|Running \w+ (?:post-command|pre-exit) hook"
+    r"Post job cleanup\.|Running after.script|Uploading artifacts for failed job",
+    r"Cleaning up (?:project dir|file based)",
+    r"Declarative: Post Actions|^travis_fold:start:after_(?:failure|script)|Running \w+ (?:post-command|pre-exit) hook",
+    # A last stage with such a name.
+    r"\[Pipeline\] \{ \((?i:clean|post|tear ?down|notif)(?=.*\n(?:(?!.*\[Pipeline\] \{ \().*\n){0,300}+\Z)",
 )
 _ANNOTATION = r"##\[error\]|::error[ :]"
 _SCRIPT = r"##\[group\]Run .*\n(?:(?!.*##\[).*\n){0,300}+.*##\[endgroup\]"  # GitHub echoes a step before it runs it
 _UNSHOWN = r"travis_(?:time|fold):|section_(?:start|end):\d|##\[endgroup\]|\[Pipeline\] "
-
 _SPELT_COLOUR = r"\^\[\[[0-9;]*[mK]"  # as `gh run view --log` writes it
 
-_DIGITS = b"0123456789"
-_HASH = (
-    rb"\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\b0x[0-9a-f]+|/tmp\w*/\S+|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? [\d ]*[A-Z][a-z]{2}\b"
+# What differs between two runs of one job, beside digits: hashes, addresses, temporary paths and the names in dates.
+_VARIABLE = (
+    rb"\b(?=[a-f]*\d)[0-9a-f]{7,}\b|\b0x[0-9a-f]+|/tmp\w*/\S+"
+    rb"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)\b"
 )
 
 
@@ -134,7 +224,7 @@ class Known(NamedTuple):
 
 def shapes_of(data: bytes) -> list[bytes]:
     """Each of these unwrapped lines without its numbers, hashes, times and spaces."""
-    return bytes(fast_pattern(_HASH).sub(b"", data)).translate(None, _DIGITS + b" \t").split(b"\n")[:-1]
+    return bytes(fast_pattern(_VARIABLE).sub(b"", data)).translate(None, b"0123456789 \t").split(b"\n")[:-1]
 
 
 def unwrapped(data: bytes) -> list[str]:
@@ -160,39 +250,42 @@ class Clues:
 
         self._is_script = self._raw.covered_by(_SCRIPT)
         self._wordings = [0] * len(self.texts)
-        for name, pattern in _WORDINGS.items():
-            for index in self._text.lines_with(pattern):
+        for name, wording in _WORDINGS.items():
+            for index in self._text.lines_with(*wording.patterns):
                 self._wordings[index] |= _BIT[name]
         by_wording = {bits: _loudness(bits) for bits in set(self._wordings)}
         self.loudness = [by_wording[bits] for bits in self._wordings]
         self._failures = self._failed_steps()
-        self._annotations = set(self._raw.lines_with(_ANNOTATION)).difference(self._raw.lines_with(_STEP_FAILURE))
+        self._annotations = set(self._raw.lines_with(_ANNOTATION)).difference(self._raw.lines_with(*_STEP_FAILURE))
         for index in self._annotations:
             self.loudness[index] = max(self.loudness[index], 0) + _LOUD
         for index, is_usual in enumerate(self.is_usual):
             if is_usual or index in self._is_script:
                 self.loudness[index] = min(self.loudness[index], 0)
 
-        self._starts = self._raw.lines_with(_STEP_START)
+        self._starts = self._raw.lines_with(*_STEP_START)
         self._filled = list(accumulate(map(bool, self.texts)))  # distances leave out empty lines
         self._loud = [index for index, loudness in enumerate(self.loudness) if loudness >= _LOUD]
 
-    def ends_in_trouble(self) -> bool:
-        """Whether an error follows the last summary, as when a linter fails after the tests have passed."""
-        summaries = [index for index in self._worded("totals") if self.loudness[index] < 0 and self._has_passes(index)]
-        return bool(summaries) and max(self.loudness[summaries[-1] :]) > _LOUD
+    def is_after_failure(self, index: int) -> bool:
+        """Whether a line comes after the last failed step, as those of a job's clean-up do."""
+        return index > self._failures[-1]
 
-    def _has_passes(self, index: int) -> bool:
-        return bool(self._wordings[index] & _BIT["passed"] or re.search(r"(?i)pass|^Ran ", self.texts[index]))
+    def ends_in_trouble(self) -> bool:
+        """Whether an error follows the last totals of tests, as when a linter or a deployment fails after them."""
+        passes = [index for index in self._worded("totals") if re.search(r"(?i)pass|^Ran |\b0 fail", self.texts[index])]
+        errors = [*self._worded("diagnostic", "error_label", "crash"), *self._annotations]
+        return bool(passes) and any(index > passes[-1] and self.loudness[index] >= _LOUD for index in errors)
 
     def _failed_steps(self) -> list[int]:
         """The line that ends each failed step. The log's end stands in, if nothing marks one."""
-        ends = [index for index in self._raw.lines_with(_STEP_FAILURE) if index not in self._is_script]
-        ends = ends or self._raw.lines_with(r"##\[error\]")[-1:]
-        clean_up = self._raw.lines_with(_CLEAN_UP)[:1]
-        if clean_up and (not ends or clean_up[0] < ends[0]):
-            return clean_up
-        return ends or [len(self.texts)]
+        ends = [index for index in self._raw.lines_with(*_STEP_FAILURE) if index not in self._is_script]
+        return (
+            ends
+            or self._raw.lines_with(r"##\[error\]")[-1:]
+            or self._raw.lines_with(*_CLEAN_UP, _LATE_FAILURE)[:1]
+            or [len(self.texts)]
+        )
 
     @cached_property
     def candidates(self) -> list[int]:
@@ -264,6 +357,7 @@ class Clues:
             "loud_after": self._count_until(self._loud, ends),
             "commands_after": self._count_until(self._worded("command"), ends),
             "work_after": self._count_until(self._worded("progress", "passed"), ends),
+            "passes_after": self._count_until(self._worded("passed"), ends),
             "loud_before": [bisect_left(in_step, index) for index in lines],
             "loud_in_step": [len(in_step)] * len(lines),
             "below_loudest": [loudest - self.loudness[index] for index in lines],
@@ -346,9 +440,9 @@ class _Searchable:
         self.data = b"".join(encoded)
         self._ends = list(accumulate(map(len, encoded)))
 
-    def lines_with(self, pattern: str) -> list[int]:
+    def lines_with(self, *patterns: str) -> list[int]:
         """The index of each line in which a match starts."""
-        return [bisect_right(self._ends, found.start()) for found in self._matches(pattern)]
+        return [bisect_right(self._ends, found.start()) for found in self._matches("|".join(patterns))]
 
     def covered_by(self, pattern: str) -> set[int]:
         """The indexes of the lines that the matches run over."""
@@ -370,6 +464,6 @@ def _bits(names: Iterable[str]) -> int:
 
 def _loudness(wordings: int) -> int:
     """How strongly a line's own words suggest a cause."""
-    weights = sorted(weight for name, weight in _LOUDNESS.items() if wordings & _BIT[name])
+    weights = sorted(wording.loudness for name, wording in _WORDINGS.items() if wordings & _BIT[name])
     raising = [weight for weight in weights if weight > 0]
     return sum(raising[-2:]) + min([0, *weights])

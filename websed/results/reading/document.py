@@ -133,17 +133,11 @@ class ResultsDocument:
         if not self._log or not is_log or not self.problem or is_passed_over or self.findings.job_has_succeeded:
             return None, None
         from websed.results.reading.clues import MOST_TAIL_LINES, Clues, Known
-        from websed.results.reading.passages import numbered, passages_in, running_test
+        from websed.results.reading.passages import broken_record_texts
 
         death = self.death()
         clues = Clues(self._log.excerpt(MOST_TAIL_LINES), Known.of(self.failed_tests(released), death))
-        passages = passages_in(clues)
-        details = numbered(passages)
-        headline = next((passage.headline for passage in passages if passage.headline), None)
-        if death and (test := running_test(clues, death)):
-            details = f"The test that was running: {test}\n\n{details}"
-            headline = headline if not headline or test in headline else f"{headline} (in {test})"
-        return details, headline
+        return broken_record_texts(clues, death, self.problem.message if self.findings.has_runs else None)
 
     def evidence(self) -> Evidence:
         """What the document shows of its run, once it is closed."""

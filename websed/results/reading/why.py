@@ -6,28 +6,33 @@ over those, and `passages.py` chooses among their lines.
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import stringzilla
 
 from websed.limits import Budget, Limits
 from websed.matching.chunks import Chunk, cleaned, count_lines
 from websed.matching.decoding import whole_lines
 from websed.results.reading.clues import MOST_TAIL_LINES, Clues, Known, shapes_of, unwrapped
 from websed.results.reading.document import ResultsDocument
-from websed.results.reading.log_reader import TAIL_BYTES, LiteralSearch, Part
+from websed.results.reading.log_reader import TAIL_BYTES, Part
 from websed.results.reading.passages import Passage, passages_in
 
 Log = Iterable[bytes | Chunk]  # UTF-8, in pieces of any size
 
 _BLOCK_BYTES = 256 * 1024
+# The tail of a log that is too long to be kept whole.
+_SHORT_TAIL_BYTES = 750_000
+_SHORT_TAIL_LINES = 8000
 
-# Before a log's tail, only the lines around these are kept.
-_EARLY_ERRORS = LiteralSearch(
-    b"error:|error[|error\x1b|Error:|ERROR:|[ERROR]|[error]|: error |fatal:|FATAL|FAILED|FAIL:|not ok |Exception:|panic"
-    b"|Segmentation fault|undefined reference|: *** |with exit code|exited with 1".split(b"|")
-)
-_MOST_EARLY_HITS = 20_000
-_MOST_EARLY_PARTS = 100
+# Before that tail, only the lines around these are kept. Each has its own bounds, so that noise in one hides no other.
+_EARLY_ERRORS = (
+    b"rror:", b"error[", b"error\x1b", b": error ", b"[error]", b"ERROR", b"fatal:", b"FAIL", b"not ok ", b"Exception:",
+    b"panic", b"Segmentation fault", b"undefined reference", b": *** ", b"with exit code", b"exited with 1",
+)  # fmt: skip
+_MOST_HITS = 5000
+_MOST_KEPT = 12
 _BYTES_BEFORE, _BYTES_AFTER = 1000, 2500
 
 
@@ -77,14 +82,16 @@ def _excerpt(log: Log, budget: Budget) -> list[Part]:
     """The end of a log, after the lines around the first errors that come before it."""
     early = _EarlyErrors()
     tail: deque[Part] = deque()
-    line = 1
+    line, size = 1, 0
     for block in _blocks(log, budget):
         tail.append(Part(line, block))
         line += count_lines(block)
-        while len(tail) > 1 and (
-            sum(len(part.data) for part in tail) - len(tail[0].data) >= TAIL_BYTES
-            or line - tail[1].first_line >= MOST_TAIL_LINES // 2
-        ):
+        size += len(block)
+        while size > TAIL_BYTES and len(tail) > 1:
+            rest = list(tail)[1:]
+            is_enough = sum(len(part.data) for part in rest) >= _SHORT_TAIL_BYTES
+            if not is_enough and line - rest[0].first_line < _SHORT_TAIL_LINES:
+                break
             early.search(tail.popleft())
     if not tail:
         return []
@@ -112,27 +119,32 @@ def _blocks(log: Log, budget: Budget) -> Iterator[bytes]:
 
 
 class _EarlyErrors:
-    """Keeps the lines around the first errors of a long log, once for each shape of line."""
+    """Keeps the lines around the first errors of a long log, once for each wording."""
 
     def __init__(self) -> None:
         self.parts: list[Part] = []
-        self._seen: set[bytes] = set()
-        self._hits_left = _MOST_EARLY_HITS
+        self._hits: Counter[bytes] = Counter()
+        self._wordings: dict[bytes, set[bytes]] = {literal: set() for literal in _EARLY_ERRORS}
 
     def search(self, block: Part) -> None:
-        if not self._hits_left or len(self.parts) >= _MOST_EARLY_PARTS:
-            return
         data = block.data
-        hits = _EARLY_ERRORS.hits(data)[: self._hits_left]
-        self._hits_left -= len(hits)
         end = 0
-        for position, _ in hits:
-            if position < end or len(self.parts) >= _MOST_EARLY_PARTS:
-                continue
-            words = data[max(position - 8, 0) : position + 40].partition(b"\n")[0].translate(None, b"0123456789")
-            if words not in self._seen:
-                self._seen.add(words)
+        for position in sorted(position for literal in _EARLY_ERRORS for position in self._new_errors(data, literal)):
+            if position >= end:
                 start = max(data.rfind(b"\n", 0, max(position - _BYTES_BEFORE, 0)) + 1, end)
                 end = data.find(b"\n", position + _BYTES_AFTER) + 1 or len(data)
-                if end - start < _BLOCK_BYTES:
+                if end - start < _BLOCK_BYTES // 8:
                     self.parts.append(Part(block.first_line + count_lines(data[:start]), cleaned(data[start:end])))
+
+    def _new_errors(self, data: bytes, literal: bytes) -> Iterator[int]:
+        seen = self._wordings[literal]
+        position = -1
+        while self._hits[literal] < _MOST_HITS and len(seen) < _MOST_KEPT:
+            position = stringzilla.find(data, literal, position + 1)
+            if position < 0:
+                return
+            self._hits[literal] += 1
+            wording = data[position : position + 80].partition(b"\n")[0].translate(None, b"0123456789")[:40]
+            if wording not in seen:
+                seen.add(wording)
+                yield position
