@@ -22,7 +22,7 @@ def test_the_whole_is_its_blocks_in_turn():
     parts = [report(*lines, use=f"report:{name}", root=FIXTURES / "wiki").strip() for name in SECTIONS]
     whole = report(*lines, root=FIXTURES / "wiki")
     assert whole == "\n\n".join(filter(None, parts)) + "\n"
-    assert "| since run 8 | BUG-212, power team |" in whole
+    assert ("· since run 8" in whole, "| BUG-212, power team |" in whole) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_a_missing_boards_failure_is_not_listed_as_todays(wiki):
 
 
 @pytest.mark.parametrize(
-    ("newest", "since"), [(2, "since run 3 or earlier |"), (3, "since run 2 or earlier |"), (4, "since run 2 |")]
+    ("newest", "since"), [(2, "since run 3 or earlier\n"), (3, "since run 2 or earlier\n"), (4, "since run 2\n")]
 )
 def test_a_streak_may_be_older_than_the_runs_shown(wiki, newest, since):
     wiki.write({"1.log": GREEN, "2.log": RED, "3.log": RED, "4.log": RED})
@@ -75,7 +75,8 @@ def test_a_flaky_failure_is_marked_and_stands_below_a_regression(wiki):
         wiki.write({f"{run}.log": f"1..2\n{first} 1 a\n{'not ok' if run == 6 else 'ok'} 2 b\n"})
     lines = [line for line in report("{run}.log", use="report-terminal").splitlines() if line.startswith("✗ regressed")]
     assert lines == ["✗ regressed b", "✗ regressed a, flaky"]
-    assert report("{run}.log").count("≈ flaky") == 3  # among the changes, the failures and all tests
+    parts = [report("{run}.log", use=f"report:{name}") for name in ("changes", "failures", "grid")]
+    assert [part.count("flaky") for part in parts] == [1, 1, 1]
 
 
 def test_the_steps_and_the_output_below_a_part_apply_to_its_records(wiki):

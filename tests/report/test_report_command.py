@@ -61,7 +61,7 @@ def test_every_format_gives_the_verdict(wiki, log, verdict, read_back):
     assert f"<title>{verdict.capitalize()}: run 2</title>" in text(wiki, "s.html")
     assert not re.search(r'<[^<>]* (?:href|src)="(?!#|data:)', text(wiki, "s.html"))
     records = json.loads(text(wiki, "s.json"))
-    assert (list(records), records["verdict"]) == (["verdict", "runs", "tests"], verdict)
+    assert (list(records), records["verdict"]) == (["verdict", "causes", "runs", "tests"], verdict)
     badge = " ".join(ElementTree.parse(wiki / "s.svg").getroot().itertext())
     assert verdict in badge
     assert records["runs"][-1]["_time"][:10] in badge

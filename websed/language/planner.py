@@ -87,7 +87,7 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
     essential = _demand_of(output)
     if use.lists_records or lists_every_field(output):
         essential.of_records.update(listed, [DATA_FIELDS])
-    checked = _with_positions(spec.stages, checked, essential.of_records | essential.of_documents)
+    checked = _with_positions(spec.stages, checked, essential.of_records | essential.of_documents, use)
     whole = Demand(essential.of_records.union(listed), essential.of_documents | (schema.context - hidden))
 
     stages: list[StagePlan] = []
@@ -398,7 +398,7 @@ def _mark(members: set[str], names: tuple[str, ...], are_members: bool) -> None:
 
 
 def _with_positions(
-    stages: Sequence[Stage], checked: Sequence[Sequence[CheckedStep]], used_by_output: Iterable[str]
+    stages: Sequence[Stage], checked: Sequence[Sequence[CheckedStep]], used_by_output: Iterable[str], use: Use
 ) -> list[list[CheckedStep]]:
     """Tells each step where it stands, once the whole block is known."""
     used_later = frozenset(used_by_output)
@@ -409,7 +409,7 @@ def _with_positions(
         filled_down = _filled_down(stage)
         steps = []
         for number, each in reversed(list(enumerate(checked[index]))):
-            position = Position(each.given, stage.steps[:number], used_later, of_documents, filled_down)
+            position = Position(each.given, stage.steps[:number], used_later, of_documents, filled_down, use.finds_all)
             steps.append(each._replace(step=each.step.placed(position)))
             used_later = frozenset(each.step.needs(set(used_later), each.given))
         placed.append(steps[::-1])

@@ -24,7 +24,7 @@ from websed.records.values import Column, texts
 from websed.report.columns import PACKED_DETAILS, PackedText, Sparse, damaged, in_blocks, pack, sparse, unpack
 from websed.report.model import TIME_OF_FILE
 from websed.results.model import Counts, Evidence, Fault
-from websed.results.reading.records import FAULT, LINE, WORDS
+from websed.results.reading.records import FAULT, HEADLINE, LINE, WORDS
 
 # The narrowest class comes first.
 ERRORS = {"missing": NotFound, "empty": EmptyRun, "unreadable": SourceError, "miss": Miss}
@@ -72,7 +72,9 @@ _RESULT_COLUMNS = {
     "line": _is_count_or_absent,
     "file": _is_count,
     "fault": _is_fault,
+    HEADLINE: _is_text,
 }
+_ABSENT: dict[str, object] = {"usual": None, "rows": [], "values": []}
 
 
 class File(NamedTuple):
@@ -257,6 +259,8 @@ def _part_of(tests: Batch) -> Part:
         if FAULT in tests.columns
         else [None] * tests.size,
     }
+    if any(tests.column(HEADLINE)):
+        results[HEADLINE] = _texts(tests.column(HEADLINE))
     names = _packed_names(*(tuple(_texts(tests.column(name))) for name in _NAME_COLUMNS))
     return Part(names, _packed_columns(results), pack([details[row] for row in rows]))
 
@@ -290,7 +294,7 @@ def _unpacked_columns(block: bytes, checks: Mapping[str, Check], most_rows: floa
             raise ValueError
         check_held(size, limits)  # a few bytes can claim any number
         for name, check in checks.items():
-            column = written[name]
+            column = written[name] if name != HEADLINE or name in written else _ABSENT
             is_sound = check(column if isinstance(column, list) else [column["usual"], *column["values"]])
             if not isinstance(column, list):
                 column = Sparse(column["usual"], dict(zip(column["rows"], column["values"]))).expanded(size)
@@ -376,6 +380,8 @@ class OpenBundle:
             columns = _unpacked_columns(part.results, _RESULT_COLUMNS, _MOST_TESTS, self._limits)
             names = _unpacked_names(part.names, self._limits)
             faults, details = columns.pop("fault"), columns.pop("details")
+            if not any(columns[HEADLINE]):
+                del columns[HEADLINE]
             if len(names["test"]) != len(faults) or max(columns["file"]) >= self._count:
                 raise damaged()
             if details.count(None) < len(details):

@@ -20,14 +20,17 @@ from websed.records.times import duration_text
 from websed.records.values import Drawing, RunResult, Value, shown
 from websed.records.wording import shortened
 from websed.report import parts
+from websed.report.causes import Cause, among
 from websed.report.histories import has_unnamed_runs
 from websed.report.model import Summary, TestHistory
 from websed.report.parts import PARTS, Part
 from websed.report.records import problem_of, results_in_strips, time_of, verdict_in_strip
-from websed.report.report import Report, causes_of
+from websed.report.report import Report
 from websed.report.terminal import terminal_text
+from websed.report.tracebacks import essential_details
 
 _LONGEST_LIST = 20_000  # characters
+_LONGEST_HEADING = 300
 _MARKUP_FOR_EACH_CHARACTER = 4  # the limit on output is one on text, and a part's HTML is mostly tags
 
 
@@ -54,7 +57,10 @@ def draw_report(report: Report, style: Style, names: Iterable[str]) -> str:
     macros = _macros(report, style, {test: parts.known_of(test) for test in report.failures})
     drawn = []
     for part in map(PARTS.__getitem__, names):
-        if items := part.items(report):
+        items = part.items(report)
+        if part.name == "changes":  # each regression stands under its cause
+            items = [test for test in items if test.change != "regressed"]
+        if items:
             drawn += [style.heading(2, part.heading) if part.heading else "", getattr(macros, part.name)(items)]
     return "".join(drawn).strip() + "\n"
 
@@ -139,7 +145,7 @@ class Markdown(Style):
 def _macros(report: Report, style: Style, known: Mapping[TestHistory, str]) -> Any:
     variables = {
         "report": report,
-        "known_issues": lambda tests: [known.get(test) for test in tests],
+        "known_issues": lambda rows: [next(filter(None, map(known.get, tests)), None) for tests in rows],
         "slowdowns_of": lambda tests: [report.slowdowns[test] for test in tests],
         **{name: getattr(style, name) for name in ("heading", "paragraph", "code", "table")},
     }
@@ -153,27 +159,29 @@ def _templates() -> Environment:
         loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     functions = (
-        *(banner, mark, shortened, problem_of, time_of, causes_of, has_unnamed_runs),
+        *(banner, mark, shortened, problem_of, time_of, among, has_unnamed_runs, parts.tally_of, parts.word_of),
         *(parts.plural, parts.news_of, parts.facts_of, parts.later_runs_of, parts.slowest, parts.verdicts_by_platform),
-        *(_chart_of, _folded_list, _mark_of_problem, _strips_of),
+        *(_about, _chart_of, _folded_list, _mark_of_problem, _strips_of),
     )
     templates.globals |= {function.__name__.lstrip("_"): function for function in functions}
     templates.globals["thousands"] = parts.thousands
     templates.filters |= {
         "duration": duration_text,
+        "headline": lambda cause: parts.cut(next(iter(cause.messages), "No message"), _LONGEST_HEADING),
         "last_counts": _last_counts,
         "log": _log,
         "mark": mark,
+        "platforms": lambda tests: ", ".join(dict.fromkeys(test.platform for test in tests)),
         "plural": parts.plural,
         "run": lambda name: name and f"run {name}",
-        "since": lambda test, report: (since := parts.since_of(test, report)) and f"since run {since}",
+        "size": parts.size_of,
         "state": lambda test: _marks(parts.state_of(test), bool(test.flakiness)),
         "status": _status,
         "strip_of_verdicts": _strip_of_verdicts,
         "title": parts.title_of,
         "took": lambda test: duration_text(test.duration_in(-1)),
         "verdict": lambda summary: mark(summary.verdict if summary else "none"),
-        "with_details": lambda test, most: fold(parts.title_of(test), shortened(shown(test.latest.details), most)),
+        "with_details": _with_details,
     }
     return templates
 
@@ -185,6 +193,22 @@ def _marks(word: str, is_flaky: bool) -> Value:
     if not is_flaky or not isinstance(first, Drawing) or not isinstance(second, Drawing):
         return first
     return Drawing.of(f"{first} {second}", f"{first.html} {second.html}", f"{first.markdown} {second.markdown}")
+
+
+def _about(cause: Cause, report: Report) -> list[Value]:
+    """What a cause strikes, since when, and what changed then."""
+    since = parts.since_of(cause, report).replace("since ", "since run ", 1)
+    changes = (link(each.text, each.url) for each in cause.differences)
+    facts = filter(None, (parts.size_of(cause, report), *parts.remarks_on(cause), since, *changes))
+    return [value for fact in facts for value in ("·", fact)]
+
+
+def _with_details(test: TestHistory, most: int) -> Value:
+    """The passages of a broken log are short, and stay whole."""
+    details = shown(test.value("details"))
+    if test.is_broken_record:
+        return fold(test.value("message"), shortened(details, _LONGEST_LIST))
+    return fold(parts.name_of(test), essential_details(details, most))
 
 
 def _status(test: TestHistory) -> Value:
@@ -224,4 +248,6 @@ def _last_counts(summaries: Sequence[Summary | None]) -> str:
 
 
 def _chart_of(runs: Sequence[Summary], *names: str) -> Value:
-    return chart([run.run.name for run in runs], [Series(name, [getattr(run, name) for run in runs]) for name in names])
+    """A series that is always 0 is left out, unless all are."""
+    series = [Series(name, [getattr(run, name) for run in runs]) for name in names]
+    return chart([run.run.name for run in runs], [each for each in series if any(each.values)] or series)

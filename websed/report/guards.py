@@ -26,7 +26,7 @@ from websed.results.model import Counts, Evidence, Fault, Problem
 from websed.results.reading.records import FAULT, of_problem
 
 _NAMES = frozenset({"test", "suite", "name"})
-_TEXTS = ("test", "suite", "name", "message", "details")
+_TEXTS = ("test", "suite", "name", "message", "details", "headline")
 
 
 def guarded(steps: Sequence[Step], judge: Step | None, line_of_view: int | None) -> list[Step]:

@@ -58,11 +58,13 @@ def _on_platform(platform: str, runs: Sequence[Run]) -> Iterator[TestHistory]:
     indexes = _indexes(results)
     distinct = {id(index): index for index in indexes}
     tests = list(dict.fromkeys(test for index in distinct.values() for test in index.rows))
-    unnamed = sorted(indexes[-1].unnamed_failures)
+    first_rows = sorted(indexes[-1].unnamed_failures.items())
+    unnamed_rows = first_rows + [(BROKEN, row) for row in _otherwise_broken(results[-1])]
+    unnamed = [name for name, _ in unnamed_rows]
     rows_of = {key: array("i", map(index.rows.get, tests + unnamed, repeat(-1))) for key, index in distinct.items()}
     rows = [rows_of[id(index)] for index in indexes]
     if unnamed:
-        rows[-1][len(tests) :] = array("i", map(indexes[-1].unnamed_failures.__getitem__, unnamed))
+        rows[-1][len(tests) :] = array("i", (row for _, row in unnamed_rows))
     seconds = [each.table.seconds() if each else () for each in results]
     grid = Grid(runs, results, rows, [index.unnamed_pass for index in indexes], seconds)
 
@@ -79,6 +81,15 @@ def _on_platform(platform: str, runs: Sequence[Run]) -> Iterator[TestHistory]:
     for number, (test, own) in enumerate(zip(tests, map(course, zip(*codes)))):
         if not own.is_gone or own.change:
             yield TestHistory(test, platform, own, grid, number)
+
+
+def _otherwise_broken(results: Results | None) -> list[int]:
+    """The rows of the broken records after the first that have a headline of their own, and so may be another cause."""
+    if not results:
+        return []
+    rows = [row for row in results.broken_rows if results.table.value("test", row) == BROKEN]
+    firsts = {results.table.value("headline", row): row for row in reversed(rows)}
+    return sorted(row for headline, row in firsts.items() if headline and row != rows[0])
 
 
 def _indexes(results: Sequence[Results | None]) -> list[_Index]:

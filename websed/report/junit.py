@@ -31,7 +31,7 @@ def junit_of_failure(message: str) -> str:
 
 
 def _broken(message: str) -> Result:
-    return Result(BROKEN, None, None, "failed", "broken", None, message, None, None, "", "", None, None, None, {})
+    return Result(BROKEN, None, None, "failed", "broken", None, message, None, None, None, "", "", None, None, None, {})
 
 
 def _document(platforms: Mapping[str, Iterable[Result]], time: str | None) -> str:
@@ -81,7 +81,8 @@ def _add_outcome(case: Element, result: Result) -> None:
         outcome = SubElement(case, "error", type=BROKEN_TYPE)
     else:
         outcome = SubElement(case, "error" if kind == "error" else "failure")
-    message, details = shown(result.message), shown(result.details)
+    message = " ".join(map(shown, filter(None, (result.message, result.headline))))
+    details = shown(result.details)
     if message:
         outcome.set("message", message)
     outcome.text = details or message  # GitLab shows the text, and not the message

@@ -34,7 +34,7 @@ from websed.report.missing import has_expired
 from websed.report.model import NO_NAMES, TIME_OF_FILE, evidence_of, failed_gates_of
 from websed.report.store import VERSION, Store, erase_free_pages, naming, transaction, version_of
 from websed.results.model import Counts, Evidence, Fault
-from websed.results.reading.records import FAULT, FIELDS
+from websed.results.reading.records import FAULT, FIELDS, HEADLINE
 
 # Of what a link brings, only these are kept: another field may hold a secret.
 _KEPT_FIELDS = ("platform", "shard", "attempt", "outcome", "optional")
@@ -101,7 +101,7 @@ def _parted(steps: Sequence[Step], path_fields: Sequence[str]) -> tuple[list[Ste
     """
     steps = steps[: next(index for index, each in enumerate(steps) if isinstance(each, GatheringStep))]
     has_own_patterns = any(isinstance(step, GapsInOwnRecords) for step in steps)
-    stored = {"run", *FIELDS, *_KEPT_FIELDS, *path_fields}
+    stored = {"run", *FIELDS, HEADLINE, *_KEPT_FIELDS, *path_fields}
     reading: list[Step] = []
     showing: list[Step] = []
     dropping: list[Step] = []
@@ -167,7 +167,7 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
         return given
 
     def needs(self, wanted: set[str], given: Schema) -> set[str]:
-        return {"run", "_line", "_path", "_url", *FIELDS, *_KEPT_FIELDS, *self._own_fields}
+        return {"run", "_line", "_path", "_url", *FIELDS, HEADLINE, *_KEPT_FIELDS, *self._own_fields}
 
     def records(self, gathered: object, context: StepContext) -> Batches:
         return iter(())

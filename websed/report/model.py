@@ -1,7 +1,7 @@
-"""The model of a report: runs, their results on each platform, each test's history, and the causes of failures.
+"""The model of a report: runs, their results on each platform, and each test's history.
 
-These are data. The functions that work them out are in verdicts.py, histories.py, flaky.py and slow.py, and
-`Report` in report.py puts them together.
+These are data. The functions that work them out are in verdicts.py, histories.py, flaky.py, slow.py and
+causes.py, and `Report` in report.py puts them together.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from websed.records.environment import iso_time
 from websed.records.values import Value, shown
 from websed.report.columns import Table
 from websed.results.model import BROKEN, UNNAMED, Counts, Evidence, Fault, Kind, Status
-from websed.results.reading.records import FIELDS
+from websed.results.reading.records import FIELDS, HEADLINE
 
 Verdict = Literal["passed", "failed", "broken", "stale"]
 Change = Literal["regressed", "failing", "fixed", "added", "gone"]
@@ -46,6 +46,7 @@ class Result:
     message: str | None
     details: str | None
     format: str | None
+    headline: str | None  # of a broken record: the line of its log that best says why
     run: str
     platform: str
     path: str | None  # of its log or report file
@@ -85,10 +86,10 @@ class Results:
     def take(self, rows: Sequence[int]) -> list[Result]:
         """The results in those rows."""
         batch = self.table.batch(rows)
-        others = [name for name in batch.listed() if name not in (*FIELDS, "run", "platform")]
+        others = [name for name in batch.listed() if name not in (*FIELDS, HEADLINE, "run", "platform")]
         fields = [dict(zip(others, values)) for values in zip(*map(batch.column, others))] or [{} for _ in rows]
         places = (repeat(self.run), repeat(self.platform), *map(batch.column, ("_path", "_url", "_line")))
-        return list(map(Result, *map(batch.column, FIELDS), *places, fields))
+        return list(map(Result, *map(batch.column, (*FIELDS, HEADLINE)), *places, fields))
 
     def rows_with(self, code: int) -> list[int]:
         return list(compress(range(len(self)), map(eq, self.codes, repeat(code))))
@@ -242,6 +243,11 @@ class TestHistory:
         results, row = self.last_named()
         return results[row]
 
+    def value(self, name: str) -> Value:
+        """One field of that result."""
+        results, row = self.last_named()
+        return results.table.value(name, row)
+
     def result_in(self, index: int) -> Result | None:
         results, row = self.grid.results[index], self.row_in(index)
         return results[row] if results and row >= 0 else None
@@ -280,14 +286,6 @@ class Slowdown(NamedTuple):
     since: Run
     before: float  # its usual seconds before the rise
     now: float
-
-
-@dataclass(frozen=True)
-class Cause:
-    """Tests that fail in the judged run with one message."""
-
-    message: str
-    tests: Sequence[TestHistory]
 
 
 def evidence_of(document: DocumentFacts) -> Evidence:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from heapq import nlargest
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from websed.records import wording
 from websed.records.times import duration_text
@@ -13,12 +13,16 @@ from websed.records.values import natural_key
 from websed.report.model import Summary, TestHistory
 from websed.report.report import Report
 
+if TYPE_CHECKING:
+    from websed.report.causes import Cause
+
 thousands = partial(wording.thousands, decimal=".")
 
 _CHANGES = ("regressed", "gone", "fixed", "added")
 _MOST_SLOWEST = 5
 _LEAST_SLOW_SECONDS = 0.1
 _LONGEST_TITLE = 400
+_MOST_PLATFORMS = 3  # that a cause names
 
 
 class Part(NamedTuple):
@@ -40,6 +44,11 @@ def _changes(report: Report) -> list[TestHistory]:
     changed = (test for test in report.tests if test.course.change in _CHANGES and not test.is_broken_record)
     ordered = sorted(changed, key=lambda test: (_CHANGES.index(test.change), natural_key(test.test)))
     return ordered if len(report.runs) > 1 else []
+
+
+def _failures(report: Report) -> list[TestHistory]:
+    """Cause by cause. Of a broken record with no details, the verdict has said all that there is."""
+    return [test for test in report.cause_of if not test.is_broken_record or test.value("details")]
 
 
 def _platforms(report: Report) -> list[Summary]:
@@ -88,7 +97,7 @@ PARTS = {
     for part in (
         Part("verdict", "", _judged_run, lists_tests=False, has_verdict=True),
         Part("changes", "Changes", _changes, lists_tests=True),
-        Part("failures", "Failures", lambda report: report.failures, lists_tests=True),
+        Part("failures", "Failures", _failures, lists_tests=True),
         Part("platforms", "Platforms", _platforms, lists_tests=False, keys=("platform",)),
         Part("trend", "Trend", _trend, lists_tests=False),
         Part("flaky", "Flaky tests", _flaky, lists_tests=True),
@@ -107,22 +116,76 @@ def title_of(test: TestHistory) -> str:
     return wording.shortened(test.title, _LONGEST_TITLE)
 
 
+def name_of(test: TestHistory) -> str:
+    return wording.shortened(test.test, _LONGEST_TITLE)
+
+
 def state_of(test: TestHistory) -> str:
     """The word for a test that fails."""
     return test.change if test.change and len(test.grid.runs) > 1 else "failed"
 
 
-def since_of(test: TestHistory, report: Report) -> str:
-    """The run in which a test began to fail, as in `12` or `12 or earlier`. Empty if the runs have no names."""
-    if not test.since or not test.since.name:
-        return ""
-    return f"{test.since.name} or earlier" if test.course.may_be_older and report.has_earlier_runs else test.since.name
-
-
 def known_of(test: TestHistory) -> str:
     """What a table of known failures says of a test."""
-    results, row = test.last_named()
-    return str(results.table.value("_lookup", row) or "")
+    return str(test.value("_lookup") or "")
+
+
+def word_of(cause: Cause) -> str:
+    """The word for a cause, as `mark` draws it."""
+    if cause.state == "broken":
+        return "broken"
+    return state_of(min(cause.tests, key=lambda test: test.change != "regressed"))
+
+
+def where_of(platforms: Sequence[str], report: Report) -> str:
+    """As in `on arm, x86` or `everywhere`. Empty if there are no platforms."""
+    if len(platforms) > 1 and len(platforms) == sum(map(bool, report.runs[-1].platforms)):
+        return "everywhere"
+    if len(platforms) > _MOST_PLATFORMS:
+        return f"on {plural(len(platforms), 'platform')}"
+    return f"on {', '.join(platforms)}" if platforms else ""
+
+
+def size_of(cause: Cause, report: Report) -> str:
+    """How many tests a cause strikes, and where, as in `5 tests everywhere`."""
+    what = "the job" if cause.tests[0].is_broken_record else plural(len(cause.by_name), "test")
+    return f"{what} {where_of(cause.platforms, report)}".strip()
+
+
+def since_of(cause: Cause, report: Report) -> str:
+    """When a cause began, as in `since 12` or `since 12 or earlier`. Empty if it is new, or the runs have no names."""
+    if cause.since.name and cause.may_be_older and report.has_earlier_runs:
+        return f"since {cause.since.name} or earlier"
+    return "" if cause.since is report.runs[-1] else f"since {cause.since.name}"
+
+
+def remarks_on(cause: Cause) -> list[str]:
+    """What else a reader should know of a cause's tests: that they are flaky, or now fail with another message."""
+    from websed.report.causes import differs
+
+    flaky = len({test.test for test in cause.tests if test.flakiness})
+    remarks = ["flaky" if flaky == len(cause.by_name) else f"{thousands(flaky)} flaky"] if flaky else []
+    return [*remarks, "with a new message"] if any(map(differs, cause.tests)) else remarks
+
+
+def tally_of(report: Report) -> str:
+    """The judged run's failures in a sentence: `17 new failures from 9 causes; 3 older.` Empty if that says nothing."""
+    causes = [cause for cause in report.causes if not cause.tests[0].is_broken_record]
+    names = {test.test for test in report.failures}
+    new = {test.test for test in report.failures if test.change == "regressed"}
+    if len(names) < 2:
+        return ""
+    if len(report.runs) == 1 or not new:
+        what = plural(len(names), "failing test") + (", none new," if len(report.runs) > 1 else "")
+        return f"{what} from {plural(len(causes), 'cause')}."
+    count = sum(any(test.change == "regressed" for test in cause.tests) for cause in causes)
+    older = f"; {thousands(len(names - new))} older" if names - new else ""
+    return f"{plural(len(new), 'new failure')} from {plural(count, 'cause')}{older}."
+
+
+def cut(text: str, length: int) -> str:
+    """The start of a message, which says the most."""
+    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def news_of(summary: Summary) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cache
 
 from websed.limits import COMMAND_LIMITS
@@ -19,7 +19,7 @@ _COUNTS = ("passed", "failed", "skipped", "flaky", "total", "broken")
 RUN_FIELDS = ("verdict", *_COUNTS, "duration", "coverage", "problem", "fresh_for", "_time", "_url")
 HISTORY_FIELDS = ("change", "since", "results", "flaky", "usual_duration")
 # A field of the block's own, or a column of its @lookup, wins over one of these.
-YIELDING_FIELDS = ("flakes", "slower_since")
+YIELDING_FIELDS = ("flakes", "slower_since", "last_good", "cause", "differs", "file", "line")
 
 _MOST_PROBLEMS = 5
 _OF_A_TEST = frozenset({"test", "suite", "name"})  # a pass with no name leaves these as they were
@@ -80,8 +80,11 @@ def _url_of(results: Results | None) -> str | None:
     return results.newest_document.url if results and results.newest_document else None
 
 
-def history_records(report: Report, tests: Sequence[TestHistory]) -> Iterator[Batch]:
-    """A record for each test: the fields of its latest result, and what has become of it."""
+def history_records(report: Report, tests: Sequence[TestHistory], wanted: Set[str] | None = None) -> Iterator[Batch]:
+    """A record for each test: the fields of its latest result, and what has become of it.
+
+    Of the latter, only the `wanted` are worked out, if those are given.
+    """
 
     @cache
     def is_repeated(platform: str) -> bool:
@@ -89,26 +92,45 @@ def history_records(report: Report, tests: Sequence[TestHistory]) -> Iterator[Ba
             next(run.platforms[platform] for run in report.runs[::-1] if platform in run.platforms)
         )
 
+    @cache
+    def place(test: TestHistory) -> tuple[str | None, int | None]:
+        from websed.report.causes import place_of
+
+        return place_of(test.latest)
+
+    fields: dict[str, Callable[[TestHistory], Value]] = {
+        "change": lambda test: test.change,
+        "since": lambda test: _label(test.since),
+        "flaky": lambda test: test.flakiness is not None,
+        "usual_duration": usual_duration,
+        "flakes": lambda test: test.flakiness.flakes if test.flakiness else 0,
+        "slower_since": lambda test: (rise := report.slowdowns.get(test)) and _label(rise.since),
+        "last_good": lambda test: _label(test.last_good),
+        "cause": lambda test: report.cause_of[test].number if test.status == "failed" else None,
+        "differs": _differs,
+        "file": lambda test: place(test)[0] if test.status == "failed" else None,
+        "line": lambda test: place(test)[1] if test.status == "failed" else None,
+        UNLISTED + "_newest": lambda test: test.status,
+        UNLISTED + "_repeated": lambda test: is_repeated(test.platform),
+    }
+    names = [name for name in fields if wanted is None or name.removeprefix(UNLISTED) in wanted]
     for start in range(0, len(tests), ROWS_AT_ONCE):
         own = tests[start : start + ROWS_AT_ONCE]
         records = _latest_results(own)
-        slowdowns = list(map(report.slowdowns.get, own))
-        columns: dict[str, Column] = {
-            "change": [test.course.change for test in own],
-            "since": [_label(test.since) for test in own],
-            "results": results_in_strips(own),
-            "flaky": [test.course.flakiness is not None for test in own],
-            "usual_duration": list(map(usual_duration, own)),
-            UNLISTED + "_newest": [test.status for test in own],
-            UNLISTED + "_repeated": [is_repeated(test.platform) for test in own],
-        }
-        yielding: dict[str, Column] = {
-            "flakes": [test.flakiness.flakes if test.flakiness else 0 for test in own],
-            "slower_since": [rise and _label(rise.since) for rise in slowdowns],
-        }
+        unset = (name for name in names if name not in YIELDING_FIELDS or records.find(name) is None)
+        columns: dict[str, Column] = {name: list(map(fields[name], own)) for name in unset}
+        columns["results"] = results_in_strips(own)
         if any(test.platform for test in own):
             columns["platform"] = [test.platform or None for test in own]
-        yield records.plus(columns | {name: column for name, column in yielding.items() if records.find(name) is None})
+        yield records.plus(columns)
+
+
+def _differs(test: TestHistory) -> bool:
+    if test.change != "failing":
+        return False
+    from websed.report.causes import differs
+
+    return differs(test)
 
 
 def _label(run: Run | None) -> Value:

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from websed.errors import Miss
 from websed.records.documents import Fresh, RunOptions
 from websed.records.order import up_to_last
-from websed.records.values import natural_key, shown
 from websed.report.histories import histories
-from websed.report.model import Cause, Run, Slowdown, Summary, TestHistory, Verdict
+from websed.report.model import Run, Slowdown, Summary, TestHistory, Verdict
 from websed.report.slow import slowdown
 from websed.report.verdicts import summaries
+
+if TYPE_CHECKING:
+    from websed.report.causes import Cause
 
 
 @dataclass(frozen=True)
@@ -66,16 +69,22 @@ class Report:
         return histories(self.runs)
 
     @cached_property
-    def failures(self) -> list[TestHistory]:
-        """The tests that fail in the judged run, in the order in which to look: new ones first, and flaky ones last."""
-        failing = (test for test in self.tests if test.status == "failed" and not test.is_broken_record)
-        return sorted(
-            failing, key=lambda test: (bool(test.flakiness), test.change != "regressed", natural_key(test.test))
-        )
+    def causes(self) -> list[Cause]:
+        """Why tests fail in the judged run, or it is broken, in the order in which to look."""
+        if not (self.summary.failed or self.summary.broken):
+            return []
+        from websed.report.causes import causes_of
+
+        return causes_of(self.tests, self.repo)
+
+    @cached_property
+    def cause_of(self) -> dict[TestHistory, Cause]:
+        return {test: cause for cause in self.causes for test in cause.tests}
 
     @property
-    def causes(self) -> list[Cause]:
-        return causes_of(self.failures)
+    def failures(self) -> list[TestHistory]:
+        """The tests that fail in the judged run, cause by cause."""
+        return [test for test in self.cause_of if not test.is_broken_record]
 
     @cached_property
     def slowdowns(self) -> dict[TestHistory, Slowdown]:
@@ -86,12 +95,3 @@ class Report:
     def passed_over(self) -> list[str]:
         """The paths of the judged run's files that were searched, and hold no results."""
         return [each.path for each in self.runs[-1].documents if each.is_passed_over and each.within is not None]
-
-
-def causes_of(failures: Iterable[TestHistory]) -> list[Cause]:
-    """The failures in groups of one message, in the order of each group's first."""
-    groups: dict[str, list[TestHistory]] = {}
-    for test in failures:
-        results, row = test.last_named()
-        groups.setdefault(shown(results.table.value("message", row)), []).append(test)
-    return [Cause(message, tests) for message, tests in groups.items()]

@@ -26,13 +26,14 @@ if TYPE_CHECKING:
 _VERDICTS = ("passed", "failed", "broken", "stale")
 _CHANGES = ("regressed", "failing", "fixed", "added", "gone")
 _READ_IF_THERE = ("run", "platform", "kind", "duration", "message")
-_OF_ANY_TEST = (*_READ_IF_THERE, "suite", "name", "details", "_lookup", "_repeated", "_newest")
+_OF_ANY_TEST = (*_READ_IF_THERE, "suite", "name", "details", "headline", "_lookup", "_repeated", "_newest")
 _ITEM = UNLISTED + "place in part"
 
 
 class _View(GatheringStep[Report]):
     needs_argument = False
     _has_view_of_tests = False
+    _wanted: frozenset[str] | None = None
 
     def with_own_steps(self, steps: Sequence[Step]) -> list[Step]:
         return guarded(steps, self, None)
@@ -42,6 +43,7 @@ class _View(GatheringStep[Report]):
         # If another step makes the details, they must be asked for.
         is_of_view = any(isinstance(each, GapsInTests) for each in position.earlier)
         step._has_view_of_tests = is_of_view and not any("details" in each.gives for each in position.earlier)
+        step._wanted = None if position.finds_all else position.used_later
         return step
 
     def inputs(self) -> list[str]:
@@ -96,7 +98,7 @@ class History(_View):
         return _of_tests(given)
 
     def records(self, gathered: Report, context: StepContext) -> Batches:
-        return history_records(gathered, gathered.tests)
+        return history_records(gathered, gathered.tests, self._wanted)
 
 
 class Part(_View):
@@ -119,7 +121,7 @@ class Part(_View):
     def records(self, gathered: Report, context: StepContext) -> Batches:
         items = self.part.items(gathered.with_tests())
         start = 0
-        for batch in history_records(gathered, items) if self.part.lists_tests else run_records(items):
+        for batch in history_records(gathered, items, self._wanted) if self.part.lists_tests else run_records(items):
             yield batch.plus({_ITEM: list(range(start, start + batch.size))})
             start += batch.size
 

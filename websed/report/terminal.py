@@ -4,33 +4,43 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from websed.records.drawings import banner, mark, strips
 from websed.records.values import shown
 from websed.records.wording import shortened
-from websed.report.model import TestHistory
 from websed.report.parts import (
+    cut,
     facts_of,
     known_of,
     later_runs_of,
     news_of,
     plural,
+    remarks_on,
     since_of,
-    state_of,
+    tally_of,
     thousands,
     verdicts_by_platform,
+    where_of,
+    word_of,
 )
 from websed.report.records import problem_of, time_of
 from websed.report.report import Report
 
-_MOST_FAILURES = 5
+if TYPE_CHECKING:
+    from websed.report.causes import Cause
+
+_MOST_CAUSES = 10
+_MOST_LINES = 12  # of a broken log
+_MOST_LABELS = 3
 _MOST_PLATFORMS = 6
 _MOST_FILES = 3
 _WIDTH = 100
+_LONGEST_LINE = 160
 
 
 def terminal_text(report: Report) -> str:
-    paragraphs = ("\n".join(filter(None, lines(report))) for lines in (_verdict, _failures, _changes, _platforms))
+    paragraphs = ("\n".join(filter(None, lines(report))) for lines in (_verdict, _causes, _changes, _platforms))
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
@@ -46,24 +56,44 @@ def _verdict(report: Report) -> Iterator[str | None]:
         yield f"Passed over, with no results: {listed}{more}."
 
 
-def _failures(report: Report) -> Iterator[str]:
-    for test in report.failures[:_MOST_FAILURES]:
-        yield _headline(test, report)
-        if message := shown(test.latest.message):
-            yield f"    {shortened(message, _WIDTH)}"
-    if len(report.failures) > _MOST_FAILURES:
-        yield f"And {plural(len(report.failures) - _MOST_FAILURES, 'more failing test')}."
+def _causes(report: Report) -> Iterator[str]:
+    # The verdict has said all that there is of a broken record with no headline.
+    causes = [each for each in report.causes if not each.tests[0].is_broken_record or each.tests[0].value("headline")]
+    yield tally_of(report)
+    for index, cause in enumerate(causes[:_MOST_CAUSES]):
+        yield _heading(cause, report)
+        has_passages = index == 0 and cause.tests[0].is_broken_record
+        yield from (f"    {cut(line, _LONGEST_LINE)}" for line in (_passages if has_passages else _messages)(cause))
+    if len(causes) > _MOST_CAUSES:
+        yield f"And {plural(len(causes) - _MOST_CAUSES, 'more cause')}."
 
 
-def _headline(test: TestHistory, report: Report) -> str:
-    since, known = since_of(test, report), known_of(test)
-    is_new = test.change == "regressed" and not since.endswith(" or earlier")
-    notes = [
-        ", flaky" if test.flakiness else "",
-        f", since {since}" if since and not is_new else "",
-        f" [{known}]" if known else "",
-    ]
-    return f"{mark(state_of(test))} {shortened(test.title, _WIDTH)}{''.join(notes)}"
+def _heading(cause: Cause, report: Report) -> str:
+    first, *others = cause.by_name
+    name = "the job" if cause.tests[0].is_broken_record else shortened(first, _WIDTH)
+    words = (name, others and f"and {thousands(len(others))} more", where_of(cause.platforms, report))
+    notes = (*remarks_on(cause), since_of(cause, report), *(each.text for each in cause.differences[:_MOST_LABELS]))
+    issues = "; ".join(dict.fromkeys(filter(None, map(known_of, cause.tests))))
+    text = ", ".join(filter(None, (" ".join(each for each in words if each), *notes)))
+    return f"{mark(word_of(cause))} {text}" + (f" [{cut(issues, _WIDTH)}]" if issues else "")
+
+
+def _messages(cause: Cause) -> list[str]:
+    first, *others = [" ".join(message.split()) for message in cause.messages] or [""]
+    if len(others) > 1:
+        return [f"{cut(first, _WIDTH)} (and {plural(len(others), 'other message')})"]
+    return [first, *others] if first else []
+
+
+def _passages(cause: Cause) -> list[str]:
+    """As many of a broken log's passages as fit, and always the line that says most."""
+    lines = list(filter(None, shown(cause.tests[0].value("details")).splitlines()))
+    headline = cause.messages[0]
+    at = next((index for index, line in enumerate(lines) if headline in line), None)
+    if at is None:
+        return [headline, *lines[: _MOST_LINES - 1]]
+    start = max(min(at - _MOST_LINES // 3, len(lines) - _MOST_LINES), 0)
+    return lines[start : start + _MOST_LINES]
 
 
 def _changes(report: Report) -> Iterator[str]:

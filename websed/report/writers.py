@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import printable
 from websed.limits import COMMAND_LIMITS, Budget
@@ -16,15 +16,17 @@ from websed.records.batch import Batch
 from websed.records.drawings import LOOKS, UNSURE, nowhere, with_file_links
 from websed.records.environment import Environment, now
 from websed.records.values import plain
-from websed.report.junit import junit, junit_of_failure
 from websed.report.model import Summary
 from websed.report.records import RUN_FIELDS, history_records, run_records, time_of
 from websed.report.report import Report
 from websed.report.terminal import terminal_text
 from websed.settings import Settings
 
+if TYPE_CHECKING:
+    from websed.report.causes import Cause
+
 NO_REPORT = "No report could be made"
-SUMMARY_PARTS = ("verdict", "changes", "failures", "platforms", "trend", "flaky", "slow")
+SUMMARY_PARTS = ("verdict", "failures", "changes", "platforms", "trend", "flaky", "slow")
 
 _MOST_SUMMARY_BYTES = 1_000_000  # GitHub drops the whole of a larger one
 _LONGEST_REASON = 10_000
@@ -136,21 +138,51 @@ def _badge(verdict: str, tone: str, detail: str, description: str) -> str:
 
 
 def as_json(report: Report) -> str:
-    """The verdict, and the records of @runs and @history, each on a line."""
+    """The verdict, the causes, and the records of @runs and @history, each on a line."""
     runs = _json_list(run_records(report.summaries), ("run", *RUN_FIELDS))
     tests = _json_list(history_records(report, report.tests), report.fields)
-    return f'{{"verdict": "{report.verdict}",\n"runs": {runs},\n"tests": {tests}}}\n'
+    causes = _json_lines(map(_cause_record, report.causes))
+    return f'{{"verdict": "{report.verdict}",\n"causes": {causes},\n"runs": {runs},\n"tests": {tests}}}\n'
+
+
+def _cause_record(cause: Cause) -> dict[str, object]:
+    return {
+        "cause": cause.number,
+        "state": cause.state,
+        "messages": cause.messages,
+        "tests": list(cause.by_name),
+        "platforms": cause.platforms,
+        "since": cause.since.label,
+        "last_good": cause.last_good and cause.last_good.label,
+        "changes": [difference._asdict() for difference in cause.differences],
+    }
 
 
 def _json_list(batches: Iterable[Batch], names: Sequence[str]) -> str:
-    encode = json.JSONEncoder(ensure_ascii=False).encode
     rows = (row for batch in batches for row in zip(*(map(plain, batch.column(name)) for name in names)))
-    return "[" + ",".join(f"\n  {encode(dict(zip(names, row)))}" for row in rows) + "\n]"
+    return _json_lines(dict(zip(names, row)) for row in rows)
+
+
+def _json_lines(records: Iterable[dict[str, object]]) -> str:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    return "[" + ",".join(f"\n  {encode(record)}" for record in records) + "\n]"
 
 
 def _json_of_failure(reason: str) -> str:
-    failure = {"verdict": "broken", "runs": [], "tests": [], "error": f"{NO_REPORT}: {reason}"}
+    failure = {"verdict": "broken", "causes": [], "runs": [], "tests": [], "error": f"{NO_REPORT}: {reason}"}
     return json.dumps(failure, ensure_ascii=False) + "\n"
+
+
+def _as_junit(report: Report) -> str:
+    from websed.report.junit import junit
+
+    return junit(report)
+
+
+def _junit_of_failure(reason: str) -> str:
+    from websed.report.junit import junit_of_failure
+
+    return junit_of_failure(f"{NO_REPORT}: {reason}")
 
 
 def title_of(run: Summary) -> str:
@@ -168,6 +200,6 @@ WRITERS = {
     "html": Writer(page, _page_of_failure),
     "md": Writer(summary, lambda reason: _short_summary(UNSURE.emoji, NO_REPORT, reason)),
     "svg": Writer(badge, _badge_of_failure),
-    "xml": Writer(junit, lambda reason: junit_of_failure(f"{NO_REPORT}: {reason}")),
+    "xml": Writer(_as_junit, _junit_of_failure),
     "json": Writer(as_json, _json_of_failure),
 }

@@ -258,6 +258,7 @@ class Position(NamedTuple):
     used_later: frozenset[str]  # the fields that later steps or the output name
     of_documents: frozenset[str]  # the fields that each document has before any step
     filled_down: frozenset[str]  # of those, the ones that may differ from record to record
+    finds_all: bool  # whether the caller wants the other fields too
 
     def is_used_later(self, name: str) -> bool:
         """Whether a later step or the output may use the field."""

@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from websed.report.causes import Failure, differs, essential_details, groups_of, place_of
+from websed.report.grouping import Failure, differs, groups_of, place_of
+from websed.report.tracebacks import essential_details
 
 
 def failure(name, message, details="", *, suite="test_shop.py", platform="", since="7"):
