@@ -74,7 +74,7 @@ _RESULT_COLUMNS = {
     "fault": _is_fault,
     HEADLINE: _is_text,
 }
-_ABSENT: dict[str, object] = {"usual": None, "rows": [], "values": []}
+_ABSENT: Any = {"usual": None, "rows": [], "values": []}
 
 
 class File(NamedTuple):
