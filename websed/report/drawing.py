@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from html import escape
@@ -31,6 +32,7 @@ from websed.report.tracebacks import essential_details
 
 _LONGEST_LIST = 20_000  # characters
 _LONGEST_HEADING = 300
+_LIVE_ON_GITHUB = re.compile(r"[@#$]|:(?=//)|(?<=www)\.|(?<=GH)-")
 _MARKUP_FOR_EACH_CHARACTER = 4  # the limit on output is one on text, and a part's HTML is mostly tags
 
 
@@ -136,10 +138,24 @@ class Markdown(Style):
     def _table(self, columns: dict[str, list[Value]]) -> str:
         listing = TableListing(list(columns), self._filler)
         size = len(next(iter(columns.values())))
+        columns = {heading: list(map(_as_typed, column)) for heading, column in columns.items()}
         return f"{listing.opening()}{listing.rows(Batch(size, columns))}{listing.closing()}\n"
 
     def _marked(self, value: Value) -> str:
-        return value if isinstance(value, Markup) else self._filler.escaper.values(self._filler.texts([value]))[0]
+        if isinstance(value, Markup):
+            return value
+        return self._filler.escaper.values(self._filler.texts([_as_typed(value)]))[0]
+
+
+def _as_typed(value: Value) -> Value:
+    """Keeps GitHub from finding a link, a mention, an issue or a formula in a value, which no escape would."""
+    if not isinstance(value, str) or not _LIVE_ON_GITHUB.search(value):
+        return value
+    drawn = value if isinstance(value, Drawing) else Drawing.of(value, escape(value))
+    # The odd pieces are tags and entities.
+    pieces = re.split(r"(<[^>]*>|&#?\w+;)", drawn.markdown or escape(value))
+    pieces[::2] = [_LIVE_ON_GITHUB.sub(r"<span>\g<0></span>", text) for text in pieces[::2]]
+    return Drawing.of(value, drawn.html, "".join(pieces))
 
 
 def _macros(report: Report, style: Style, known: Mapping[TestHistory, str]) -> Any:
