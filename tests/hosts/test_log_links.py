@@ -38,7 +38,10 @@ def targets(html, label):
 def test_in_a_rendered_folder(wiki):
     wiki.run("render", ".", "-o", "../site")
     html = (wiki / "../site/sub/Page.html").read_text()
-    assert (targets(html, "own"), targets(html, "page")) == (["../logs/a%20b.log"] * 2, ["../Other.html"] * 2)
+    assert (targets(html, "own"), targets(html, "page")) == (
+        ["../logs/a%20b.log", "../websed-logs/logs/a%20b.log/index.html"],
+        ["../Other.html"] * 2,
+    )
     assert (wiki / "../site/logs/a b.log").read_text() == "ran 2"
     assert "<p>named and named</p>" in html
 
@@ -46,8 +49,8 @@ def test_in_a_rendered_folder(wiki):
 def test_in_serve(wiki):
     with serving(wiki.path) as url:
         page = requests.get(f"{url}/sub/Page")
-        logs = [requests.get(urljoin(page.url, target)).text for target in targets(page.text, "own")]
-    assert (logs, "<p>named and named</p>" in page.text) == (["ran 2"] * 2, True)
+        raw, viewer = [requests.get(urljoin(page.url, target)).text for target in targets(page.text, "own")]
+    assert (raw, "<h1>logs/a b.log</h1>" in viewer, "<p>named and named</p>" in page.text) == ("ran 2", True, True)
 
 
 def test_a_one_file_report_keeps_only_the_links_that_survive_a_move(wiki):

@@ -135,7 +135,7 @@ def test_an_error_leads_with_its_meaning_and_links_the_log(wiki, browser):
         assert "On line 4: runs/13.log: @require '^Finished' matched nothing" in box.inner_text()
         picture(page, "error")
         box.get_by_role("link").click()
-        expect(page.locator("body")).to_have_text("ran 5")
+        expect(page.locator("#lines div")).to_have_text("1ran 5")
 
 
 def test_only_the_command_advises_its_options(wiki):

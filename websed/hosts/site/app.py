@@ -6,6 +6,8 @@ import os
 import posixpath
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from tempfile import TemporaryFile
 from time import monotonic
 from typing import IO, Any
 from urllib.parse import parse_qs, quote, urlsplit
@@ -13,6 +15,7 @@ from urllib.parse import parse_qs, quote, urlsplit
 from websed.errors import SourceError, WebSedError
 from websed.hosts.site.handouts import UNKNOWN_TYPE, is_image, media_type, open_handout, published_file
 from websed.hosts.site.layout import HTML, POLICY_HEADER, TEXT, Environ, Reply, refusal
+from websed.hosts.site.logs import POLICY, RAW_TEXT, log_behind, raw_text, shared_files, viewer_files
 from websed.hosts.site.navigation import (
     INDEX,
     SEARCH,
@@ -25,6 +28,7 @@ from websed.hosts.site.navigation import (
     index_of,
     page_named,
 )
+from websed.hosts.site.pages import Rendered
 from websed.hosts.site.search import entry_for, results
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
 from websed.hosts.site.views import Views, reloading, render_without_waiting
@@ -33,6 +37,8 @@ from websed.sources.document import COMPRESSED_SUFFIXES
 from websed.sources.wiki import Folder
 
 _SNIFFED_BYTES = 1024
+_VIEWER_TYPES = {".html": HTML, ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
+_KEPT_VIEWERS = 8  # each is about a seventh of its log
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _PROXY_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP")
@@ -41,7 +47,7 @@ _VIEWING_FOR_EACH_WALK = 20
 
 
 class LiveWiki:
-    """Answers requests for a wiki's pages, its search, its files and the try page.
+    """Answers requests for a wiki's pages, its search, its files, its logs and the try page.
 
     `loopback` is the address that it is bound to, if that is a loopback one. `names` are its other host names.
     """
@@ -105,7 +111,7 @@ class LiveWiki:
             return _html(200, frame.around(name, results(entries, query)))
         if name == index_of(folder) and contents.has_folder(folder):
             return _html(200, frame.around(name, folder_index(contents, folder)))
-        if reply := self._files.reply(name, contents.pages):
+        if reply := self._files.reply(name, contents.pages) or self._files.viewer_reply(name, contents.pages):
             return reply
 
         # Without its slash, a folder's relative links would start one level too high.
@@ -129,7 +135,7 @@ class LiveWiki:
 
     def _page(self, page: str, frame: Frame) -> Reply:
         rendered, is_waiting = self._views.view(page)
-        self._files.note(rendered.files)
+        self._files.note(rendered)
         name = html_name(page)
         body = Body(rendered.title, rendered.body)
         if is_waiting:
@@ -162,23 +168,26 @@ def _requested_name(environ: Environ) -> str:
 
 
 class _LinkedFiles:
-    """The files that a live wiki hands out: its images, and those that a page links to."""
+    """The files that a live wiki hands out: its images, those that a page links to, and the viewers of its logs."""
 
     def __init__(self, wiki: Folder, settings: Settings) -> None:
         self._wiki = wiki
         self._settings = settings
         self._linked: set[str] = set()
+        self._logs: set[str] = set()
+        self._viewer = lru_cache(_KEPT_VIEWERS)(self._new_viewer)
         self._surveyed: set[tuple[str, float | None]] = set()  # pages, each with its time
         self._surveying = threading.Lock()
 
-    def note(self, names: set[str]) -> None:
-        """Notes that a page which has been shown links to these files."""
-        self._linked |= names
+    def note(self, rendered: Rendered) -> None:
+        """Notes what a page that has been shown links to."""
+        self._linked.update(rendered.files)
+        self._logs.update(rendered.logs)
 
     def reply(self, name: str, pages: Iterable[str]) -> Reply | None:
         """The file, or None if there is no such file for readers."""
         path = published_file(self._wiki, name)
-        if not path or not (is_image(name) or name in self._linked or self._is_linked_from(pages, name)):
+        if not path or not (is_image(name) or self._is_linked_from(pages, name, self._linked)):
             return None
         try:
             content = open_handout(path, self._settings)
@@ -187,22 +196,52 @@ class _LinkedFiles:
         # In a sandbox, a file that holds a script has no share in the wiki's origin.
         return Reply(200, _content_type(name, content), content, [(POLICY_HEADER, "sandbox")])
 
-    def _is_linked_from(self, pages: Iterable[str], name: str) -> bool:
-        """Whether any of the pages links to the file.
+    def viewer_reply(self, name: str, pages: Iterable[str]) -> Reply | None:
+        """A file of the log viewer, or None if there is no such file for readers."""
+        log = log_behind(name)
+        if not log:
+            return _viewer_file(name, shared_files())
+        path = published_file(self._wiki, log)
+        if not path or not self._is_linked_from(pages, log, self._logs):
+            return None
+        if posixpath.basename(name) == RAW_TEXT:
+            text = TemporaryFile()
+            text.writelines(raw_text(log, path, self._settings))
+            text.seek(0)
+            return Reply(200, TEXT, text, [(POLICY_HEADER, "sandbox")])
+        status = os.stat(path)
+        return _viewer_file(name, self._viewer(log, path, (status.st_ino, status.st_size, status.st_ctime_ns)))
+
+    def _new_viewer(self, log: str, path: str, version: object) -> dict[str, bytes]:
+        """The files of a log's viewer. `version` is for the cache, which must miss once the log has changed."""
+        # A packed log is refused if it holds a secret, and a browser would not show it anyway.
+        is_published = log in self._linked and not log.endswith(COMPRESSED_SUFFIXES)
+        return dict(viewer_files(log, path, self._settings, is_published))
+
+    def _is_linked_from(self, pages: Iterable[str], name: str, noted: set[str]) -> bool:
+        """Whether any of the pages links to the file, which puts it among the `noted`.
 
         A reader's link may be older than this process. Each page is looked at once, whatever is asked for.
         """
+        if name in noted:
+            return True
         with self._surveying:
             for page in pages:
-                if name in self._linked:
+                if name in noted:
                     break
                 if not self._wiki.path(page):  # it has just been removed
                     continue
                 version = page, self._wiki.modified(page)
                 if version not in self._surveyed:
                     self._surveyed.add(version)
-                    self.note(render_without_waiting(self._wiki, page, self._settings).files)
-        return name in self._linked
+                    self.note(render_without_waiting(self._wiki, page, self._settings))
+        return name in noted
+
+
+def _viewer_file(name: str, files: dict[str, bytes]) -> Reply | None:
+    if name not in files:
+        return None
+    return Reply(200, _VIEWER_TYPES[posixpath.splitext(name)[1]], files[name], [(POLICY_HEADER, POLICY)])
 
 
 def _content_type(name: str, content: IO[bytes]) -> str:

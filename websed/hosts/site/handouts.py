@@ -23,13 +23,15 @@ from websed.hosts.site.layout import document, page_policy
 from websed.hosts.site.sanitising import sanitised
 from websed.limits import Budget
 from websed.masking import log_without_credentials
-from websed.matching.decoding import PIECE_BYTES, charset, peek, unpacked
+from websed.matching.chunks import with_line_feeds, without_nuls_and_marks
+from websed.matching.decoding import PIECE_BYTES, as_utf8, charset, peek, unpacked, whole_lines
 from websed.processes import in_time
 from websed.settings import Settings
 from websed.sources.block_secrets import screened
 from websed.sources.document import COMPRESSED_SUFFIXES
 from websed.sources.wiki import Folder, is_markdown
 
+VIEWERS = "websed-logs"  # the folder of a site that holds the log viewer's files
 UNKNOWN_TYPE = "application/octet-stream"
 _PART_OF_A_PAGE = r"^(?:image|font|audio|video)/|/(?:css|javascript|pdf)$"
 _WIDE_CODECS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}  # as PowerShell writes a log
@@ -60,6 +62,8 @@ _DRAWING_TAG = re.compile(
 _HARMLESS_TARGET = re.compile(r"#|https?://|data:image/(?:png|jpeg|gif|webp)[;,]")
 _UNREADABLE = (ElementTree.ParseError, LookupError, ValueError, RecursionError)
 
+_BINARY = rb"[\x01-\x06]"  # NUL is no sign: a crash can leave it in a log
+_LEAST_BINARY_BYTES = 4  # a serial console can print a stray one
 _SNIFFED_BYTES = 1445  # as in the MIME Sniffing Standard
 # Any ending of a name counts, since Apache takes a.html.bak for HTML.
 _RUN_BY_SERVER_OR_BROWSER = r"(?i)\.(?:php\d?|phtml|phar|cgi|aspx?|jsp|hta|mht|mhtml|svgz|swf)(?:\.|\Z)"
@@ -75,6 +79,8 @@ def published_file(wiki: Folder, name: str) -> str | None:
     path = wiki.path(name)
     # Both are judged, since a symbolic link can give a private file a harmless name.
     if not path or _is_private(name) or _is_private(path):
+        return None
+    if name.casefold().partition("/")[0] == VIEWERS:  # it could take the place of a script that the viewer runs
         return None
     return path
 
@@ -121,6 +127,40 @@ def copy_for_site(name: str, path: str, settings: Settings) -> Iterator[bytes]:
         yield document(posixpath.basename(name), body, page_policy(settings))
 
 
+def is_log(name: str, path: str, settings: Settings) -> bool:
+    """Whether the file is text to read line by line, packed or not. XML is; a page, an image or an archive is not."""
+    if re.search(_PART_OF_A_PAGE, media_type(name)) or media_type(name).endswith("html"):
+        return False
+    try:
+        with open(path, "rb") as file:
+            pieces = _as_text(name, iter(partial(file.read, _SNIFFED_BYTES), b""), settings)
+            head, _ = peek(pieces, bool)
+    except (SourceError, OSError):
+        return False
+    return len(re.findall(_BINARY, head[:_SNIFFED_BYTES])) < _LEAST_BINARY_BYTES
+
+
+def log_text(name: str, path: str, settings: Settings) -> Iterator[bytes]:
+    """A log in UTF-8 with no secret in it, in pieces of whole lines.
+
+    Its lines are those that `_line` counts, and each ends in LF. Raises SourceError after those that can be read.
+    """
+    failure = None
+
+    def readable_lines(file: IO[bytes]) -> Iterator[bytes]:
+        nonlocal failure
+        text = without_nuls_and_marks(_as_text(name, _pieces_of(file), settings))
+        try:
+            yield from map(with_line_feeds, whole_lines(text, settings.limits))
+        except SourceError as error:  # or the lines that masking holds back would be lost
+            failure = error
+
+    with open(path, "rb") as file:
+        yield from whole_lines(log_without_credentials(screened(readable_lines(file), path)), settings.limits)
+    if failure:
+        raise failure
+
+
 def media_type(name: str) -> str:
     """The media type that a file's name suggests, or `UNKNOWN_TYPE`."""
     guess = mimetypes.guess_type(name)[0] or UNKNOWN_TYPE
@@ -146,6 +186,11 @@ def _is_private(name: str) -> bool:
 
 def _pieces_of(file: IO[bytes]) -> Iterator[bytes]:
     return iter(partial(file.read, PIECE_BYTES), b"")
+
+
+def _as_text(name: str, pieces: Iterator[bytes], settings: Settings) -> Iterator[bytes]:
+    budget = Budget(settings.limits).within("block_seconds", "reading the log")
+    return as_utf8(unpacked(pieces, budget), None, None, markup=may_run_script(name))
 
 
 def _masked(pieces: Iterator[bytes], name: str) -> Iterator[bytes]:

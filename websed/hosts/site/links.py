@@ -9,13 +9,14 @@ import base64
 import posixpath
 import re
 from collections.abc import Collection, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from html import escape, unescape
 from urllib.parse import quote, unquote
 
 from websed.errors import SourceError, WebSedError
 from websed.hosts import HostPage, name_in
-from websed.hosts.site.handouts import copy_for_site, is_image, may_run_script, media_type, published_file
+from websed.hosts.site.handouts import copy_for_site, is_image, is_log, may_run_script, media_type, published_file
+from websed.hosts.site.logs import log_behind, viewer_of
 from websed.hosts.site.navigation import SiteContents, html_name, index_of, page_named, relative_link
 from websed.output.escaping.hosts import HostLinks, with_links_changed
 from websed.records.drawings import is_relative, nowhere
@@ -34,7 +35,8 @@ _OTHER_SITE = re.compile(r"[\w+.-]+:|//")  # a scheme or a host
 class LinkRewriter:
     """Rewrites the targets in one page's HTML.
 
-    `files` collects the wiki's files that the page needs beside it, and `inputs` all that it refers to.
+    `files` collects the wiki's files that the page needs beside it, `logs` those that it opens in the viewer, and
+    `inputs` all that it refers to.
 
     `source` is the page as its author wrote it, and `files_read` are the files that its blocks read. A page that
     `stands_alone` has nothing beside it, so it carries its images in it.
@@ -44,6 +46,7 @@ class LinkRewriter:
         self, wiki: Folder, page: str, source: str, files_read: Collection[str], settings: Settings, stands_alone: bool
     ) -> None:
         self.files: set[str] = set()
+        self.logs: set[str] = set()
         self.inputs: set[str] = set()
         self.warnings: list[str] = []
         self._settings = settings
@@ -87,6 +90,8 @@ class LinkRewriter:
                 page = self._page_named(name)
                 if page:
                     return self._relative(page) + query_and_fragment
+                if self._opens_log(name):
+                    return self._relative(name) + query_and_fragment
 
             file = published_file(self._wiki, name)
             if not file:
@@ -101,6 +106,20 @@ class LinkRewriter:
                 self.files.add(name)
             return self._relative(name) + query_and_fragment
         return None
+
+    def _opens_log(self, name: str) -> bool:
+        """Whether the name is that of a viewer which the page may have. If so, its log is noted."""
+        log = log_behind(name)
+        if not log or name != viewer_of(log):
+            return False
+        if log not in self.logs:
+            if not _has_viewer(log, self._wiki, self._files_read, self._settings):
+                return False
+            self.logs.add(log)
+            self.inputs.add(log)
+            if log in self._source or self._value_may_publish(log):
+                self.files.add(log)
+        return True
 
     def _data_url(self, name: str, path: str) -> str | None:
         try:
@@ -139,9 +158,9 @@ class LinkRewriter:
 
 
 def links_to_logs(
-    host: HostPage, wiki: Folder, source: str, errors: Sequence[WebSedError], stands_alone: bool
+    host: HostPage, wiki: Folder, source: str, errors: Sequence[WebSedError], settings: Settings, stands_alone: bool
 ) -> HostLinks:
-    """Decides which links of values to the wiki's files can work.
+    """Decides which links of values to the wiki's files can work. What `link()` makes of a log opens the viewer.
 
     Their targets start at the wiki's folder. `LinkRewriter` then makes them relative, and publishes the files.
     """
@@ -159,7 +178,21 @@ def links_to_logs(
             return "/" + quote(name, errors="surrogateescape")
         return None
 
-    return host.links(nowhere if stands_alone else locate)
+    @cache  # each line of a log may have a link of its own
+    def locate_viewer(name: str) -> str | None:
+        if name in withheld or not _has_viewer(name, wiki, host.paths_read, settings):
+            return locate(name)
+        return "/" + quote(viewer_of(name), errors="surrogateescape")
+
+    if stands_alone:
+        return host.links(nowhere)
+    return HostLinks(file=host.links(locate_viewer).file, target=host.links(locate).target)
+
+
+def _has_viewer(name: str, wiki: Folder, files_read: Collection[str], settings: Settings) -> bool:
+    """Whether it is a log that the page has read. In the viewer it is only text, so it may be XML."""
+    path = published_file(wiki, name) if name in files_read else None
+    return path is not None and is_log(name, path, settings)
 
 
 def without_links_to_wiki(html: str, wiki: Folder, page: str) -> str:

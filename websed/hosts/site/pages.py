@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ class Rendered(NamedTuple):
     files: set[str]  # that it needs beside it
     inputs: set[str]  # the names of all that it was made from
     failed_gates: Sequence[FailedGate] = ()
+    logs: Collection[str] = ()  # that it opens in the viewer
 
 
 def render_page(
@@ -49,7 +50,7 @@ def render_in(
         source = wiki.text(page)
         filled = host.filled(source, chosen)
         to_html = partial(authors_html, settings=settings, budget=host.last_budget(), extensions=("toc", "footnotes"))
-        logs = links_to_logs(host, wiki, source, filled.errors, alone)
+        logs = links_to_logs(host, wiki, source, filled.errors, settings, alone)
         html = escaper.rendered(filled.text, to_html, share_tokens=False, links=logs)
     except WebSedError as error:
         message = escaper.written(escaper.failure(error))
@@ -70,6 +71,7 @@ def render_in(
         files=links.files,
         inputs=host.files_read | set(filter(None, map(wiki.path, links.inputs))),
         failed_gates=filled.failed_gates,
+        logs=links.logs,
     )
 
 

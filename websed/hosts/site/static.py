@@ -8,6 +8,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import posixpath
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from itertools import chain
@@ -15,6 +16,7 @@ from itertools import chain
 from websed.errors import SourceError
 from websed.files import refuse_to_replace, replace_file
 from websed.hosts.site.handouts import copy_for_site, published_file
+from websed.hosts.site.logs import RAW_TEXT, log_behind, raw_text, shared_files, viewer_files, viewer_of
 from websed.hosts.site.navigation import SEARCH, Body, Frame, SiteContents, folder_index, html_name, index_of
 from websed.hosts.site.pages import Rendered
 from websed.hosts.site.search import entry_for, whole_index
@@ -34,13 +36,14 @@ def write_site(
     skips_blocks: bool,
     on_withheld: Callable[[str, SourceError], None],
 ) -> None:
-    """Writes the pages and the files that they link to, and removes what earlier builds left.
+    """Writes the pages, the files that they link to and their logs' viewers, and removes what earlier builds left.
 
     It takes every page rendered, since the last may read a file that the first would replace.
     """
     documents = _documents(wiki, pages, settings)
     # A file of the wiki must not overwrite a page that has the same name.
     linked = {name for rendered in pages.values() for name in rendered.files} - set(documents)
+    logs = {name for rendered in pages.values() for name in rendered.logs}
     inputs = set(chain.from_iterable(each.inputs for each in pages.values()))
     for name in (*documents, *linked):
         target = os.path.realpath(os.path.join(output, name))
@@ -53,16 +56,31 @@ def write_site(
                 folder.write(name, copy_for_site(name, path, settings))
             except SourceError as error:
                 on_withheld(name, error)
-    for name, html in documents.items():
-        folder.write(name, [html])
+    for name in sorted(logs):
+        if path := published_file(wiki, name):
+            _write_viewer(folder, name, path, settings)
+    for name, content in (documents | (shared_files() if logs else {})).items():
+        folder.write(name, [content])
 
     def is_kept(name: str) -> bool:
         if os.path.realpath(os.path.join(output, name)) in inputs:
             return True
+        if not skips_blocks:
+            return False
         # A skipped block may be what links to it.
-        return skips_blocks and name not in linked and published_file(wiki, name) is not None
+        if log := log_behind(name):
+            return log not in logs and published_file(wiki, log) is not None
+        return name in shared_files() or (name not in linked and published_file(wiki, name) is not None)
 
     folder.remove_leftovers(is_kept)
+
+
+def _write_viewer(folder: SiteFolder, name: str, path: str, settings: Settings) -> None:
+    is_published = folder.has_written(name)
+    if not is_published:
+        folder.write(posixpath.join(posixpath.dirname(viewer_of(name)), RAW_TEXT), raw_text(name, path, settings))
+    for file, content in viewer_files(name, path, settings, is_published):
+        folder.write(file, [content])
 
 
 def _documents(wiki: Folder, pages: Mapping[str, Rendered], settings: Settings) -> dict[str, bytes]:
@@ -96,6 +114,9 @@ class SiteFolder:
         path = os.path.join(self._root, name)
         os.makedirs(os.path.dirname(path), exist_ok=True)
         replace_file(path, self._recording(name, pieces))
+
+    def has_written(self, name: str) -> bool:
+        return name in self._written
 
     def remove_leftovers(self, is_kept: Callable[[str], bool]) -> None:
         """Removes what earlier builds wrote and this one did not. Those that `is_kept` names stay on record."""
