@@ -75,7 +75,7 @@ def test_a_failure_differs_from_the_last_time_that_it_failed(wiki):
 
 
 def test_a_failed_test_has_the_place_of_its_own_code(wiki):
-    trace = "java.lang.AssertionError\n\tat org.junit.Assert.fail(Assert.java:87)\n\tat shop.CartTest.adds(CartTest.java:12)"
+    trace = "AssertionError\n\tat org.junit.Assert.fail(Assert.java:87)\n\tat shop.CartTest.adds(CartTest.java:12)"
     case = f'<testcase classname="shop.CartTest" name="adds"><failure>{trace}</failure></testcase>'
     wiki.write({"a.xml": f'<testsuite name="s">{case}</testsuite>'})
     assert history("a.xml", "%(file)s:%(line)d") == ["shop/CartTest.java:12"]
@@ -132,3 +132,15 @@ def test_github_shows_a_message_as_it_was_typed(wiki):
     assert ("<a " in html, "".join(texts).count(message)) == (False, 3)
     # GitHub looks for mentions, issues and formulas in each piece of text by itself.
     assert not [text for text in texts if re.search(r"@\w|#\d|GH-\d|\$.*\$", text)]
+
+
+@pytest.mark.parametrize("is_cached", [False, True])
+def test_what_the_last_good_log_says_too_is_no_evidence(wiki, is_cached):
+    noise = "error: could not reach the cache at mirror 7, going on\n"
+    start = "".join(f"step {number} is done\n" for number in range(4000 if is_cached else 5))
+    bad = f"{start}the till has no schema called orders\n{noise}Finished: FAILURE\n"
+    wiki.write({"1/arm.log": start + noise + tap(a=None), "2/arm.log": bad})
+    for _ in range(2):
+        [cause] = as_json(wiki, "{run}/{board}.log")["causes"]
+        assert cause["messages"] == ["the till has no schema called orders"]
+    assert as_json(wiki, "2/{board}.log")["causes"][0]["messages"] == [noise.strip()]

@@ -6,6 +6,7 @@ reads the table of a @lookup for the step that asks.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -14,7 +15,7 @@ from typing import Protocol
 from websed.engine.findings import BlockFindings
 from websed.engine.jobs import Job, Reading, start_reading
 from websed.engine.planning import parse, plan_for
-from websed.engine.reader import DocumentReader, DocumentSummary
+from websed.engine.reader import Diagnostics, DocumentLines, DocumentReader, DocumentSummary
 from websed.engine.session import Session
 from websed.errors import LimitExceeded, Miss, SourceError, WebSedError
 from websed.language.pages import Line
@@ -22,6 +23,7 @@ from websed.language.parser import BlockParts
 from websed.language.planner import StagePlan, Use
 from websed.language.spec import Spec
 from websed.language.steps.base import StepContext
+from websed.matching.chunks import Chunk
 from websed.records.batch import Batch, Sticky, merged
 from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
@@ -85,7 +87,18 @@ class StageRun:
             other_runs=self._other_runs,
             read_table=partial(_read_table, self._session, self._environment, self._findings),
             on_failed_gate=self._findings.gates.append,
+            read_again=self._read_again,
         )
+
+    def _read_again(self, number: int) -> Iterator[Chunk]:
+        source, budget, stage = self.readings.sources[number], self._environment.budget, self.plan.stage
+        if source.file and not source.is_stored and os.path.isfile(source.file):  # what a pipe held is gone
+            document = source.open(self._session, budget)
+            with (
+                closing(document),
+                closing(DocumentLines(document, stage.directives, Diagnostics(stage), budget)) as lines,
+            ):
+                yield from lines.narrowed(are_numbered=True)
 
     def _noting_names(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         self._naming.append(Sticky(map(self._findings.note_names, batches)))

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import compress, groupby
+from posixpath import basename
 
-from websed.errors import Miss, quoted
+from websed.errors import Miss, SourceError, quoted
 from websed.language.steps.base import StepContext
+from websed.masking import without_credentials
 from websed.records.batch import Batch, check_held, merged
 from websed.records.documents import DocumentFacts
 from websed.records.environment import Environment
 from websed.records.order import by_name, up_to_last
 from websed.records.values import Column, Value, shown, texts
 from websed.report.columns import PACKED_DETAILS, Table, unpacked_texts
-from websed.report.model import NO_NAMES, Results, Run
+from websed.report.model import FAILED, NO_NAMES, Results, Run
+from websed.results.reading.records import HEADLINE
 
 _WORDS = {
     "passed": ("passed", "pass", "ok", "success", "successful", "succeeded", "xpass", "xpassed"),
@@ -24,6 +28,7 @@ _WORDS = {
 _STATUS_OF = {word: status for status, words in _WORDS.items() for word in words}
 STATUSES = tuple(_WORDS)
 _RESULTS_IN_A_RECORD = 20  # that take as much room as one record does, towards limits.records
+_MOST_COMPARED = 5  # broken logs of one platform, which are then read twice
 
 Place = tuple[str, str]  # a run and a platform
 
@@ -54,6 +59,41 @@ def build_runs(batches: Iterable[Batch], context: StepContext, line: int) -> tup
         documents = in_run.get(name) or [each for results in own.values() for each in results.documents.values()]
         runs.append(Run(name, "" if label is None else label, own, documents))
     return runs, len(chosen) < len(order)
+
+
+def compare_with_good_logs(runs: Sequence[Run], context: StepContext) -> None:
+    """Says again why each log of the last run is broken, now that the platform's last passing log can be read too."""
+    for results in runs[-1].platforms.values() if runs else ():
+        for row in results.broken_rows[:_MOST_COMPARED]:
+            documents = results.documents_of(row)
+            if results.table.value(HEADLINE, row) and (good := _good_twin(documents[0], runs)):
+                with suppress(SourceError):  # then the first answer stands
+                    for name, value in _why_broken(documents[0], good, context).items():
+                        results.table.put(name, row, value)
+
+
+def _good_twin(bad: DocumentFacts, runs: Sequence[Run]) -> DocumentFacts | None:
+    """The same job's log in the last run in which its platform passed."""
+    for run in reversed(runs):
+        if (results := run.platforms.get(bad.platform)) and FAILED not in results.codes:
+            own = [each for each in run.documents if (each.platform, each.shard) == (bad.platform, bad.shard)]
+            namesakes = [each for each in own if basename(each.path) == basename(bad.path)]
+            return next(iter(namesakes or own), None)
+    return None
+
+
+def _why_broken(bad: DocumentFacts, good: DocumentFacts, context: StepContext) -> dict[str, Value]:
+    from websed.results.reading.document import ResultsDocument
+    from websed.results.reading.why import usual_shapes
+
+    budget = context.environment.budget
+    if not (usual := usual_shapes(context.read_again(good.number), budget)):
+        return {}
+    document = ResultsDocument(None, budget, False, bad.path, bad.within is not None)
+    for chunk in context.read_again(bad.number):
+        deque(document.feed(chunk), maxlen=0)
+    records = (batch.row(0) for batch in document.close(usual) if any(batch.column(HEADLINE)))
+    return {name: without_credentials(record[name]) for record in records for name in (HEADLINE, "details")}
 
 
 def _tables(batches: Iterable[Batch], environment: Environment, line: int) -> dict[Place, tuple[Table, set[int]]]:

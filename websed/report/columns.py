@@ -95,6 +95,11 @@ class Table:
     def value(self, name: str, row: int) -> Value:
         return self._values(self._find(name), [row])[0]
 
+    def put(self, name: str, row: int, value: Value) -> None:
+        column = self._values(self._find(name), None, unpacks=False).copy()  # another table may share it
+        column[row] = value
+        self._columns[name] = sparse(column) or column
+
     def is_constant(self, name: str) -> bool:
         held = self._find(name)
         return isinstance(held, Sparse) and not held.others

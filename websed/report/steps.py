@@ -13,7 +13,7 @@ from websed.language.steps.base import Batches, GatheringStep, Position, Step, S
 from websed.limits import Limits
 from websed.records.batch import UNLISTED, Batch, Schema
 from websed.records.values import shown
-from websed.report.building import STATUSES, build_runs
+from websed.report.building import STATUSES, build_runs, compare_with_good_logs
 from websed.report.guards import GapsInTests, guarded
 from websed.report.model import TestHistory
 from websed.report.parts import PARTS
@@ -60,6 +60,8 @@ class _View(GatheringStep[Report]):
 
     def gather(self, batches: Batches, context: StepContext) -> Report:
         runs, has_later = build_runs(batches, context, self.line)
+        if self._has_view_of_tests:
+            compare_with_good_logs(runs, context)
         others = context.other_runs
         return Report(runs, context.run_options.fresh, others.has_earlier, others.has_later or has_later)
 

@@ -232,6 +232,8 @@ class StepContext(NamedTuple):
     # Given the name of a source and of its column of keys, the rows of its table.
     read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
     on_failed_gate: Callable[[FailedGate], object] = lambda gate: None
+    # Given the number of a document, its lines once more. There are none unless it is a file of this machine.
+    read_again: Callable[[int], Iterable[Chunk]] = lambda number: ()
 
     def as_records(self, names: Set[str]) -> Batch:
         """Finishes the documents, and gives a record for each. The names are from a step's `reads_of_documents`."""

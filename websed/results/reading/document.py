@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Protocol
 
 from websed.errors import Miss, WebSedError, WrongBlock, quoted, suggestion
@@ -103,11 +103,11 @@ class ResultsDocument:
         self._judge()
         return released
 
-    def close(self) -> Iterator[Batch]:
-        """Ends the document, and gives the records that are left."""
+    def close(self, usual: Collection[bytes] = ()) -> Iterator[Batch]:
+        """Ends the document, and gives the records that are left. `usual` are the shapes of a good log's lines."""
         findings = self.findings
         released = self._conclude()
-        details, headline = self._why_broken(released)
+        details, headline = self._why_broken(released, usual)
         if self._log:
             self._log.let_go()
         for run, tests in released:
@@ -126,7 +126,7 @@ class ResultsDocument:
         has_died = self.findings.death or any(run.death or not run.has_ended for run in self.findings.runs)
         return self.problem.line if self.problem and has_died else None
 
-    def _why_broken(self, released: Released) -> tuple[str | None, str | None]:
+    def _why_broken(self, released: Released, usual: Collection[bytes]) -> tuple[str | None, str | None]:
         """The details and the headline of a broken log: the passages that say why it failed."""
         is_passed_over = self._is_searched and self.fault is Fault.NO_RESULTS
         is_log = self._log and not (self._unread or self._has_root or self._must_be_xml)
@@ -136,7 +136,7 @@ class ResultsDocument:
         from websed.results.reading.passages import broken_record_texts
 
         death = self.death()
-        clues = Clues(self._log.excerpt(MOST_TAIL_LINES), Known.of(self.failed_tests(released), death))
+        clues = Clues(self._log.excerpt(MOST_TAIL_LINES), Known.of(self.failed_tests(released), death), usual)
         return broken_record_texts(clues, death, self.problem.message if self.findings.has_runs else None)
 
     def evidence(self) -> Evidence:
