@@ -38,7 +38,7 @@ from websed.sources.wiki import Folder
 
 _SNIFFED_BYTES = 1024
 _VIEWER_TYPES = {".html": HTML, ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8"}
-_KEPT_VIEWERS = 8  # each is about a seventh of its log
+_KEPT_VIEWERS = 8  # each is about a fifth of its log
 
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 _PROXY_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED_FOR", "HTTP_X_FORWARDED_HOST", "HTTP_X_REAL_IP")
