@@ -255,7 +255,8 @@
       const side = code < 40 || (code >= 90 && code < 100) ? "colour" : "background";
       if (code === 38 || code === 48 || code === 58) {
         const [kind, ...values] = own.length ? own : codes.splice(0, codes[0] === "5" ? 2 : 4).map(Number);
-        if (code !== 58) pen = { ...pen, [side]: kind === 5 ? numberedColour(values[0]) : exactColour(values.slice(-3)) };
+        const colour = kind === 5 ? numberedColour(values[0]) : exactColour(values.slice(-3));
+        if (code !== 58) pen = { ...pen, [side]: colour }; // 58 is for the underline
       } else if ([3, 4, 9, 10].includes(Math.floor(code / 10)) && code % 10 < 8) {
         pen = { ...pen, [side]: numberedColour(code % 10) };
       } else {
