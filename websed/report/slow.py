@@ -8,6 +8,7 @@ which neither a step nor a creep makes much larger.
 from __future__ import annotations
 
 import math
+from bisect import insort
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import fmean, median
@@ -56,23 +57,42 @@ def start_of_rise(durations: Sequence[float]) -> int | None:
     latest = durations[-_LEAST_RUNS:]
     if len(durations) <= _LEAST_RUNS or not _is_far_above(median(latest), min(durations)):
         return None
+    size, least = len(durations), min(latest)
+    lows = _running_medians(durations)
+    # Fitting costs far more than ruling out every start, which noise nearly always allows.
+    starts = [at for at in range(1, size - _LEAST_RUNS + 1) if least > lows[at] + _LEAST_SECONDS * _LEAST_SHARE]
+    if not starts:
+        return None
+    highs = _running_medians(durations[::-1])
     logs = list(map(_log, durations))
     noise = _noise(logs)
 
-    def has_risen(before: Sequence[float], after: Sequence[float]) -> bool:
-        low, high = median(before), median(after)
-        is_clear = _log(high) - _log(low) > _CLEARANCE * noise * math.sqrt(1 / len(before) + 1 / len(after))
-        return is_clear and _is_far_above(high, low) and min(latest) > low + (high - low) * _LEAST_SHARE
+    def has_risen(first: int, last: int) -> bool:
+        """Whether that many of the last durations are above that many of the first."""
+        low, high = lows[first], highs[last]
+        if not _is_far_above(high, low) or least <= low + (high - low) * _LEAST_SHARE:
+            return False
+        return _log(high) - _log(low) > _CLEARANCE * noise * math.sqrt(1 / first + 1 / last)
 
+    steps = {at for at in starts if has_risen(at, size - at)}
+    creeps = {at for at in starts if size >= 3 * _CREEP_END and at >= _CREEP_END and has_risen(at, _CREEP_END)}
+    if not steps and not creeps:
+        return None
     # A slow night is cut down to its neighbours, so that it does not decide a fit.
     values = [min(value, median(logs[max(at - 2, 0) : at + 3]) + noise) for at, value in enumerate(logs)]
     step = _best_fit(values, is_creep=False)
     start = _start(values, step, noise)
-    if has_risen(durations[: step.start], durations[step.start :]):
-        return start
-    if len(durations) >= 3 * _CREEP_END and has_risen(durations[: max(start, _CREEP_END)], durations[-_CREEP_END:]):
-        return start
-    return None
+    return start if step.start in steps or max(start, _CREEP_END) in creeps else None
+
+
+def _running_medians(values: Sequence[float]) -> list[float]:
+    """The median of the first n values, at index n."""
+    ordered: list[float] = []
+    medians = [math.nan]
+    for last, value in enumerate(values):
+        insort(ordered, value)
+        medians.append((ordered[last // 2] + ordered[(last + 1) // 2]) / 2)
+    return medians
 
 
 def _log(seconds: float) -> float:
