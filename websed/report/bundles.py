@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property, lru_cache, partial
-from itertools import compress, groupby, repeat
+from itertools import compress, groupby, pairwise, repeat
 from operator import is_not
 from typing import Any, NamedTuple
 
@@ -230,11 +230,13 @@ class Packer:
         """Packs that many of the waiting tests. Parts then end at the same tests, however the batches did."""
         tests = merged(self._waiting, self._limits)
         self._waiting, self._waiting_tests = [tests.slice(count, tests.size)], tests.size - count
-        lengths = list(map(len, texts(tests.column("details")))) if any(tests.column("details")) else None
+        details = _texts(tests.column("details"))
         for start in range(0, count, _MOST_TESTS):
             rows = range(start, min(start + _MOST_TESTS, count))
-            for group in in_blocks(rows, lengths[start : rows.stop]) if lengths else [rows]:
-                self._parts.append(_part_of(tests.slice(group[0], group[-1] + 1)))
+            detailed = list(compress(rows, details[start : rows.stop]))
+            cuts = [group[0] for group in in_blocks(detailed, (len(details[row]) for row in detailed))]
+            for first, end in pairwise([start, *cuts[1:], rows.stop]):
+                self._parts.append(_part_of(tests.slice(first, end)))
                 self.packed_bytes += sum(map(len, self._parts[-1]))
 
 
