@@ -169,6 +169,11 @@ def test_the_view():
     assert found == [passage._asdict() for passage in explained(MAKE)]
 
 
+def test_the_view_of_a_green_log_is_no_miss():
+    block = websed.compile("@view errors\n---\n%(text)s")
+    assert block.run_text("2 passed in 0.1s\nFinished: SUCCESS\n").output == ""
+
+
 def test_a_broken_record_has_the_same_passages():
     log = work(20) + MAKE + EXIT
     record = broken(log)

@@ -29,7 +29,7 @@ USAGE = """websed [options] < PAGE
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]
        websed -f BLOCK [options] [SOURCE ...]
        websed report [options] SOURCE ...
-       websed {render,update,serve,use,crawl} --help"""
+       websed {why,render,update,serve,use,crawl} --help"""
 EXAMPLES = r"""
   websed report 'nightly/{run}/{board}.log' -o status.html
   websed -e 'passed=(\d+) passed' -t '%(passed)s tests pass' build.log

@@ -254,7 +254,7 @@ class Pipeline:
         mend = "to allow that, give the output an @each with an @else"
         if stage.record:
             return Miss(f"{stage.record[0].role} matched nothing", mend, stage.record[0].line)
-        if view := stage.directives.view:
+        if (view := stage.directives.view) and not view.may_give_nothing:
             return Miss(f"@view {view.name} gave no records", mend, view.line)
         return None
 

@@ -36,6 +36,8 @@ class View:
     searches: ClassVar[bool] = False
     # Whether only a document's end tells if it is whole, and when it was made.
     reads_to_the_end: ClassVar[bool] = False
+    # If true, no record is an answer, and not a miss.
+    may_give_nothing: ClassVar[bool] = False
     # If set, statements above the view search the document, and those below it search this field.
     text_field: ClassVar[str | None] = None
 

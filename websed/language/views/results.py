@@ -92,6 +92,7 @@ class ErrorsView(View):
     """`@view errors`: a record for each passage that says why a log's job failed, and none if it plainly succeeded."""
 
     fields = ("line", "text", "headline")
+    may_give_nothing = True
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         from websed.results.reading.why import explain_log
