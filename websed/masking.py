@@ -51,7 +51,8 @@ _BLOCK_RULES = (
 _TOKEN_LITERALS = """ghp_ gho_ ghu_ ghs_ ghr_ npm_ github_pat_ glpat- gldt- glrt- glcbt- glptt- pypi-ag sk-ant- sk-proj-
     k_live_ xox xapp- akia asia aiza eyj hooks.slack.com /api/webhooks/ bearer"""
 _WELL_KNOWN_TOKEN = r"""(?x)
-    (?<![A-Za-z0-9]) (?:
+    (?: (?<![A-Za-z0-9]) | (?<=[\[;\d][mK]) | (?<=\\[nrt]) )  # or after a colour, or an escape such as \n
+    (?:
         (gh[pousr]_|npm_) [A-Za-z0-9]{20,}+
       | (github_pat_|gl(?:pat|dt|rt|cbt|ptt)-|pypi-(?=Ag)|sk-(?:ant|proj)-|[sr]k_live_) [\w-]{16,}+ (?:\.[\w-]++)*+
       | (xox[abeprs]-|xapp-) \d [\w-]{8,}+
