@@ -23,7 +23,7 @@ def readings(monkeypatch):
     """Counts the documents that are parsed."""
     closed = []
     close = ResultsDocument.close
-    monkeypatch.setattr(ResultsDocument, "close", lambda self: closed.append(self) or close(self))
+    monkeypatch.setattr(ResultsDocument, "close", lambda self, *usual: closed.append(self) or close(self, *usual))
     return closed
 
 
@@ -44,7 +44,10 @@ def test_only_the_new_night_is_read(wiki, readings, settled):
     wiki.write({"1.log": log("ok"), "2.log": log("not ok")})
     assert (output(), len(readings)) == ("passed\nfailed\n", 2)
     wiki.write({"3.log": PADDING})
-    assert [(output(), len(readings)) for _ in range(2)] == [("passed\nfailed\nbroken\n", 3)] * 2
+    # A broken last night is read once more each time, to be held against the last good one.
+    assert [(output(), len(readings)) for _ in range(2)] == [("passed\nfailed\nbroken\n", count) for count in (4, 5)]
+    wiki.write({"4.log": log("ok")})
+    assert [(output(), len(readings)) for _ in range(2)] == [("passed\nfailed\nbroken\npassed\n", 6)] * 2
 
 
 def test_a_change_that_keeps_the_size_the_time_and_both_ends(wiki, settled):
