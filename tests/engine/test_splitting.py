@@ -216,3 +216,15 @@ def test_the_results_in_a_log_are_the_same(name, wiki, parts, run, monkeypatch):
         assert run(*call) == run(*call, jobs=1), directive
         was_split |= bool(parts)
     assert was_split
+
+
+@pytest.mark.parametrize("place", range(2400, 2700, 50))
+def test_labels_are_found_in_what_workers_read(wiki, run, parts, place, monkeypatch):
+    monkeypatch.setattr(splitting, "HEAD_BYTES", 70_000)  # by which it is known to be a log
+    lines = ["compiling one more unit of the kernel\n"] * 5000
+    lines[place] = f"[command]/usr/bin/git log -1 --format=%H\n{'5d6e7f80' * 5}\n"
+    lines[place + 1000], lines[place + 2000] = "Linux version 6.1\n", "Linux version 6.2\n"
+    wiki.write({"a.log": "".join(lines) + "==== 2 passed in 0.1s ====\n"})
+    block = spec("@view tests", r"@label kernel = ^Linux version (\S+)", "@runs")
+    assert run(*block, "-t", "%(commit)s %(kernel)s", "a.log")[1] == f"{'5d6e7f80' * 5} 6.1\n"
+    assert parts

@@ -7,7 +7,7 @@ import pytest
 
 import websed
 from tests.conftest import PROJECT, block, spec
-from tests.support.ci_servers import GONE, GREEN, LINT, RED, TOKEN, GitHub, GitLab, Jenkins, iso, moment
+from tests.support.ci_servers import GONE, GREEN, LINT, RED, TOKEN, GitHub, GitLab, Jenkins, commit_of, iso, moment
 from tests.support.manual import fences
 from websed.engine.planning import Library
 from websed.language.pages import only_block
@@ -525,3 +525,31 @@ def test_a_failed_rerun_that_left_no_artifact_breaks_the_kept_run(request, wiki,
     if preset.startswith("github"):  # it deletes the artifacts of the earlier attempt
         del server.runs[0]["jobs"][0]
     assert "Broken" in wiki.run(*report, status=4).out
+
+
+@pytest.mark.parametrize(
+    "server, preset, outcome, logs, repo",
+    [
+        ("github", "github-actions", "success", {"test": PASSES}, "/shop/cart"),
+        ("github", "github-actions-artifacts", "success", {"test": PASSES}, "/shop/cart"),
+        ("gitlab", "gitlab", "success", {"test": PASSES}, "/shop/web/cart/-"),
+        ("jenkins", "jenkins", "SUCCESS", GREEN, "https://git.invalid/shop/cart"),
+        ("jenkins", "jenkins-log", "SUCCESS", {"os=linux": GREEN}, "https://git.invalid/shop/cart"),
+    ],
+)
+def test_the_commit_the_branch_and_the_repository(request, wiki, server, preset, outcome, logs, repo):
+    server = request.getfixturevalue(server)
+    server.add(outcome, logs)
+    server.add(outcome, logs)
+    lines = [f"@header Authorization: {TOKEN}", f"@use {preset}"]
+    wiki.run("report", server.address, *spec(*lines), "--keep", "h.db", "--exit-zero")
+    for made in (websed.read_report(server.address, lines=lines), websed.read_report("h.db")):
+        assert [each.labels for each in made.summaries] == [{"commit": commit_of(n), "branch": "main"} for n in (1, 2)]
+        assert made.repo.removeprefix(server.server.url) == repo
+
+
+@pytest.mark.parametrize("checkouts", [0, 2])
+def test_a_jenkins_build_with_no_one_commit(jenkins, checkouts):
+    jenkins.add("SUCCESS", GREEN, checkouts=checkouts)
+    made = websed.read_report(jenkins.address, lines=[f"@header Authorization: {TOKEN}", "@use jenkins"])
+    assert (made.summary.passed, made.summary.labels, made.repo) == (2, {}, None)

@@ -1,5 +1,6 @@
 """Stand-ins for Jenkins, GitHub and GitLab, after their sources and docs. Each keeps its runs oldest first."""
 
+import hashlib
 import json
 import re
 import time
@@ -31,6 +32,10 @@ def iso(seconds):
 
 def artifact_of(log):
     return zipped({"results/tests.tap": log, "results/notes.txt": "nothing\n"})
+
+
+def commit_of(number):
+    return hashlib.sha1(str(number).encode()).hexdigest()
 
 
 class StandIn:
@@ -109,7 +114,7 @@ class GitHub(StandIn):
         number = len(self.runs) + 1
         run = {"id": 9000 + number, "run_number": number, "run_attempt": 0, "name": "CI", "jobs": []}
         run |= {"repository": {"id": 1}, "head_repository": {"id": 2 if fork else 1}}
-        self.runs.append(run | {"head_branch": branch, "event": event})
+        self.runs.append(run | {"head_branch": branch, "head_sha": commit_of(number), "event": event})
         self.rerun(conclusion, jobs)
 
     def rerun(self, conclusion, jobs):
@@ -123,7 +128,10 @@ class GitHub(StandIn):
             run["jobs"].append(job)
 
     def repository(self, handler):
-        self.send(handler, {"id": 1, "full_name": "shop/cart", "default_branch": "main"})
+        self.send(
+            handler,
+            {"id": 1, "full_name": "shop/cart", "html_url": self.server.url + "/shop/cart", "default_branch": "main"},
+        )
 
     def list_runs(self, handler):
         runs = self.runs[::-1]
@@ -168,7 +176,14 @@ class GitLab(StandIn):
     def add(self, status, jobs, branch="main", source="push", merged_from=None):
         """A job whose name ends in ? may fail. `merged_from` is the source branch of a merge request."""
         number = len(self.runs) + 1
-        run = {"id": number, "ref": branch, "source": source, "created_at": iso(moment(number)), "jobs": {}}
+        run = {
+            "id": number,
+            "sha": commit_of(number),
+            "ref": branch,
+            "source": source,
+            "created_at": iso(moment(number)),
+            "jobs": {},
+        }
         self.runs.append(run | {"bridges": [], "merged_from": merged_from})
         self.rerun(status, jobs)
         return self.runs[-1]
@@ -192,7 +207,10 @@ class GitLab(StandIn):
             run["jobs"][name] = job
 
     def project(self, handler):
-        self.send(handler, {"id": 7, "path_with_namespace": "shop/web/cart", "default_branch": "main"})
+        self.send(
+            handler,
+            {"id": 7, "path_with_namespace": "shop/web/cart", "web_url": self.address, "default_branch": "main"},
+        )
 
     def list_pipelines(self, handler):
         """As Ci::PipelinesFinder."""
@@ -234,12 +252,13 @@ class Jenkins(StandIn):
     def address(self):
         return self.server.url + self.job + "/"
 
-    def add(self, result, logs, building=False, publishes=True, results=None, plugin=None):
+    def add(self, result, logs, building=False, publishes=True, results=None, plugin=None, checkouts=1):
         """`logs` is one log, or that of each configuration of a matrix. `plugin` is a `urlName` and a `failCount`."""
         number = len(self.runs) + 1
         logs = logs if isinstance(logs, dict) else {None: logs}
         run = {"id": number, "result": result, "building": building, "timestamp": moment(number) * 1000 + 123}
         self.runs.append(run | {"logs": logs, "publishes": publishes, "results": results or {}, "plugin": plugin})
+        self.runs[-1]["checkouts"] = checkouts
 
     def send(self, handler, value):
         """Only what `tree` names is exported."""
@@ -262,6 +281,9 @@ class Jenkins(StandIn):
 
     def _part(self, run, configuration):
         actions = [{"_class": "hudson.model.CauseAction"}, {}]
+        for other in range(run["checkouts"]):  # the Git plugin's BuildData
+            revision = {"SHA1": commit_of(run["id"] + 100 * other), "branch": [{"name": "refs/remotes/origin/main"}]}
+            actions.append({"lastBuiltRevision": revision, "remoteUrls": ["git@git.invalid:shop/cart.git"]})
         if run["plugin"]:
             actions.append({"urlName": run["plugin"][0], "failCount": run["plugin"][1], "totalCount": 5})
         if self._has_report(run, configuration):

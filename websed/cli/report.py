@@ -18,6 +18,7 @@ from websed.files import refuse_to_replace
 from websed.language.pages import Line, numbered_lines
 from websed.limits import Budget, Limits
 from websed.records.environment import stopped_clock
+from websed.records.labels import GIVEN, Claim, check_label_name
 from websed.report.histories import has_unnamed_runs
 from websed.report.model import failed_gates_of
 from websed.report.reading import NO_LINE, ReportBlock
@@ -207,6 +208,8 @@ def _parser() -> ArgumentParser:
     add("-e", dest="lines", action="append", default=[], metavar="LINE", help="a further line of the spec")
     add("--keep", metavar="FILE.db", help="store these runs, and report on all that are stored")
     add("--run", metavar="NAME", help="the run to judge, or its name if the source has no {run}")
+    add("--label", dest="labels", action="append", default=[], metavar="NAME=VALUE", help="as in commit=$SHA")
+    add("--repo", metavar="URL", help="the repository on GitHub, GitLab or Gitea, for links to its commits")
     add("--exit-zero", action="store_true", help="exit 0 whatever the verdict")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
     add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
@@ -247,6 +250,9 @@ def _block(options: Namespace, files: ReportFiles) -> ReportBlock:
     session = WikiSession(settings_of(options, trusted=True), wiki_at(options.root), tools)
     lines = [*_typed_lines(options.lines), *_lines_of_options(options)]
     block = ReportBlock(session, options.sources, lines, options.run and as_typed(options.run))
+    labels = _given_labels(options.labels)
+    empty = [f"--label gives {quoted(label.name)} no value, so it is left out" for label in labels if not label.value]
+    block = block._replace(labels=tuple(label for label in labels if label.value), warnings=empty)
     sources = block.spec("@use report:results").sources
     files.guard([source.argument or source.text for source in sources], session)
     files.check()
@@ -285,11 +291,25 @@ def _typed_lines(lines: Sequence[str]) -> list[Line]:
     return [Line(number, text.strip()) for number, text in numbered if text.strip()]
 
 
+def _given_labels(arguments: Sequence[str]) -> list[Claim]:
+    """Those of --label. Of two with one name, the last counts. No message repeats a value."""
+    mend = "write --label commit=$SHA"
+    labels = {}
+    for argument in arguments:
+        name, equals, value = as_typed(argument).partition("=")
+        if not equals:
+            raise WrongBlock("--label needs a name, an = and a value", mend)
+        check_label_name(name, mend)
+        labels[name] = Claim.of(name, value, GIVEN)
+    return list(labels.values())
+
+
 def _lines_of_options(options: Namespace) -> list[Line]:
     given = [
         ("@newest", options.newest),
         ("@fresh", options.fresh),
         *(("@expect", value) for value in options.expect),
+        ("@repo", options.repo),
         ("@lookup test,", options.known),
     ]
     return [Line(NO_LINE, f"{start} {as_typed(value)}".strip()) for start, value in given if value is not None]

@@ -210,6 +210,8 @@ class Pipeline:
     def _selected(self, jobs: list[Job], plan: StagePlan) -> tuple[list[Job], OtherRuns]:
         """The jobs that @newest leaves, and what the steps are to know of the other runs."""
         options = self.plan.spec.runs
+        if options.default_name and self.plan.spec.commit_names_run and len({job.run for job in jobs}) == 1:
+            jobs = [job._replace(inherited=job.inherited | {"run": options.default_name}) for job in jobs]
         if any(job.run for job in jobs):
             from websed.engine.runs import RunChooser
 

@@ -121,7 +121,7 @@ def cache_for(job: Job, plan: StagePlan, session: Session) -> Cache | None:
     view = plan.stage.directives.view
     if job.document or not view or not plan.stage.has_only_view or session.tools.explainer:
         return None
-    return view.cache_for(job.source, session.settings)
+    return view.cache_for(job.source, plan.labels, session.settings)
 
 
 class UnopenedReading:

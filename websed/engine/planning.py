@@ -7,7 +7,7 @@ planned again if its source turns out to be several. `Library` finds the blocks 
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -19,8 +19,10 @@ from websed.language.parser import BlockParts, parse_block, split_block
 from websed.language.planner import Plan, Use, make_plan
 from websed.language.presets import preset_blocks, preset_names
 from websed.language.spec import Spec
+from websed.language.views.base import Stored
 from websed.limits import Budget
-from websed.records.documents import Dated, with_platform
+from websed.records.documents import with_platform
+from websed.records.labels import COMMIT, Label
 from websed.settings import Settings, find_extension
 from websed.sources import expand
 from websed.sources.allure import with_results_joined
@@ -77,10 +79,10 @@ def plan_for(spec: Spec, session: Session, use: Use, several: bool | None = None
         return make_plan(spec, several, use, find_function)
     except WrongBlock:
         # Only its content says what fields the documents in a stored file have.
-        stored_fields = _stored_fields(spec, session)
-        if not stored_fields:
+        files = _stored_files(spec, session)
+        if not files:
             raise
-    return make_plan(spec._replace(inherited=stored_fields), True, use, find_function)
+    return make_plan(_for_stored(spec, files), True, use, find_function)
 
 
 def plan_in_page(block: BlockText, session: Session) -> Plan:
@@ -108,17 +110,22 @@ def task_for(plan: Plan, session: Session) -> Task:
 def find_sources(plan: Plan, session: Session) -> Task:
     """Expands the block's sources into jobs. This comes after planning, so that a wrong block is told so first."""
     spec = plan.spec
+    if spec.commit_names_run:
+        spec = _ordered_by_time(spec)
+        plan = plan._replace(spec=spec)
     if not spec.sources:
         mend = "start it with a line that names a page, a file or a URL"
         raise WrongBlock("the block has no source", mend, spec.line)
     if gathered := session.gathered(sharing_key(plan)):
         if inherited := gathered.findings.spec.inherited:
-            plan = plan_for(spec._replace(inherited=inherited), session, plan.use, gathered.several)
+            runs = spec.runs._replace(labels=gathered.findings.spec.runs.labels)
+            plan = plan_for(spec._replace(inherited=inherited, runs=runs), session, plan.use, gathered.several)
         return Task(_for_several(plan, session) if gathered.several else plan, [])
     scope = _scope(plan, session)
     lines = {source: name.line for name in spec.sources for source in expand(name, scope)}
     sources = with_results_joined(list(lines)) if scope.searches else lines
-    jobs = [Job(source, lines.get(source, spec.sources[0].line), with_platform(source.fields)) for source in sources]
+    first_line, labels = spec.sources[0].line, spec.runs.label_names
+    jobs = [Job(source, lines.get(source, first_line), with_platform(source.fields, labels)) for source in sources]
     if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
         plan = _for_several(plan, session)
     return _with_stored_documents(Task(plan, jobs), session, scope.budget)
@@ -170,18 +177,34 @@ def block_budget(spec: Spec, session: Session) -> Budget:
     return session.budget.within("block_seconds", "the block", spec.fetching.timeout_seconds)
 
 
-def _stored_fields(spec: Spec, session: Session) -> tuple[str, ...]:
-    """The fields that the documents in the block's stored files inherit."""
+def _ordered_by_time(spec: Spec) -> Spec:
+    """The block for runs that are named by their commits, which tell no order even if they look like numbers."""
+    return spec._replace(runs=spec.runs._replace(order=spec.runs.order or "time"))
+
+
+def _for_stored(spec: Spec, files: Sequence[Stored]) -> Spec:
+    """The block with the fields and the labels of the documents in its stored files."""
+    own = {label.name for label in spec.runs.labels}
+    others = dict.fromkeys(name for stored in files for name in stored.label_names if name not in own)
+    spec = spec._replace(
+        inherited=tuple(dict.fromkeys(name for stored in files for name in stored.field_names)),
+        runs=spec.runs._replace(labels=(*spec.runs.labels, *map(Label, others))),
+    )
+    return _ordered_by_time(spec) if any(stored.commit_names_run for stored in files) else spec
+
+
+def _stored_files(spec: Spec, session: Session) -> list[Stored]:
+    """The stored files among the block's sources, with none of their documents."""
     view = spec.stages[0].directives.view
     if not view or not view.searches:
-        return ()
+        return []
     scope = Scope(session.settings, session.wiki, spec.fetching, session, block_budget(spec, session))
     sources: list[Source] = []
     for name in spec.sources:
         with suppress(WebSedError):  # a wrong block is told so first
             sources += [] if is_url(name.text) else expand(name, scope)
-    files = (view.stored_in(source, len(sources) == 1, lambda times: (), scope.budget) for source in sources)
-    return tuple(dict.fromkeys(field for stored in files if stored for field in stored.field_names))
+    files = (view.stored_in(source, len(sources) == 1, None, scope.budget) for source in sources)
+    return list(filter(None, files))
 
 
 def _with_stored_documents(task: Task, session: Session, budget: Budget) -> Task:
@@ -190,24 +213,17 @@ def _with_stored_documents(task: Task, session: Session, budget: Budget) -> Task
     view = spec.stages[0].directives.view
     if not view:
         return task
-
-    def pick(times: Mapping[str, Dated | None]) -> Collection[str]:
-        from websed.records.order import worth_listing
-
-        return worth_listing(list(times), spec.runs, looks_back=True, times=times)
-
     jobs: list[Job] = []
-    fields: list[str] = []
+    files: list[Stored] = []
     for job in task.jobs:
-        if stored := view.stored_in(job.source, len(task.jobs) == 1, pick, budget):
+        if stored := view.stored_in(job.source, len(task.jobs) == 1, spec.runs, budget):
             jobs += [Job(source, job.line, dict(inherited)) for source, inherited in stored.documents]
-            fields += stored.field_names
+            files.append(stored)
         else:
             jobs.append(job)
-    if not fields:
+    if not files:
         return task
-    spec = spec._replace(inherited=tuple(dict.fromkeys(fields)))
-    return Task(plan_for(spec, session, task.plan.use, several=True), jobs)
+    return Task(plan_for(_for_stored(spec, files), session, task.plan.use, several=True), jobs)
 
 
 def _for_several(plan: Plan, session: Session) -> Plan:
@@ -236,6 +252,7 @@ def _scope(plan: Plan, session: Session) -> Scope:
         budget=block_budget(spec, session),
         searches=view is not None and view.searches,
         keep_runs=keep_runs,
+        run_field=COMMIT if spec.commit_names_run else "run",
         reports_gaps=first.stage.reports_gaps or first.leads_to_gaps,
     )
 

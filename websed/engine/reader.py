@@ -8,10 +8,13 @@ a cache can keep it.
 from __future__ import annotations
 
 import os
+import re
 from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import stringzilla
 
 from websed.errors import FailedGate, Miss, WebSedError, quoted
 from websed.language.planner import StagePlan
@@ -20,15 +23,17 @@ from websed.language.steps.base import StepContext, Watcher
 from websed.language.views.base import Cache, Notes, View, ViewInput, selected_markup
 from websed.limits import Budget
 from websed.matching import edits
-from websed.matching.chunks import Chunk, ChunkFilter, numbered, without_nuls_and_marks
+from websed.matching.chunks import Chunk, ChunkFilter, cleaned, numbered, without_nuls_and_marks
 from websed.matching.decoding import as_utf8, charset, is_utf8, unpacked, whole_lines
 from websed.matching.fields import FieldReader, Slips
 from websed.matching.pattern import Pattern
+from websed.matching.prefilter import Prefilter
 from websed.matching.scanner import Scanner
 from websed.matching.statement import Groups, SearchPlan, Statement
 from websed.records.batch import UNLISTED, Batch, Sticky, failure_column, spooled, until_bad_record
 from websed.records.documents import Dated, is_in_future, job_has_succeeded, text_of, with_built_in_fields
 from websed.records.environment import Environment
+from websed.records.labels import COMMIT, LOG, Claim, Label
 from websed.records.values import Value
 from websed.sources.document import Document
 
@@ -43,12 +48,23 @@ NewChunkFilter = Callable[[], ChunkFilter | None]  # for the rest of the text
 
 LEAST_SPLIT_BYTES = 32_000_000  # for less, starting processes costs more than they save
 
+# How a CI server's log tells its commit: by a literal of the line, and a pattern for that line and the next.
+_CHECKOUTS = {
+    # Jenkins' Git plugin, and GitLab Runner.
+    b"Checking out ": rb".*?Checking out (?:Revision ([0-9a-f]{40,64})\b|([0-9a-f]{8}) as \S.*\.\.\.)",
+    # actions/checkout, whose command prints it on the next line. Older versions put it in quotes.
+    b" log -1 --format=": rb".*?\[command\].*git\S* log -1 --format='?%H'?\n(?:.*\s)?'?([0-9a-f]{40,64})'?$",
+}
+_LONGEST_CHECKOUT = 1000  # bytes on each side of the literal
+_MOST_CHECKOUTS = 3  # that differ. Of so many, two surely disagree
+
 
 class Stamp(NamedTuple):
-    """Where a document was found and when it was made, which is known even if it is not as the block expects."""
+    """Where a document was found, when it was made and its labels, which are known even if it fails the block."""
 
     url: str | None = None
     dated: Dated | None = None
+    claims: Sequence[Claim] = ()
 
 
 class DocumentSummary(NamedTuple):
@@ -98,7 +114,8 @@ class DocumentReader:
         self._inherited = inherited
 
         self._diagnostics = Diagnostics(plan.stage)
-        self._lines = DocumentLines(document, self._directives, self._diagnostics, self._budget)
+        labels = LabelFinder(plan.labels, self.notes.claims, self._budget) if plan.labels else None
+        self._lines = DocumentLines(document, self._directives, self._diagnostics, self._budget, labels)
         self._tally = _tally_for(self._directives, inherited, self._budget)
         self._watcher = _watcher_for(plan.stage, self._budget)
         self._fields = FieldReader(self._lines.has_tags, plan.stage.view_fields, environment, trace)
@@ -150,7 +167,7 @@ class DocumentReader:
             from websed.records.order import no_later_than_name
 
             dated = no_later_than_name(dated, run, clock)
-        return Stamp(document.url, dated)
+        return Stamp(document.url, dated, self.notes.claims)
 
     def batches(self) -> Iterator[Batch]:
         if not self._plan.stage.cuts_records:
@@ -244,6 +261,7 @@ class DocumentReader:
             is_searched=self._document.is_searched,
             wanted=self._plan.search.record_fields,
             parsed=self._document.parsed,
+            labels=tuple(label.name for label in self._plan.labels),
         )
         try:
             batches = view.records(given)
@@ -322,6 +340,7 @@ class DocumentReader:
         if self._whole is None:
             unread = self._read_to_the_end()
             self._lines.enforce_requirements()
+            self._lines.find_labels()
             if not self._has_evidence():
                 raise no_evidence(self._plan.stage)
             self._whole = self._as_one_record()
@@ -365,8 +384,16 @@ class DocumentReader:
 class DocumentLines:
     """Takes one document from bytes to the lines that its stage is about."""
 
-    def __init__(self, document: Document, directives: Directives, diagnostics: Diagnostics, budget: Budget) -> None:
+    def __init__(
+        self,
+        document: Document,
+        directives: Directives,
+        diagnostics: Diagnostics,
+        budget: Budget,
+        labels: LabelFinder | None = None,
+    ) -> None:
         self.bytes_read = 0
+        self._labels = labels
         self._document = document
         self._directives = directives
         self._diagnostics = diagnostics
@@ -409,6 +436,11 @@ class DocumentLines:
         """Reads on for as long as a @require has not matched."""
         self._requirements.enforce(self._edited)
 
+    def find_labels(self) -> None:
+        """Reads on past a @to, since a label may stand anywhere."""
+        if self._labels and self._directives.stop:
+            self._edited.drain()
+
     def close(self) -> None:
         self._unclosed.close()
 
@@ -432,6 +464,8 @@ class DocumentLines:
         chunks = self._split_if_large(self._as_chunks(pieces))
         for pattern, replacement in directives.subs:
             chunks = edits.substituted(chunks, pattern, replacement, budget)
+        if self._labels:
+            chunks = map(self._labels.watch, chunks)
         yield from map(self._requirements.watch, chunks)
 
     def _as_chunks(self, pieces: Iterator[bytes]) -> Iterator[Chunk]:
@@ -463,11 +497,77 @@ class DocumentLines:
             if self._document.is_screened and has_block(piece):  # its secrets may lie in the next
                 return None
             [chunk] = self._as_chunks(iter([piece]))  # one, since the piece is whole lines
+            if self._labels and self._labels.has_use_for(chunk):
+                return None
             left = prefilter(chunk)
             is_news = self._diagnostics.saw_bad_bytes != had_bad_bytes  # which the parent must learn too
             return None if is_news else left
 
         return filtered
+
+
+class LabelFinder:
+    """Watches one document for each label's first match, and a log for the commits that it checks out."""
+
+    def __init__(self, labels: Sequence[Label], claims: list[Claim], budget: Budget) -> None:
+        self._awaited = {label.name: label.pattern for label in labels if label.pattern}
+        self._claims = claims
+        self._budget = budget
+        self._prefilter = Prefilter()
+        self._wants_checkouts = COMMIT not in self._awaited
+        self._commits: set[str] = set()
+        self._has_begun = False
+        self._last_line = b""  # of the chunk before, if the next line may be its commit
+
+    def watch(self, chunk: Chunk) -> Chunk:
+        """Adds what the chunk shows to the claims, and passes it on."""
+        if not self._has_begun and (start := chunk.data.lstrip()):
+            self._has_begun = True
+            self._wants_checkouts &= not start.startswith((b"<", b"{"))  # a report only quotes what its tests printed
+        if self._last_line:
+            self._note_commits(self._last_line + bytes(chunk.whole or chunk.data)[:_LONGEST_CHECKOUT])
+            self._last_line = b""
+        if chunk.whole:  # a worker has found nothing in it
+            return chunk
+        self._note_commits(chunk.data)
+        if self._wants_checkouts and _has_checkout(last := _last_line_of(chunk.data)):
+            self._last_line = last
+        for name, value in self._matches(chunk).items():
+            del self._awaited[name]
+            self._claims.append(Claim.of(name, value, LOG))
+        return chunk
+
+    def has_use_for(self, chunk: Chunk) -> bool:
+        """Whether `watch` must see all the lines of this chunk."""
+        return (self._wants_checkouts and _has_checkout(chunk.data)) or bool(self._matches(chunk))
+
+    def _matches(self, chunk: Chunk) -> dict[str, str]:
+        """For each awaited label that matches: the first group that has text, or the whole match if it has no group."""
+        if not self._awaited:
+            return {}
+        text = self._prefilter.excerpt(chunk, list(self._awaited.values())).text
+        found = {name: pattern.search(text, 0, len(text), self._budget) for name, pattern in self._awaited.items()}
+        return {name: next(filter(None, match.groups() or [match[0]]), "") for name, match in found.items() if match}
+
+    def _note_commits(self, data: bytes) -> None:
+        for literal, pattern in _CHECKOUTS.items():
+            at = 0
+            while self._wants_checkouts and (at := stringzilla.find(data, literal, at)) >= 0:
+                before, after = data[max(at - _LONGEST_CHECKOUT, 0) : at], data[at : at + _LONGEST_CHECKOUT]
+                at = data.find(b"\n", at) + 1 or len(data)
+                found = re.match(pattern, cleaned(before).rpartition(b"\n")[2] + cleaned(after), re.MULTILINE)
+                if found and (commit := b"".join(found.groups(b"")).decode()) not in self._commits:
+                    self._commits.add(commit)
+                    self._claims.append(Claim(COMMIT, commit, LOG))
+                    self._wants_checkouts = len(self._commits) < _MOST_CHECKOUTS
+
+
+def _has_checkout(data: bytes) -> bool:
+    return any(stringzilla.contains(data, literal) for literal in _CHECKOUTS)
+
+
+def _last_line_of(data: bytes) -> bytes:
+    return data[data.rfind(b"\n", 0, -1) + 1 :][-_LONGEST_CHECKOUT:]
 
 
 class Diagnostics:

@@ -213,7 +213,8 @@ class Readings:
             document.evidence = summary.evidence
             document.failed_gates += [gate.cause for gate in summary.failed_gates]
             self._note(summary)
-        document.url, document.dated = reading.stamp()
+        document.url, document.dated, claims = reading.stamp()
+        document.claims = [*self.sources[document.number].claims, *claims]
 
     @contextmanager
     def _keeping_errors(self, document: DocumentFacts) -> Iterator[None]:

@@ -28,6 +28,7 @@ from websed.limits import Limits
 from websed.matching.pattern import Pattern
 from websed.matching.statement import Statement
 from websed.records.documents import Expected, Fresh, Newest, RunOptions
+from websed.records.labels import Label, check_label_name, repo_address
 from websed.sources.http.request import Fetching, Header, is_url
 from websed.sources.names import SourceName, parse_source, with_fields_as
 
@@ -103,6 +104,7 @@ class _BlockParser:
         self._fetching = Fetching()
         self._runs = RunOptions()
         self._default_runs = RunOptions()
+        self._labels: dict[str, Label] = {}
         self._decimal = "."
         self._stages: list[Stage] = []
         self._draft = StageDraft(follow=None)
@@ -135,7 +137,7 @@ class _BlockParser:
             line=parts.line,
             sources=tuple(self._sources),
             fetching=self._fetching,
-            runs=self._runs.over(self._default_runs),
+            runs=self._runs.over(self._default_runs)._replace(labels=tuple(self._labels.values())),
             decimal=self._decimal,
             stages=tuple(self._stages),
             hidden=tuple(self._hidden),
@@ -267,6 +269,21 @@ class _BlockParser:
     def _hide(self, argument: Line) -> None:
         self._hidden += [Name(name, argument.number) for name in parse_names(argument.text, "@hide", argument.number)]
 
+    def _label(self, argument: Line) -> None:
+        name, equals, text = (part.strip() for part in argument.text.partition("="))
+        mend = r"write @label version, or @label kernel = ^Linux version (\S+)"
+        check_label_name(name, mend, argument.number)
+        if equals and not text:
+            raise WrongBlock(f"the label {quoted(name)} has no pattern after its =", mend, argument.number)
+        pattern = Pattern(text, argument.number, self._limits) if text else None
+        self._count_pattern(pattern)
+        earlier = self._labels.get(name, Label(name))
+        if earlier.pattern and pattern and earlier.line and not self._using:
+            raise WrongBlock(f"the label {quoted(name)} is given twice", "join its patterns with |", argument.number)
+        # The block's own pattern wins over that of a block which it uses.
+        if not earlier.pattern or (pattern and not self._using):
+            self._labels[name] = Label(name, pattern, None if self._using else argument.number)
+
     def _decimal_mark(self, argument: Line) -> None:
         if argument.text not in (",", "."):
             raise WrongBlock(f"the decimal mark cannot be {quoted(argument.text)}", "write @decimal ,", argument.number)
@@ -335,6 +352,7 @@ _OF_THE_BLOCK = {
     "decimal": _BlockParser._decimal_mark,
     "default": _BlockParser._default,
     "hide": _BlockParser._hide,
+    "label": _BlockParser._label,
     "follow": _BlockParser._follow,
 }
 
@@ -468,6 +486,13 @@ def _parse_expected(text: str, line: int, limits: Limits) -> Expected:
     return Expected(field, values, line)
 
 
+def _parse_repo(text: str, line: int, limits: Limits) -> str:
+    address = repo_address(text)
+    if not address:  # no message quotes the line: it may hold a secret
+        raise WrongBlock("cannot read the repository's address", "write it like https://github.com/shop/cart", line)
+    return address
+
+
 class Directive(NamedTuple):
     """A directive that sets one attribute to what it parses."""
 
@@ -503,4 +528,5 @@ OF_RUNS = {
     "order": Directive("order", _parse_order),
     "fresh": Directive("fresh", _parse_fresh),
     "expect": Directive("expected", _parse_expected, may_repeat=True),
+    "repo": Directive("repo", _parse_repo),
 }

@@ -20,6 +20,7 @@ from websed.limits import Limits
 from websed.matching.statement import Groups, SearchPlan, Statement
 from websed.records.batch import BUILT_IN_FIELDS, Schema, no_field
 from websed.records.documents import ALWAYS_INHERITED, of_platform
+from websed.records.labels import COMMIT, REPO_FIELD, Label
 
 if TYPE_CHECKING:
     from websed.language.expressions.calls import ExtensionCall
@@ -71,12 +72,14 @@ class StagePlan(NamedTuple):
     document_steps: tuple[Step, ...]
     local_steps: tuple[RecordStep, ...]  # the first steps, if they can run where the document is read
     steps: tuple[Step, ...]  # the others
+    labels: tuple[Label, ...] = ()  # that are looked for in its documents
 
 
 def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) -> Plan:
     """Checks and plans a block, or raises WrongBlock. `several` says that its sources may name several documents."""
-    checker = Checker(several, spec.path_fields, find_function)
+    checker = Checker(several, spec, find_function)
     checker.check_expected(spec)
+    labels = _labels_to_find(spec)
     checked = [checker.check_stage(stage) for stage in spec.stages]
     checker.check_hidden(spec.hidden)
     output = checker.check_output(spec)
@@ -99,6 +102,8 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
         essential, whole = essential_needs.earlier, needs.earlier
         for demand in (essential, whole):
             demand.of_records.update(expected.field for expected in spec.runs.expected)
+            demand.of_records.update([REPO_FIELD, *spec.runs.label_names] if labels else ())
+    stages[0] = stages[0]._replace(labels=labels)
 
     return Plan(
         spec=spec,
@@ -112,6 +117,18 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
         unverified=tuple(checker.unverified),
         extensions=checker.extensions,
     )
+
+
+def _labels_to_find(spec: Spec) -> tuple[Label, ...]:
+    """The labels to look for in the documents of the last stage: none, unless those hold tests."""
+    labels = {COMMIT: Label(COMMIT)} | {label.name: label for label in spec.runs.labels}
+    if spec.stages[-1].reports_gaps:
+        return tuple(labels.values())
+    for label in labels.values():
+        if label.pattern and label.line is not None:
+            mend = f"add @view tests, @runs or @history, or find a plain field with {label.name}=PATTERN"
+            raise WrongBlock("@label needs test results", mend, label.line)
+    return ()
 
 
 def _listed(schema: Schema, hidden: frozenset[str], also: Sequence[str]) -> tuple[str, ...]:
@@ -183,9 +200,11 @@ class Unverified(NamedTuple):
 class Checker:
     """The forward pass. Give it the stages in turn, then the hidden names and the output."""
 
-    def __init__(self, several: bool, path_fields: tuple[str, ...], find_function: FindFunction) -> None:
-        made_of_them = frozenset({"platform"} if of_platform(path_fields) else ())
-        self.schema = Schema(several, has_records=several, listed=path_fields, unlisted=made_of_them)
+    def __init__(self, several: bool, spec: Spec, find_function: FindFunction) -> None:
+        path_fields, runs = spec.path_fields, spec.runs
+        made_of_them = frozenset({"platform"} if of_platform(path_fields, runs.label_names) else ())
+        labels = (*(label.name for label in runs.labels), *(claim.name for claim in runs.given_labels))
+        self.schema = Schema(several, has_records=several, listed=path_fields, unlisted=made_of_them, labels=labels)
         self.unverified: list[Unverified] = []
         self.extensions: dict[str, str] = {}
         self._find_function = find_function

@@ -17,6 +17,7 @@ from websed.matching.pattern import Pattern
 from websed.matching.statement import Field, Statement
 from websed.records.batch import Schema
 from websed.records.documents import RunOptions
+from websed.records.labels import COMMIT
 from websed.sources.http.request import Fetching
 from websed.sources.names import SourceName
 
@@ -46,7 +47,15 @@ class Spec(NamedTuple):
     def path_fields(self) -> tuple[str, ...]:
         """The fields that its documents have before they are read."""
         named = (name for source in self.sources for name in source.fields)
-        return tuple(dict.fromkeys([*named, *self.inherited]))
+        return tuple(dict.fromkeys([*named, *(["run"] if self.commit_names_run else []), *self.inherited]))
+
+    @property
+    def commit_names_run(self) -> bool:
+        """Whether it reads tests from a source with `{commit}`, and nothing else names their runs."""
+        named = {name for source in self.sources for name in source.fields}
+        if COMMIT not in named or "run" in named:
+            return False
+        return any(stage.reports_gaps for stage in self.stages) and not any(stage.finds_runs for stage in self.stages)
 
     @property
     def shows_staleness(self) -> bool:
@@ -80,6 +89,11 @@ class Stage(NamedTuple):
     def reports_gaps(self) -> bool:
         """Whether a step reports the documents that are unreadable or missing, so that they do not fail the block."""
         return any(step.reports_gaps for step in self.steps)
+
+    @property
+    def finds_runs(self) -> bool:
+        """Whether a statement or a @let gives the field `run`."""
+        return "run" in self.names or any("run" in step.gives for step in self.steps if step.name == "let")
 
     @property
     def gatherer(self) -> GatheringStep[Any] | None:

@@ -161,6 +161,7 @@ class Schema(NamedTuple):
     compared: frozenset[str] | None = None  # below @compare, the fields that have an old value
     path_is_data: bool = False  # whether `_path` may be one of the data's own fields
     yielding: frozenset[str] = frozenset()  # those that a column of a @lookup replaces
+    labels: tuple[str, ...] = ()  # those that the block or its history declares
 
     @property
     def names(self) -> list[str]:

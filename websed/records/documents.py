@@ -6,19 +6,19 @@ Documents that share the field `run` form a run. A block's `@newest`, `@order`, 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from websed.errors import WebSedError
 from websed.records.batch import UNLISTED
 from websed.records.environment import iso_time, now
+from websed.records.labels import COMMIT, Claim, Label
 from websed.records.values import Column, Value, shown
 
 # What a document has from its path, or from the record whose link led to it.
 Fields = Mapping[str, Value]
 
-COMMIT = "commit"  # the one field that is always a label
 # These pass through a @follow even if nothing below it names them.
 ALWAYS_INHERITED = ("run", "platform", "shard", "attempt", "outcome", "optional", "_time")
 _NOT_OF_PLATFORM = ("run", "shard", "attempt")
@@ -59,6 +59,7 @@ class DocumentFacts:
         # These are known once it is finished.
         self.url: str | None = None
         self.dated: Dated | None = None
+        self.claims: Sequence[Claim] = ()  # for labels: those of its content, and those that were stored with it
         self.has_records = False  # before any step
         self.values: dict[str, Value] = {}  # those that steps read of it
         self.evidence: Any = None  # what its view has concluded, for the steps that come with that view
@@ -114,6 +115,14 @@ class RunOptions(NamedTuple):
     expected: tuple[Expected, ...] = ()
     last_run: str | None = None  # later runs are left out
     default_name: str | None = None  # of the one run, if the documents name none
+    labels: tuple[Label, ...] = ()
+    given_labels: tuple[Claim, ...] = ()  # of the judged run, from the caller
+    repo: str | None = None
+
+    @property
+    def label_names(self) -> tuple[str, ...]:
+        """Those of the labels that documents may give."""
+        return tuple(dict.fromkeys([COMMIT, *(label.name for label in self.labels)]))
 
     def over(self, defaults: RunOptions) -> RunOptions:
         """These options, with the defaults for those that are not given."""
@@ -137,15 +146,15 @@ def text_of(fields: Fields, name: str) -> str:
     return shown(fields.get(name, fields.get(UNLISTED + name)))
 
 
-def of_platform(path_fields: Iterable[str]) -> list[str]:
+def of_platform(path_fields: Iterable[str], labels: Container[str]) -> list[str]:
     """Those of these path fields that make up `platform`."""
-    return [name for name in path_fields if name not in _NOT_OF_PLATFORM]
+    return [name for name in path_fields if name not in _NOT_OF_PLATFORM and name not in labels]
 
 
-def with_platform(path_fields: Mapping[str, str]) -> dict[str, Value]:
+def with_platform(path_fields: Mapping[str, str], labels: Container[str]) -> dict[str, Value]:
     """The path fields and `platform`, which is not listed, since it only repeats them."""
     fields: dict[str, Value] = dict(path_fields)
-    if names := of_platform(path_fields):
+    if names := of_platform(path_fields, labels):
         key = "platform" if "platform" in fields else UNLISTED + "platform"
         fields[key] = "/".join(path_fields[name] for name in names)
     return fields

@@ -20,6 +20,7 @@ from websed.masking import without_credentials
 from websed.records.batch import UNLISTED, Batch, check_held, merged
 from websed.records.documents import Dated
 from websed.records.environment import iso_time
+from websed.records.labels import FIELD, Claim
 from websed.records.values import Column, texts
 from websed.report.columns import PACKED_DETAILS, PackedText, Sparse, damaged, in_blocks, pack, sparse, unpack
 from websed.report.model import TIME_OF_FILE
@@ -159,6 +160,22 @@ class Heading(NamedTuple):
     run: str
     platform: str
     fields: tuple[tuple[str, str], ...]  # its path fields, and those that it inherits, but for `run`
+    claims: tuple[Claim, ...] = ()  # for its labels and its repository
+
+    def with_labels(self, names: Container[str]) -> Heading:
+        """The heading with these fields as labels. One that was stored as a part of its platform leaves that."""
+        claimed = {claim.name for claim in self.claims if claim.origin == FIELD}
+        moved = {name: value for name, value in self.fields if name in names and name not in claimed}
+        if not moved:
+            return self
+        parts = self.platform.split("/")
+        for value in moved.values():
+            if value in parts:
+                parts.remove(value)
+        platform = "/".join(parts)
+        fields = tuple((name, platform if name == "platform" else value) for name, value in self.fields)
+        claims = {*self.claims, *(Claim.of(name, value, FIELD) for name, value in moved.items())}
+        return Heading(self.run, platform, fields, tuple(sorted(claims)))
 
 
 class Part(NamedTuple):

@@ -1,7 +1,8 @@
 """Keeps the tests that were read from a file in a store of the user's, since an old night's results do not change.
 
-Only what the view gave is kept. Statements, steps and inherited fields apply to it afresh, and the file is still
-opened, so a reader never sees what they may not read. WebSed works without the cache, so no fault of it is an error.
+Only what the view gave is kept, with the file's labels. Statements, steps and inherited fields apply to it afresh, and
+the file is still opened, so a reader never sees what they may not read. WebSed works without the cache, so no fault of
+it is an error.
 """
 
 from __future__ import annotations
@@ -10,7 +11,7 @@ import hashlib
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 
@@ -18,6 +19,7 @@ from websed.errors import LimitExceeded, SourceError
 from websed.language.views.base import View, ViewInput
 from websed.limits import Budget
 from websed.records.batch import Batch
+from websed.records.labels import Label
 from websed.report.bundles import Bundle, File, Heading, OpenBundle, Packer
 from websed.report.columns import damaged
 from websed.report.store import VERSION, Locked, Store, transaction, version_of
@@ -37,12 +39,19 @@ class CachedTests:
     """The place of one file, under one view."""
 
     def __init__(
-        self, source: Source, view: View, settings: Settings, first: object, again: Callable[[], object]
+        self,
+        source: Source,
+        view: View,
+        labels: Sequence[Label],
+        settings: Settings,
+        first: object,
+        again: Callable[[], object],
     ) -> None:
         """`first` is the file's fingerprint from before it was opened, and `again` takes it anew."""
         # The trust and the name decide how its bytes are screened and read.
         reading = (view.name, view.argument, source.path, source.is_screened, settings.trusted, settings.limits)
-        self._key = hashlib.sha256(ascii((first, reading, _code_digest())).encode()).hexdigest()
+        sought = [(label.name, label.pattern and label.pattern.text) for label in labels]
+        self._key = hashlib.sha256(ascii((first, reading, sought, _code_digest())).encode()).hexdigest()
         self._path = os.path.join(settings.cache_folder or user_folder("XDG_CACHE_HOME", "~/.cache"), FILE_NAME)
         self._limits = settings.limits
         self._most_bytes = settings.cache_bytes // _SHARE
@@ -65,6 +74,7 @@ class CachedTests:
                 # Whole, so that damage is found while the file can still be read in its place.
                 batches = list(opened.batches(given.wanted))
                 given.notes.dated, given.notes.evidence = opened.file.dated, opened.file.evidence
+                given.notes.claims += bundle.heading.claims
                 return iter(batches)
         return self._keeping(read, given, is_sound)
 
@@ -80,7 +90,8 @@ class CachedTests:
             yield batch
         notes = given.notes
         if packer and notes.evidence and not notes.had_read_error and is_sound() and self._is_unchanged():
-            bundle = packer.bundle(Heading(self._key, "", ()), [File.of("", notes.dated, notes.evidence)])
+            heading = Heading(self._key, "", (), tuple(notes.claims))
+            bundle = packer.bundle(heading, [File.of("", notes.dated, notes.evidence)])
             self._add(bundle._replace(heading=bundle.heading._replace(platform=_checksum(bundle))))
 
     def _add(self, bundle: Bundle) -> None:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from websed.errors import SourceError
-from websed.language.views.base import PickRuns, Stored, ViewInput
+from websed.language.views.base import Stored, ViewInput
 from websed.limits import Budget
 from websed.records.batch import UNLISTED, Batch
-from websed.records.documents import Dated, Fields, text_of, with_platform
+from websed.records.documents import Dated, Fields, RunOptions, text_of, with_platform
+from websed.records.order import worth_listing
 from websed.records.values import Value, natural_key
 from websed.report.bundles import OpenBundle
 from websed.report.store import APPLICATION_ID, VERSION, Store, naming, not_a_history, transaction, version_of
@@ -17,8 +18,8 @@ from websed.sources.base import Missing, Opener, Source
 from websed.sources.document import Document
 
 
-def stored_in(history: Source, header: bytes, pick: PickRuns, budget: Budget) -> Stored:
-    """The documents of the runs that are picked. `header` is the start of a SQLite file.
+def stored_in(history: Source, header: bytes, runs: RunOptions | None, budget: Budget) -> Stored:
+    """The documents of the runs that are asked for. `header` is the start of a SQLite file.
 
     They are read in one short transaction, so a job that stores a run meanwhile does no harm.
     """
@@ -40,19 +41,26 @@ def stored_in(history: Source, header: bytes, pick: PickRuns, budget: Budget) ->
             times = store.runs()
             if not times:
                 raise SourceError("the history holds no runs", "store one with websed report --keep")
-            field_names = tuple(dict.fromkeys(["run", *store.field_names()]))
-            budget.limits.check("columns", len(field_names), "the history has too many fields")
-            bundles = [bundle for run in pick(times) for bundle in store.bundles(run).values()]
+            roles = dict.fromkeys([("run", "field"), *store.roles()])
+            budget.limits.check("columns", len(roles), "the history has too many fields")
+            field_names, label_names, naming_runs = (
+                tuple(name for name, role in roles if role == wanted) for wanted in ("field", "label", "run")
+            )
+            if runs and naming_runs:
+                runs = runs._replace(order=runs.order or "time")
+            wanted = worth_listing(list(times), runs, looks_back=True, times=times) if runs else ()
+            bundles = [bundle for run in wanted for bundle in store.bundles(run).values()]
             # Another thread that closes the file takes this process's lock on it away.
             if os.path.getmtime(file) != changed:
                 raise SourceError("the history changed while it was read", "try again")
         budget.limits.check("documents", len(bundles), "the history has too many documents")
+        labels = {*label_names, *(runs.label_names if runs else ())}
+        bundles = [each._replace(heading=each.heading.with_labels(labels)) for each in bundles]
         opened = sorted(
             (OpenBundle(each, budget.limits) for each in bundles), key=lambda each: natural_key(each.file.path)
         )
-    return Stored(
-        [(_source(each, file, times[each.heading.run]), _fields(each, history)) for each in opened], field_names
-    )
+    documents = [(_source(each, file, times[each.heading.run]), _fields(each, history, labels)) for each in opened]
+    return Stored(documents, field_names, label_names, commit_names_run=bool(naming_runs))
 
 
 class StoredSource(Source):
@@ -83,16 +91,18 @@ def _source(bundle: OpenBundle, history: str, of_run: Dated | None) -> Source:
     source = Missing(file.path, error) if error and was_never_opened else StoredSource(bundle)
     source.file = history
     source.is_stored = True
+    source.claims = bundle.heading.claims
     source.within = file.within
     source.was_followed = file.is_followed
     source.dated = file.dated and file.dated._replace(position=of_run.position if of_run else None)
     return source
 
 
-def _fields(bundle: OpenBundle, history: Source) -> Fields:
+def _fields(bundle: OpenBundle, history: Source, labels: Container[str]) -> Fields:
     heading = bundle.heading
     fields: dict[str, Value] = {**history.fields, "run": heading.run, **dict(heading.fields)}
     # The history's own name may have path fields, as `{board}.db` has.
-    if platform := "/".join(filter(None, [text_of(with_platform(history.fields), "platform"), heading.platform])):
+    own = text_of(with_platform(history.fields, labels), "platform")
+    if platform := "/".join(filter(None, [own, heading.platform])):
         fields["platform" if "platform" in fields else UNLISTED + "platform"] = platform
     return fields

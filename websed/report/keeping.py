@@ -24,12 +24,14 @@ from websed.masking import MASK, without_credentials
 from websed.records.batch import Batch, Schema
 from websed.records.documents import Dated, DocumentFacts, RunOptions, by_run, job_has_failed, text_of
 from websed.records.environment import now
+from websed.records.labels import GIVEN, Claim
 from websed.records.order import by_name, is_latest, up_to_last
 from websed.records.times import unix_time
-from websed.records.values import natural_key, shown, texts
+from websed.records.values import Column, natural_key, shown, texts
 from websed.report.building import as_tests, split_by, status_of
 from websed.report.bundles import Bundle, File, Heading, OpenBundle, StoredDocument, bundled
 from websed.report.guards import ChoiceOfTests, Gaps, GapsInOwnRecords, WatchesForDeaths, take_own_counts
+from websed.report.labels import claims_of, with_given
 from websed.report.missing import has_expired
 from websed.report.model import NO_NAMES, TIME_OF_FILE, evidence_of, failed_gates_of
 from websed.report.store import VERSION, Store, erase_free_pages, naming, transaction, version_of
@@ -54,6 +56,7 @@ class _Job(NamedTuple):
 
     source: str  # as it was typed
     run: str | None  # of --run
+    options: RunOptions
     is_one_run: bool = True  # whether it gave just that run, so that what it lacks is missing, and was not deleted
     is_merge: bool = False  # whether its source is another history
 
@@ -68,7 +71,9 @@ def keep_runs(file: str, spec: Spec, session: Session) -> Kept:
     spec = spec._replace(stages=stages, hidden=(), reading=(), runs=options)
     if name is not None:
         _check_name(name)
-    job = _Job(_storable(without_credentials(" ".join(each.argument or each.text for each in spec.sources))), judged)
+    job = _Job(
+        _storable(without_credentials(" ".join(each.argument or each.text for each in spec.sources))), judged, options
+    )
     plan = plan_for(spec, session, Use())
     try:
         task = task_for(plan, session)
@@ -77,7 +82,7 @@ def keep_runs(file: str, spec: Spec, session: Session) -> Kept:
         # Or else the run before would pass for the newest, with whoever reads the history.
         if name is not None and not isinstance(error, LimitExceeded):
             lost = File.of(job.source, Dated(now()), Evidence(Counts()), SourceError(error.cause))
-            document = StoredDocument(Heading(_storable(name), "", ()), lost)
+            document = StoredDocument(Heading(_storable(name), "", (), claims_of((), lambda name: [], options)), lost)
             _store(file, {document.heading.run: bundled([document], session.budget.limits)}, job, session.budget)
         raise
     for run in runs:
@@ -160,6 +165,7 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
         super().__init__("keep", spec.line)
         self._own_fields = own_fields
         self._path_fields = spec.path_fields
+        self._labels = spec.runs.label_names
 
     def schema(self, given: Schema) -> Schema:
         if not given.is_open and not (given.has("test") and given.has("status")):
@@ -167,7 +173,7 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
         return given
 
     def needs(self, wanted: set[str], given: Schema) -> set[str]:
-        return {"run", "_line", "_path", "_url", *FIELDS, HEADLINE, *_KEPT_FIELDS, *self._own_fields}
+        return {"run", "_line", "_path", "_url", *FIELDS, HEADLINE, *_KEPT_FIELDS, *self._own_fields, *self._labels}
 
     def records(self, gathered: object, context: StepContext) -> Batches:
         return iter(())
@@ -253,7 +259,13 @@ class _Collector:
                 failed_gates=without_credentials("\n".join(failed_gates_of(document))) or None,
             )
             own = {name: without_credentials(value) for name, value in zip(self._own_fields, values) if value}
-            yield StoredDocument(_heading(document, run, platform, self._path_fields, own), file, partial(list, tests))
+            heading = _heading(document, run, platform, self._path_fields, own)
+            claims = claims_of([document], partial(_column_in, tests), self._options)
+            yield StoredDocument(heading._replace(claims=claims), file, partial(list, tests))
+
+
+def _column_in(batches: Iterable[Batch], name: str) -> Column:
+    return [value for batch in batches for value in batch.find(name) or ()]
 
 
 def _empty_folders(documents: Iterable[StoredDocument]) -> list[StoredDocument]:
@@ -307,9 +319,19 @@ def _store(file: str, runs: dict[str, list[Bundle]], job: _Job, budget: Budget) 
         if job.run is not None and job.run not in runs:
             _check_is_among(job.run, [*store.runs(), *runs])
         store.clear_up()
+        judged = _storable(job.run or list(runs)[-1])
+        labels = {*job.options.label_names, *(name for name, role in store.roles() if role == "label")}
+        if judged not in runs and job.options.given_labels:
+            stored = store.bundles(judged)
+            store.replace(judged, stored, _labelled(stored.values(), (), job.options.given_labels))
         for run, found in runs.items():
             tables.bytes_read = 0
-            stored = store.bundles(run)
+            stored = {
+                number: bundle._replace(heading=bundle.heading.with_labels(labels))
+                for number, bundle in store.bundles(run).items()
+            }
+            found = [bundle._replace(heading=bundle.heading.with_labels(labels)) for bundle in found]
+            found = _labelled(found, stored.values(), job.options.given_labels if run == judged else ())
             if not stored:
                 store.replace(run, (), found)
             elif sorted(stored.values(), key=_content) != sorted(found, key=_content):
@@ -317,6 +339,21 @@ def _store(file: str, runs: dict[str, list[Bundle]], job: _Job, budget: Budget) 
     if is_old:
         erase_free_pages(file)
     return warnings
+
+
+def _labelled(found: Iterable[Bundle], stored: Iterable[Bundle], given: Sequence[Claim]) -> list[Bundle]:
+    """The bundles with the labels that the caller gives. Those given before stay, since no log can bring them back."""
+    earlier: dict[tuple[str, str], set[Claim]] = {}
+    for bundle in stored:
+        own = earlier.setdefault(_Slot.of(bundle.heading)[:2], set())
+        own.update(claim for claim in bundle.heading.claims if claim.origin == GIVEN)
+    labelled = []
+    for bundle in found:
+        heading = bundle.heading
+        claims = {*heading.claims, *earlier.get(_Slot.of(heading)[:2], ())}
+        newer = with_given((claim for claim in heading.claims if claim.origin == GIVEN), given)
+        labelled.append(bundle._replace(heading=heading._replace(claims=with_given(claims, newer))))
+    return labelled
 
 
 def _check_is_among(run: str | None, names: Iterable[str]) -> None:

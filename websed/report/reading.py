@@ -18,6 +18,7 @@ from websed.output.escaping.base import Escaper
 from websed.output.filling import listed_names
 from websed.records.batch import Batch
 from websed.records.documents import RunOptions
+from websed.records.labels import Claim
 from websed.records.values import Column
 from websed.report.report import Report
 from websed.report.steps import Runs
@@ -35,6 +36,7 @@ class ReportBlock(NamedTuple):
     run: str | None = None  # the one to judge, or the name for the one run of sources that name none
     options: RunOptions | None = None  # in place of what its lines say about runs
     warnings: Sequence[str] = ()
+    labels: tuple[Claim, ...] = ()  # of the judged run
 
     def spec(self, *lines: str) -> Spec:
         """The block, with these lines last."""
@@ -43,13 +45,12 @@ class ReportBlock(NamedTuple):
         return self._for_run(spec)._replace(sequels=tuple(map(self._for_run, spec.sequels)))
 
     def _for_run(self, spec: Spec) -> Spec:
-        options = self.options or spec.runs
+        options = (self.options or spec.runs)._replace(given_labels=self.labels)
         if self.run is None:
             return spec._replace(runs=options)
         if not (self.run.strip() and self.run.isprintable()):
             raise WrongBlock(f"--run cannot be {quoted(self.run)}", "give the run a name, such as its build's number")
-        last = spec.stages[-1]
-        finds_runs = "run" in last.names or any("run" in step.gives for step in last.steps if step.name == "let")
+        finds_runs = spec.stages[-1].finds_runs
         options = options._replace(last_run=self.run, default_name=None if finds_runs else self.run)
         return spec._replace(runs=options, inherited=() if finds_runs else ("run",))
 
@@ -61,10 +62,11 @@ class ReportBlock(NamedTuple):
         # The report's own @newest must not hold: a run that it leaves out would be lost with its logs.
         is_asked_for = any(line.text.startswith("@newest") for line in self.lines)
         is_default = spec.runs.newest and spec.runs.newest.line == NO_LINE and not is_asked_for
-        stored = spec.runs._replace(newest=None if is_default else spec.runs.newest, last_run=None)
+        stored = spec.runs._replace(newest=None if is_default else spec.runs.newest)
         kept = keep_runs(history, spec._replace(runs=stored), self.session)
         lines = [Line(NO_LINE, line) for line in kept.showing]
-        return ReportBlock(self.session, [history], lines, self.run or kept.newest, spec.runs, kept.warnings)
+        warnings = [*self.warnings, *kept.warnings]
+        return ReportBlock(self.session, [history], lines, self.run or kept.newest, spec.runs, warnings)
 
     def read(self) -> Report:
         """The model. Raises WebSedError if there is none."""
@@ -80,10 +82,11 @@ class ReportBlock(NamedTuple):
         }
         fields, _ = listed_names(task.plan, iter([Batch(0, columns)]), self.session.settings.limits)
         warnings = list(dict.fromkeys([*self.warnings, *findings.warnings, *findings.notices]))
+        warnings += _unfound_labels(report, spec.runs)
         newest = None
         if report.has_later_runs:
             whole = self._replace(
-                run=None, options=self.options and self.options._replace(last_run=None, default_name=None)
+                run=None, labels=(), options=self.options and self.options._replace(last_run=None, default_name=None)
             )
             newest = whole.read() if self._can_read_again() else None
         return replace(report, newest=newest, warnings=warnings, fields=fields)
@@ -104,3 +107,14 @@ class ReportBlock(NamedTuple):
         if outcome.error:
             raise outcome.error
         return "".join(pieces)
+
+
+def _unfound_labels(report: Report, options: RunOptions) -> list[str]:
+    """A warning for each of the block's own labels that no run has, which is most likely a slip."""
+    found = {name for run in report.runs for results in run.platforms.values() for name in results.labels}
+    return [
+        f"no run has the label {quoted(label.name)}; "
+        + ("check its pattern" if label.pattern else f"put {{{label.name}}} in the source, or give it a pattern")
+        for label in options.labels
+        if label.line is not None and label.name not in found
+    ]

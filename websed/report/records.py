@@ -29,8 +29,16 @@ def run_records(summaries: Sequence[Summary]) -> Iterator[Batch]:
     """A record for each summary."""
     if summaries:
         rows = list(map(_run_record, summaries))
-        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        columns: dict[str, Column] = {
+            name: [each.labels.get(name) for each in summaries] for name in labels_in(summaries)
+        }
+        columns |= {name: [row[name] for row in rows] for name in rows[0]}
         yield from Batch(len(rows), columns, [tuple(summary.documents) for summary in summaries]).in_parts()
+
+
+def labels_in(summaries: Sequence[Summary]) -> list[str]:
+    """The names of the labels that any of them has."""
+    return list(dict.fromkeys(name for summary in summaries for name in summary.labels))
 
 
 def _run_record(summary: Summary) -> dict[str, Value]:

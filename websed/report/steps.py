@@ -12,9 +12,11 @@ from websed.errors import Miss, WrongBlock, quoted, suggestion
 from websed.language.steps.base import Batches, GatheringStep, Position, Step, StepContext, fields, parse_names
 from websed.limits import Limits
 from websed.records.batch import UNLISTED, Batch, Schema
+from websed.records.labels import COMMIT
 from websed.records.values import shown
 from websed.report.building import STATUSES, build_runs, compare_with_good_logs
 from websed.report.guards import GapsInTests, guarded
+from websed.report.labels import label_runs
 from websed.report.model import TestHistory
 from websed.report.parts import PARTS
 from websed.report.records import HISTORY_FIELDS, RUN_FIELDS, YIELDING_FIELDS, history_records, run_records
@@ -63,7 +65,8 @@ class _View(GatheringStep[Report]):
         if self._has_view_of_tests:
             compare_with_good_logs(runs, context)
         others = context.other_runs
-        return Report(runs, context.run_options.fresh, others.has_earlier, others.has_later or has_later)
+        repo = label_runs(runs, context.run_options)
+        return Report(runs, context.run_options.fresh, others.has_earlier, others.has_later or has_later, repo=repo)
 
 
 class Runs(_View):
@@ -144,7 +147,11 @@ class Part(_View):
 
 
 def _of_runs(given: Schema, names: Sequence[str]) -> Schema:
-    return given.only(()).setting(names).with_words({"verdict": _VERDICTS})
+    """A label yields to a document's own field, and to a @lookup. A commit that only logs may give is not listed."""
+    schema = given.only(()).setting(names).with_words({"verdict": _VERDICTS})
+    labels = [name for name in dict.fromkeys([COMMIT, *given.labels]) if not schema.has(name)]
+    schema = schema.listing(name for name in labels if name in given.labels or given.has(name))
+    return schema._replace(unlisted=schema.unlisted.union(labels), yielding=frozenset(labels))
 
 
 def _of_tests(given: Schema) -> Schema:

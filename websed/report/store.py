@@ -19,6 +19,7 @@ from typing import Any
 from websed.errors import SourceError, WebSedError, printable
 from websed.limits import Budget
 from websed.records.documents import Dated, latest_time
+from websed.records.labels import COMMIT, ORIGINS, REPO, Claim
 from websed.report.bundles import Bundle, Heading, Part
 from websed.report.columns import damaged
 
@@ -27,10 +28,10 @@ VERSION = 2
 # A file must have exactly these statements, so not even their spacing may change within a version.
 _SCHEMA = {
     "documents": "CREATE TABLE documents (id INTEGER PRIMARY KEY, run TEXT NOT NULL, position INTEGER NOT NULL, "
-    "platform TEXT NOT NULL, fields TEXT NOT NULL, time REAL, is_file_time INTEGER NOT NULL, "
+    "platform TEXT NOT NULL, fields TEXT NOT NULL, labels TEXT NOT NULL, time REAL, is_file_time INTEGER NOT NULL, "
     "records INTEGER NOT NULL, files BLOB NOT NULL)",
     "by_run": "CREATE INDEX by_run ON documents (run, position, is_file_time, time)",
-    "by_fields": "CREATE INDEX by_fields ON documents (fields)",
+    "roles": "CREATE TABLE roles (name TEXT NOT NULL, role TEXT NOT NULL, UNIQUE (name, role))",
     "names": "CREATE TABLE names (digest BLOB PRIMARY KEY, names BLOB NOT NULL)",
     "parts": "CREATE TABLE parts (document INTEGER NOT NULL, part INTEGER NOT NULL, names BLOB NOT NULL, "
     "results BLOB NOT NULL, details BLOB NOT NULL, PRIMARY KEY (document, part))",
@@ -98,10 +99,12 @@ class Store:
         query = "SELECT run, position, is_file_time, max(time) FROM documents GROUP BY run, position, is_file_time"
         return times_of_runs(self._tables.rows(query, (), str, int, int, (float, _NONE)))
 
-    def field_names(self) -> list[str]:
-        """The names of its documents' fields."""
-        rows = self._tables.rows("SELECT fields FROM documents GROUP BY fields ORDER BY min(id)", (), str)
-        return [name for [text] in rows for name, _ in fields_in(text)]
+    def roles(self) -> list[tuple[str, str]]:
+        """The roles of all its documents, as `roles_in` gives them."""
+        roles = list(self._tables.rows("SELECT name, role FROM roles ORDER BY rowid", (), str, str))
+        if not all(_is_name(name) for name, _ in roles):
+            raise damaged()
+        return roles
 
     def has(self, run: str) -> bool:
         return self._execute("SELECT 1 FROM documents WHERE run = ?", [run]).fetchone() is not None
@@ -109,18 +112,19 @@ class Store:
     def bundles(self, run: str) -> dict[int, Bundle]:
         """Those of one run, by their numbers."""
         query = (
-            "SELECT id, platform, fields, time, is_file_time, records, files FROM documents WHERE run = ? ORDER BY id"
+            "SELECT id, platform, fields, labels, time, is_file_time, records, files FROM documents "
+            "WHERE run = ? ORDER BY id"
         )
-        rows = list(self._tables.rows(query, [run], int, str, str, (float, _NONE), int, int, bytes))
+        rows = list(self._tables.rows(query, [run], int, str, str, str, (float, _NONE), int, int, bytes))
         return {
             number: Bundle(
-                heading=Heading(run, platform, fields_in(fields)),
+                heading=Heading(run, platform, fields_in(fields), _claims_in(labels)),
                 dated=_dated(time, is_file_time),
                 files=files,
                 records=records,
                 parts=list(self._parts(number)),
             )
-            for number, platform, fields, time, is_file_time, records, files in rows
+            for number, platform, fields, labels, time, is_file_time, records, files in rows
         }
 
     def _parts(self, document: int) -> Iterator[Part]:
@@ -163,14 +167,22 @@ class Store:
             self.remove([oldest])
 
     def _add(self, bundle: Bundle, position: int) -> None:
-        (run, platform, fields), dated, files, records, parts = bundle
+        (run, platform, fields, claims), dated, files, records, parts = bundle
         time, is_file_time = (dated.seconds, dated.is_file_time) if dated else (None, False)
-        row = run, position, platform, json.dumps(dict(fields)), time, is_file_time, records, files
-        number = self._execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        row = run, position, platform, json.dumps(dict(fields)), json.dumps(claims), time, is_file_time, records, files
+        number = self._execute("INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        self._tables.connection.executemany("INSERT OR IGNORE INTO roles VALUES (?, ?)", roles_in(bundle.heading))
         for index, (names, results, details) in enumerate(parts):
             digest = hashlib.sha256(names).digest()
             self._execute("INSERT OR IGNORE INTO names VALUES (?, ?)", (digest, names))
             self._execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?)", (number, index, digest, results, details))
+
+
+def roles_in(heading: Heading) -> list[tuple[str, str]]:
+    """Each name in a heading with its role: `field`, `label`, or `run` for a commit that names the run."""
+    roles = [(name, "field") for name, _ in heading.fields]
+    roles += [(claim.name, "label") for claim in heading.claims if claim.name != REPO]
+    return roles + ([(COMMIT, "run")] if (COMMIT, heading.run) in heading.fields else [])
 
 
 def times_of_runs(rows: Iterable[tuple[str, int, int, float | None]]) -> dict[str, Dated | None]:
@@ -194,11 +206,26 @@ def fields_in(text: str) -> tuple[tuple[str, str], ...]:
     try:
         fields = json.loads(text[:_LONGEST_FIELDS])
         for name, value in fields.items():
-            if not (name[0].isalpha() and name.isidentifier() and value.encode() is not None):
+            if not (_is_name(name) and value.encode() is not None):
                 raise ValueError
     except (ValueError, AttributeError, IndexError, RecursionError):
         raise damaged() from None
     return tuple((name, value) for name, value in fields.items() if name != "run")
+
+
+def _claims_in(text: str) -> tuple[Claim, ...]:
+    """The claims of a document, from the JSON list that holds them. Whoever made the file may not have masked them."""
+    try:
+        claims = [Claim(*row) for row in json.loads(text[:_LONGEST_FIELDS])]
+        if not all((name == REPO or _is_name(name)) and origin in ORIGINS for name, _, origin in claims):
+            raise ValueError
+        return tuple(Claim.of(*claim) for claim in claims)
+    except (ValueError, AttributeError, TypeError, RecursionError):
+        raise damaged() from None
+
+
+def _is_name(name: str) -> bool:
+    return name.isidentifier() and name[0].isalpha()
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Reads a history of version 1, and moves it to the current version when `--keep` first writes to it.
 
 That version had a row for each file and each name, and did not mask credentials. They are masked as it is read.
+It had no labels, so a `{commit}` was a part of the platform, which it now leaves.
 """
 
 from __future__ import annotations
@@ -15,11 +16,12 @@ from typing import Any
 from websed.masking import without_credentials
 from websed.records.batch import Batch, check_held
 from websed.records.documents import Dated
+from websed.records.labels import COMMIT
 from websed.records.values import Column
 from websed.report.bundles import ERRORS, Bundle, File, Heading, OpenBundle, StoredDocument, bundled
 from websed.report.columns import damaged
 from websed.report.guards import Masker
-from websed.report.store import Store, Tables, fields_in, times_of_runs
+from websed.report.store import Store, Tables, fields_in, roles_in, times_of_runs
 from websed.results.model import Fault
 from websed.results.reading.records import FAULT, LINE
 
@@ -64,9 +66,9 @@ class Version1:
         query = "SELECT run, min(id), is_file_time, max(time) FROM documents GROUP BY run, is_file_time ORDER BY 2"
         return times_of_runs(self._tables.rows(query, (), str, int, int, (float, type(None))))
 
-    def field_names(self) -> list[str]:
+    def roles(self) -> list[tuple[str, str]]:
         rows = self._tables.rows("SELECT fields FROM documents GROUP BY fields ORDER BY min(id)", (), str)
-        return [name for [text] in rows for name, _ in fields_in(text)]
+        return [role for [text] in rows for role in roles_in(Heading("", "", fields_in(text)))]
 
     def bundles(self, run: str) -> dict[int, Bundle]:
         query = f"SELECT id, platform, fields, records, {', '.join(_FILE_COLUMNS)} FROM documents "
@@ -81,7 +83,7 @@ class Version1:
             file = File(**own)
             if file.fault not in (None, *(fault.value for fault in Fault)) or file.error_kind not in (None, *ERRORS):
                 raise damaged()
-            heading = Heading(run, platform, fields_in(fields))
+            heading = Heading(run, platform, fields_in(fields)).with_labels([COMMIT])
             documents.append(StoredDocument(heading, file, partial(self._tests, number, file, records)))
         return dict(enumerate(bundled(documents, self._tables.budget.limits)))
 

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, cast
 
 from websed.errors import LimitExceeded, SourceError, WrongBlock
 from websed.language.steps.base import GatheringStep, Step
-from websed.language.views.base import Cache, PickRuns, Stored, View, ViewInput
+from websed.language.views.base import Cache, Stored, View, ViewInput
 from websed.limits import Budget
 from websed.masking import without_credentials
 from websed.records.batch import Batch
-from websed.records.documents import Dated
+from websed.records.documents import Dated, RunOptions
+from websed.records.labels import PROPERTY, Claim, Label
 from websed.records.times import unix_time
 from websed.report.guards import Masker, guarded
 from websed.results.model import Problem
@@ -49,16 +50,16 @@ class TestsView(View):
             raise WrongBlock(f"@{judge.name} needs the tests that passed too", "write @view tests", self.line)
         return guarded(steps, judge, self.line)
 
-    def stored_in(self, source: Source, is_alone: bool, pick: PickRuns, budget: Budget) -> Stored | None:
+    def stored_in(self, source: Source, is_alone: bool, runs: RunOptions | None, budget: Budget) -> Stored | None:
         """Another program's database counts if it stands alone, so that it is refused as such."""
         header = _start_of(source.file) if source.file and source.within is None else b""
         if len(header) < _SQLITE_HEADER_BYTES or not header.startswith(_SQLITE) or not (is_alone or b"WSed" in header):
             return None
         from websed.report.history import stored_in
 
-        return stored_in(source, header, pick, budget)
+        return stored_in(source, header, runs, budget)
 
-    def cache_for(self, source: Source, settings: Settings) -> Cache | None:
+    def cache_for(self, source: Source, labels: Sequence[Label], settings: Settings) -> Cache | None:
         if not source.file or source.is_stored or not settings.cache_bytes:
             return None
         take = partial(fingerprint, source.file, _LEAST_CACHED_BYTES)
@@ -67,7 +68,7 @@ class TestsView(View):
             return None
         from websed.report.cache import CachedTests
 
-        return CachedTests(source, self, settings, first, take)
+        return CachedTests(source, self, labels, settings, first, take)
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         if not given.parsed:
@@ -78,6 +79,7 @@ class TestsView(View):
     def _read(self, given: ViewInput) -> Iterator[Batch]:
         document = ResultsDocument(self._format, given.budget, self._wants_passes, given.path, given.is_searched)
         given.notes.new_filter = document.new_filter
+        properties = document.findings.properties = {name: set() for name in given.labels}
         try:
             for chunk in given.chunks:
                 yield from document.feed(chunk)
@@ -90,6 +92,8 @@ class TestsView(View):
         given.notes.explanation += map(without_credentials, document.explanation())
         if time := document.findings.time:
             given.notes.dated = Dated(unix_time(time), has_zone=time.endswith("Z"))
+        for name, values in properties.items():
+            given.notes.claims += [Claim.of(name, value, PROPERTY) for value in sorted(values)]
         given.notes.evidence = document.evidence()
 
 

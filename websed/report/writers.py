@@ -17,7 +17,7 @@ from websed.records.drawings import LOOKS, UNSURE, nowhere, with_file_links
 from websed.records.environment import Environment, now
 from websed.records.values import plain
 from websed.report.model import Summary
-from websed.report.records import RUN_FIELDS, history_records, run_records, time_of
+from websed.report.records import RUN_FIELDS, history_records, labels_in, run_records, time_of
 from websed.report.report import Report
 from websed.report.terminal import terminal_text
 from websed.settings import Settings
@@ -139,7 +139,7 @@ def _badge(verdict: str, tone: str, detail: str, description: str) -> str:
 
 def as_json(report: Report) -> str:
     """The verdict, the causes, and the records of @runs and @history, each on a line."""
-    runs = _json_list(run_records(report.summaries), ("run", *RUN_FIELDS))
+    runs = _json_list(run_records(report.summaries), ("run", *RUN_FIELDS, *labels_in(report.summaries)))
     tests = _json_list(history_records(report, report.tests), report.fields)
     causes = _json_lines(map(_cause_record, report.causes))
     return f'{{"verdict": "{report.verdict}",\n"causes": {causes},\n"runs": {runs},\n"tests": {tests}}}\n'

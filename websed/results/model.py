@@ -210,6 +210,8 @@ class Findings:
         self.wants_passes = wants_passes
         # The latest that the document gives, in ISO 8601. If its zone is known, it is in UTC and ends in Z.
         self.time: str | None = None
+        # The values that suites give to each property that is wanted.
+        self.properties: dict[str, set[str]] = {}
         self._runs: list[ToolRun] = []
         self._cut_short: dict[ToolRun, str] = {}
         self._damage: Problem | None = None

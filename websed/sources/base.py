@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 from websed.errors import WebSedError, printable
 from websed.limits import Budget
 from websed.records.documents import Dated
+from websed.records.labels import Claim
 from websed.settings import Settings
 from websed.sources.document import COMPRESSED_SUFFIXES, Document, of_text, open_file
 from websed.sources.http.request import Fetching, Request
@@ -50,10 +51,11 @@ class Source:
     # Set if it was found by searching a folder or an archive: its path within that.
     within: str | None = None
 
-    # For a document that a view has stored: whether a link once led to it, and when it was made.
+    # For a document that a view has stored: whether a link once led to it, when it was made, and its labels.
     is_stored = False
     was_followed = False
     dated: Dated | None = None
+    claims: Sequence[Claim] = ()
 
     def __init__(self, path: str) -> None:
         self.path = path  # the name that users see, as `_path`
@@ -109,6 +111,8 @@ class Scope(NamedTuple):
     budget: Budget
     # Whether a folder or an archive stands for whatever results it holds.
     searches: bool = False
+    # The path field that names the runs.
+    run_field: str = "run"
     # Of the names of some runs, those that are worth looking into.
     keep_runs: Callable[[list[str]], Collection[str]] = list
     # Whether a run that is empty or cannot be read is a `Missing`, and so neither passed over nor an error.

@@ -115,6 +115,7 @@ class _DocumentWalk(_Search):
         super().__init__(scope.budget)
         self._scope = scope
         self._names_folders = names_folders
+        self._run_field = scope.run_field
         self._run_folders: list[Place] = []
         self._has_other_runs = False
         self._failures: list[tuple[Place, SourceError]] = []
@@ -135,6 +136,8 @@ class _DocumentWalk(_Search):
         found += [(place, Missing(place.shown, error, place.tree.modified(place.path))) for place, error in gaps]
         for place, source in found:
             source.fields = dict(place.fields)
+            if self._run_field in source.fields:
+                source.fields["run"] = source.fields[self._run_field]
         return sorted((source for _, source in found), key=lambda source: natural_key(source.path))
 
     def _source(self, place: Place) -> Source:
@@ -151,14 +154,24 @@ class _DocumentWalk(_Search):
         return source
 
     def _matched(self, places: list[Place], segment: Segment) -> list[Place]:
-        if "run" not in segment.fields or not places:
+        if self._run_field not in segment.fields or not places:
             return places
-        places = _without_linked_runs(places)
-        names = list(dict.fromkeys(map(_run_of, places)))
+        places = self._without_linked_runs(places)
+        names = list(dict.fromkeys(map(self._run_of, places)))
         kept = set(self._scope.keep_runs(names))
         self._has_other_runs = len(kept) < len(names)
-        self._run_folders = [place._replace(run_folder=place.shown) for place in places if _run_of(place) in kept]
+        self._run_folders = [place._replace(run_folder=place.shown) for place in places if self._run_of(place) in kept]
         return self._run_folders
+
+    def _run_of(self, place: Place) -> str:
+        return dict(place.fields)[self._run_field]
+
+    def _without_linked_runs(self, places: list[Place]) -> list[Place]:
+        """Leaves out a run that is only a link to another, as `latest` is."""
+        if not any(place.is_link for place in places):
+            return places
+        runs = {place.real_path: self._run_of(place) for place in places if not place.is_link}
+        return [place for place in places if runs.get(place.real_path) in (None, self._run_of(place))]
 
     def _unreadable(self, place: Place, error: SourceError) -> None:
         if not self._scope.reports_gaps or place.run_folder is None:
@@ -176,7 +189,8 @@ class _DocumentWalk(_Search):
 
     def _folder_name(self, segment: Segment, place: Place, entry: FolderEntry) -> str | None:
         # A run whose link leads nowhere is missing, and the one before must not pass for the newest.
-        is_lost_run = "run" in segment.fields and entry.is_link and not place.tree.is_reached(place.child(entry).path)
+        is_run = self._run_field in segment.fields
+        is_lost_run = is_run and entry.is_link and not place.tree.is_reached(place.child(entry).path)
         return entry.name if entry.is_folder or is_lost_run or segment.names_archives else None
 
     def _opened(self, places: list[Place], rest: Sequence[Segment]) -> list[Place]:
@@ -231,18 +245,6 @@ def _documents_in(places: list[Place]) -> int:
     Allure's files are read as one for each folder, but on the web each is a request.
     """
     return sum(place.tree.is_remote or not is_result(place.path) for place in places)
-
-
-def _run_of(place: Place) -> str:
-    return dict(place.fields)["run"]
-
-
-def _without_linked_runs(places: list[Place]) -> list[Place]:
-    """Leaves out a run that is only a link to another, as `latest` is."""
-    if not any(place.is_link for place in places):
-        return places
-    runs = {place.real_path: _run_of(place) for place in places if not place.is_link}
-    return [place for place in places if runs.get(place.real_path, _run_of(place)) == _run_of(place)]
 
 
 def _within(place: Place) -> str:

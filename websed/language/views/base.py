@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from websed.errors import WrongBlock
@@ -10,13 +10,11 @@ from websed.language.steps.base import Step
 from websed.limits import Budget
 from websed.matching.chunks import Chunk, ChunkFilter
 from websed.records.batch import UNLISTED, Batch
-from websed.records.documents import Dated, Fields
+from websed.records.documents import Dated, Fields, RunOptions
+from websed.records.labels import Claim, Label
 from websed.records.values import Column
 from websed.settings import Settings
 from websed.sources.base import Source
-
-# Given the time of each stored run, picks those to read.
-PickRuns = Callable[[Mapping[str, Dated | None]], Collection[str]]
 
 
 class View:
@@ -56,11 +54,14 @@ class View:
         """The steps of its stage, if it must put steps that no one writes among them."""
         return None
 
-    def stored_in(self, source: Source, is_alone: bool, pick: PickRuns, budget: Budget) -> Stored | None:
-        """The documents that a source stands for, if it is a file in which this view's records were stored."""
+    def stored_in(self, source: Source, is_alone: bool, runs: RunOptions | None, budget: Budget) -> Stored | None:
+        """The documents that a source stands for, if it is a file in which this view's records were stored.
+
+        Only those of the runs that `runs` asks for are read, and none without it.
+        """
         return None
 
-    def cache_for(self, source: Source, settings: Settings) -> Cache | None:
+    def cache_for(self, source: Source, labels: Sequence[Label], settings: Settings) -> Cache | None:
         """Where the records of a source are kept, if they are. It is asked before the source is opened."""
         return None
 
@@ -88,6 +89,7 @@ class ViewInput(NamedTuple):
     is_searched: bool  # if so, it is just one of the files of a folder, and may be anything
     wanted: frozenset[str] = frozenset()  # the fields that the block needs. A view may give more
     parsed: object = None  # what the view has stored of it, if it has that in place of chunks
+    labels: tuple[str, ...] = ()  # the names of those that the block looks for
 
     def without_chunks(self) -> ViewInput:
         """A copy that can be sent to another process."""
@@ -105,6 +107,7 @@ class Notes:
         self.explanation: list[str] = []  # for --explain
         self.dated: Dated | None = None  # when the document says that it was made
         self.evidence: Any = None  # what it has concluded, for the steps that come with the view
+        self.claims: list[Claim] = []  # for labels. The reader adds those of its lines
         self.had_read_error = False
         # Makes a prefilter for the rest of its text, if the view can do with less.
         self.new_filter: Callable[[], ChunkFilter | None] | None = None
@@ -132,6 +135,8 @@ class Stored(NamedTuple):
 
     documents: list[tuple[Source, Fields]]  # each with the fields that it inherits
     field_names: tuple[str, ...]  # of all that the file holds
+    label_names: tuple[str, ...]
+    commit_names_run: bool
 
 
 def selected_markup(chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:

@@ -60,6 +60,7 @@ class Junit(XmlFormat):
         self.begin_run(root)
         self.run.take_table = self._take_table
         self._reader = JunitReader(self.budget, keeps_output=True)
+        self._reader.properties = self.findings.properties
         self.xml = self._reader.xml
 
     def close(self) -> None:
@@ -142,6 +143,7 @@ class JunitReader:
         self.xml = _CountedStream(self._start, self._end, budget)
         self.has_suite = False
         self.timestamp = ""  # the latest
+        self.properties: dict[str, set[str]] = {}  # the values that suites give to each that is wanted
         self._keeps_output = keeps_output
         self._parser = self.xml.parser
         self._feeder = self.xml.feeder
@@ -212,6 +214,8 @@ class JunitReader:
             self._start_suite(attributes)
         elif self._is_in_case:
             self._start_in_case(tag, attributes)
+        elif tag == "property" and attributes.get("name") in self.properties:
+            self.properties[attributes["name"]].add(attributes.get("value", ""))
 
     def _end(self, tag: str) -> None:
         if self._text_tag:
