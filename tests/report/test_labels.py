@@ -12,6 +12,7 @@ import pytest
 import websed
 from tests.conftest import FIXTURES, spec
 from tests.support.keeping import contents
+from websed.cli import scrape
 from websed.engine.reader import LabelFinder
 from websed.errors import SourceError
 from websed.limits import Budget, Limits
@@ -236,6 +237,24 @@ def test_a_field_that_was_stored_as_a_platform_can_become_a_label(wiki):
     wiki.write({"2/1.1/arm.log": GREEN})
     keep(wiki, source, "-e", "@label version")
     assert labels("h.db") == expected | {"2 arm": {"version": "1.1"}}
+
+
+def test_a_label_that_was_once_stored_merges_no_platforms(wiki):
+    wiki.write({"1/arm.log": RED, "1/x86.log": GREEN})
+    keep(wiki, "{run}/{board}.log", "--label", "board=big")
+    wiki.write({"2/arm.log": RED, "2/x86.log": GREEN})
+    keep(wiki, "{run}/{board}.log")
+    found = runs(wiki, "h.db", "%(platform)s %(verdict)s %(board or '-')s", "@runs platform")
+    assert found == ["arm failed big", "x86 passed big", "arm failed -", "x86 passed -"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_labels_come_back_from_worker_processes(wiki, monkeypatch, capfd):
+    monkeypatch.setattr("websed.engine.workers.SMALLEST_POOL_BYTES", 0)
+    monkeypatch.setattr("websed.engine.stage.start_reading", None)  # so that only workers can read
+    wiki.write({f"{run}.log": f"{checkout(ONE)}Linux version 6.{run}\n{GREEN}" for run in (1, 2)})
+    scrape.main([*spec("@view tests", KERNEL, "@runs"), "-t", "%(commit)s %(kernel)s", "{run}.log", "--jobs", "2"])
+    assert capfd.readouterr().out == f"{ONE} 6.1\n{ONE} 6.2\n"
 
 
 def test_commits_leave_the_platforms_of_version_1(wiki):

@@ -22,7 +22,7 @@ from websed.language.spec import Spec
 from websed.language.views.base import Stored
 from websed.limits import Budget
 from websed.records.documents import with_platform
-from websed.records.labels import COMMIT, Label
+from websed.records.labels import COMMIT
 from websed.settings import Settings, find_extension
 from websed.sources import expand
 from websed.sources.allure import with_results_joined
@@ -118,7 +118,7 @@ def find_sources(plan: Plan, session: Session) -> Task:
         raise WrongBlock("the block has no source", mend, spec.line)
     if gathered := session.gathered(sharing_key(plan)):
         if inherited := gathered.findings.spec.inherited:
-            runs = spec.runs._replace(labels=gathered.findings.spec.runs.labels)
+            runs = spec.runs._replace(stored_labels=gathered.findings.spec.runs.stored_labels)
             plan = plan_for(spec._replace(inherited=inherited, runs=runs), session, plan.use, gathered.several)
         return Task(_for_several(plan, session) if gathered.several else plan, [])
     scope = _scope(plan, session)
@@ -184,11 +184,9 @@ def _ordered_by_time(spec: Spec) -> Spec:
 
 def _for_stored(spec: Spec, files: Sequence[Stored]) -> Spec:
     """The block with the fields and the labels of the documents in its stored files."""
-    own = {label.name for label in spec.runs.labels}
-    others = dict.fromkeys(name for stored in files for name in stored.label_names if name not in own)
     spec = spec._replace(
         inherited=tuple(dict.fromkeys(name for stored in files for name in stored.field_names)),
-        runs=spec.runs._replace(labels=(*spec.runs.labels, *map(Label, others))),
+        runs=spec.runs._replace(stored_labels=tuple(name for stored in files for name in stored.label_names)),
     )
     return _ordered_by_time(spec) if any(stored.commit_names_run for stored in files) else spec
 

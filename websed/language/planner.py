@@ -203,7 +203,11 @@ class Checker:
     def __init__(self, several: bool, spec: Spec, find_function: FindFunction) -> None:
         path_fields, runs = spec.path_fields, spec.runs
         made_of_them = frozenset({"platform"} if of_platform(path_fields, runs.label_names) else ())
-        labels = (*(label.name for label in runs.labels), *(claim.name for claim in runs.given_labels))
+        labels = (
+            *(label.name for label in runs.labels),
+            *(claim.name for claim in runs.given_labels),
+            *runs.stored_labels,
+        )
         self.schema = Schema(several, has_records=several, listed=path_fields, unlisted=made_of_them, labels=labels)
         self.unverified: list[Unverified] = []
         self.extensions: dict[str, str] = {}

@@ -117,6 +117,7 @@ class RunOptions(NamedTuple):
     default_name: str | None = None  # of the one run, if the documents name none
     labels: tuple[Label, ...] = ()
     given_labels: tuple[Claim, ...] = ()  # of the judged run, from the caller
+    stored_labels: tuple[str, ...] = ()  # the names of those in a history that it reads
     repo: str | None = None
 
     @property

@@ -35,7 +35,7 @@ class Label(NamedTuple):
 
     name: str
     pattern: Any = None  # a `Pattern` of matching/
-    line: int | None = None  # None if it comes from a block that is used, or from a history
+    line: int | None = None  # None if it comes from a block that is used
 
 
 class Claim(NamedTuple):

@@ -54,7 +54,7 @@ def stored_in(history: Source, header: bytes, runs: RunOptions | None, budget: B
             if os.path.getmtime(file) != changed:
                 raise SourceError("the history changed while it was read", "try again")
         budget.limits.check("documents", len(bundles), "the history has too many documents")
-        labels = {*label_names, *(runs.label_names if runs else ())}
+        labels = runs.label_names if runs else ()
         bundles = [each._replace(heading=each.heading.with_labels(labels)) for each in bundles]
         opened = sorted(
             (OpenBundle(each, budget.limits) for each in bundles), key=lambda each: natural_key(each.file.path)

@@ -320,21 +320,20 @@ def _store(file: str, runs: dict[str, list[Bundle]], job: _Job, budget: Budget) 
             _check_is_among(job.run, [*store.runs(), *runs])
         store.clear_up()
         judged = _storable(job.run or list(runs)[-1])
-        labels = {*job.options.label_names, *(name for name, role in store.roles() if role == "label")}
         if judged not in runs and job.options.given_labels:
             stored = store.bundles(judged)
             store.replace(judged, stored, _labelled(stored.values(), (), job.options.given_labels))
         for run, found in runs.items():
             tables.bytes_read = 0
+            as_stored = store.bundles(run)
             stored = {
-                number: bundle._replace(heading=bundle.heading.with_labels(labels))
-                for number, bundle in store.bundles(run).items()
+                number: bundle._replace(heading=bundle.heading.with_labels(job.options.label_names))
+                for number, bundle in as_stored.items()
             }
-            found = [bundle._replace(heading=bundle.heading.with_labels(labels)) for bundle in found]
             found = _labelled(found, stored.values(), job.options.given_labels if run == judged else ())
             if not stored:
                 store.replace(run, (), found)
-            elif sorted(stored.values(), key=_content) != sorted(found, key=_content):
+            elif sorted(as_stored.values(), key=_content) != sorted(found, key=_content):
                 store.replace(run, *_changes(stored, found, job, budget.limits, warnings))
     if is_old:
         erase_free_pages(file)
