@@ -95,7 +95,7 @@ class _ConvertingPage:
         if not self.is_tree_done:
             return restored_title(html, self.hidden)
         html = self._host.escaper.restored(html, self.hidden, self.site.links(self._host, self._wiki))
-        return html + self.site.assets() if needs_assets(html) else html
+        return self.site.with_assets(html) if needs_assets(html) else html
 
 
 class _TreeStep(Treeprocessor):

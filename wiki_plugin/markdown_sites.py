@@ -23,7 +23,6 @@ from markdown import Markdown
 from websed.hosts import (
     NO_LINKS,
     SCRIPT,
-    STATIC_FOLDER,
     STYLE,
     Folder,
     HostEscaper,
@@ -33,6 +32,10 @@ from websed.hosts import (
     asset_elements,
     has_opener,
     name_in,
+    page_assets,
+    page_script,
+    page_style,
+    static_text,
 )
 
 _JSON_DEPTH = 128  # serde_json writes any depth, and refuses to read this one
@@ -77,9 +80,9 @@ class SiteBuilder:
         """Marked text to add at the end of a page that has blocks."""
         return ""
 
-    def assets(self) -> str:
-        """The HTML that brings WebSed's style and script into the page."""
-        return asset_elements()
+    def with_assets(self, html: str) -> str:
+        """The page's HTML, with what brings in WebSed's style and script."""
+        return html + asset_elements()
 
     def links(self, page: HostPage, wiki: Folder) -> HostLinks:
         """Where links to the wiki's files lead.
@@ -117,20 +120,24 @@ class MkDocs(SiteBuilder):
 
         raise PluginError(f"WebSed: {error}") from None
 
-    def assets(self) -> str:
-        """Adds the style and the script as files of the site. In a page, MkDocs's search would index their text."""
-        style, script = self._published_asset(STYLE), self._published_asset(SCRIPT)
-        return f'<link rel="stylesheet" href="{style}">\n<script src="{script}"></script>\n'
+    def with_assets(self, html: str) -> str:
+        """Adds the styles and the scripts as files of the site. In a page, MkDocs's search would index their text."""
+        elements = self._elements("websed", static_text(STYLE), static_text(SCRIPT))
+        if page_assets() in html:
+            elements += self._elements("report", page_style(), page_script())
+        return html.replace(page_assets(), "") + elements
 
-    def _published_asset(self, name: str) -> str | None:
+    def _elements(self, name: str, style: str, script: str) -> str:
         from mkdocs.structure.files import File
 
-        path = f"assets/websed/{name}"
-        if not self._files.get_file_from_path(path):
-            file = File(path, STATIC_FOLDER, self._config.site_dir, self._config.use_directory_urls)
-            file.abs_src_path = os.path.join(STATIC_FOLDER, name)
-            self._files.append(file)
-        return self._url_of(path)
+        urls = []
+        for path, text in ((f"assets/websed/{name}.css", style), (f"assets/websed/{name}.js", script)):
+            if not self._files.get_file_from_path(path):
+                file = File(path, None, self._config.site_dir, self._config.use_directory_urls)
+                file.content_string = text
+                self._files.append(file)
+            urls.append(self._url_of(path))
+        return '<link rel="stylesheet" href="{}">\n<script src="{}"></script>\n'.format(*urls)
 
     def links(self, page: HostPage, wiki: Folder) -> HostLinks:
         return page.links(lambda name: self._url_of(self._in_docs(wiki, name)), self._from_page)

@@ -184,3 +184,23 @@ def test_a_stale_run_is_bad_news_and_no_error_in_every_format(wiki):
     files = [argument for ending in ("html", "md", "svg", "xml", "json") for argument in ("-o", f"out.{ending}")]
     assert wiki.run("report", "a.log", "--fresh", "26h", *files, status=4).err == ""
     assert '"stale"' in (wiki / "out.json").read_text()
+
+
+def test_a_line_fits_a_cell_and_hides_no_broken_or_stale_run(wiki):
+    wiki.write({"1/a.log": GREEN, "1/b.log": GREEN, "2/a.log": RED, "2/b.log": "", "old.log": GREEN})
+    os.utime(wiki / "old.log", (time.time() - 200_000,) * 2)
+    assert report("{run}/{board}.log", use="report:line") == "✗ failed ⚠ broken ✓✗\n"
+    assert report("old.log", "@fresh 26h", use="report:line") == "⚠ stale ⚠\n"
+    wiki.write({"P.md": "| a | b |\n|---|---|\n| x | {{{#!WebSed {run}/a.log @use report:line }}} |\n"})
+    assert '<td><span class="websed-mark websed-bad">✗ failed</span> <span' in wiki.run("render", "P.md").out
+
+
+def test_an_earlier_runs_news_is_what_its_own_report_says():
+    whole = websed.read_report("lab/{run}/{board}.log", root=FIXTURES / "wiki")
+
+    def news(report):
+        causes = [(each.state, each.since.name, [test.title for test in each.tests]) for each in report.causes]
+        return causes, [(test.title, test.change) for test in report.tests if test.change]
+
+    for index, run in enumerate(whole.runs):
+        assert news(whole.news_as_of(index)) == news(whole.as_of(run.name))

@@ -58,7 +58,7 @@ def test_every_format_gives_the_verdict(wiki, log, verdict, read_back):
 
     assert verdict in done.out.splitlines()[0].lower()
     assert verdict in text(wiki, "s.md").splitlines()[0].lower()
-    assert f"<title>{verdict.capitalize()}: run 2</title>" in text(wiki, "s.html")
+    assert f" {verdict.capitalize()}: run 2</title>" in text(wiki, "s.html")
     assert not re.search(r'<[^<>]* (?:href|src)="(?!#|data:)', text(wiki, "s.html"))
     records = json.loads(text(wiki, "s.json"))
     assert (list(records), records["verdict"]) == (["verdict", "causes", "runs", "tests"], verdict)

@@ -7,6 +7,7 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from websed.cli.console import interrupt_on_termination, progress, report, warn, write
@@ -23,7 +24,7 @@ from websed.report.histories import has_unnamed_runs
 from websed.report.model import failed_gates_of
 from websed.report.reading import NO_LINE, ReportBlock
 from websed.report.report import Report
-from websed.report.writers import WRITERS, page_around, summary_that_fits, title_of
+from websed.report.writers import WRITERS, page_around, page_title, summary_that_fits
 from websed.sources.folders import is_worth_searching
 from websed.sources.http.request import is_url
 from websed.sources.names import STANDARD_INPUT, split_fields
@@ -210,6 +211,7 @@ def _parser() -> ArgumentParser:
     add("--run", metavar="NAME", help="the run to judge, or its name if the source has no {run}")
     add("--label", dest="labels", action="append", default=[], metavar="NAME=VALUE", help="as in commit=$SHA")
     add("--repo", metavar="URL", help="the repository on GitHub, GitLab or Gitea, for links to its commits")
+    add("--title", default="", metavar="TEXT", help="the name of the project, for the HTML page")
     add("--exit-zero", action="store_true", help="exit 0 whatever the verdict")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
     add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
@@ -224,7 +226,7 @@ def main(arguments: list[str]) -> int:
         try:
             options = _parser().parse_intermixed_args(arguments)
             block = _block(options, files)
-            made = block.read()
+            made = replace(block.read(), title=as_typed(options.title))
             texts = {name: _written(name, made, block) for name in dict.fromkeys([*files.formats(), options.format])}
             files.check()
             unwritten = files.write(texts)
@@ -277,7 +279,7 @@ def _written(format: str, made: Report, block: ReportBlock) -> str:
     escaper, session = HostEscaper(), block.session
     to_html = partial(authors_html, settings=session.settings, budget=session.budget.with_grace())
     body = escaper.rendered(block.own_output("report", escaper), to_html, share_tokens=False)
-    return page_around(body, title_of(made.summary), session.settings)
+    return page_around(body, page_title(made), session.settings)
 
 
 def _standard_input() -> str:

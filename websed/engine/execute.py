@@ -80,6 +80,8 @@ def _execute_in_turn(
     failure = None
     try:
         for each in with_sequels(task, session):
+            if any(step.is_drawn_beside(each.plan.spec.beside, escaper) for step in each.plan.spec.steps):
+                continue
             pieces: list[str] = []
             outcomes.append(_execute_one(each, session, escaper, pieces.extend, None, None if outcomes else kept))
             if error := outcomes[-1].error:

@@ -17,7 +17,7 @@ from websed.errors import SourceError, WebSedError, WrongBlock, quoted, suggesti
 from websed.language.pages import BlockText, Line, find_blocks, has_opener, only_block
 from websed.language.parser import BlockParts, parse_block, split_block
 from websed.language.planner import Plan, Use, make_plan
-from websed.language.presets import preset_blocks, preset_names
+from websed.language.presets import marked_as_shipped, preset_blocks, preset_names
 from websed.language.spec import Spec
 from websed.language.views.base import Stored
 from websed.limits import Budget
@@ -268,13 +268,17 @@ class Library:
     def __call__(self, name: str) -> tuple[Sequence[BlockText], bool]:
         """The blocks, and whether their headers must stay with their own source."""
         if name not in self._found:
-            self._found[name] = self._find(name)
+            blocks, guards_headers = self._find(name)
+            self._found[name] = marked_as_shipped(name, blocks), guards_headers
         return self._found[name]
 
     def _find(self, name: str) -> tuple[Sequence[BlockText], bool]:
         page, label = name.rsplit(":", 1) if ":" in name else (name, None)
         is_preset = page in preset_names() and (label is None or len(preset_blocks(page)) > 1)
         if is_preset and not self.has_own(page, label):
+            # `report:line` is the preset `report-line`, since it is no block of the whole report.
+            if (variant := f"{page}-{label}") in preset_names():
+                page, label = variant, None
             return _chosen(preset_blocks(page), page, label), False
         self.has_read_a_page = True
         return _chosen(self._blocks_of(page, name), page, label), not self._settings.trusted

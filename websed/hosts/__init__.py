@@ -17,7 +17,17 @@ from websed.engine.session import BlockResult
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted
 from websed.language.pages import HOLDS_WIKI_TEXT, BlockText, bare_block, find_blocks, has_opener
 from websed.limits import Budget
-from websed.output.escaping.assets import SCRIPT, STATIC_FOLDER, STYLE, asset_elements, needs_assets
+from websed.output.escaping.assets import (
+    SCRIPT,
+    STATIC_FOLDER,
+    STYLE,
+    asset_elements,
+    needs_assets,
+    page_assets,
+    page_script,
+    page_style,
+    static_text,
+)
 from websed.output.escaping.base import TableStyle
 from websed.output.escaping.hosts import NO_LINKS, HostEscaper, HostLinks, restored_title
 from websed.output.escaping.marks import LINE, LINK_PREFIX, TABLE, TOKEN, HiddenText, without_seams
@@ -59,8 +69,12 @@ __all__ = [
     "name_in",
     "needs_assets",
     "number",
+    "page_assets",
+    "page_script",
+    "page_style",
     "quoted",
     "restored_title",
+    "static_text",
     "without_seams",
     "without_secrets",
 ]

@@ -58,6 +58,7 @@ class BlockText(NamedTuple):
     is_in_cell: bool = False  # or in a heading
     is_comment: bool = False
     last_output: tuple[int, int] | None = None  # of a comment. The end mark, if it has one, runs from there to `end`
+    is_as_shipped: bool = False  # just as the preset of its page's name has it
 
 
 def find_blocks(page: str) -> list[BlockText]:

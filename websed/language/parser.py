@@ -82,6 +82,9 @@ def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
     for section in range(1, parsers[0].sections):
         parsers.append(_BlockParser(limits, library, section))
         specs.append(parsers[-1].parse(parts))
+    for spec, parser in zip(specs, parsers):
+        for step in spec.steps:
+            step.is_as_shipped = parser.is_as_shipped
     # One with no output is only there for the others to use.
     first, *sequels = [spec for spec, parser in zip(specs, parsers) if parser.has_output] or specs[:1]
     beside = tuple(step for spec in (first, *sequels) for step in spec.steps) if sequels else ()
@@ -94,6 +97,7 @@ class _BlockParser:
 
     def __init__(self, limits: Limits, library: Library, section: int) -> None:
         self.sections = 1  # the blocks of the page that it uses whole
+        self.is_as_shipped = False  # whether its block of that page is as a preset has it
         self.has_output = False
         self._section = section  # the one of those that is taken in
         self._page_of_blocks: Line | None = None
@@ -317,6 +321,7 @@ class _BlockParser:
             self._limits.check("blocks", len(blocks), "it has too many blocks")
             self.sections = len(blocks)
             self._take_in(blocks[self._section], guards_headers, argument.number)
+            self.is_as_shipped = blocks[self._section].is_as_shipped
 
     @contextmanager
     def _in_use(self, argument: Line) -> Iterator[None]:

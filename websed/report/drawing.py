@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, lru_cache
 from html import escape
 from typing import Any
@@ -12,11 +12,12 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from websed.output.escaping.assets import page_assets
 from websed.output.escaping.html import HtmlEscaper
 from websed.output.filling import Filler, TableListing
 from websed.records.batch import Batch
 from websed.records.charts import Series, chart
-from websed.records.drawings import banner, fold, link, mark, strips
+from websed.records.drawings import banner, fold, link, look_of, mark, strips
 from websed.records.times import duration_text
 from websed.records.values import Drawing, RunResult, Value, shown
 from websed.records.wording import shortened
@@ -43,6 +44,8 @@ def draw_part(
     escaper = filler.escaper
     if part.name == "terminal":
         return "".join(f"{line}\n" for line in escaper.values(filler.texts(terminal_text(report).splitlines())))
+    if part.name == "line":
+        return "".join(f"{line}\n" for line in escaper.values(filler.texts([_line(report) for _ in items])))
     style = Html() if isinstance(escaper, HtmlEscaper) else Markdown(filler)
     macros = _macros(report, style, known)
     text = str((macros.caveat() if is_alone else "") + (getattr(macros, part.name)(items) if items else "")).strip()
@@ -52,6 +55,37 @@ def draw_part(
         drawing.shared = style.shared
         [text] = escaper.values([drawing])
     return text and text + "\n"
+
+
+def draw_whole(report: Report, names: Sequence[str], filler: Filler) -> str:
+    """The page of those parts, as a block's output in HTML."""
+    page = draw_page(report, names)
+    filler.count(len(page.html) // _MARKUP_FOR_EACH_CHARACTER)
+    return filler.escaper.values([page])[0] + "\n"
+
+
+def draw_page(report: Report, names: Collection[str] = PARTS) -> Drawing:
+    """The report's page: its top as plain HTML, and the data from which its script draws the rest."""
+    from websed.report.page_data import PageData
+
+    data = PageData(report, names)
+    values = {"report": report, "data": data, "run": data.runs[-1], "parts": _macros(report, Html(), {})}
+    page = Drawing.of(report.verdict, _templates().get_template("page.jinja").render(values))
+    page.shared = page_assets()
+    return page
+
+
+def _line(report: Report) -> Drawing:
+    """The verdict and a strip of the runs, with a word for what is broken or stale, to fit a table's cell."""
+    run = report.summary
+    pieces: list[Any] = [mark(run.verdict)]
+    if run.verdict == "failed" and run.problems:
+        pieces.append(_mark_of_problem(run))
+    pieces.append(_strip_of_verdicts(report.summaries, report))
+    text, html, markdown = map(" ".join, zip(*((each, each.html, each.markdown) for each in pieces)))
+    line = Drawing.of(text, html, markdown)
+    line.shared = pieces[-1].shared
+    return line
 
 
 def draw_report(report: Report, style: Style, names: Iterable[str]) -> str:
@@ -180,6 +214,7 @@ def _templates() -> Environment:
         *(_about, _chart_of, _folded_list, _mark_of_problem, _strips_of),
     )
     templates.globals |= {function.__name__.lstrip("_"): function for function in functions}
+    templates.globals |= {"link": link, "look_of": look_of, "essential_details": essential_details}
     templates.globals["thousands"] = parts.thousands
     templates.filters |= {
         "duration": duration_text,

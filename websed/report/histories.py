@@ -7,7 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from functools import cache, partial
-from itertools import repeat
+from itertools import compress, repeat
+from operator import ne, or_
 from typing import NamedTuple
 
 from websed.records.values import natural_key, texts
@@ -47,40 +48,61 @@ class _Index(NamedTuple):
     unnamed_pass: int
 
 
-def histories(runs: Sequence[Run]) -> list[TestHistory]:
-    """The history of each named test on each platform, and the last run's failures that have no name."""
+class Timeline:
+    """Every test that one platform has named, against the runs. A test is known by its place in `tests`."""
+
+    def __init__(self, platform: str, runs: Sequence[Run]) -> None:
+        self.platform = platform
+        results = [run.platforms.get(platform) for run in runs]
+        indexes = _indexes(results)
+        distinct = {id(index): index for index in indexes}
+        self.tests = list(dict.fromkeys(test for index in distinct.values() for test in index.rows))
+        rows_of = {key: array("i", map(index.rows.get, self.tests, repeat(-1))) for key, index in distinct.items()}
+        rows = [rows_of[id(index)] for index in indexes]
+        seconds = [each.table.seconds() if each else () for each in results]
+        self.grid = Grid(runs, results, rows, [index.unnamed_pass for index in indexes], seconds)
+        # For each run, each test's code. The row -1, of a test that is not named, finds the byte that is added here.
+        padded = ((each.codes if each else b"") + bytes([NONE]) for each in results)
+        self.codes = [bytes(map(codes.__getitem__, own)) for codes, own in zip(padded, rows)]
+        self._unnamed_failures = [index.unnamed_failures for index in indexes]
+        self._silences = _silences(results, indexes)
+        outages = [bool(each and is_outage(each.counts)) for each in results]
+        self.course = cache(partial(course_of, silences=self._silences, outages=outages))  # of a test's codes
+
+    def histories(self) -> Iterator[TestHistory]:
+        """The history of each test, after the last run's failures that have no name. Tests long gone are left out."""
+        yield from self._unnamed(self.grid)
+        for number, (test, course) in enumerate(zip(self.tests, map(self.course, zip(*self.codes)))):
+            if not course.is_gone or course.change:
+                yield TestHistory(test, self.platform, course, self.grid, number)
+
+    def news(self, last: int) -> Iterator[TestHistory]:
+        """The histories up to the run of that index, but only of the tests that failed or changed in it."""
+        grid = Grid._make(column[: last + 1] for column in self.grid)
+        yield from self._unnamed(grid)
+        codes, before = self.codes[last], self.codes[max(last - 1, 0)]
+        # A test that neither run names can have changed only if their silences differ.
+        telling = {FAILED} if self._silences[last] is self._silences[max(last - 1, 0)] else {FAILED, NONE}
+        may_be_news = map(or_, map(ne, codes, before), map(telling.__contains__, codes))
+        for number in compress(range(len(codes)), may_be_news):
+            named = tuple(each[number] for each in self.codes[: last + 1])
+            if any(named) and (course := self.course(named)).change:
+                yield TestHistory(self.tests[number], self.platform, course, grid, number)
+
+    def _unnamed(self, grid: Grid) -> Iterator[TestHistory]:
+        """A failure with no name cannot be followed from run to run, so it is always new."""
+        earlier = len(grid.runs) - 1
+        failures = sorted(self._unnamed_failures[earlier].items())
+        for name, row in failures + [(BROKEN, row) for row in _otherwise_broken(grid.results[-1])]:
+            course = course_of([NONE] * earlier + [FAILED], [Silence.GONE] * (earlier + 1), [False] * (earlier + 1))
+            own = grid._replace(rows=[[-1]] * earlier + [[row]])
+            yield TestHistory(name, self.platform, course._replace(may_be_older=False), own, 0)
+
+
+def timelines(runs: Sequence[Run]) -> list[Timeline]:
+    """A timeline for each platform, in natural order."""
     platforms = sorted({platform for run in runs for platform in run.platforms}, key=natural_key)
-    return [test for platform in platforms for test in _on_platform(platform, runs)]
-
-
-def _on_platform(platform: str, runs: Sequence[Run]) -> Iterator[TestHistory]:
-    results = [run.platforms.get(platform) for run in runs]
-    indexes = _indexes(results)
-    distinct = {id(index): index for index in indexes}
-    tests = list(dict.fromkeys(test for index in distinct.values() for test in index.rows))
-    first_rows = sorted(indexes[-1].unnamed_failures.items())
-    unnamed_rows = first_rows + [(BROKEN, row) for row in _otherwise_broken(results[-1])]
-    unnamed = [name for name, _ in unnamed_rows]
-    rows_of = {key: array("i", map(index.rows.get, tests + unnamed, repeat(-1))) for key, index in distinct.items()}
-    rows = [rows_of[id(index)] for index in indexes]
-    if unnamed:
-        rows[-1][len(tests) :] = array("i", (row for _, row in unnamed_rows))
-    seconds = [each.table.seconds() if each else () for each in results]
-    grid = Grid(runs, results, rows, [index.unnamed_pass for index in indexes], seconds)
-
-    # A failure with no name cannot be followed from run to run, so it is always new.
-    only_last = bytes([NONE] * (len(runs) - 1) + [FAILED])
-    new_failure = course_of(only_last, [Silence.GONE] * len(runs), [False] * len(runs))._replace(may_be_older=False)
-    for number, name in enumerate(unnamed, len(tests)):
-        yield TestHistory(name, platform, new_failure, grid, number)
-
-    outages = [bool(each and is_outage(each.counts)) for each in results]
-    course = cache(partial(course_of, silences=_silences(results, indexes), outages=outages))
-    # The row -1, of a test that is not named, finds the byte that is added here.
-    codes = (map(((each.codes if each else b"") + bytes([NONE])).__getitem__, own) for each, own in zip(results, rows))
-    for number, (test, own) in enumerate(zip(tests, map(course, zip(*codes)))):
-        if not own.is_gone or own.change:
-            yield TestHistory(test, platform, own, grid, number)
+    return [Timeline(platform, runs) for platform in platforms]
 
 
 def _otherwise_broken(results: Results | None) -> list[int]:

@@ -104,12 +104,18 @@ PARTS = {
         Part("slow", "Slow tests", _slow, lists_tests=True),
         Part("grid", "All tests", _grid, lists_tests=True),
         Part("terminal", "", _judged_run, lists_tests=False, has_verdict=True),
+        Part("line", "", _judged_run, lists_tests=False, has_verdict=True),
     )
 }
 
 
 def plural(count: int, noun: str) -> str:
     return wording.plural(count, noun, None, ".")
+
+
+def project_of(report: Report) -> str:
+    """What the report is about: its title, or else the name of its repository. Empty if it has neither."""
+    return report.title or (report.repo or "").rstrip("/").rpartition("/")[2]
 
 
 def title_of(test: TestHistory) -> str:

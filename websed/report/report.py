@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from websed.errors import Miss
 from websed.records.documents import Fresh, RunOptions
 from websed.records.order import up_to_last
-from websed.report.histories import histories
+from websed.report.histories import Timeline, timelines
 from websed.report.model import Run, Slowdown, Summary, TestHistory, Verdict
 from websed.report.slow import slowdown
 from websed.report.verdicts import summaries
@@ -31,6 +31,7 @@ class Report:
     warnings: Sequence[str] = ()
     fields: Sequence[str] = ()  # that a listing of its tests shows
     repo: str | None = None  # the address of the repository, for links to its commits
+    title: str = ""  # the name of the project, for its page
 
     def as_of(self, run: str) -> Report:
         """The report on an earlier run, with those after it left out. Raises WrongBlock if there is no such run."""
@@ -66,7 +67,18 @@ class Report:
     @cached_property
     def tests(self) -> list[TestHistory]:
         """The history of each named test on each platform."""
-        return histories(self.runs)
+        return [test for timeline in self.timelines for test in timeline.histories()]
+
+    @cached_property
+    def timelines(self) -> list[Timeline]:
+        return timelines(self.runs)
+
+    def news_as_of(self, index: int) -> Report:
+        """Like `as_of`, but its `tests` are only those that failed or changed in that run, so it costs far less."""
+        past = replace(self, runs=self.runs[: index + 1])
+        tests = [test for timeline in self.timelines for test in timeline.news(index)]
+        vars(past).update(tests=tests, summaries=self.summaries[: index + 1])
+        return past
 
     @cached_property
     def causes(self) -> list[Cause]:

@@ -130,9 +130,14 @@ class Part(_View):
             yield batch.plus({_ITEM: list(range(start, start + batch.size))})
             start += batch.size
 
-    def draw(self, gathered: Report, batches: Iterable[Batch], filler: Filler, beside: Sequence[Step]) -> str:
-        from websed.report.drawing import draw_part
+    def is_drawn_beside(self, beside: Sequence[Step], escaper: object) -> bool:
+        return self.is_as_shipped and self.part.name in _parts_of_page(beside, escaper)[1:]
 
+    def draw(self, gathered: Report, batches: Iterable[Batch], filler: Filler, beside: Sequence[Step]) -> str:
+        from websed.report.drawing import draw_part, draw_whole
+
+        if self.is_as_shipped and (names := _parts_of_page(beside, filler.escaper)):
+            return draw_whole(gathered, names, filler)
         items = self.part.items(gathered)
         chosen = []
         known: dict[TestHistory, str] = {}
@@ -144,6 +149,18 @@ class Part(_View):
             known |= {test: shown(row) for test, row in zip(own, batch.column("_lookup")) if row}
         is_alone = not any(isinstance(step, Part) and step.part.has_verdict for step in (self, *beside))
         return draw_part(self.part, gathered, chosen, known, filler, is_alone)
+
+
+def _parts_of_page(steps: Sequence[Step], escaper: object) -> list[str]:
+    """The parts that the verdict's block draws as one page, in HTML: those whose blocks a wiki has left as they were.
+
+    There are none if it has put them in another order, or changed one that the top of the page needs.
+    """
+    from websed.output.escaping.html import HtmlEscaper
+
+    names = [step.part.name for step in steps if isinstance(step, Part) and step.is_as_shipped]
+    is_whole = {"verdict", "failures"} <= set(names) and names == [name for name in PARTS if name in names]
+    return names if is_whole and isinstance(escaper, HtmlEscaper) else []
 
 
 def _of_runs(given: Schema, names: Sequence[str]) -> Schema:

@@ -17,6 +17,7 @@ from websed.records.drawings import LOOKS, UNSURE, nowhere, with_file_links
 from websed.records.environment import Environment, now
 from websed.records.values import plain
 from websed.report.model import Summary
+from websed.report.parts import project_of
 from websed.report.records import RUN_FIELDS, history_records, labels_in, run_records, time_of
 from websed.report.report import Report
 from websed.report.terminal import terminal_text
@@ -60,17 +61,23 @@ def _inert(text: str) -> str:
 
 def page(report: Report) -> str:
     """One HTML file that needs nothing else. It links only to logs that have a URL."""
-    from websed.report.drawing import Html, draw_report
+    from websed.report.drawing import draw_page
 
-    style = Html()
-    body = with_file_links(draw_report(report, style, (*SUMMARY_PARTS, "grid")), nowhere)
-    return page_around(body + style.shared, title_of(report.summary), Settings())
+    drawing = draw_page(report)
+    heading = f'<h1 class="websed-project">{escape(project_of(report) or "Test report")}</h1>\n'
+    body = heading + with_file_links(drawing.html, nowhere) + drawing.shared
+    return page_around(body, page_title(report), Settings())
+
+
+def page_title(report: Report) -> str:
+    """The verdict first, since a browser's tab shows little more. The page's script turns it stale with the banner."""
+    return " · ".join(filter(None, (f"{LOOKS[report.verdict].symbol} {title_of(report.summary)}", project_of(report))))
 
 
 def page_around(body: str, title: str, settings: Settings) -> str:
     from websed.hosts.site.layout import document, policy_for
 
-    return document(title, body, policy_for(body, settings)).decode()
+    return document(title, body, policy_for(body, settings), language="en").decode()
 
 
 def _page_of_failure(reason: str) -> str:

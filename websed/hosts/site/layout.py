@@ -36,13 +36,16 @@ TEXT = "text/plain; charset=utf-8"
 Environ = dict[str, Any]
 
 
-def document(title: str, body: str, policy: str, navigation: Sequence[tuple[str, str]] = (), menus: str = "") -> bytes:
+def document(
+    title: str, body: str, policy: str, navigation: Sequence[tuple[str, str]] = (), menus: str = "", language: str = ""
+) -> bytes:
     """A whole HTML document, with the style and the script that its body needs.
 
     `body` and a site's `menus` are HTML. `navigation` has the label and the target of each link above them.
+    The `language` of an author's page is not known.
     """
     html = f"""<!doctype html>
-<html>
+<html{language and f' lang="{language}"'}>
 <head>
 <meta charset="utf-8">
 {_policy_element(policy)}<meta name="viewport" content="width=device-width, initial-scale=1">

@@ -36,7 +36,7 @@ from websed.language.parser import split_block
 from websed.language.planner import Use
 from websed.limits import Budget
 from websed.masking import masked
-from websed.output.escaping.assets import SCRIPT, STYLE, static_text
+from websed.output.escaping.assets import SCRIPT, STYLE, page_script, static_text
 from websed.output.escaping.hosts import HostEscaper
 from websed.output.escaping.html import HtmlEscaper
 from websed.output.filling import Filler, TableListing
@@ -134,7 +134,7 @@ def _try_body(wiki: Folder) -> str:
 
 def _try_script() -> str:
     # The script of drawings has to run again for each new output.
-    drawings = f"function prepareDrawings() {{\n{static_text(SCRIPT)}}}\n"
+    drawings = f"function prepareDrawings() {{\n{static_text(SCRIPT)}{page_script()}}}\n"
     return "\n".join(['"use strict";', drawings, *map(_static, _SCRIPTS)])
 
 

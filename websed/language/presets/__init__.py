@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from functools import cache
 
 from websed.language.pages import BlockText, bare_block, find_blocks
@@ -28,3 +29,13 @@ def preset_blocks(name: str) -> list[BlockText]:
     """The blocks of a preset: those of its page, or the whole file as one."""
     text = preset_text(name)
     return find_blocks(text) or [bare_block(text)]
+
+
+def marked_as_shipped(page: str, blocks: Sequence[BlockText]) -> list[BlockText]:
+    """The blocks of a page, each marked if the preset of that name has one with the same lines."""
+
+    def lines_of(block: BlockText) -> list[str]:
+        return [line.text.rstrip() for line in block.lines]
+
+    shipped = list(map(lines_of, preset_blocks(page))) if page in preset_names() else []
+    return [block._replace(is_as_shipped=lines_of(block) in shipped) for block in blocks]

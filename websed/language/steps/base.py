@@ -39,6 +39,8 @@ class Step:
     shows_staleness = False
     # Its line of the block, as it was written.
     text = ""
+    # Whether it stands in a page that is used whole, in a block that is just as the preset has it.
+    is_as_shipped = False
 
     # If false, it also works on a document's own fields, where there are no records.
     needs_records: ClassVar[bool] = True
@@ -64,6 +66,10 @@ class Step:
     def parse(self, text: str, limits: Limits) -> None:
         """Takes in what follows the step's name, or raises WrongBlock."""
         raise NotImplementedError
+
+    def is_drawn_beside(self, beside: Sequence[Step], escaper: object) -> bool:
+        """Whether another block of its page draws all that this one would, so that this one need not run."""
+        return False
 
     def with_own_steps(self, steps: Sequence[Step]) -> list[Step] | None:
         """The steps of its stage, if it must put steps that no one writes among them."""

@@ -10,6 +10,11 @@ from functools import cache
 STATIC_FOLDER = os.path.join(os.path.dirname(__file__), "static")
 STYLE, SCRIPT = "websed.css", "websed.js"
 
+# The report's page has its own. Each module comes after those whose values it needs as it loads.
+_PAGE_FOLDER = os.path.join(os.path.dirname(__file__), os.pardir, os.pardir, "report", "static")
+_PAGE_MODULES = ("data.js", "address.js", "elements.js", "tabs.js", "bugs.js", "panes.js", "main.js")
+_PAGE_START = '<div class="websed-part websed-report"'
+
 _LONG_TABLE = 16  # rows, with that of the headings; the script has the same number
 # With no quotes, which could end an attribute that holds what only looks like a table.
 _STYLED_TABLE = "<table class=websed-table>"
@@ -32,7 +37,25 @@ def needs_assets(html: str) -> bool:
 
 def scripts_for(html: str) -> list[str]:
     """The text of each script that the HTML needs, for a content security policy to allow."""
-    return [static_text(SCRIPT)] if needs_assets(html) else []
+    scripts = [static_text(SCRIPT)] if needs_assets(html) else []
+    return [*scripts, page_script()] if _PAGE_START in html else scripts
+
+
+@cache
+def page_script() -> str:
+    """The modules of the report's page as one script, since a page that is opened from disk can import nothing."""
+    modules = "".join(static_text(name, _PAGE_FOLDER) for name in _PAGE_MODULES)
+    code = re.sub(r"(?m)^(?:import [^;]*;\n|export )|^ */\*\*(?s:.*?)\*/\n", "", re.sub(r"/\*\*.*?\*/ ", "", modules))
+    return f'(() => {{\n"use strict";\n{code}}})();\n'
+
+
+def page_style() -> str:
+    return static_text("report.css", _PAGE_FOLDER)
+
+
+def page_assets() -> str:
+    """The style and the script of the report's page, as inline elements."""
+    return f"<style>{page_style()}</style>\n<script>{page_script()}</script>\n"
 
 
 def assets_for(html: str) -> str:

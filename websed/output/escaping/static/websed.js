@@ -44,6 +44,7 @@
       banner.classList.replace("websed-good", "websed-warn");
       banner.querySelector(".websed-symbol").textContent = "\u26a0";
       verdict.textContent = "Stale";
+      document.title = document.title.replace(/^\u2713 Passed:/, "\u26a0 Stale:");
     }
     root.classList.toggle("websed-gone-stale", !document.querySelector(".websed-banner:not([data-stale])"));
   }

@@ -1,0 +1,292 @@
+"""Packs a report for its page's script, which draws it and judges nothing. static/data.js gives the types.
+
+A month of a large lab has millions of results, so they travel in columns. Tests with equal results share one *course*,
+and durations are the leading bytes of their doubles. Only a failure, a retry or a skip is listed one by one.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from array import array
+from base64 import b64encode
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from zlib_ng import zlib_ng
+
+from websed.records.times import day_and_time_text
+from websed.records.values import shown, texts
+from websed.records.wording import percent
+from websed.report import parts
+from websed.report.causes import Cause, message_of, place_of
+from websed.report.histories import Timeline
+from websed.report.labels import commit_url, short_commit
+from websed.report.model import NO_NAMES, RETRIED, SKIPPED, Course, Results, Summary
+from websed.report.records import time_of
+from websed.report.report import Report
+from websed.report.tracebacks import essential_details
+
+_LONGEST_DETAILS = 65_536
+_SHORTEST_DETAILS = 400  # however many tests fail
+_DETAILS_OF_JUDGED_RUN = 8_000_000  # characters
+_DETAILS_OF_EARLIER_RUNS = 2_000_000  # in all
+_EXACT_DURATIONS = 200_000  # the newest, which have three bytes and so four digits. The others are within 3%
+_LETTERS = "nsprf"  # by a result's code
+_CHANGES = ("fixed", "gone", "added")
+# The parts that each tab stands for.
+_TABS = {
+    "runs": ("platforms", "trend"),
+    "tests": ("grid",),
+    "flaky": ("flaky",),
+    "slow": ("slow",),
+    "coverage": ("trend",),
+}
+
+Json = dict[str, Any]
+Key = TypeVar("Key", bound=Hashable)
+
+
+class _Numbers(dict[Key, int], Generic[Key]):
+    """Gives each key the next number when it is first asked for."""
+
+    def __missing__(self, key: Key) -> int:
+        return self.setdefault(key, len(self))
+
+
+class PageData:
+    """All that the page shows. page.jinja draws the top from the last of `runs`."""
+
+    def __init__(self, report: Report, part_names: Collection[str]) -> None:
+        self._report = report
+        self._tabs = [tab for tab, own in _TABS.items() if any(name in part_names for name in own)]
+        self._names: _Numbers[str] = _Numbers()
+        self._texts: _Numbers[str] = _Numbers({"": 0})
+        self.logs: _Numbers[tuple[str, str | None]] = _Numbers()  # the path and the URL of each
+        self._courses: _Numbers[tuple[str, Course]] = _Numbers()
+        self._places = {timeline.platform: index for index, timeline in enumerate(report.timelines)}
+        self._run_indexes = {run.name: index for index, run in enumerate(report.runs)}
+        self._by_platform = parts.verdicts_by_platform(report.summaries_by("platform"), report)
+        self._room = _DETAILS_OF_EARLIER_RUNS
+        self.platforms = list(map(self._platform, report.timelines))
+        # The newest first, so that it is the oldest that find no room for their details.
+        self.runs = [self._run(index) for index in reversed(range(len(report.runs)))][::-1]
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many tests are in each state that the top counts, if any are."""
+        report = self._report
+        counts = {change: len(tests) for change, tests in self.runs[-1]["changes"].items()}
+        counts["flaky"] = len({test.test for test in report.tests if test.course.flakiness})
+        counts["slower"] = len({test.test for test in report.slowdowns})
+        return {state: counts[state] for state in ("fixed", "flaky", "slower", "added", "gone") if counts.get(state)}
+
+    def packed_json(self) -> str:
+        report = self._report
+        has_content = {
+            "runs": len(report.runs) > 1,
+            "tests": True,
+            "flaky": any(course.flakiness for _, course in self._courses),
+            "slow": report.summary.duration or report.slowdowns,
+            "coverage": any(each and each["coverage"] is not None for run in self.runs for each in run["platforms"]),
+        }
+        slowdowns = [
+            {"test": self._names[test.test], "platform": self._places[test.platform]}
+            | {"since": self._run_indexes[rise.since.name], "before": rise.before, "now": rise.now}
+            for test, rise in report.slowdowns.items()
+        ]
+        data = {
+            "title": parts.project_of(report),
+            "tabs": [tab for tab in self._tabs if has_content[tab]],
+            "keywords": dict(self._keywords()),
+            "names": self.names,
+            "texts": list(self._texts),
+            "logs": [path for path, _ in self.logs],
+            "courses": [_course(*each) for each in self._courses],
+            "platforms": self.platforms,
+            "runs": self.runs,
+            "slowdowns": slowdowns,
+        }
+        return _packed(json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"), level=6)
+
+    def packed_durations(self) -> str:
+        """For each platform and run: the first byte of each test's duration, then the second, and perhaps the third."""
+        planes = []
+        for timeline in self._report.timelines:
+            for run, rows, seconds in zip(self.runs, timeline.grid.rows, timeline.grid.seconds):
+                padded = [*seconds, math.nan]  # for the row -1
+                doubles = array("d", [padded[row] for row in rows])
+                if sys.byteorder == "little":
+                    doubles.byteswap()
+                whole = doubles.tobytes()
+                planes += [whole[byte::8] for byte in range(run["durationBytes"])]
+        return _packed(b"".join(planes), level=3)
+
+    def _platform(self, timeline: Timeline) -> Json:
+        numbers: _Numbers[tuple[int, ...]] = _Numbers()
+        own = list(map(numbers.__getitem__, zip(*timeline.codes)))
+        courses = []
+        for codes in numbers:
+            course = timeline.course(codes)
+            # A pass that only a quiet log implies has a letter of its own.
+            letters = (
+                "i" if not code and status == "passed" else _LETTERS[code]
+                for code, status in zip(codes, course.statuses)
+            )
+            courses.append(self._courses["".join(letters), course])
+        tests = list(map(self._names.__getitem__, timeline.tests))
+        return {"name": timeline.platform, "tests": tests, "courses": list(map(courses.__getitem__, own))}
+
+    def _keywords(self) -> Iterator[tuple[int, str]]:
+        """Each test's suite, unless its name says it, and what a table of known failures says of it."""
+        for results in self._report.runs[-1].platforms.values():
+            for test, suite, known in zip(*map(results.table.column, ("test", "suite", "_lookup"))):
+                if test in self._names and (known or (suite and shown(suite) not in test)):
+                    yield self._names[test], f"{shown(suite)} {shown(known)}"
+
+    def _run(self, index: int) -> Json:
+        whole = self._report
+        later = len(whole.runs) - 1 - index
+        report = whole.news_as_of(index) if later else whole
+        summary = report.summary
+        results = list(self._failures(report, is_judged=not later))
+        results += self._remarks(index, (RETRIED,) if later else (RETRIED, SKIPPED))
+        changes: dict[str, dict[int, None]] = {change: {} for change in _CHANGES}
+        for test in report.tests:
+            if test.course.change in changes:
+                changes[test.course.change][self._names[test.test]] = None
+        causes, start = [], 0
+        for cause in report.causes:
+            causes.append(self._cause(cause, report) | {"results": list(range(start, start + len(cause.tests)))})
+            start += len(cause.tests)
+        # A broken record is shown as a cause.
+        said = {shown(test.value("message")) for test in report.cause_of if test.is_broken_record}
+        moment = time_of(summary)
+        tests = sum(len(timeline.tests) for timeline in whole.timelines)
+        return self._summary(summary) | {
+            "name": summary.run.name,
+            "time": day_and_time_text(moment) if moment else "",
+            "news": parts.news_of(summary),
+            "facts": parts.facts_of(summary),
+            "causesText": parts.tally_of(report).removesuffix("."),
+            "problems": [each for each in summary.problems if not {each, each.partition(": ")[2]} & said],
+            "labels": [_label(name, value, whole.repo) for name, value in summary.labels.items()],
+            "platforms": [each and self._summary(each) for each in self._summaries_by_platform(index)],
+            "results": results,
+            "causes": causes,
+            "changes": {change: list(tests) for change, tests in changes.items() if tests},
+            "durationBytes": 3 if later * tests < _EXACT_DURATIONS else 2,
+            "leftOut": "To keep the page small, some details of this run are left out. Its logs have them."
+            if any(result["details"] < 0 for result in results)
+            else "",
+        }
+
+    def _summaries_by_platform(self, index: int) -> list[Summary | None]:
+        return [self._by_platform[platform][index] for platform in self._places]
+
+    def _summary(self, summary: Summary) -> Json:
+        brief = f"{parts.thousands(summary.failed)} failed" if summary.failed else summary.verdict
+        if summary.failed and summary.broken:
+            brief += ", broken"
+        if summary.coverage is not None:
+            brief += f" · {percent(summary.coverage, 100, 1, '.')} covered"
+        results = summary.run.platforms.get(shown(summary.keys.get("platform")))
+        only = results.newest_document if results and len(results.documents) == 1 else None
+        return {
+            "verdict": summary.verdict,
+            "failed": summary.failed,
+            "counts": parts.counts_of(summary),
+            "brief": brief,
+            "coverage": summary.coverage,
+            "log": self.logs[only.path, only.url] if only else -1,
+        }
+
+    def _cause(self, cause: Cause, report: Report) -> Json:
+        word = parts.word_of(cause) if len(report.runs) == 1 and cause.state == "new" else cause.state
+        since = parts.since_of(cause, report).replace("since ", "since run ", 1)
+        known = "; ".join(list(dict.fromkeys(filter(None, map(parts.known_of, cause.tests))))[:3])
+        remarks = [remark for remark in parts.remarks_on(cause) if remark != word]
+        return {
+            "number": cause.number,
+            "state": word,
+            "size": parts.size_of(cause, report),
+            "messages": cause.messages or ["No message"],
+            "since": since,
+            "known": known,
+            "aside": " · ".join(filter(None, (*remarks, since, known, *(each.text for each in cause.differences)))),
+            "lastGood": cause.last_good and self._run_indexes[cause.last_good.name],
+            "differences": [{"text": each.text, "url": each.url} for each in cause.differences],
+        }
+
+    def _failures(self, report: Report, is_judged: bool) -> Iterator[Json]:
+        """Cause by cause. The first of each is what a reader opens, so it is the last to lose its details."""
+        share = max(_DETAILS_OF_JUDGED_RUN // (len(report.cause_of) or 1), _SHORTEST_DETAILS)
+        of_first = max(_DETAILS_OF_JUDGED_RUN // (len(report.causes) or 1), _SHORTEST_DETAILS)
+        for test, cause in report.cause_of.items():
+            is_first = test is cause.tests[0]
+            most = min(of_first if is_first else share, _LONGEST_DETAILS)
+            result = self._result(*test.last_named(), most, is_judged) | {"cause": cause.number}
+            if known := parts.known_of(test):
+                result["known"] = known
+            if test.is_broken_record and message_of(test) != (problem := shown(test.value("message"))):
+                result |= {"message": self._texts[message_of(test)], "problem": problem}
+            if is_judged and (is_first or share > _LONGEST_DETAILS // 4):
+                result["place"] = ":".join(map(str, filter(None, place_of(test.latest))))
+            yield result
+
+    def _remarks(self, index: int, codes: Sequence[int]) -> Iterator[Json]:
+        """The results of those codes that have a message, such as the reason for a skip."""
+        for results in self._report.runs[index].platforms.values():
+            for code in filter(results.codes.__contains__, codes):
+                for row in results.rows_with(code):
+                    if results.table.value("message", row) and results.table.value("test", row):
+                        yield self._result(results, row, _LONGEST_DETAILS, is_judged=False)
+
+    def _result(self, results: Results, row: int, most: int, is_judged: bool) -> Json:
+        name, message, path, url = texts(
+            [results.table.value(each, row) for each in ("test", "message", "_path", "_url")]
+        )
+        details = -1
+        if is_judged or self._room > 0:
+            text = essential_details(shown(results.table.value("details", row)), most)
+            self._room -= 0 if is_judged or text in self._texts else len(text)
+            details = self._texts[text]
+        return {
+            "platform": self._places[results.platform],
+            "test": -1 if name in NO_NAMES else self._names[name],
+            "message": self._texts[message],
+            "details": details,
+            "log": self.logs[path, url or None] if path else -1,
+            "line": results.table.value("_line", row),
+        }
+
+
+def _course(letters: str, course: Course) -> Json:
+    """A course, with the states by which a reader can choose its tests."""
+    status = course.statuses[-1]
+    states = {
+        "new": course.change == "regressed" and len(letters) > 1,
+        "flaky": course.flakiness,
+        "has failed": "f" in letters and status != "failed" and not course.is_gone,
+        "no result": status == "none" and not course.is_gone,
+        status: status != "none",
+        course.change: course.change in _CHANGES,
+    }
+    flakes, passes_needed = course.flakiness or (0, 0)
+    held = [state for state, holds in states.items() if holds]
+    return {"cells": letters, "states": held, "flakes": flakes, "passesNeeded": passes_needed}
+
+
+def _label(name: str, value: str, repo: str | None) -> Json:
+    if name == "commit":
+        return {"text": f"commit {short_commit(value)}", "url": commit_url(repo, value)}
+    return {"text": f"{name} {value}", "url": None}
+
+
+def _packed(data: bytes, level: int) -> str:
+    return b64encode(zlib_ng.compress(data, level)).decode()
