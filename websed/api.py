@@ -158,18 +158,25 @@ def read_report(
     *sources: Path,
     lines: Sequence[str] = (),
     run: str | None = None,
+    against: Path | None = None,
+    known: str | None = None,
+    accept: str | Sequence[str] = (),
     root: Path = ".",
     settings: Settings | None = None,
 ) -> Report:
     """Reads test results as `websed report` does, and returns the model that its page is made from.
 
     `lines` are those of `-e`, such as "@newest 90". `run` is the one to judge, in place of the newest.
+    `against`, `known` and `accept` are the options of those names.
     """
     from websed.language.pages import Line
-    from websed.report.reading import ReportBlock
+    from websed.report.reading import NO_LINE, ReportBlock
 
     session = WikiSession(settings or load_settings(trusted=True), Folder(os.fspath(root)))
     numbered = [Line(number, text.strip()) for number, text in enumerate(lines, 1) if text.strip()]
+    kinds = accept if isinstance(accept, str) else ",".join(accept)
+    options = {"known": known, "against": against, "accept": kinds or None}
+    numbered += [Line(NO_LINE, f"@{word} {os.fspath(value)}") for word, value in options.items() if value is not None]
     return ReportBlock(session, [os.fspath(source) for source in sources], numbered, run).read()
 
 

@@ -40,7 +40,7 @@ _SECRET_VALUE = r"eyJ[\w-]{8,}\.[\w-]+\.|gh[pousr]_\w{20}|github_pat_|glpat-|xox
 # For the text of a block. Each rule keeps its first group and masks the rest of its match.
 _BLOCK_RULES = (
     # name:password@http://host, alone on a line, where the password may hold spaces, or as a word.
-    r"(?im)^([ \t]*+(?:@source[ \t]++|@lookup[ \t]++\w++[ \t]*+,[ \t]*+)?)[^\s:@#]++:(?!//)[^\r\n]*(?=@https?://)",
+    r"(?im)^([ \t]*+(?:@(?:source|known|against)[ \t]++|@lookup[ \t]++\w++[ \t]*+,[ \t]*+)?)[^\s:@#]++:(?!//)[^\r\n]*(?=@https?://)",
     r"(?i)(?<!\S)()\S+(?=@[a-z]{3,5}://)",
     # http://name:password@host, even where a / in the password has broken the URL.
     r"(://)(?:[^\s/]+|[^\s/@:]*+:(?!\d*+(?:[/\s]|$))[^\s@]{0,200}+)(?=@)",

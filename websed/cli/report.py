@@ -77,7 +77,7 @@ def _is_searched(path: str, folder: str) -> bool:
 
 _OTHER_ENDINGS = {"txt": "text", "htm": "html", "markdown": "md"}
 _STANDARD_INPUT = 0
-_NAMED_BY_A_LINE = r"(?m)^\s*@(?:source|use|lookup\s+\w+\s*,)\s*(.*\S)"
+_NAMED_BY_A_LINE = r"(?m)^\s*@(?:source|use|known|against|lookup\s+\w+\s*,)\s*(.*\S)"
 
 
 class ReportFiles:
@@ -143,8 +143,8 @@ def files_named_in(arguments: list[str]) -> ReportFiles:
 def _format_of(path: str) -> str:
     ending = os.path.splitext(path)[1].lower().removeprefix(".")
     name = _OTHER_ENDINGS.get(ending, ending)
-    if name not in WRITERS:
-        endings = listing([f".{name}" for name in WRITERS if name != "text"], "endings")
+    if name not in WRITERS or name == "github":
+        endings = listing([f".{name}" for name in WRITERS if name not in ("text", "github")], "endings")
         mend = f"{endings}; for another name, use --format and redirect the output"
         raise WrongBlock(f"the ending of {quoted(path, 300)} names no format", mend)
     return name
@@ -188,8 +188,10 @@ EXAMPLES = """
   websed report 'nightly/{run}/{board}.log' -o status.html -o badge.svg
   websed report results/ --format md >> "$GITHUB_STEP_SUMMARY"
   websed report results/ --keep history.db --run "$CI_PIPELINE_IID" -o junit.xml
+  websed report results/ --against main.db --accept old --format github
 
-exit status: 0 the verdict is passed, 4 it is not; 1, 2 or 3 no report could be made, and each file says so"""
+exit status: 0 the verdict is passed, or each failure is accepted; 4 it is not;
+  1, 2 or 3 no report could be made, and each file says so"""
 _HOW_TO_NAME_RUNS = (
     "several files hold the same tests, and are taken as one run; "
     "put {run} or {platform} in the source where their names differ, as in 'nightly/{run}.log'"
@@ -205,7 +207,9 @@ def _parser() -> ArgumentParser:
     add("--newest", metavar="N", help="read only the newest N runs (default: 30)")
     add("--fresh", metavar="AGE", help="the newest run is stale once it is older, as in 26h, 8d or never")
     add("--expect", action="append", default=[], metavar="FIELD=A,B", help="these platforms must have results")
-    add("--known", metavar="PAGE", help="a table of known failures, with a column named test")
+    add("--known", metavar="PAGE", help="a table of known failures, with a column named test or message")
+    add("--against", metavar="BASE", help="the results to compare with, as those of main for a pull request")
+    add("--accept", action="append", default=[], metavar="old|known", help="exit 0 if only such tests fail")
     add("-e", dest="lines", action="append", default=[], metavar="LINE", help="a further line of the spec")
     add("--keep", metavar="FILE.db", help="store these runs, and report on all that are stored")
     add("--run", metavar="NAME", help="the run to judge, or its name if the source has no {run}")
@@ -241,7 +245,7 @@ def main(arguments: list[str]) -> int:
         report(message)
     if unwritten:
         return exit_status(unwritten)
-    return 0 if made.verdict == "passed" or options.exit_zero else FailedGate.status
+    return 0 if made.is_acceptable or options.exit_zero else FailedGate.status
 
 
 def _block(options: Namespace, files: ReportFiles) -> ReportBlock:
@@ -255,8 +259,13 @@ def _block(options: Namespace, files: ReportFiles) -> ReportBlock:
     labels = _given_labels(options.labels)
     empty = [f"--label gives {quoted(label.name)} no value, so it is left out" for label in labels if not label.value]
     block = block._replace(labels=tuple(label for label in labels if label.value), warnings=empty)
-    sources = block.spec("@use report:results").sources
-    files.guard([source.argument or source.text for source in sources], session)
+    spec = block.spec("@use report:results")
+    sources = spec.sources
+    names = [source.argument or source.text for source in sources]
+    bases = [spec.runs.against.text] if spec.runs.against else []
+    files.guard([*names, *bases], session)
+    if options.keep and os.path.realpath(options.keep) in map(os.path.realpath, bases):
+        raise WrongBlock("--keep would write to the base of --against", "leave out --keep, or give it another file")
     files.check()
     if not sources:
         block = block._replace(sources=[_standard_input()])
@@ -312,6 +321,8 @@ def _lines_of_options(options: Namespace) -> list[Line]:
         ("@fresh", options.fresh),
         *(("@expect", value) for value in options.expect),
         ("@repo", options.repo),
-        ("@lookup test,", options.known),
+        ("@known", options.known),
+        ("@against", options.against),
+        *(("@accept", value) for value in options.accept),
     ]
     return [Line(NO_LINE, f"{start} {as_typed(value)}".strip()) for start, value in given if value is not None]

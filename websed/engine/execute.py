@@ -15,7 +15,7 @@ from websed.engine.jobs import Job
 from websed.engine.planning import Task, block_budget, sharing_key, with_sequels
 from websed.engine.session import Session
 from websed.engine.stage import DocumentSupply, Readings, StageRun
-from websed.errors import FailedGate, Miss, NotFound, SourceError, WebSedError, out_of_memory, quoted
+from websed.errors import FailedGate, Miss, NotFound, SourceError, WebSedError, WrongBlock, out_of_memory, quoted
 from websed.language.expressions.nodes import Name
 from websed.language.planner import StagePlan
 from websed.language.steps.base import GatheringStep
@@ -145,6 +145,9 @@ class Pipeline:
         """Starts the stages, and returns the records of the last."""
         if self.plan.stages[-1].stage.gatherer:
             self._start_from_gathered()
+        elif self.plan.spec.runs.against or self.plan.spec.runs.accept:
+            mend = "add @runs, @history or @use report"
+            raise WrongBlock("@against and @accept need a step that judges tests", mend, self.plan.spec.line)
         else:
             self._start(self.plan.stages)
         self._batches = self._stages[-1].batches
@@ -152,14 +155,14 @@ class Pipeline:
             self._batches = self._kept.keeping(self._batches)
         return self._batches
 
-    def _start(self, plans: Sequence[StagePlan]) -> None:
+    def _start(self, plans: Sequence[StagePlan], base: object = None) -> None:
         jobs = self._jobs
         for plan in plans:
             if plan.stage.follow:
                 jobs = self._followed(plan.stage.follow, plan.stage.directives.immutable)
             jobs, other_runs = self._selected(jobs, plan)
             readings = Readings(jobs, plan, self._session, self.environment, self.findings.note)
-            self._add_stage(plan, readings, other_runs)
+            self._add_stage(plan, readings, other_runs._replace(base=base))
 
     def _add_stage(self, plan: StagePlan, supply: DocumentSupply, other_runs: OtherRuns) -> None:
         runs = self.plan.spec.runs
@@ -172,7 +175,8 @@ class Pipeline:
         assert isinstance(gatherer, GatheringStep)
 
         def run_first_half() -> Gathered:
-            self._start([*earlier, last._replace(steps=last.steps[:index])])
+            base = gatherer.read_base(self.plan.spec, self._session) if self.plan.spec.runs.against else None
+            self._start([*earlier, last._replace(steps=last.steps[:index])], base)
             stage = self._stages[-1]
             value = gatherer.gather(stage.batches, stage.context())
             stage.finish()

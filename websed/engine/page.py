@@ -263,7 +263,7 @@ def _listed_url(plan: Plan) -> str:
 def _reads_only_files(task: Task) -> bool:
     spec = task.plan.spec
     steps = [step for each in (spec, *spec.sequels) for stage in each.stages for step in stage.steps]
-    if len(spec.stages) > 1 or any(step.reads_a_source for step in steps):
+    if len(spec.stages) > 1 or spec.runs.against or any(step.reads_a_source for step in steps):
         return False
     if any(is_url(name.text) for name in spec.sources):
         return False

@@ -79,7 +79,7 @@ def plan_for(spec: Spec, session: Session, use: Use, several: bool | None = None
         return make_plan(spec, several, use, find_function)
     except WrongBlock:
         # Only its content says what fields the documents in a stored file have.
-        files = _stored_files(spec, session)
+        files = stored_files(spec, session)
         if not files:
             raise
     return make_plan(_for_stored(spec, files), True, use, find_function)
@@ -191,7 +191,7 @@ def _for_stored(spec: Spec, files: Sequence[Stored]) -> Spec:
     return _ordered_by_time(spec) if any(stored.commit_names_run for stored in files) else spec
 
 
-def _stored_files(spec: Spec, session: Session) -> list[Stored]:
+def stored_files(spec: Spec, session: Session) -> list[Stored]:
     """The stored files among the block's sources, with none of their documents."""
     view = spec.stages[0].directives.view
     if not view or not view.searches:

@@ -55,6 +55,7 @@ class StageRun:
         self._session = session
         self._environment = environment
         self._findings = findings
+        self._for_later_steps: dict[str, object] = {}
         self._unclosed = readings.each()
         self._each_document = Sticky(self._unclosed)
         # Points in the chain of steps that `finish` may have to pull more records through.
@@ -86,6 +87,7 @@ class StageRun:
             run_options=self._runs,
             other_runs=self._other_runs,
             read_table=partial(_read_table, self._session, self._environment, self._findings),
+            for_later_steps=self._for_later_steps,
             on_failed_gate=self._findings.gates.append,
             read_again=self._read_again,
         )
@@ -258,14 +260,21 @@ def facts_of(job: Job, number: int, plan: StagePlan) -> DocumentFacts:
     return DocumentFacts(number, source.path, job.inherited, source.within, is_followed)
 
 
-def _read_table(session: Session, environment: Environment, findings: BlockFindings, name: str, key: str) -> Batch:
+def _read_table(
+    session: Session,
+    environment: Environment,
+    findings: BlockFindings,
+    name: str,
+    keys: Sequence[str],
+    as_html: str | None,
+) -> Batch:
     """Reads the table of a @lookup, as `@view table` or `@view csv` would. A glob gives the rows of all its tables."""
     scope = Scope(session.settings, session.wiki, _fetching(findings.spec), session, environment.budget)
     tables = []
     for source in expand(parse_source(name), scope):
         session.count_document(source)
         try:
-            rows, summary = _read_rows(source.as_table(key), session, environment)
+            rows, summary = _read_rows(source.as_table(tuple(keys)), as_html, session, environment)
         except WebSedError as error:
             raise type(error)(f"{source.label}: {error.cause}", error.mend) from None
         tables.append(rows)
@@ -284,10 +293,14 @@ def _fetching(spec: Spec) -> Fetching:
     return Fetching(headers=tuple(headers), cache_seconds=spec.fetching.cache_seconds)
 
 
-def _read_rows(source: Source, session: Session, environment: Environment) -> tuple[Batch, DocumentSummary]:
+def _read_rows(
+    source: Source, as_html: str | None, session: Session, environment: Environment
+) -> tuple[Batch, DocumentSummary]:
     with closing(source.open(session, environment.budget)) as document:
-        view = "table" if document.type == "html" else "csv"
-        spec = parse(BlockParts(0, None, [Line(0, f"@view {view}")], ()), session)
+        lines = (
+            ["@view table", *([f"{as_html}.as=html"] if as_html else [])] if document.type == "html" else ["@view csv"]
+        )
+        spec = parse(BlockParts(0, None, [Line(0, line) for line in lines], ()), session)
         [stage] = plan_for(spec, session, Use(lists_records=True)).stages
         reader = DocumentReader(document, {}, stage, environment)
         return merged(reader.batches(), environment.limits), reader.finish()

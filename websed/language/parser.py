@@ -27,7 +27,7 @@ from websed.language.views.base import Selector, View
 from websed.limits import Limits
 from websed.matching.pattern import Pattern
 from websed.matching.statement import Statement
-from websed.records.documents import Expected, Fresh, Newest, RunOptions
+from websed.records.documents import Against, Expected, Fresh, Newest, RunOptions
 from websed.records.labels import Label, check_label_name, repo_address
 from websed.sources.http.request import Fetching, Header, is_url
 from websed.sources.names import SourceName, parse_source, with_fields_as
@@ -498,6 +498,14 @@ def _parse_repo(text: str, line: int, limits: Limits) -> str:
     return address
 
 
+def _parse_against(text: str, line: int, limits: Limits) -> Against:
+    return Against(text, line)
+
+
+def _parse_accept(text: str, line: int, limits: Limits) -> tuple[str, ...]:
+    return tuple(_parse_choice(word, ("old", "known"), "kind", line) for word in re.split(r"\s*,\s*|\s+", text))
+
+
 class Directive(NamedTuple):
     """A directive that sets one attribute to what it parses."""
 
@@ -534,4 +542,6 @@ OF_RUNS = {
     "fresh": Directive("fresh", _parse_fresh),
     "expect": Directive("expected", _parse_expected, may_repeat=True),
     "repo": Directive("repo", _parse_repo),
+    "against": Directive("against", _parse_against),
+    "accept": Directive("accept", _parse_accept, may_repeat=True),
 }

@@ -106,6 +106,14 @@ class Expected(NamedTuple):
         return int(self.values[0][:18]) if is_floor else None
 
 
+class Against(NamedTuple):
+    """`@against main.db`."""
+
+    text: str
+    line: int  # 0 if a caller gave it, and not a block
+    block: Any = None  # that says how to read it, if not the one that names it
+
+
 class RunOptions(NamedTuple):
     """What a block, or its caller, says about runs."""
 
@@ -119,6 +127,8 @@ class RunOptions(NamedTuple):
     given_labels: tuple[Claim, ...] = ()  # of the judged run, from the caller
     stored_labels: tuple[str, ...] = ()  # the names of those in a history that it reads
     repo: str | None = None
+    against: Against | None = None
+    accept: tuple[tuple[str, ...], ...] = ()  # the words of each @accept
 
     @property
     def label_names(self) -> tuple[str, ...]:
@@ -140,6 +150,7 @@ class OtherRuns(NamedTuple):
     has_later: bool = False
     # Where names may mislead: the runs that could be newer than the last, and that one, with the times at hand.
     rivals: Mapping[str, Dated | None] = {}
+    base: Any = None  # what the gathering step has made of @against
 
 
 def text_of(fields: Fields, name: str) -> str:

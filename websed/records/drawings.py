@@ -75,12 +75,15 @@ def mark(word: str) -> str:
     return Drawing.of(f"{look.symbol} {word}", html, f"{look.emoji}\u00a0{word}")
 
 
-def banner(verdict: str, text: Value, moment: str | None, fresh_seconds: Number | None) -> Drawing:
+def banner(
+    verdict: str, text: Value, moment: str | None, fresh_seconds: Number | None, is_calm: bool = False
+) -> Drawing:
     """Draws a verdict as a banner, with some text and the run's time.
 
-    `moment` is in ISO 8601 and UTC. The page's script shows its age, and when it is no longer fresh.
+    `moment` is in ISO 8601 and UTC. The page's script shows its age, and when it is no longer fresh. A failure
+    that was expected `is_calm`, and amber.
     """
-    look = _look(verdict)
+    look = _look(verdict)._replace(tone=UNSURE.tone, emoji="🟠") if is_calm else _look(verdict)
     word = verdict[:1].upper() + verdict[1:]
     html = f'<b class="websed-verdict">{escape(word)}</b>'
     words, markdown = f"{look.symbol} {word}", f"{look.emoji} <b>{escape(word)}</b>"

@@ -17,7 +17,7 @@ from websed.records.environment import Environment
 from websed.records.order import by_name, up_to_last
 from websed.records.values import Column, Value, shown, texts
 from websed.report.columns import PACKED_DETAILS, Table, unpacked_texts
-from websed.report.model import FAILED, NO_NAMES, Results, Run
+from websed.report.model import FAILED, NO_NAMES, TEARDOWN, Results, Run
 from websed.results.reading.records import HEADLINE
 
 _WORDS = {
@@ -143,12 +143,14 @@ def _with_teardowns_merged(records: Batch) -> Batch:
     bodies = {(tests[row], paths[row]): row for row in rows if kinds[row] == "failure"}
     details, messages = records.column("details").copy(), records.column("message")
     is_kept = [True] * records.size
+    teardowns = records.column(TEARDOWN).copy()
     for row in rows:
         if kinds[row] == "error" and (body := bodies.pop((tests[row], paths[row]), None)) is not None:
             both = unpacked_texts([details[body] or messages[body], details[row] or messages[row]])
             details[body] = "\n\n".join(filter(None, texts(both))) or None
+            teardowns[body] = shown(messages[row])
             is_kept[row] = False
-    return records.plus({"details": details}).keep(is_kept)
+    return records.plus({"details": details, TEARDOWN: teardowns}).keep(is_kept)
 
 
 def as_tests(batch: Batch, environment: Environment, line: int) -> Batch:

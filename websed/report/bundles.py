@@ -99,6 +99,7 @@ class File(NamedTuple):
     error_kind: str | None = None
     error: str | None = None
     failed_gates: str | None = None  # a message on each line
+    other_failure: str | None = None
 
     @classmethod
     def of(cls, path: str, dated: Dated | None, evidence: Evidence, error: WebSedError | None = None) -> File:
@@ -113,6 +114,7 @@ class File(NamedTuple):
             fault=evidence.fault.value if evidence.fault else None,
             is_log=evidence.is_log,
             is_rough=evidence.is_rough,
+            other_failure=evidence.other_failure and without_credentials(evidence.other_failure),
             covered=covered,
             lines=lines,
             error_kind=next((word for word, kind in ERRORS.items() if isinstance(error, kind)), None),
@@ -129,7 +131,9 @@ class File(NamedTuple):
         coverage = None if self.covered is None or self.lines is None else (self.covered, self.lines)
         fault = Fault(self.fault) if self.fault else None
         gates = tuple((self.failed_gates or "").splitlines())
-        return Evidence(counts, fault, self.is_log, self.is_rough, coverage, failed_gates=gates)
+        return Evidence(
+            counts, fault, self.is_log, self.is_rough, coverage, failed_gates=gates, other_failure=self.other_failure
+        )
 
     @property
     def exception(self) -> WebSedError | None:
@@ -138,13 +142,16 @@ class File(NamedTuple):
     @property
     def is_sound_report(self) -> bool:
         """Whether nothing but its tests bears on a verdict, so that it can share a bundle."""
-        is_plain = not (self.fault or self.error_kind or self.is_log or self.failed_gates) and self.lines is None
+        is_plain = (
+            not (self.fault or self.error_kind or self.is_log or self.failed_gates or self.other_failure)
+            and self.lines is None
+        )
         return is_plain and bool(self.passed or self.failed or self.skipped)
 
 
 _FILE_COLUMNS: dict[str, Check] = {
     "path": _of_types(str),
-    **dict.fromkeys(("url", "within", "error", "failed_gates"), _is_text),
+    **dict.fromkeys(("url", "within", "error", "failed_gates", "other_failure"), _is_text),
     **dict.fromkeys(("is_followed", "is_file_time", "has_zone", "is_log", "is_rough"), _is_truth),
     **dict.fromkeys(("passed", "failed", "skipped"), _is_count),
     **dict.fromkeys(("covered", "lines"), _is_count_or_absent),
@@ -313,7 +320,7 @@ def _unpacked_columns(block: bytes, checks: Mapping[str, Check], most_rows: floa
             raise ValueError
         check_held(size, limits)  # a few bytes can claim any number
         for name, check in checks.items():
-            column = written[name] if name != HEADLINE or name in written else _ABSENT
+            column = written[name] if name not in (HEADLINE, "other_failure") or name in written else _ABSENT
             is_sound = check(column if isinstance(column, list) else [column["usual"], *column["values"]])
             if not isinstance(column, list):
                 column = Sparse(column["usual"], dict(zip(column["rows"], column["values"]))).expanded(size)

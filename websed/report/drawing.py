@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from html import escape
 from typing import Any
 
@@ -195,7 +195,7 @@ def _as_typed(value: Value) -> Value:
 def _macros(report: Report, style: Style, known: Mapping[TestHistory, str]) -> Any:
     variables = {
         "report": report,
-        "known_issues": lambda rows: [next(filter(None, map(known.get, tests)), None) for tests in rows],
+        "known_issues": partial(_known_issues, report, known),
         "slowdowns_of": lambda tests: [report.slowdowns[test] for test in tests],
         **{name: getattr(style, name) for name in ("heading", "paragraph", "code", "table")},
     }
@@ -216,6 +216,7 @@ def _templates() -> Environment:
     templates.globals |= {function.__name__.lstrip("_"): function for function in functions}
     templates.globals |= {"link": link, "look_of": look_of, "essential_details": essential_details}
     templates.globals["thousands"] = parts.thousands
+    templates.globals["notes_of"] = parts.notes_of
     templates.filters |= {
         "duration": duration_text,
         "headline": lambda cause: parts.cut(next(iter(cause.messages), "No message"), _LONGEST_HEADING),
@@ -244,6 +245,22 @@ def _marks(word: str, is_flaky: bool) -> Value:
     if not is_flaky or not isinstance(first, Drawing) or not isinstance(second, Drawing):
         return first
     return Drawing.of(f"{first} {second}", f"{first.html} {second.html}", f"{first.markdown} {second.markdown}")
+
+
+def _known_issues(
+    report: Report, known: Mapping[TestHistory, str], rows: Sequence[Sequence[TestHistory]]
+) -> dict[str, list[Value]]:
+    """The columns that say what is known of each row's tests: those of @known, or else the one text of a @lookup."""
+    found = [next(filter(None, map(report.known_row, tests)), None) for tests in rows]
+    if not (first := next(filter(None, found), None)):
+        return {"Known issue": [next(filter(None, map(known.get, tests)), None) for tests in rows]}
+    columns: dict[str, list[Value]] = {"Known issue": [row and link(row.issue or "listed", row.url) for row in found]}
+    for name in first.cells:
+        if name != "issue":
+            heading = name.replace("_", " ").capitalize()
+            heading += " (known)" if heading in ("State", "Test", "On", "Log", "Known issue") else ""
+            columns[heading] = [row and row.cells[name] for row in found]
+    return columns
 
 
 def _about(cause: Cause, report: Report) -> list[Value]:

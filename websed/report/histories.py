@@ -27,6 +27,7 @@ from websed.report.model import (
     Results,
     Run,
     TestHistory,
+    follows_base,
 )
 from websed.results.model import BROKEN, UNNAMED, Fault
 from websed.results.reading.records import FAULT
@@ -67,7 +68,9 @@ class Timeline:
         self._unnamed_failures = [index.unnamed_failures for index in indexes]
         self._silences = _silences(results, indexes)
         outages = [bool(each and is_outage(each.counts)) for each in results]
-        self.course = cache(partial(course_of, silences=self._silences, outages=outages))  # of a test's codes
+        change = len(runs) - 1 if follows_base(runs) else None
+        # Gives the course of a test's codes.
+        self.course = cache(partial(course_of, silences=self._silences, outages=outages, change=change))
 
     def histories(self) -> Iterator[TestHistory]:
         """The history of each test, after the last run's failures that have no name. Tests long gone are left out."""
@@ -166,8 +169,14 @@ def _has_broken_document(results: Results) -> bool:
     return any(results.table.value(FAULT, row) is not Fault.MISSING for row in rows)
 
 
-def course_of(named: Sequence[int], silences: Sequence[Silence], outages: Sequence[bool]) -> Course:
-    """What a test's results come to. `named` has its code in each run that names it, and NONE in the others."""
+def course_of(
+    named: Sequence[int], silences: Sequence[Silence], outages: Sequence[bool], change: int | None = None
+) -> Course:
+    """What a test's results come to. `named` has its code in each run that names it, and NONE in the others.
+
+    `change` is the index of a run that is compared with a base. Its failure is no sign of flakiness, or a change that
+    breaks a test could pass for a flake.
+    """
     codes = bytearray()
     is_gone = was_gone = False
     for code, silence in zip(named, silences):
@@ -190,6 +199,7 @@ def course_of(named: Sequence[int], silences: Sequence[Silence], outages: Sequen
         last_good = passed if passed >= 0 else None
         was_absent = any(not code and silence is Silence.GONE for code, silence in zip(plain[:since], silences))
         may_be_older = last_good is None and not was_absent
+    counted = codes[:change] if len(codes) - 1 == change and codes[-1] == FAILED else codes
     return Course(
         statuses=tuple(STATUS_WORDS[code] for code in plain),
         latest=latest,
@@ -198,7 +208,7 @@ def course_of(named: Sequence[int], silences: Sequence[Silence], outages: Sequen
         since=since,
         may_be_older=may_be_older,
         last_good=last_good,
-        flakiness=None if is_gone else flakiness([code for code, is_out in zip(codes, outages) if not is_out]),
+        flakiness=None if is_gone else flakiness([code for code, is_out in zip(counted, outages) if not is_out]),
     )
 
 

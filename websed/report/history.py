@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Container, Iterator
 
-from websed.errors import SourceError
+from websed.errors import EmptyRun, SourceError
 from websed.language.views.base import Stored, ViewInput
 from websed.limits import Budget
 from websed.records.batch import UNLISTED, Batch
@@ -40,7 +40,7 @@ def stored_in(history: Source, header: bytes, runs: RunOptions | None, budget: B
                 store = Version1(tables)
             times = store.runs()
             if not times:
-                raise SourceError("the history holds no runs", "store one with websed report --keep")
+                raise EmptyRun("the history holds no runs", "store one with websed report --keep")
             roles = dict.fromkeys([("run", "field"), *store.roles()])
             budget.limits.check("columns", len(roles), "the history has too many fields")
             field_names, label_names, naming_runs = (

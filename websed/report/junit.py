@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from websed.matching.markup import without_forbidden
 from websed.records.values import shown
-from websed.report.model import Result
+from websed.report.model import Result, TestHistory
 from websed.report.records import problem_of, time_of
 from websed.report.report import Report
 from websed.results.model import BROKEN, BROKEN_TYPE, UNNAMED
@@ -18,12 +19,30 @@ _ELEMENT_OF_COUNT = {"failures": "failure", "errors": "error", "skipped": "skipp
 
 
 def junit(report: Report) -> str:
-    """A suite for each platform. A run that is not green always has a failure or an error."""
+    """A suite for each platform. An accepted failure is skipped. A run that exits 4 has a failure or an error."""
     run = report.summary
     platforms = {platform: list(results) for platform, results in run.run.platforms.items()}
-    if run.verdict != "passed" and not run.failed and not run.broken:
+    accepted = report.acceptance.reasons if report.accept else {}
+    reasons = {(test.platform, test.test): _reason(test, report) for test in accepted}
+    for own in platforms.values() if reasons else ():
+        own[:] = [_as_accepted(each, reasons.get((each.platform, shown(each.test)))) for each in own]
+    is_red = any(result.status == "failed" for own in platforms.values() for result in own)
+    if not report.is_acceptable and not is_red:
         platforms.setdefault("", []).append(_broken(problem_of(run) or run.verdict))
     return _document(platforms, time_of(run))
+
+
+def _reason(test: TestHistory, report: Report) -> str:
+    row = report.known_row(test)
+    return (
+        f"Known failure ({row.text})" if row and report.acceptance.reasons[test] == "known" else "Fails on the base too"
+    )
+
+
+def _as_accepted(result: Result, reason: str | None) -> Result:
+    if not reason or result.status != "failed":
+        return result
+    return replace(result, status="skipped", message=": ".join(filter(None, (reason, result.message))))
 
 
 def junit_of_failure(message: str) -> str:

@@ -40,7 +40,7 @@ from websed.results.reading.records import FAULT, FIELDS, HEADLINE
 
 # Of what a link brings, only these are kept: another field may hold a secret.
 _KEPT_FIELDS = ("platform", "shard", "attempt", "outcome", "optional")
-_STEPS_THAT_CHOOSE = ("where", "first", "last", "sort", "lookup")
+_STEPS_THAT_CHOOSE = ("where", "first", "last", "sort", "lookup", "known")
 
 
 class Kept(NamedTuple):
@@ -92,6 +92,11 @@ def keep_runs(file: str, spec: Spec, session: Session) -> Kept:
     return Kept(list(runs)[-1], showing, [*findings.warnings, *findings.notices, *warnings])
 
 
+def choosing_lines(spec: Spec) -> list[str]:
+    """The lines of a block that choose among its tests, and so hold for those of a history too."""
+    return _parted(spec.stages[-1].steps, spec.path_fields)[1]
+
+
 def _check_name(run: str) -> None:
     if not run.strip():
         raise WrongBlock("--keep needs a name for each run", "put {run} in the source's name, or give --run NAME")
@@ -119,7 +124,7 @@ def _parted(steps: Sequence[Step], path_fields: Sequence[str]) -> tuple[list[Ste
             showing += [] if has_own_patterns and "status" in where.inputs() else [step]
         elif step.name in _STEPS_THAT_CHOOSE or (showing and step.sees_every_record):
             showing.append(step)
-            (reading if has_own_patterns else lookups).extend([step] if step.name == "lookup" else [])
+            (reading if has_own_patterns else lookups).extend([step] if step.name in ("lookup", "known") else [])
         else:
             reading += [*lookups, step]
             lookups.clear()

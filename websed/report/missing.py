@@ -117,6 +117,7 @@ class Reviewer:
         self._floor = max((each.least_tests or 0 for each in options.expected if each not in self._lists), default=None)
         self._listed_shards = {value for field, values, _ in self._lists if field == "shard" for value in values}
         self._is_by_time = options.order == "time"
+        self._options = options
         self._others = others
         self._has_begun = False
         self._times: dict[str, Dated | None] = {}  # of each run so far
@@ -137,6 +138,8 @@ class Reviewer:
 
     def review(self, documents: Sequence[DocumentFacts], names: NamesByShard, is_last: bool) -> Review:
         """Takes the finished documents of the next run."""
+        if is_last and self._others.base and self._others.base.runs:
+            return self._after_base().review(documents, names, is_last)
         review = Review([], set())
         if not self._has_begun and not is_last and all(map(has_expired, documents)):
             for document in documents:
@@ -164,6 +167,13 @@ class Reviewer:
         self._remember(documents, names)
         self._question_order(documents, review.gaps, is_last)
         return review
+
+    def _after_base(self) -> Reviewer:
+        """A reviewer that has seen only the runs of @against. What the newest of them has is due."""
+        base = self._others.base
+        reviewer = Reviewer(self._options, self._others._replace(earlier=base.documents, tests=base.tests, base=None))
+        reviewer._due = dict.fromkeys(sorted(reviewer._reported_last))
+        return reviewer
 
     def _remember(self, documents: Sequence[DocumentFacts], names: NamesByShard) -> None:
         self._times[documents[0].run] = latest_time(document.dated for document in documents)

@@ -31,6 +31,8 @@ STATUS_WORDS = ("none", "skipped", "passed", "passed", "failed")
 NO_NAMES = frozenset({"", BROKEN, UNNAMED})
 # Where one stored document stands for many files, each result has the time of its own in this column.
 TIME_OF_FILE = UNLISTED + "time of file"
+# The message of an error in a teardown, where that has been merged into the failure of its test.
+TEARDOWN = UNLISTED + "teardown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +66,7 @@ class Results:
         self.table = table
         self.documents = {document.number: document for document in documents}  # that gave them
         self.labels: Mapping[str, str] = {}  # such as its commit
+        self.is_of_base = False
         codes = bytearray(map(STATUS_WORDS.index, table.column("status")))
         self.broken_rows: list[int] = []
         kinds = table.column("kind")
@@ -90,6 +93,11 @@ class Results:
         fields = [dict(zip(others, values)) for values in zip(*map(batch.column, others))] or [{} for _ in rows]
         places = (repeat(self.run), repeat(self.platform), *map(batch.column, ("_path", "_url", "_line")))
         return list(map(Result, *map(batch.column, (*FIELDS, HEADLINE)), *places, fields))
+
+    def messages_of(self, row: int) -> list[str]:
+        """That of a failed test, and then that of its teardown if it erred too."""
+        teardown = self.table.value(TEARDOWN, row)
+        return [shown(self.table.value("message", row)), *([] if teardown is None else [shown(teardown)])]
 
     def rows_with(self, code: int) -> list[int]:
         return list(compress(range(len(self)), map(eq, self.codes, repeat(code))))
@@ -127,6 +135,7 @@ class Run:
     label: Value  # its name as the field `run` has it, which may be a number
     platforms: Mapping[str, Results]
     documents: Sequence[DocumentFacts]  # those that gave no result too
+    is_of_base: bool = False  # whether @against gave it
 
     @property
     def results(self) -> Iterator[Result]:
@@ -153,6 +162,7 @@ class Summary:
     fresh_for: float | None  # the seconds after which it is stale
     documents: Sequence[int]  # the numbers of those that gave its results
     labels: Mapping[str, str]  # those on which its platforms agree
+    accepted: str | None = None  # "none new" or "all known", if only accepted failures keep it from passing
 
 
 class Flakiness(NamedTuple):
@@ -286,6 +296,11 @@ class Slowdown(NamedTuple):
     since: Run
     before: float  # its usual seconds before the rise
     now: float
+
+
+def follows_base(runs: Sequence[Run]) -> bool:
+    """Whether the last of the runs is a change, and those before it are the base that it is compared with."""
+    return len(runs) > 1 and runs[-2].is_of_base and not runs[-1].is_of_base
 
 
 def evidence_of(document: DocumentFacts) -> Evidence:

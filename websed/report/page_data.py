@@ -210,6 +210,7 @@ class PageData:
         word = parts.word_of(cause) if len(report.runs) == 1 and cause.state == "new" else cause.state
         since = parts.since_of(cause, report).replace("since ", "since run ", 1)
         known = "; ".join(list(dict.fromkeys(filter(None, map(parts.known_of, cause.tests))))[:3])
+        rows = list(dict.fromkeys(map(self._report.known_row, cause.tests)))[:3]
         remarks = [remark for remark in parts.remarks_on(cause) if remark != word]
         return {
             "number": cause.number,
@@ -218,6 +219,7 @@ class PageData:
             "messages": cause.messages or ["No message"],
             "since": since,
             "known": known,
+            "issues": [{"text": row.issue, "url": row.url} for row in rows if row and row.url],
             "aside": " · ".join(filter(None, (*remarks, since, known, *(each.text for each in cause.differences)))),
             "lastGood": cause.last_good and self._run_indexes[cause.last_good.name],
             "differences": [{"text": each.text, "url": each.url} for each in cause.differences],

@@ -8,9 +8,10 @@ from heapq import nlargest
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from websed.records import wording
+from websed.records.environment import iso_time
 from websed.records.times import duration_text
 from websed.records.values import natural_key
-from websed.report.model import Summary, TestHistory
+from websed.report.model import Summary, TestHistory, follows_base
 from websed.report.report import Report
 
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ _CHANGES = ("regressed", "gone", "fixed", "added")
 _MOST_SLOWEST = 5
 _LEAST_SLOW_SECONDS = 0.1
 _LONGEST_TITLE = 400
+_MOST_ROWS = 10  # of known failures that need tending
 _MOST_PLATFORMS = 3  # that a cause names
 
 
@@ -171,6 +173,10 @@ def remarks_on(cause: Cause) -> list[str]:
 
     flaky = len({test.test for test in cause.tests if test.flakiness})
     remarks = ["flaky" if flaky == len(cause.by_name) else f"{thousands(flaky)} flaky"] if flaky else []
+    runs = cause.tests[0].grid.runs
+    if flaky and follows_base(runs):
+        flakes = max(test.flakiness.flakes for test in cause.tests if test.flakiness)
+        remarks = [f"{remarks[0]} on the base ({thousands(flakes)} of {plural(len(runs) - 1, 'run')})"]
     return [*remarks, "with a new message"] if any(map(differs, cause.tests)) else remarks
 
 
@@ -189,6 +195,37 @@ def tally_of(report: Report) -> str:
     return f"{plural(len(new), 'new failure')} from {plural(count, 'cause')}{older}."
 
 
+def notes_of(report: Report) -> list[str]:
+    """What the run is compared with and what that shows, and then what needs tending in the table of known failures."""
+    notes = []
+    if report.base and report.base.why_none:
+        notes.append(report.base.why_none)
+    elif follows_base(report.runs) and report.base:
+        broke, mended = (len({test.test for test in tests}) for tests in changed_by(report))
+        newest = report.summaries[-2]
+        run = f"run {newest.run.name} of " if newest.run.name != "base" else ""
+        day = f" ({iso_time(newest.dated.seconds)!s:.10})" if newest.dated else ""
+        outcome = f"broke {plural(broke, 'test') if broke else 'no test'}"
+        outcome += f" and mended {thousands(mended)}" if mended else ""
+        notes.append(f"Against {run}{report.base.name}{day}, this change {outcome}.")
+    if report.known and report.known.problem:
+        notes.append(f"No failure is known, since {report.known.name} gives no table: {report.known.problem}.")
+    elif report.known:
+        rows = list(report.known.to_tend(report.runs))
+        notes += rows[:_MOST_ROWS]
+        notes += [f"And {plural(len(rows) - _MOST_ROWS, 'more such row')}."] if rows[_MOST_ROWS:] else []
+    return notes
+
+
+def changed_by(report: Report) -> tuple[list[TestHistory], list[TestHistory]]:
+    """The tests that the judged run broke, or made fail in a new way, and those that it mended. Flakes are neither."""
+    from websed.report.causes import differs
+
+    steady = [test for test in report.tests if test.change and not test.flakiness and not test.is_broken_record]
+    broken = [test for test in steady if test.change == "regressed" or differs(test)]
+    return broken, [test for test in steady if test.change == "fixed"]
+
+
 def cut(text: str, length: int) -> str:
     """The start of a message, which says the most."""
     return text if len(text) <= length else text[: length - 1] + "…"
@@ -199,7 +236,9 @@ def news_of(summary: Summary) -> str:
     run = f"run {summary.run.name}" if summary.run.name else "this run"
     if summary.failed:
         tests = plural(summary.passed + summary.failed + summary.skipped, "test")
-        return f"{thousands(summary.failed)} of {tests} failed in {run}"
+        return f"{thousands(summary.failed)} of {tests} failed in {run}" + (
+            f", {summary.accepted}" if summary.accepted else ""
+        )
     if summary.verdict == "failed":
         return f"A gate failed in {run}"
     if summary.broken:

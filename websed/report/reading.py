@@ -66,7 +66,9 @@ class ReportBlock(NamedTuple):
         kept = keep_runs(history, spec._replace(runs=stored), self.session)
         lines = [Line(NO_LINE, line) for line in kept.showing]
         warnings = [*self.warnings, *kept.warnings]
-        return ReportBlock(self.session, [history], lines, self.run or kept.newest, spec.runs, warnings)
+        # The history is read with no pattern or preset, which the base may still need.
+        options = spec.runs._replace(against=spec.runs.against and spec.runs.against._replace(block=spec))
+        return ReportBlock(self.session, [history], lines, self.run or kept.newest, options, warnings)
 
     def read(self) -> Report:
         """The model. Raises WebSedError if there is none."""

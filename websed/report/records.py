@@ -19,7 +19,7 @@ _COUNTS = ("passed", "failed", "skipped", "flaky", "total", "broken")
 RUN_FIELDS = ("verdict", *_COUNTS, "duration", "coverage", "problem", "fresh_for", "_time", "_url")
 HISTORY_FIELDS = ("change", "since", "results", "flaky", "usual_duration")
 # A field of the block's own, or a column of its @lookup, wins over one of these.
-YIELDING_FIELDS = ("flakes", "slower_since", "last_good", "cause", "differs", "file", "line")
+YIELDING_FIELDS = ("flakes", "slower_since", "last_good", "cause", "differs", "file", "line", "accepted")
 
 _MOST_PROBLEMS = 5
 _OF_A_TEST = frozenset({"test", "suite", "name"})  # a pass with no name leaves these as they were
@@ -118,6 +118,7 @@ def history_records(report: Report, tests: Sequence[TestHistory], wanted: Set[st
         "differs": _differs,
         "file": lambda test: place(test)[0] if test.status == "failed" else None,
         "line": lambda test: place(test)[1] if test.status == "failed" else None,
+        "accepted": lambda test: report.acceptance.reasons.get(test) if report.accept else None,
         UNLISTED + "_newest": lambda test: test.status,
         UNLISTED + "_repeated": lambda test: is_repeated(test.platform),
     }
@@ -174,7 +175,9 @@ def _gathered(places: Sequence[tuple[Results, int]]) -> Batch:
         batch = results.table.batch([places[index][1] for index in indexes])
         times = {origin: results.time_of(origin) for origin in set(batch.origins)}
         own_times = zip(batch.column(TIME_OF_FILE), batch.origins)
-        batches.append(batch.plus({UNLISTED + "_time": [time or times[origin] for time, origin in own_times]}))
+        batch = batch.plus({UNLISTED + "_time": [time or times[origin] for time, origin in own_times]})
+        # The documents of a base are not among the block's own, which later steps find by their numbers.
+        batches.append(Batch(batch.size, batch.columns, [()] * batch.size) if results.is_of_base else batch)
     if len(batches) == 1:
         return batches[0]
     order = [index for indexes in groups.values() for index in indexes]

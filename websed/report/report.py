@@ -10,13 +10,17 @@ from typing import TYPE_CHECKING
 from websed.errors import Miss
 from websed.records.documents import Fresh, RunOptions
 from websed.records.order import up_to_last
+from websed.records.values import shown
 from websed.report.histories import Timeline, timelines
 from websed.report.model import Run, Slowdown, Summary, TestHistory, Verdict
 from websed.report.slow import slowdown
 from websed.report.verdicts import summaries
 
 if TYPE_CHECKING:
+    from websed.report.accepting import Acceptance
+    from websed.report.against import Base
     from websed.report.causes import Cause
+    from websed.report.known import KnownRow, KnownTable
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Report:
     fields: Sequence[str] = ()  # that a listing of its tests shows
     repo: str | None = None  # the address of the repository, for links to its commits
     title: str = ""  # the name of the project, for its page
+    base: Base | None = None  # what @against names. Its runs are those before the judged one
+    known: KnownTable | None = None
+    accept: Sequence[str] = ()  # "old", "known", both or neither
+    has_floor: bool = False  # whether @expect says how many tests must run
 
     def as_of(self, run: str) -> Report:
         """The report on an earlier run, with those after it left out. Raises WrongBlock if there is no such run."""
@@ -58,7 +66,34 @@ class Report:
     @cached_property
     def summaries(self) -> list[Summary]:
         """The verdict and the counts of each run."""
+        if not self.runs:
+            return []
+        *earlier, last = self._plain_summaries
+        if self.accept and last.failed:
+            accepted = self.acceptance
+            last = replace(last, problems=[*last.problems, *accepted.obstacles], accepted=accepted.words)
+        return [*earlier, last]
+
+    @cached_property
+    def _plain_summaries(self) -> list[Summary]:
         return self.summaries_by()
+
+    @property
+    def is_acceptable(self) -> bool:
+        """Whether the command exits 0: the judged run passed, or only accepted failures keep it from that."""
+        return self.verdict == "passed" or bool(self.summary.accepted)
+
+    @cached_property
+    def acceptance(self) -> Acceptance:
+        """The failures that @accept lets pass, and what they could be hiding."""
+        from websed.report.accepting import acceptance
+
+        return acceptance(self.runs, self._plain_summaries[-1], self.tests, self.accept, self.known, self.has_floor)
+
+    def known_row(self, test: TestHistory) -> KnownRow | None:
+        """The row of @known that best fits a test's latest result."""
+        rows = self.known.fitting(test.test, shown(test.value("message")), test.platform) if self.known else ()
+        return rows[0] if rows else None
 
     def summaries_by(self, *fields: str) -> list[Summary]:
         """A summary for each run and each value of these fields, such as `platform`."""

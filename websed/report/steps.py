@@ -6,7 +6,8 @@ Each first builds the model from its records. The blocks of a page that read the
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from websed.errors import Miss, WrongBlock, quoted, suggestion
 from websed.language.steps.base import Batches, GatheringStep, Position, Step, StepContext, fields, parse_names
@@ -60,13 +61,33 @@ class _View(GatheringStep[Report]):
         names = (set(given.names) | wanted.difference(self.gives)).union(self.inputs()) - {"_time"}
         return names - {"details"} if self._has_view_of_tests else names
 
+    def read_base(self, spec: Any, session: Any) -> object:
+        from websed.report.against import read_base
+
+        return read_base(spec, session)
+
     def gather(self, batches: Batches, context: StepContext) -> Report:
         runs, has_later = build_runs(batches, context, self.line)
         if self._has_view_of_tests:
             compare_with_good_logs(runs, context)
         others = context.other_runs
         repo = label_runs(runs, context.run_options)
-        return Report(runs, context.run_options.fresh, others.has_earlier, others.has_later or has_later, repo=repo)
+        report = Report(runs, context.run_options.fresh, others.has_earlier, others.has_later or has_later, repo=repo)
+        return self._with_gates(report, context)
+
+    def _with_gates(self, report: Report, context: StepContext) -> Report:
+        """The report with what @against, @known and @accept have brought."""
+        options, base, known = context.run_options, context.other_runs.base, context.for_later_steps.get("known")
+        accept = [word for words in options.accept for word in words]
+        for word, needed, given in (("old", "against", base), ("known", "known", known)):
+            if word in accept and not given:
+                mend = f"add --{needed}, or @{needed} in a block"
+                raise WrongBlock(f"there is nothing to say which failures are {word}", mend, self.line)
+        if base and report.runs:
+            base = base.before(report.runs[-1])
+            report = replace(report, runs=[*base.runs, report.runs[-1]], has_earlier_runs=base.has_earlier_runs)
+        has_floor = any(each.least_tests is not None for each in options.expected)
+        return replace(report, base=base, known=known, accept=accept, has_floor=has_floor)
 
 
 class Runs(_View):

@@ -15,6 +15,7 @@ from websed.report.parts import (
     known_of,
     later_runs_of,
     news_of,
+    notes_of,
     plural,
     remarks_on,
     since_of,
@@ -48,6 +49,7 @@ def _verdict(report: Report) -> Iterator[str | None]:
     run = report.summary
     yield banner(run.verdict, news_of(run), time_of(run), None)
     yield later_runs_of(report)
+    yield from notes_of(report)
     yield facts_of(run)
     yield problem_of(run)
     if paths := report.passed_over:

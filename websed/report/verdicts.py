@@ -52,7 +52,7 @@ def summaries(runs: Sequence[Run], fresh: Fresh | None, by: Sequence[str] = ()) 
                 dated=newest.dated if newest else None,
                 url=newest.url if newest else None,
                 fresh_for=_fresh_for(allowed, newest),
-                documents=sorted({number for part in parts for number in part.documents}),
+                documents=sorted({number for part in parts for number in part.documents if not run.is_of_base}),
                 labels=shared_labels(run.platforms[part.platform] for part in parts),
             )
             made.append(summary)

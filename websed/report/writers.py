@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -15,10 +16,11 @@ from websed.output.filling import Filler
 from websed.records.batch import Batch
 from websed.records.drawings import LOOKS, UNSURE, nowhere, with_file_links
 from websed.records.environment import Environment, now
-from websed.records.values import plain
+from websed.records.values import plain, shown
+from websed.report import parts
 from websed.report.model import Summary
 from websed.report.parts import project_of
-from websed.report.records import RUN_FIELDS, history_records, labels_in, run_records, time_of
+from websed.report.records import RUN_FIELDS, history_records, labels_in, problem_of, run_records, time_of
 from websed.report.report import Report
 from websed.report.terminal import terminal_text
 from websed.settings import Settings
@@ -31,6 +33,9 @@ SUMMARY_PARTS = ("verdict", "failures", "changes", "platforms", "trend", "flaky"
 
 _MOST_SUMMARY_BYTES = 1_000_000  # GitHub drops the whole of a larger one
 _LONGEST_REASON = 10_000
+_MOST_ANNOTATIONS = 10  # errors that GitHub shows of one step
+_MOST_LISTED = 10
+_OF_MESSAGE, _OF_PROPERTY = "[%\r\n]", "[%\r\n:,]"
 _CONTROLS = "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 # A CI server obeys such text in a job's log: GitHub's ::error:: and ##[error], Azure's ##vso[, TeamCity's ##teamcity[.
 _CI_COMMAND = r"(?m)^([^\S\n]*:)(?=:)|(#)(?=#\w*\[)"
@@ -113,7 +118,10 @@ def badge(report: Report) -> str:
     run = (report.newest or report).summary
     look = LOOKS[run.verdict]
     detail = f"{_counts(run)} · {(time_of(run) or 'no date').partition('T')[0]}"
-    return _badge(f"{look.symbol} {run.verdict}", look.tone, detail, f"Tests {run.verdict}: {detail}")
+    verdict = f"{run.verdict}, {run.accepted}" if run.accepted else run.verdict
+    return _badge(
+        f"{look.symbol} {verdict}", "warn" if run.accepted else look.tone, detail, f"Tests {verdict}: {detail}"
+    )
 
 
 def _badge_of_failure(reason: str) -> str:
@@ -123,13 +131,13 @@ def _badge_of_failure(reason: str) -> str:
 
 
 def _badge(verdict: str, tone: str, detail: str, description: str) -> str:
-    parts = []
+    shapes = []
     left = 0
     for text, colour in (("tests", _GREY), (verdict, _COLOURS[tone]), (detail, _GREY)):
         length = round(sum(_WIDTHS.get(letter, _USUAL_WIDTH) for letter in text))
         width = length + 2 * _PADDING
-        parts.append(f'<rect x="{left}" width="{width}" height="{_HEIGHT}" fill="{colour}"/>')
-        parts.append(f'<text x="{left + _PADDING}" y="14" textLength="{length}">{escape(text)}</text>')
+        shapes.append(f'<rect x="{left}" width="{width}" height="{_HEIGHT}" fill="{colour}"/>')
+        shapes.append(f'<text x="{left + _PADDING}" y="14" textLength="{length}">{escape(text)}</text>')
         left += width
     size = f'width="{left}" height="{_HEIGHT}"'
     lines = [
@@ -137,7 +145,7 @@ def _badge(verdict: str, tone: str, detail: str, description: str) -> str:
         f"<title>{escape(description)}</title>",
         f'<clipPath id="corners"><rect {size} rx="3"/></clipPath>',
         '<g clip-path="url(#corners)" fill="#fff" font-family="Verdana,DejaVu Sans,sans-serif" font-size="11">',
-        *parts,
+        *shapes,
         "</g>",
         "</svg>",
     ]
@@ -180,6 +188,48 @@ def _json_of_failure(reason: str) -> str:
     return json.dumps(failure, ensure_ascii=False) + "\n"
 
 
+def workflow_commands(report: Report) -> str:
+    """GitHub's annotations: an error for what is wrong with the run, and one for each cause that is not accepted."""
+    from websed.report.causes import among, place_of
+
+    accepted = report.acceptance.reasons if report.accept else {}
+    run = report.summary
+    errors = [_error(problem, title=title_of(run))] if (problem := problem_of(run)) else []
+    causes = among(report.causes, (test for test in report.cause_of if test not in accepted))
+    # The run's problems have said all that there is of a broken record with no headline.
+    causes = [each for each in causes if not each.tests[0].is_broken_record or each.tests[0].value("headline")]
+    room = _MOST_ANNOTATIONS - len(errors)
+    for cause in causes[:room]:
+        test, names = cause.tests[0], list(cause.by_name)
+        file, line = place_of(test.latest)
+        about = ", ".join([parts.size_of(cause, report), *parts.remarks_on(cause)])
+        lines = [*(cause.messages[:_MOST_LISTED] or ["No message"]), "", f"{about}:", *names[:_MOST_LISTED]]
+        if test.is_broken_record:
+            lines = [cause.messages[0], "", shown(test.value("details"))]
+        title = about if test.is_broken_record else parts.title_of(test)
+        errors.append(_error("\n".join(lines), title=title, file=_in_workspace(file), line=file and line))
+    more = [f"And {parts.plural(len(causes) - room, 'more cause')}."] if causes[room:] else []
+    words = [f"{run.verdict.capitalize()}: {parts.news_of(run)}.", *parts.notes_of(report), *more]
+    return "".join(errors) + _inert("".join(" ".join(line.split()) + "\n" for line in words))
+
+
+def _error(message: str, **properties: object) -> str:
+    """One workflow command, escaped as GitHub's toolkit does it."""
+
+    def escaped(text: object, special: str) -> str:
+        text = re.sub(_CONTROLS.replace("\x0b-\x1f", "\x0b\x0c\x0e-\x1f"), "\ufffd", str(text)[:_LONGEST_REASON])
+        return re.sub(special, lambda found: f"%{ord(found[0]):02X}", text)
+
+    pairs = ",".join(f"{name}={escaped(value, _OF_PROPERTY)}" for name, value in properties.items() if value)
+    return f"::error {pairs}::{escaped(message, _OF_MESSAGE)}\n"
+
+
+def _in_workspace(file: str | None) -> str | None:
+    """GitHub finds a file only by its path in the repository."""
+    workspace = os.environ.get("GITHUB_WORKSPACE", os.getcwd()).replace("\\", "/").rstrip("/")
+    return file and file.replace("\\", "/").removeprefix(workspace + "/")
+
+
 def _as_junit(report: Report) -> str:
     from websed.report.junit import junit
 
@@ -201,7 +251,7 @@ def _counts(run: Summary) -> str:
     return ", ".join(f"{count:,} {word}" for word, count in counts.items() if count)
 
 
-# A name is for --format, and is a file's ending too.
+# A name is for --format, and but for the last is a file's ending too.
 WRITERS = {
     "text": Writer(terminal, lambda reason: _inert(f"{NO_REPORT}: {reason}\n")),
     "html": Writer(page, _page_of_failure),
@@ -209,4 +259,5 @@ WRITERS = {
     "svg": Writer(badge, _badge_of_failure),
     "xml": Writer(_as_junit, _junit_of_failure),
     "json": Writer(as_json, _json_of_failure),
+    "github": Writer(workflow_commands, lambda reason: _error(reason, title=NO_REPORT)),
 }

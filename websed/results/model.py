@@ -193,6 +193,8 @@ class Evidence(NamedTuple):
     # Of a stored document: the paths within their folder of the files that it stands for, and the gates that failed.
     files: tuple[str | None, ...] = ()
     failed_gates: tuple[str, ...] = ()
+    # If a test failed, a sentence on what else did, or on the tests that were not run because of it.
+    other_failure: str | None = None
 
 
 class _Ending(NamedTuple):
@@ -219,6 +221,7 @@ class Findings:
         self._job_failure: Problem | None = None
         self._job_has_succeeded = False
         self._unread_summary: Problem | None = None
+        self._other_failures: dict[str, Problem] = {}
         self._final_death: _Ending | None = None
         self._final_failure: _Ending | None = None
 
@@ -308,6 +311,21 @@ class Findings:
     def note_unread_summary(self, problem: Problem) -> None:
         """Notes that, outside any run, a tool that no format reads has counted failed tests."""
         self._unread_summary = problem
+
+    def note_other_failure(self, kind: str, problem: Problem | None) -> None:
+        """Notes what a failed test does not explain, such as a compile error. None takes back the one of that kind."""
+        if problem:
+            self._other_failures.setdefault(kind, problem)
+        else:
+            self._other_failures.pop(kind, None)
+
+    def other_failure(self) -> Problem | None:
+        """What went wrong beside the failed tests, which alone would not break the document. Call it last."""
+        red = {
+            run.format for run in self.runs if any(part.failed or part.errors for part in (run.named(), run.unnamed()))
+        }
+        of_other_tools = (run.failure for run in self.runs if run.format not in red)
+        return next(filter(None, (*self._other_failures.values(), self._unread_summary, *of_other_tools)), None)
 
     def note_job_success(self) -> None:
         """Notes the job's own word of success, which overrides a failed step and an unread summary."""

@@ -88,8 +88,8 @@ class Source:
         """Where a link with no host leads. None if the document has no place, and the path starts at the wiki's top."""
         return None
 
-    def as_table(self, key: str) -> Source:
-        """The source, with no markup read into the cells of its column `key`."""
+    def as_table(self, keys: tuple[str, ...]) -> Source:
+        """The source, with no markup read into the cells of those columns."""
         return self
 
     def as_written(self) -> Source | None:

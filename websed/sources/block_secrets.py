@@ -27,7 +27,7 @@ _LINE = r"[^\r\n]+"
 _MARGIN = r"[\s>|*+\ufeff-]*+"
 _BLANK_LINE = r"(?:\r*+\n|\r)[ \t>]*+[\r\n]"
 
-_SECRET_DIRECTIVE = r"@(?:header|post|source|lookup)[ \t]"
+_SECRET_DIRECTIVE = r"@(?:header|post|source|lookup|known|against)[ \t]"
 _LOGIN = r"[^\s:@]++:(?!//).*@(?i:https?)://\S*\Z"
 _URL = r"!?(?i:https?)://\S*\Z"
 _SPEC_LINE = r"@[a-z]+[ \t]|[\w.]+=|---\Z"

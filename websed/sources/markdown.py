@@ -50,9 +50,9 @@ def markdown_as_html(text: str, more_extensions: tuple[str, ...], *own: Extensio
         raise SourceError("the page's Markdown nests too deeply", "flatten its lists or quotes") from None
 
 
-def with_plain_keys(text: str, key: str) -> str:
-    """Renders a page for @lookup. In its column `key`, `net.*a*` and `__init__` are names, and not emphasis."""
-    return markdown_as_html(text, (), _KeyExtension(key))
+def with_plain_keys(text: str, *keys: str) -> str:
+    """Renders a page for @lookup. In those columns, `net.*a*` and `__init__` are names, and not emphasis."""
+    return markdown_as_html(text, (), _KeyExtension(keys))
 
 
 @lru_cache(maxsize=64)
@@ -69,11 +69,11 @@ def _extension(name: str) -> Extension:
 
 
 class _KeyExtension(Extension, Treeprocessor):
-    """Escapes the marks of emphasis in one column of each table, before inline markup is read."""
+    """Escapes the marks of emphasis in some columns of each table, before inline markup is read."""
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, keys: tuple[str, ...]) -> None:
         super().__init__()
-        self._key = key
+        self._keys = keys
 
     def extendMarkdown(self, md: Markdown) -> None:
         md.treeprocessors.register(self, "plain_keys", _BEFORE_INLINE_MARKUP)
@@ -81,8 +81,8 @@ class _KeyExtension(Extension, Treeprocessor):
     def run(self, root: Element) -> None:
         for table in root.iter("table"):
             names = field_names([heading.text or "" for heading in table.iter("th")])
-            if self._key in names:
-                for cell in table.findall(f"tbody/tr/td[{names.index(self._key) + 1}]"):
+            for key in set(self._keys).intersection(names):
+                for cell in table.findall(f"tbody/tr/td[{names.index(key) + 1}]"):
                     cell.text = re.sub(_CODE_ESCAPE_OR_MARK, _escaped, cell.text or "")
 
 

@@ -69,12 +69,12 @@ class WikiPage(Source):
     def neighbour(self, path: str) -> Source:
         return self._place.linked(path, beside=self._page)
 
-    def as_table(self, key: str) -> Source:
+    def as_table(self, keys: tuple[str, ...]) -> Source:
         if not isinstance(self._place.wiki, Folder):
             return self
 
-        page = WikiPage(self._place._replace(wiki=_PlainKeys(self._place.wiki, key)), self._page)
-        page.path += f"#{key}"  # a page is rendered once for each path
+        page = WikiPage(self._place._replace(wiki=_PlainKeys(self._place.wiki, keys)), self._page)
+        page.path += f"#{','.join(keys)}"  # a page is rendered once for each path
         return page
 
     def as_written(self) -> Source | None:
@@ -194,11 +194,11 @@ def _as_start(folder: str) -> str:
 
 
 class _PlainKeys:
-    """The same wiki, but one that reads no emphasis into the cells of the column `key`."""
+    """The same wiki, but one that reads no emphasis into the cells of some columns."""
 
-    def __init__(self, folder: Folder, key: str) -> None:
+    def __init__(self, folder: Folder, keys: tuple[str, ...]) -> None:
         self._folder = folder
-        self._key = key
+        self._keys = keys
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._folder, name)
@@ -206,7 +206,7 @@ class _PlainKeys:
     def to_html(self, text: str, page: str, budget: Budget) -> str:
         from websed.sources.markdown import rendered_once, with_plain_keys
 
-        return rendered_once(with_plain_keys, text, (self._key,), budget)
+        return rendered_once(with_plain_keys, text, self._keys, budget)
 
 
 def follow(link: str, source: Source, source_url: str, scope: Scope) -> Source:

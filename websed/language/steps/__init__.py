@@ -18,6 +18,7 @@ STEPS = Registry[Step](
         "group": "websed.language.steps.grouping:GroupStep",
         "compare": "websed.language.steps.compare:Compare",
         "pivot": "websed.language.steps.grouping:Pivot",
+        "known": "websed.report.known:Known",
         "runs": "websed.report.steps:Runs",
         "history": "websed.report.steps:History",
         "part": "websed.report.steps:Part",

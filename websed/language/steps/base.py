@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from itertools import takewhile
-from typing import ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from websed.errors import FailedGate, WebSedError, WrongBlock, quoted
 from websed.language.expressions.aggregates import Aggregation
@@ -159,6 +159,10 @@ class GatheringStep(Step, Generic[Made]):
 
     _gathered: Made | None = None
 
+    def read_base(self, spec: Any, session: Any) -> object:
+        """Reads what the block's @against names, before its own sources. Its steps find that in `other_runs`."""
+        return None
+
     def gather(self, batches: Batches, context: StepContext) -> Made:
         """Makes the object."""
         raise NotImplementedError
@@ -235,8 +239,10 @@ class StepContext(NamedTuple):
     has_one_document: bool = True
     run_options: RunOptions = RunOptions()
     other_runs: OtherRuns = OtherRuns()
-    # Given the name of a source and of its column of keys, the rows of its table.
-    read_table: Callable[[str, str], Batch] = lambda name, key: Batch(0, {})
+    # Given the name of a source, its columns of keys and any column whose HTML is wanted, the rows of its table.
+    read_table: Callable[[str, Sequence[str], str | None], Batch] = lambda name, keys, as_html: Batch(0, {})
+    # What a step leaves for those below it in its stage, by its name.
+    for_later_steps: dict[str, Any] = {}
     on_failed_gate: Callable[[FailedGate], object] = lambda gate: None
     # Given the number of a document, its lines once more. There are none unless it is a file of this machine.
     read_again: Callable[[int], Iterable[Chunk]] = lambda number: ()

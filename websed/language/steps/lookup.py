@@ -68,7 +68,7 @@ class Lookup(Step):
         """The table's keys, and the columns that it adds."""
         heading = self._key.lower().strip("_")  # as headings become names
         try:
-            table = context.read_table(self._source, heading)
+            table = context.read_table(self._source, [heading], None)
         except WebSedError as error:
             raise error.at(self.line) from None
         if heading not in table.columns:
@@ -102,14 +102,14 @@ class KeyIndex:
 
     def __init__(self, keys: Sequence[str], budget: Budget) -> None:
         self._budget = budget
-        self._exact: dict[str, int] = {}
+        self._exact: dict[str, list[int]] = {}
         self._wildcards: list[tuple[int, list[str]]] = []  # each row, with the pieces between its stars
         self._cache: dict[str, int | None] = {}  # every run has much the same tests
         for row, key in enumerate(keys):
             if "*" in key:
                 self._wildcards.append((row, key.split("*")))
             else:
-                self._exact.setdefault(key, row)
+                self._exact.setdefault(key, []).append(row)
 
     def first_rows(self, texts: Sequence[str]) -> list[int | None]:
         """For each text, the first row that fits it, or None. An empty text fits no row."""
@@ -119,14 +119,25 @@ class KeyIndex:
             self._cache.update(zip(new, self._search(new)))
         return list(map(self._cache.get, texts))
 
+    def all_rows(self, texts: Sequence[str]) -> list[list[int]]:
+        """For each text, every row that fits it, in order."""
+        rows = [list(self._exact.get(text, ())) for text in texts]
+        haystack = _Haystack(texts)
+        for row, pieces in self._wildcards:
+            self._budget.check()
+            for index in haystack.holding_rarest(pieces):
+                if fits(pieces, texts[index]):
+                    rows[index].append(row)
+        return list(map(sorted, rows))
+
     def _search(self, texts: list[str]) -> list[int | None]:
-        rows = list(map(self._exact.get, texts))
+        rows = [own[0] if own else None for own in map(self._exact.get, texts)]
         haystack = _Haystack(texts)
         for row, pieces in self._wildcards:
             self._budget.check()
             for index in haystack.holding_rarest(pieces):
                 best = rows[index]
-                if (best is None or row < best) and _fits(pieces, texts[index]):
+                if (best is None or row < best) and fits(pieces, texts[index]):
                     rows[index] = row
         return rows
 
@@ -158,11 +169,13 @@ def _encoded(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def _fits(pieces: Sequence[str], text: str) -> bool:
+def fits(pieces: Sequence[str], text: str) -> bool:
     """Whether a text fits the key that has these pieces between its stars.
 
     The earliest place of each piece is always the best, so nothing is tried twice.
     """
+    if len(pieces) == 1:
+        return text == pieces[0]
     first, *middle, last = pieces
     if not text.startswith(first):
         return False

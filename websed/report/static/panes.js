@@ -152,7 +152,7 @@ function historyOf(page, cause) {
   const lastGood =
     cause.lastGood !== null &&
     make("span", "", cause.since ? "last passed in " : "Last passed in ", runLink(page, cause.lastGood));
-  return facts(capitalised(cause.since), lastGood, ...cause.differences.map(outerLink), cause.known);
+  return facts(capitalised(cause.since), lastGood, ...cause.differences.map(outerLink), cause.known, ...cause.issues.map(outerLink));
 }
 
 /** A result's message, its details and its place in the log. @param {Page} page @param {number} run @param {Result} result @param {boolean} namesIt */

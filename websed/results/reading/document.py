@@ -143,7 +143,10 @@ class ResultsDocument:
         """What the document shows of its run, once it is closed."""
         runs = self.findings.runs
         passed, failed, errors, skipped = self.findings.totals()
+        # With no results, only a failed job has anything to hide.
+        other = self.findings.other_failure() if failed or errors or self.fault is Fault.FAILED_JOB else None
         return Evidence(
+            other_failure=other and f"{other.message} See its line {other.line}.",
             counts=Counts(passed, failed + errors, skipped),
             fault=self.fault,
             is_log=any(is_console_log(run.format) for run in runs),

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Container, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -21,7 +21,7 @@ from websed.limits import Budget
 from websed.matching.chunks import Chunk, ChunkFilter, Unread, count_lines
 from websed.results.format import LONGEST_MATCHED, Follower, Found, Log, LogFormat, LogRule, LogRules, on
 from websed.results.formats import LOG_FORMATS
-from websed.results.model import Findings, Problem, as_cause
+from websed.results.model import Findings, Problem, ToolRun, as_cause
 from websed.results.reading.unread import UnreadSummaries
 
 # What a CI server, Docker or the kernel puts before each line.
@@ -114,7 +114,7 @@ class LogReader:
         self._formats: list[LogFormat] = [LOG_FORMATS[name](name, findings, budget, self) for name in names]
         self._summaries = UnreadSummaries(findings, self)
         self._endings = Endings(findings, self)
-        self._owners: list[LogRules] = [*self._formats, self._endings, self._summaries]
+        self._owners: list[LogRules] = [*self._formats, self._endings, OtherFailures(findings, self), self._summaries]
         self._follower: Follower | None = None
         self._kept_bytes = 0
         self._labels: set[str] = set()
@@ -443,10 +443,12 @@ class Endings(LogRules):
     @on(r"(?:\w+ c|C)overage .*(?:is below the expected minimum|has dropped by)", "expected minimum", "has dropped by")
     def _coverage_gate(self, found: Found) -> None:
         self._findings.note_command_failure(self._problem("The coverage is below its threshold."), _AFTER_REPORT)
+        self._findings.note_other_failure("coverage", self._problem("The coverage is below its threshold."))
 
     @on(r"(?:==[0-9]+==ERROR|SUMMARY): (?P<tool>(?:Leak|Address|Thread|Memory)Sanitizer): ", "Sanitizer: ")
     def _sanitizer(self, found: Found) -> None:
         self._findings.note_command_failure(self._problem(f"{found['tool']} found an error."), _AFTER_REPORT)
+        self._findings.note_other_failure("sanitizer", self._problem(f"{found['tool']} found an error."))
 
     def _exit_of(self, what: str, found: Found) -> Problem:
         return self._problem(f"{what} ended with exit code {int(found['code'])}.")
@@ -455,6 +457,98 @@ class Endings(LogRules):
         status = int(found["code"])
         if status == _TIMED_OUT or _FIRST_OF_SIGNALS <= status <= _LAST_OF_SIGNALS:
             self._findings.note_death(self._problem(f"{what} was killed, with exit code {status}."))
+
+
+class OtherFailures(LogRules):
+    """The rules for what a failed test does not explain: a runner that stopped at it, or another failure beside it.
+
+    They break no log, since the test has failed it already. They keep `@accept` from passing it.
+    """
+
+    def __init__(self, findings: Findings, log: Log) -> None:
+        self._findings = findings
+        self._log = log
+        self._failed_steps: Counter[str] = Counter()
+
+    def _note(self, kind: str, message: str) -> None:
+        self._findings.note_other_failure(kind, Problem(message, self._log.number))
+
+    # pytest and its xdist; Jest; Vitest and nextest; Maven's later modules.
+    @on(r"!+ .*(?:stopping after \d+ failure|errors? during collection)", "stopping after ", "during collection")
+    @on(r"Test Suites: .*\b\d+ of \d+ total", "Test Suites: ")
+    @on(r" *(?:Canceling|Cancelling) (?:test run )?due to ", "ing due to ", "ing test run due to ")
+    @on(r" *warning: \d+/\d+ tests? w(?:as|ere) not run", " not run")
+    @on(r"\[INFO\] \S.* \.* ?SKIPPED$", " SKIPPED")
+    def _stopped(self, found: Found) -> None:
+        if not found[0].startswith("Test Suites") or _has_unrun_suites(found[0]):
+            self._note("stop", "The runner stopped early, so some tests did not run.")
+
+    # The command itself, as a shell or a CI server repeats it, for the runners that stop and say nothing.
+    @on(
+        r"(?:Run |\$ |\++ |> |\[command\])(?:.*[ /])?"
+        r"(?:go test|gotestsum|mocha|jest|vitest|rspec|phpunit|unittest|ctest)\b"
+        r".* --?(?:failfast|fail-fast|bail|stop-on-(?:failure|defect|error))(?![= ](?:false|0)\b)\b",
+        *("-failfast", "-fail-fast", "--bail", "--stop-on-"),
+    )
+    def _told_to_stop(self, found: Found) -> None:
+        self._note("stop", "The runner was told to stop at a failure, so some tests may not have run.")
+
+    # Cargo says this of each target, and with --no-fail-fast goes on to count them. Its doctests come last.
+    @on(r"error: test failed, to rerun pass (?!.*--doc)", "to rerun pass ")
+    def _cargo_target_failed(self, found: Found) -> None:
+        self._note("cargo", "Cargo stops at the first target that fails, unless it is given --no-fail-fast.")
+
+    @on(r"error: \d+ targets? failed", "target failed", "targets failed")
+    def _cargo_went_on(self, found: Found) -> None:
+        self._findings.note_other_failure("cargo", None)
+
+    # GCC, Clang and javac; TypeScript and MSBuild; rustc; Go; Maven.
+    @on(r"\S+\.(?:c|cc|cpp|cxx|h|hpp|m|java|swift):\d+(?::\d+)?: (?:fatal )?error: (?!-\[|\S+ : )", " error: ")
+    @on(r"\S.*(?:\(\d+,\d+\):|:\d+:\d+ -) error [A-Z]{1,4}\d+:", " error TS", " error CS", " error FS", " error C")
+    @on(r"error: could not compile ", "could not compile ")
+    @on(r"FAIL\s+\S+ \[(?:build|setup) failed\]", " failed]")
+    @on(r"\[ERROR\] COMPILATION ERROR", "COMPILATION ERROR")
+    def _compile_error(self, found: Found) -> None:
+        self._note("build", "It also shows a compile error.")
+
+    @on(r"\[ERROR\] Failed to execute goal (?!\S*(?:surefire|failsafe|scalatest))", "Failed to execute goal ")
+    @on(r"Execution failed for task '(?:\S*:)?(?:compile|jacoco|(?![^:']*[tT]est))[^:']*'", "Execution failed for task")
+    @on(r"Found [1-9]\d* errors?(?: in \d+ files?.*|\.)$", " error.", " errors.", " error in ", " errors in ")
+    @on(r"✖ \d+ problems? \([1-9]", " problem (", " problems (")
+    def _other_step(self, found: Found) -> None:
+        self._note("step", "It also shows a failed check or step of the build.")
+
+    # pytest-cov and coverage.py; Coverlet.
+    @on(r"FAIL Required test coverage of |(?:ERROR: )?Coverage failure: ", "FAIL Required test", "Coverage failure: ")
+    @on(r".*The \w+ \w+ coverage is below the specified ", "coverage is below the specified")
+    def _coverage_gate(self, found: Found) -> None:
+        self._note("coverage", "The coverage is below its threshold.")
+
+    # Vitest and RSpec.
+    @on(r" *Errors +[1-9]\d* errors?$", "Errors  ")
+    @on(r"\d+ examples?, .*errors? occurred outside of examples", "occurred outside of examples")
+    def _error_outside_tests(self, found: Found) -> None:
+        self._note("outside", "It also shows an error outside the tests.")
+
+    # A step of GitHub Actions or Travis, an environment of tox, or a session of nox.
+    @on(r"(?:Error: )?(?P<of>Process completed) with exit code [1-9]", "with exit code ")
+    @on(r"(?P<of>The command) \".*\" exited with [1-9]", "exited with ")
+    @on(r" *[\w.-]+(?P<of>: FAIL code) ", ": FAIL code ")
+    @on(r"(?P<of>nox > Session) \S+ failed", "nox > Session")
+    def _step_failed(self, found: Found) -> None:
+        self._failed_steps[found["of"]] += 1
+        if self._failed_steps[found["of"]] > max(sum(map(_has_failed_test, self._findings.runs)), 1):
+            self._note("step", "More steps failed than the failed tests explain.")
+
+
+def _has_failed_test(run: ToolRun) -> bool:
+    return bool(run.totals and run.totals.failed + run.totals.errors) or any(t.status == "failed" for t in run.tests)
+
+
+def _has_unrun_suites(summary: str) -> bool:
+    """Jest's `1 failed, 2 skipped, 1 of 3 total` leaves out the suites that it skipped, too."""
+    ran, total = map(int, re.findall(r"\d{1,9}", summary)[-2:])
+    return ran + sum(map(int, re.findall(r"(\d{1,9}) skipped", summary))) < total
 
 
 class DeathWatch:
@@ -480,7 +574,7 @@ class DeathWatch:
 @lru_cache(maxsize=64)
 def rule_book(names: tuple[str, ...], wants_passes: bool) -> RuleBook:
     """The rules of these formats, and of endings. With every format, also those for unread runners' summaries."""
-    shared = [Endings, UnreadSummaries] if len(names) == len(LOG_FORMATS) else [Endings]
+    shared = [Endings, OtherFailures, *([UnreadSummaries] if len(names) == len(LOG_FORMATS) else [])]
     return RuleBook([*map(LOG_FORMATS.__getitem__, names), *shared], wants_passes)
 
 
