@@ -13,9 +13,11 @@ status = main(sys.argv[1:])
 print(*set(sys.modules) - before, file=sys.stderr)
 sys.exit(status)
 """
-LIBRARIES = "dataclasses inspect json datetime tomllib sqlite3 ssl socket zipfile tarfile tempfile shutil xml markdown"
+LIBRARIES = """
+    apprise dataclasses inspect json datetime tomllib sqlite3 ssl socket zipfile tarfile tempfile shutil xml markdown
+"""
 OUR_OWN = """
-    api crawler hosts report engine.explain engine.runs engine.workers language.expressions.calls
+    api crawler hosts notifying report engine.explain engine.runs engine.workers language.expressions.calls
     language.expressions.parser matching.cutters matching.xml records.drawings
     records.order sources.archive_members sources.http.client sources.walk
 """

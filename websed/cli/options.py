@@ -7,13 +7,16 @@ import os
 import re
 import sys
 from collections.abc import Callable, Collection, Iterator
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from websed.config import load_settings
 from websed.errors import WrongBlock, quoted
 from websed.settings import Settings
 from websed.sources.wiki import Folder
 from websed.version import VERSION
+
+if TYPE_CHECKING:
+    from websed.notifying import Recipient
 
 _REPEATED_VALUE = r"""(?s)(invalid choice|invalid \w+ value|explicit argument):? (['"]).*?\2(?= \(|$)"""
 
@@ -31,6 +34,22 @@ def new_parser(name: str, description: str, examples: str, usage: str | None = N
     add("--offline", action="store_true", help="use stored copies, and fetch nothing")
     add("--verbose", action="store_true", help="show HTTP headers, with secrets masked")
     return parser
+
+
+def add_notifying(parser: argparse.ArgumentParser, what: str) -> None:
+    """Adds --notify, which sends `what`, and --link."""
+    add = parser.add_argument_group("notifying").add_argument
+    add("--notify", metavar="URL", action="append", default=[], help=f"send {what} to this Apprise URL")
+    add("--link", metavar="URL", help="an address for the end of each message")
+
+
+def recipients_in(options: argparse.Namespace) -> list[Recipient]:
+    """Those of --notify. Without it, nothing is loaded for them."""
+    if not (options.notify or options.link):
+        return []
+    from websed.notifying import recipients_of
+
+    return recipients_of(options.notify, options.link, options.sources)
 
 
 def settings_of(options: argparse.Namespace, trusted: bool) -> Settings:

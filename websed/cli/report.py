@@ -11,7 +11,17 @@ from dataclasses import replace
 from functools import partial
 
 from websed.cli.console import interrupt_on_termination, progress, report, warn, write
-from websed.cli.options import as_typed, at_least, cores, joined_to_values, new_parser, settings_of, wiki_at
+from websed.cli.options import (
+    add_notifying,
+    as_typed,
+    at_least,
+    cores,
+    joined_to_values,
+    new_parser,
+    recipients_in,
+    settings_of,
+    wiki_at,
+)
 from websed.engine.nested import WikiSession
 from websed.engine.session import Session, Tools, Workers
 from websed.errors import FailedGate, SourceError, WebSedError, WrongBlock, exit_status, listing, out_of_memory, quoted
@@ -131,6 +141,7 @@ def files_named_in(arguments: list[str]) -> ReportFiles:
         parser.add_argument(option, nargs="?", const="", action="append", default=[])
     for option, default in (("--format", "text"), ("--root", "."), ("--run", "")):
         parser.add_argument(option, nargs="?", const=default, default=default)
+    parser.add_argument("--notify", nargs="?")  # a secret, and no input
     options, others = parser.parse_known_args(arguments)
 
     inputs = [word.partition("=")[2] if word.startswith("--") else word for word in others]
@@ -219,6 +230,7 @@ def _parser() -> ArgumentParser:
     add("--exit-zero", action="store_true", help="exit 0 whatever the verdict")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
     add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
+    add_notifying(parser, "what has newly broken or turned green")
     return parser
 
 
@@ -226,9 +238,13 @@ def main(arguments: list[str]) -> int:
     arguments = list(joined_to_values(arguments, ("-e",)))
     files = files_named_in(arguments)
     interrupt_on_termination()
+    recipients = []
     with stopped_clock():
         try:
             options = _parser().parse_intermixed_args(arguments)
+            if options.notify and options.keep is None:
+                raise WrongBlock("--notify needs a history, to remember what it has sent", "add --keep history.db")
+            recipients = recipients_in(options)
             block = _block(options, files)
             made = replace(block.read(), title=as_typed(options.title))
             texts = {name: _written(name, made, block) for name in dict.fromkeys([*files.formats(), options.format])}
@@ -237,7 +253,15 @@ def main(arguments: list[str]) -> int:
         except BaseException as error:  # whatever it is, an old "passed" must not stay up
             if not isinstance(error, SystemExit):  # as after --help
                 files.write_failure(error)
+            if recipients and isinstance(error, Exception):  # a job that is cancelled is no news
+                from websed.report.news import tell_failure
+
+                warn(tell_failure(_reason(error), options.run, recipients, options.keep))
             raise
+        if recipients:
+            from websed.report.news import tell_news
+
+            warn(tell_news(made, recipients, options.keep))
     files.print(texts)
     warn([*made.warnings, *([_HOW_TO_NAME_RUNS] if has_unnamed_runs(made.runs) else [])])
     gates = dict.fromkeys(message for document in made.runs[-1].documents for message in failed_gates_of(document))

@@ -7,14 +7,25 @@ import re
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from websed.cli.console import encoded, progress, report, say, wants_colour, warn, write
-from websed.cli.options import as_typed, at_least, cores, joined_to_values, new_parser, settings_of, wiki_at
+from websed.cli.options import (
+    add_notifying,
+    as_typed,
+    at_least,
+    cores,
+    joined_to_values,
+    new_parser,
+    recipients_in,
+    settings_of,
+    wiki_at,
+)
 from websed.engine.execute import execute
 from websed.engine.nested import WikiSession
 from websed.engine.planning import parse, plan_for, task_for, with_sources
 from websed.engine.session import Session, Tools, Workers
-from websed.errors import WebSedError, WrongBlock, exit_status, quoted
+from websed.errors import WebSedError, WrongBlock, exit_status, printable, quoted
 from websed.language.pages import BlockText, has_opener, numbered_lines, only_block
 from websed.language.parser import split_block
 from websed.language.planner import Use
@@ -24,6 +35,9 @@ from websed.output.escaping import ESCAPERS, escaper_for
 from websed.output.writers import FORMATS, WRITERS
 from websed.output.writers.base import Destination, Writer
 from websed.sources.names import STANDARD_INPUT, SourceName
+
+if TYPE_CHECKING:
+    from websed.notifying import OutputWatch
 
 USAGE = """websed [options] < PAGE
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]
@@ -55,6 +69,9 @@ def main(arguments: list[str]) -> int:
     is_database = options.suffix in WRITERS
     if (options.table or options.key) and not is_database:
         raise WrongBlock("--table and --key are for a database", "add -o FILE.db")
+    if options.notify and is_database:
+        raise WrongBlock("--notify sends the output, and -o FILE.db has none", "leave out one of them")
+    options.recipients = recipients_in(options)
     if options.file and options.lines:
         raise WrongBlock("-e and -f cannot be used together", "put the lines in the file")
     if options.lines:
@@ -91,6 +108,7 @@ def _parser() -> ArgumentParser:
     add("--explain", action="store_true", help="show what matched where, and why not")
     add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
     add("--cluster", metavar="ADDRESS", help="read the files on this Dask scheduler's workers")
+    add_notifying(parser, "the output, if it has changed,")
     return parser
 
 
@@ -131,9 +149,22 @@ def _run_page(data: bytes, options: Namespace) -> int:
     session = _new_session(options, has_stdin=False)
     page = fill_page(data.decode(encoding, errors), session, escaper)
     pieces = (piece.encode(encoding, errors) for piece in escaper.finished([page.text]))
-    write(_unless_over_a_source(pieces, options, session), options.output)
+    watch = _watch(data, options, session)
+    write(_unless_over_a_source(watch.reading(pieces) if watch else pieces, options, session), options.output)
     warn(page.warnings)
+    if watch and not page.errors:
+        warn(watch.tell(options.output or "the page", encoding))
     return _reported([*page.errors, *page.failed_gates])
+
+
+def _watch(text: object, options: Namespace, session: Session) -> OutputWatch | None:
+    """The watch of --notify on the output of this page or block."""
+    if not options.recipients:
+        return None
+    from websed.notifying import OutputWatch
+
+    call = text, options.template, options.sources, options.format, options.output, os.path.abspath(options.root)
+    return OutputWatch(options.recipients, call, session.settings)
 
 
 def _reported(failures: Sequence[WebSedError]) -> int:
@@ -190,14 +221,18 @@ def _run_block(block: BlockText, options: Namespace, has_stdin: bool) -> int:
         _refuse_terminal("name a source, or pipe one in")
     task = task_for(plan, session)
     escaper = escaper_for(None if writer.lists_records else options.escape)
+    watch = _watch(block.lines, options, session)
 
     def take_output(pieces: Iterator[str]) -> None:
         if not writer.keeps_own_file:
-            finished = map(encoded, escaper.finished(pieces))
+            finished: Iterator[bytes] = map(encoded, escaper.finished(pieces))
+            finished = watch.reading(finished) if watch else finished
             write(_unless_over_a_source(finished, options, session), options.output, reads_stdin)
 
     outcome = execute(task, session, escaper, take_output, writer)
     warn(outcome.warnings + outcome.notices)
     if outcome.error:
         raise outcome.error
+    if watch:
+        warn(watch.tell(", ".join(printable(source.text) for source in spec.sources) or "the output"))
     return _reported(outcome.failed_gates)

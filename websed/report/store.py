@@ -37,6 +37,7 @@ _SCHEMA = {
     "results BLOB NOT NULL, details BLOB NOT NULL, PRIMARY KEY (document, part))",
     "by_names": "CREATE INDEX by_names ON parts (names)",
 }
+_TOLD = {"told": "CREATE TABLE told (recipient BLOB PRIMARY KEY, news BLOB NOT NULL)"}  # added by the first --notify
 _WAIT_SECONDS = 120  # for another job that has the file
 _LONGEST_STATEMENT = 100_000
 _LONGEST_FIELDS = 100_000
@@ -84,7 +85,8 @@ class Store:
         self._tables = tables
         self._execute = tables.connection.execute
         self._names: dict[bytes, bytes] = {}  # by digest
-        tables.require_schema(_SCHEMA)
+        self._has_told = bool(self._execute("SELECT 1 FROM sqlite_master WHERE name = 'told'").fetchone())
+        tables.require_schema(_SCHEMA | _TOLD if self._has_told else _SCHEMA)
 
     @classmethod
     def create(cls, tables: Tables) -> Store:
@@ -151,6 +153,19 @@ class Store:
             self._execute("DELETE FROM parts WHERE document = ?", [number])
             unused = "DELETE FROM names WHERE digest = ?1 AND NOT EXISTS (SELECT 1 FROM parts WHERE names = ?1)"
             self._tables.connection.executemany(unused, digests)
+
+    def told(self, recipient: bytes) -> bytes | None:
+        """What `--notify` has told the URL with this hash."""
+        if not self._has_told:
+            return None
+        found = self._tables.rows("SELECT news FROM told WHERE recipient = ?", [recipient], bytes)
+        return next((news for [news] in list(found)), None)
+
+    def set_told(self, recipient: bytes, news: bytes) -> None:
+        if not self._has_told:
+            self._execute(_TOLD["told"])
+            self._has_told = True
+        self._execute("INSERT OR REPLACE INTO told VALUES (?, ?)", (recipient, news))
 
     def clear_up(self) -> None:
         """Removes the tests of documents that were deleted by hand, whose numbers may be used again."""

@@ -70,6 +70,11 @@ def allowed_age(runs: Sequence[Run], fresh: Fresh | None) -> float:
     return _DAILY_SECONDS if is_daily else _USUAL_SECONDS
 
 
+def staleness_of(results: Results, runs: Sequence[Run], fresh: Fresh | None) -> list[str]:
+    """The sentences that say how a platform of the last run is stale, which a verdict of `failed` would hide."""
+    return _stale_sentences([results], allowed_age(runs, fresh), needs_time=fresh is not None)
+
+
 def _fresh_for(allowed: float, newest: DocumentFacts | None) -> float | None:
     if allowed == math.inf:
         return None
