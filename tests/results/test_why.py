@@ -54,6 +54,10 @@ def test_the_model_was_trained_on_these_features():
         ("E: Unable to locate package libtill-dev", 'ERROR: "apt" did not complete successfully: exit code: 100'),
         ("cart.py:3:1: F401 'os' imported but unused", "npm ERR! code ELIFECYCLE\nnpm ERR! errno 1"),
         ("BUG: kernel NULL pointer dereference, address: 0000000000000008", "Call Trace:\n till_open+0x1d/0x40"),
+        ("ld: till.o:(.data+0x0): multiple definition of `drawer'", "collect2: error: ld returned 1 exit status"),
+        ("[ERROR] Failed to execute goal on project shop: Could not resolve dependencies -> [Help 1]",
+         "[ERROR] [Help 1] http://maven.invalid/DependencyResolutionException"),
+        ("virtual memory exhausted: Cannot allocate memory", "make: *** [Makefile:4: all] Error 1"),
         ("frobnicate: cannot open the ledger: it is locked", "Goodbye."),
     ],
 )  # fmt: skip
@@ -80,6 +84,14 @@ def test_the_step_that_failed(start, end):
 def test_the_clean_up_of_an_earlier_job_does_not_end_the_search():
     passed = "##[group]Run lint\n##[endgroup]\nerror: cannot find the cache\nPost job cleanup.\n"
     assert headline_of(f"{passed}##[group]Run make\n##[endgroup]\n{work(20)}{MAKE}{EXIT}") == ERROR
+
+
+def test_a_repeated_error_leaves_room_for_another():
+    other = "error: the ledger of the shop is locked by another process, and cannot be opened"
+    log = f"{work(20)}" + f"{ERROR}\n" * 40 + f"{work(20)}{other}\n{EXIT}"
+    shown = "\n".join(passage.text for passage in explained(log))
+    assert ERROR in shown
+    assert other in shown
 
 
 def test_a_line_that_the_good_log_has_is_no_evidence():

@@ -30,7 +30,7 @@ _FAR = 1000  # the distance to what is not there
 # Parts of patterns.
 _START = r"^ *+(?:\[[\w:. -]{1,24}\] *+){0,2}"  # an indent, and a logger's clock or level
 _BULLET = r"(?:[^\w\s]{1,4} ?)?"
-_PLACE = r"[\w./\\@+-]\.[A-Za-z]\w{0,9}(?:: ?\d+|\(\d+(?:,\d+)?\)|:\[\d+,\d+\])"  # the end of a path, and a line
+_PLACE = r"[\w./\\@+-]\.[A-Za-z]\w{0,9}(?:: ?\d+| ?\(\d+(?:,\d+)?\)|:\[\d+,\d+\])"  # the end of a path, and a line
 
 
 def _words(words: str) -> str:
@@ -57,12 +57,14 @@ _WORDINGS = {
         rf"^ *+(?:\[(?i:error)\]|e:|ERROR:? ?) ?\S+{_PLACE}",
         rf"\berror(?:\[[\w-]+\]| [A-Z]+\d+):|{_PLACE}\S* [A-Z]{{1,4}}\d{{3,4}}\b",
         r"undefined (?:reference to|symbol)|multiple definition of|^Undefined symbols|^CMake Error",
+        r" : error [A-Z]+\d|^[A-Z]{1,4}\d{3,4} .*\n *+--> ",
     ),
     "crash": _wording(
         5,
         r"Segmentation fault|SIG(?:SEGV|ABRT|BUS|ILL|KILL|FPE)|core dumped|\bKilled\b|terminate called",
         r"\bpanic(?::|ked| -)|Sanitizer:|DATA RACE|\bOops\b|\bBUG[: ]|Unable to handle kernel|protection fault",
-        r"(?i:out of memory|stack overflow|fatal (?:\w+ )?error|no space left|blocked for more than)",
+        r"(?i:out of memory|cannot allocate memory|stack overflow|\bcrashed\b|fatal (?:\w+ )?error|no space left)",
+        "blocked for more than",
     ),
     "error_label": _wording(
         4,
@@ -76,7 +78,7 @@ _WORDINGS = {
     ),
     "failed_test": _wording(
         4,
-        _words(r"(?-i:FAIL(?:ED|URE)?|ERROR *$|Failed *$)|failed test"),
+        _words(r"(?-i:FAIL(?:ED|URE)?|ERROR *$|Failed *$)|failed test|failed (?:on|at) line"),
         r"^ *+not ok\b|\*\*\*(?:Fail|Time|Exce)|^ *+(?:Failure|Error):$|^_{3,} .* _{3,}$|\[Fail\]|Failure/Error",
         "✗|✘|✕|×|✖|❌|● ",
     ),
@@ -84,6 +86,7 @@ _WORDINGS = {
         3,
         r"(?i:not found|no such |(?:could|can|did|does|do|was|is|are)(?: ?not|n?'t) |unable to |failed to )",
         r"(?i:no match|no rule to|\bno \w+ (?:\w+ )?(?:found|named|available)|nothing provides|unmet dep)",
+        r"(?i:not (?:available|in scope))",
         r"(?i:undefined(?::| var| meth| name)|\bun(?:resolved|declared)\b|\bdenied\b|\brefused\b|timed out)",
         r"(?i:\bnot (?:allowed|permitted|supported|defined|installed|satisf|met\b|used)|never (?:used|defined))",
     ),
@@ -133,14 +136,14 @@ _WORDINGS = {
     "frame": _wording(
         -3,
         rf'{_START}(?:at \S|File ".*", line \d|#\d+ +\S|from \S+:\d|\d+: +(?:0x|\S+::)|\.\.\. \d+ more|# \S+:\d+)',
-        r":\d+:in [`']|\+0x[0-9a-f]+|^Traceback |(?i:stack ?trace|backtrace|call stack|call trace)",
+        r":\d+:in [`']|\+0x[0-9a-f]++(?!\):)|^Traceback |(?i:stack ?trace|backtrace|call stack|call trace)",
     ),
     "snippet": _wording(-3, rf"{_START}(?:>? *+\d*+ *+(?:\||│)|[~ ]*+\^[~^ -]*+$|> {{3}})"),
     "advice": _wording(
         -4,
         r"(?i:for (?:more|further|full) (?:info|detail|help)|for documentation|re-?run |run with |try running)",
-        r"(?i:\bsee (?:above|also|https?:|full|the )|complete log|\[Help \d\])",
-        r"(?i:^[^\w\n]*(?:please|try|you (?:can|may|might)|to see|visit|get more)\b)",
+        r"(?i:\bsee (?:above|also|https?:|full|the )|complete log)",
+        r"(?i:^[^\w\n]*(?:please|try|you (?:can|may|might)|to see|visit|get more)\b|, you can )",
         r"(?i:in most cases|this (?:may|might|could|error originate))",
     ),
     "warning": _wording(
@@ -170,7 +173,7 @@ _WORDINGS = {
         r"(?i:(?:build|job|compilation) fail(?:ed|ure)[^\w\n]*(?:$|in |with )|(?:command|recipe|script) .{0,80}failed)",
         r"ELIFECYCLE|aborting due to|could not compile|errors? generated|aborted!$|\*\* \w+ FAILED \*\*|Job failed",
         r"^FAIL(?: +\S+ +[\d.]+s)?$|^Finished: FAILURE|subprocess-exited-with-error",
-        r"There are test failures|were failing tests",
+        r"There are test failures|were failing tests|\[Help \d\] http",
     ),
 }
 _BIT = {name: 1 << number for number, name in enumerate(_WORDINGS)}
@@ -300,7 +303,7 @@ class Clues:
             )
         marked = [index for index, number in enumerate(self.numbers) if number in self._known.lines]
         stretches = [(end - 150, end + 5), (len(self.texts) - 30, len(self.texts))]
-        stretches += [(other - 50, other + 1) for other in self._failures[1:4]]
+        stretches += [(other - 100, other + 1) for other in self._failures[1:4]]
         stretches += [(index - 8, index + 25) for index in marked[:5] + sorted(ranks, key=lambda index: -ranks[index])]
         stretches.append((end - _MOST_CANDIDATES // 2, end))
         chosen: set[int] = set()

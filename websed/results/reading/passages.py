@@ -22,8 +22,10 @@ MOST_CHARACTERS = 1750
 MODEL_FILE = os.path.join(os.path.dirname(__file__), "why_model.json")
 
 _USUAL = 0.02  # what is left of the score of a line that the good log has too
+_REPEATED = 0.2  # what is left of the score of a line that says what a better one says
+_LONGEST_STOCK_LINE = 20  # one such as "Expected:" belongs to each failure that has it
 _LEAST_WORTH = 0.05  # of the best line's score, for each 80 characters that a passage spends
-_NEW_PASSAGE = 0.3  # of the best line's score: what a passage must hold to be worth showing
+_NEW_PASSAGE = 0.15  # of the best line's score: what a passage must hold to be worth showing
 _HEADLINE = 1000.0  # a worth that no price outweighs
 _LOUDER = 1.15  # how much each step of loudness adds to a line's claim to be the headline
 _MOST_EMPTY = 8  # lines in a row, within a passage
@@ -64,10 +66,10 @@ def passages_in(clues: Clues, scores: Sequence[float] | None = None, earliest: i
         return []
     scores = _scores(clues.features()) if scores is None else scores
     worth = {index: score * (_USUAL if clues.is_usual[index] else 1) for index, score in zip(clues.candidates, scores)}
-    headline = max(worth, key=lambda index: (clues.numbers[index] >= earliest, worth[index] * _telling(clues, index)))
     best = max(worth.values())
     worth = {index: score / best for index, score in worth.items()}
-    spans = _best_spans(clues, worth | {headline: _HEADLINE})
+    headline = _headline(clues, worth, earliest)
+    spans = _best_spans(clues, _said_once(clues, worth) | {headline: _HEADLINE})
     return [
         Passage(
             clues.numbers[first],
@@ -124,6 +126,27 @@ def _model() -> tuple[list[str], list[Any]]:
     with open(MODEL_FILE, encoding="utf-8") as file:
         model = json.load(file)
     return model["features"], model["trees"]
+
+
+def _headline(clues: Clues, worth: dict[int, float], earliest: int) -> int:
+    """The line that best stands for the cause. One among other likely lines is safer, and so is an early one."""
+    claims = {}
+    rivals = 1.0
+    for index, value in worth.items():
+        support = 0.5 + sum(worth.get(index + offset, 0) for offset in (-1, 1, 2, 3))
+        claims[index] = clues.numbers[index] >= earliest, value**2 * support * _telling(clues, index) / rivals**0.1
+        rivals += value if value > 0.5 else 0
+    return max(claims, key=lambda index: claims[index])
+
+
+def _said_once(clues: Clues, worth: dict[int, float]) -> dict[int, float]:
+    """Lowers the worth of each copy of a line but the best, so that the budget goes to other places."""
+    ranked = sorted(worth, key=lambda index: (worth[index], -index))
+    best = set({clues.texts[index].strip(): index for index in ranked}.values())
+    return {
+        index: value if index in best or len(clues.texts[index].strip()) <= _LONGEST_STOCK_LINE else value * _REPEATED
+        for index, value in worth.items()
+    }
 
 
 def _telling(clues: Clues, index: int) -> float:
