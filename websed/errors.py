@@ -76,6 +76,10 @@ class NotFound(SourceError):
     meaning = "is missing"
 
 
+class NoMatch(SourceError):
+    """A pattern matches nothing, or a folder or an archive holds nothing to read."""
+
+
 class EmptyRun(SourceError):
     """The folder or archive of a run holds nothing to read."""
 

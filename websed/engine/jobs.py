@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from websed.engine.reader import ENCODING_MEND, DocumentReader, DocumentSummary, Stamp
 from websed.engine.session import Session
-from websed.errors import EmptyDocument, Miss, SourceError, WebSedError, WrongBlock, printable
+from websed.errors import EmptyDocument, Miss, NoMatch, WebSedError, WrongBlock, printable
 from websed.language.planner import StagePlan
 from websed.language.views.base import Cache
 from websed.limits import Budget
@@ -107,7 +107,7 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
         if not isinstance(opened, list):
             return opened
         if not opened and source.within is None:
-            raise SourceError("the archive holds no results" if searches else "the archive holds no files")
+            raise NoMatch("the archive holds no results" if searches else "the archive holds no files")
     except WebSedError as error:
         job.name_in(error)
         error.cause = f"{source.label}: {error.cause}"

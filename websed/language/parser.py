@@ -220,6 +220,7 @@ class _BlockParser:
         if word == "newest" and options.newest:
             options = options._replace(newest=options.newest._replace(stage=len(self._stages)))
         if self._using:
+            options = options._replace(against=options.against and options.against._replace(is_argument=False))
             self._default_runs = self._default_runs.over(options)
         else:
             self._runs = options
@@ -499,7 +500,7 @@ def _parse_repo(text: str, line: int, limits: Limits) -> str:
 
 
 def _parse_against(text: str, line: int, limits: Limits) -> Against:
-    return Against(text, line)
+    return Against(text, line, is_argument=not line)
 
 
 def _parse_accept(text: str, line: int, limits: Limits) -> tuple[str, ...]:

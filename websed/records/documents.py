@@ -110,7 +110,8 @@ class Against(NamedTuple):
     """`@against main.db`."""
 
     text: str
-    line: int  # 0 if a caller gave it, and not a block
+    line: int
+    is_argument: bool  # whether a caller gave it, and not a block
     block: Any = None  # that says how to read it, if not the one that names it
 
 

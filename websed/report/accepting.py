@@ -33,11 +33,13 @@ if TYPE_CHECKING:
 Reason = Literal["old", "known"]
 
 _LEAST_LOSS = 3  # tests, from which the loss of a tenth of them is taken for a stop
-# A file or a package that did not load counts as one test, and stands for all that it holds.
+# A file that did not load, or a suite that could not be set up, counts as one test, and stands for all that it holds.
 _DID_NOT_LOAD = re.compile(
     r"collection failure|ERROR collecting|ImportError while importing test module|Failed to import test module"
     r"|Test suite failed to run|\[(?:build|setup) failed\]|An error occurred while loading"
+    r'|ModuleImportFailure|"(?:before all|before each|after each)" hook|\bsetUp(?:Class|Module)\b(?= \(|\n)'
 )
+_CRASHED = re.compile(r"(?:failed on setup with .)?worker '\w+' crashed")
 
 
 class Acceptance(NamedTuple):
@@ -85,7 +87,7 @@ class _Failure(NamedTuple):
     """One way in which a test failed. It has several if it ran twice, or erred in its teardown too."""
 
     message: str
-    is_of_teardown: bool
+    is_of_body: bool  # and not of its teardown, or a crash of its process
 
 
 def _failures_of(run: Run) -> dict[tuple[str, str], list[_Failure]]:
@@ -94,7 +96,10 @@ def _failures_of(run: Run) -> dict[tuple[str, str], list[_Failure]]:
     for platform, results in run.platforms.items():
         for row in set(results.rows_with(FAILED)).difference(results.broken_rows):
             if (test := shown(results.table.value("test", row))) not in NO_NAMES:
-                own = (_Failure(message, bool(at)) for at, message in enumerate(results.messages_of(row)))
+                own = (
+                    _Failure(message, not (at or _CRASHED.match(message)))
+                    for at, message in enumerate(results.messages_of(row))
+                )
                 failures.setdefault((platform, test), []).extend(own)
     return failures
 
@@ -107,7 +112,7 @@ def _reason(
     def is_known(failure: _Failure) -> bool:
         rows = table.fitting(test.test, failure.message, test.platform) if table else ()
         # A row that only names the test speaks of its body.
-        return any(row.accepts and (row.message or not failure.is_of_teardown) for row in rows)
+        return any(row.accepts and (row.message or failure.is_of_body) for row in rows)
 
     others = {failure.message for failure in failures if not is_known(failure)}
     if not others:
@@ -130,7 +135,7 @@ def _beside_tests(run: Run) -> Iterator[str]:
     for results in run.platforms.values():
         for result in results.take(results.rows_with(FAILED)):
             if result.kind != "broken" and _did_not_load(result.test, result.kind, result.message, result.details):
-                yield f"{result.test} did not compile or load, so its tests did not run."
+                yield f"{result.test} stands for tests that did not compile, load or start."
 
 
 def _did_not_load(test: str | None, kind: str | None, message: str | None, details: str | None) -> bool:

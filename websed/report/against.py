@@ -15,7 +15,7 @@ from typing import NamedTuple
 from websed.engine.execute import gather
 from websed.engine.planning import parse, plan_for, stored_files, task_for
 from websed.engine.session import Session
-from websed.errors import EmptyRun, Miss, NotFound, printable
+from websed.errors import EmptyRun, Miss, NoMatch, NotFound, printable
 from websed.language.pages import Line
 from websed.language.parser import BlockParts
 from websed.language.planner import Use
@@ -76,14 +76,14 @@ def read_base(block: Spec, session: Session) -> Base:
     against = block.runs.against
     assert against
     text, *own_lines = re.split(r"\s+(?=@[a-z]+\s)", against.text)
-    source = parse_source(text, against.line or None, is_argument=not against.line)
+    source = parse_source(text, against.line or None, is_argument=against.is_argument)
     name = printable(masked(source.text), 200)
     try:
         spec = _block_for(source, own_lines, against, against.block or block, session)
         report, _ = gather(task_for(plan_for(spec, session, Use()), session), session)
     except NotFound:
         return Base(name, why_none=f"The base {name} is not there, {_EVERY_FAILURE_IS_NEW}")
-    except (EmptyRun, Miss):
+    except (NoMatch, EmptyRun, Miss):
         report = None
     if not report or not any(any(each.counts) for run in report.runs for each in run.platforms.values()):
         return Base(name, why_none=f"The base {name} holds no run, {_EVERY_FAILURE_IS_NEW}")

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from websed.records.values import natural_key, shown
 from websed.report import grouping
 from websed.report.labels import Difference, differences
-from websed.report.model import Result, Run, TestHistory
+from websed.report.model import Result, Run, TestHistory, follows_base
 
 State = Literal["broken", "new", "older", "known", "flaky"]
 _STATES: tuple[State, ...] = ("broken", "new", "older", "known", "flaky")  # the most pressing first
@@ -132,7 +132,7 @@ def state_of(test: TestHistory) -> State:
         return "known"
     if test.flakiness:
         return "flaky"
-    return "new" if test.change == "regressed" else "older"
+    return "new" if test.change == "regressed" or (follows_base(test.grid.runs) and differs(test)) else "older"
 
 
 def message_of(test: TestHistory) -> str:

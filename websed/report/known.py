@@ -19,6 +19,7 @@ from websed.language.steps.lookup import KeyIndex, Lookup, fits
 from websed.limits import Budget, Limits
 from websed.masking import masked, without_credentials
 from websed.records.batch import UNLISTED, Batch, Schema
+from websed.records.drawings import is_relative, web_url
 from websed.records.environment import iso_time, now
 from websed.records.times import utc_moment
 from websed.records.values import Html, Value, shown, texts
@@ -162,7 +163,7 @@ class Known(Lookup):
         except EmptyDocument:
             return KnownTable(name, [], budget, "it is empty")
         except WebSedError as error:
-            return KnownTable(name, [], budget, error.cause)
+            return KnownTable(name, [], budget, "; ".join(filter(None, (error.cause, error.mend))))
         if "test" not in table.columns and "message" not in table.columns:
             return KnownTable(
                 name, [], budget, f"it has no column test or message; {listing(table.listed(), 'columns')}"
@@ -181,7 +182,7 @@ def _row_of(number: int, values: Mapping[str, Value], others: Sequence[str]) -> 
         url = cells["issue"] = _plain(cell.text())
         if (anchor := cell.css_first("a[href]")) and (target := anchor.attributes["href"]):
             url = _joined(shown(values.get(UNLISTED + "_url")), target)
-    is_link = url and (url != cells["issue"] or re.fullmatch(r"(?i)https?://\S+", url))
+    is_link = url and " " not in url and (web_url(url) or (url != cells["issue"] and is_relative(url)))
     cells = {name: without_credentials(cell) for name, cell in cells.items()}
     test, message, platform = (_plain(shown(values.get(name))) for name in KEYS)
     return KnownRow(number, test, message, platform, cells, without_credentials(url) if url and is_link else None)

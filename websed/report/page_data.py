@@ -16,6 +16,7 @@ from typing import Any, Generic, TypeVar
 
 from zlib_ng import zlib_ng
 
+from websed.records.drawings import web_url
 from websed.records.times import day_and_time_text
 from websed.records.values import shown, texts
 from websed.records.wording import percent
@@ -219,7 +220,7 @@ class PageData:
             "messages": cause.messages or ["No message"],
             "since": since,
             "known": known,
-            "issues": [{"text": row.issue, "url": row.url} for row in rows if row and row.url],
+            "issues": [{"text": row.issue, "url": row.url} for row in rows if row and web_url(row.url)],
             "aside": " · ".join(filter(None, (*remarks, since, known, *(each.text for each in cause.differences)))),
             "lastGood": cause.last_good and self._run_indexes[cause.last_good.name],
             "differences": [{"text": each.text, "url": each.url} for each in cause.differences],

@@ -187,8 +187,9 @@ def tally_of(report: Report) -> str:
     new = {test.test for test in report.failures if test.change == "regressed"}
     if len(names) < 2:
         return ""
+    has_broken = follows_base(report.runs) and changed_by(report)[0]
     if len(report.runs) == 1 or not new:
-        what = plural(len(names), "failing test") + (", none new," if len(report.runs) > 1 else "")
+        what = plural(len(names), "failing test") + (", none new," if len(report.runs) > 1 and not has_broken else "")
         return f"{what} from {plural(len(causes), 'cause')}."
     count = sum(any(test.change == "regressed" for test in cause.tests) for cause in causes)
     older = f"; {thousands(len(names - new))} older" if names - new else ""

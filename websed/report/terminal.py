@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from websed.records.drawings import banner, mark, strips
 from websed.records.values import shown
 from websed.records.wording import shortened
+from websed.report.model import follows_base
 from websed.report.parts import (
+    changed_by,
     cut,
     facts_of,
     known_of,
@@ -106,6 +108,9 @@ def _changes(report: Report) -> Iterator[str]:
     counted = [
         f"{thousands(words[word])} {word}" for word in ("fixed", "added", "gone", "flaky", "slower") if words[word]
     ]
+    if follows_base(report.runs) and (mended := list(dict.fromkeys(test.test for test in changed_by(report)[1]))):
+        more = f" and {thousands(len(mended) - _MOST_FILES)} more" if len(mended) > _MOST_FILES else ""
+        yield f"{mark('fixed')} {', '.join(shortened(name, _WIDTH) for name in mended[:_MOST_FILES])}{more}"
     if counted:
         yield f"Also: {', '.join(counted)}."
 

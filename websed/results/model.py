@@ -20,6 +20,8 @@ Kind = Literal["failure", "error", "broken", "flaky"]
 UNNAMED = "(unnamed)"  # the name of a failed test that its tool counts and does not name
 BROKEN = "(run)"  # the name of the record that says why a document is broken
 BROKEN_TYPE = "websed.broken"  # the type of the error that stands for that record in JUnit
+# What a format says again of its failures, outside its run.
+_LATE_SUMMARIES = {"tap": "# Totals: ", "gtest": " FAILED TEST"}
 
 
 class Test:
@@ -325,7 +327,10 @@ class Findings:
             run.format for run in self.runs if any(part.failed or part.errors for part in (run.named(), run.unnamed()))
         }
         of_other_tools = (run.failure for run in self.runs if run.format not in red)
-        return next(filter(None, (*self._other_failures.values(), self._unread_summary, *of_other_tools)), None)
+        unread = self._unread_summary
+        if unread and any(words in (unread.evidence or "") for name, words in _LATE_SUMMARIES.items() if name in red):
+            unread = None
+        return next(filter(None, (*self._other_failures.values(), unread, *of_other_tools)), None)
 
     def note_job_success(self) -> None:
         """Notes the job's own word of success, which overrides a failed step and an unread summary."""

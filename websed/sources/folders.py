@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from websed.errors import EmptyRun, SourceError, WebSedError, quoted
+from websed.errors import EmptyRun, NoMatch, SourceError, WebSedError, quoted
 from websed.limits import Budget
 from websed.records.values import natural_key
 from websed.sources.allure import is_attachment, is_result
@@ -52,9 +52,7 @@ def search_folder(tree: Tree[Source], folder: str, scope: Scope) -> list[Source]
     """The documents at any depth in a folder that may hold results. Raises SourceError if there are none."""
     if found := find_documents(tree, ["/"], scope, folder):
         return found
-    raise SourceError(
-        f"the folder {quoted(tree.shown(folder or '.'), 300)} holds no results", "check that the tests ran"
-    )
+    raise NoMatch(f"the folder {quoted(tree.shown(folder or '.'), 300)} holds no results", "check that the tests ran")
 
 
 def results_in(tree: Tree[str], budget: Budget) -> list[str]:

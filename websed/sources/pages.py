@@ -13,7 +13,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from websed.errors import SourceError, WebSedError, quoted
+from websed.errors import NoMatch, SourceError, WebSedError, quoted
 from websed.limits import Budget
 from websed.sources.base import FileSource, Opener, Scope, Source
 from websed.sources.block_secrets import screened, without_secrets
@@ -179,7 +179,7 @@ class WikiPlace(NamedTuple):
             return [self._source_of(name)]
         if found := find_documents(ListedTree(pages, self._source_of), split_fields(name), scope):
             return found
-        raise SourceError(f"no page matches {quoted(name, 200)}", "check its name")
+        raise NoMatch(f"no page matches {quoted(name, 200)}", "check its name")
 
     def linked(self, path: str, beside: str = "") -> Source:
         """What a link in the page `beside` leads to. A link is never a glob."""

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import closing
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from websed.errors import SourceError, WebSedError, quoted
+from websed.errors import NoMatch, SourceError, WebSedError, quoted
 from websed.limits import Budget
 from websed.masking import public_url
 from websed.matching.chunks import gather_document
@@ -38,7 +38,7 @@ def find_on_the_web(name: SourceName, scope: Scope, make_source: MakeSource) -> 
     top, pieces, query = _split(name.text)
     if found := find_documents(_WebTree(top, query, name, scope, make_source), pieces, scope):
         return found
-    raise SourceError(f"nothing matches {quoted(public_url(name.text), 300)}", "check it against the server's listings")
+    raise NoMatch(f"nothing matches {quoted(public_url(name.text), 300)}", "check it against the server's listings")
 
 
 class _WebTree(Tree[Source]):

@@ -6,7 +6,7 @@ import os
 import stat
 from typing import Protocol
 
-from websed.errors import NotFound, SourceError, quoted, suggestion
+from websed.errors import NoMatch, NotFound, SourceError, quoted, suggestion
 from websed.limits import Budget
 from websed.records.values import natural_key
 from websed.sources.document import FOLDER_MEND, file_time, fingerprint
@@ -82,7 +82,7 @@ class Folder:
         if is_outside(name):
             return SourceError(f"{shown} is not a page", "nothing outside the wiki's folder, and no dot-file, is one")
         if is_pattern:
-            return SourceError(f"no page or file matches {shown}", _WHERE_NAMES_START)
+            return NoMatch(f"no page or file matches {shown}", _WHERE_NAMES_START)
         if self.is_folder(name):
             return SourceError(f"no page or file {shown}, which is a folder", FOLDER_MEND)
         return NotFound(f"no page or file {shown}", self._nearest(name))

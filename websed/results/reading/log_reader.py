@@ -502,8 +502,8 @@ class OtherFailures(LogRules):
     def _cargo_went_on(self, found: Found) -> None:
         self._findings.note_other_failure("cargo", None)
 
-    # GCC, Clang and javac; TypeScript and MSBuild; rustc; Go; Maven.
-    @on(r"\S+\.(?:c|cc|cpp|cxx|h|hpp|m|java|swift):\d+(?::\d+)?: (?:fatal )?error: (?!-\[|\S+ : )", " error: ")
+    # GCC, Clang and javac; TypeScript and MSBuild; rustc; Go; Maven. What configure tries is meant to fail.
+    @on(r"(?!\S*conf(?:ig)?test)\S+\.(?:c|cc|cpp|cxx|h|hpp|java):\d+(?::\d+)?: (?:fatal )?error: ", " error: ")
     @on(r"\S.*(?:\(\d+,\d+\):|:\d+:\d+ -) error [A-Z]{1,4}\d+:", " error TS", " error CS", " error FS", " error C")
     @on(r"error: could not compile ", "could not compile ")
     @on(r"FAIL\s+\S+ \[(?:build|setup) failed\]", " failed]")
