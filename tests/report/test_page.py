@@ -61,7 +61,7 @@ def test_from_the_banner_to_a_bug_report(wiki, page):
     expect(page).to_have_title("✗ Failed: run 12 · Boards")
     expect(page.locator(".websed-cause > summary .websed-badge")).to_have_text(["⚠ broken", "✗ new", "✗ known"])
     page.locator("summary", has_text="2 tests on arm64").click()
-    expect(page.locator("mark")).to_contain_text("E   ConnectionRefusedError")
+    expect(page.locator("mark:visible")).to_contain_text("E   ConnectionRefusedError")
     page.get_by_role("button", name="Copy bug report").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     bug = page.evaluate("navigator.clipboard.readText()")
@@ -88,7 +88,7 @@ def test_one_test_among_many_has_an_address_and_back_works(wiki, page):
     expect(page.get_by_role("searchbox")).to_have_value("CASE 12345")
     page.goto("about:blank")
     page.goto(address)
-    expect(page.get_by_role("dialog", name="case 12345")).to_contain_text("took 1 s")
+    expect(page.get_by_role("dialog", name="case 12345")).to_contain_text("Took 1 s")
     page.keyboard.press("Escape")
     expect(page).not_to_have_url(address)
 
@@ -168,6 +168,14 @@ def test_each_of_many_failures_has_its_details_and_the_oldest_give_way(wiki, pag
     expect(page.get_by_role("dialog")).to_contain_text("some details of this run are left out")
     page.goto(address)
     assert page.pdf().count(b"/Type /Page\n") == 1
+
+
+def test_a_vast_outage_in_the_past_keeps_only_its_statuses(wiki, page):
+    for run, word in ((1, "not ok"), (2, "ok")):
+        wiki.write({f"{run}.log": "1..20001\n" + "".join(f"{word} {n} t{n}\n" for n in range(1, 20_002))})
+    opened(wiki, page, "{run}.log", fragment="#test=t7&run=1")
+    expect(page.locator(".websed-outcome")).to_have_text("✗ Failed in run 1")
+    expect(page.get_by_role("dialog")).to_contain_text("the failures of this run are left out")
 
 
 def test_values_stay_text(wiki, page):
@@ -305,3 +313,60 @@ def test_a_wikis_copy_keeps_the_page_and_draws_what_it_has_changed_below(wiki, p
     opened(wiki, page, "n/{run}.log")
     expect(page.locator(".websed-tabs a")).to_have_text(["Runs"])
     expect(page.locator("main > h2")).to_have_text(["Ours"])
+
+
+def test_a_failure_shows_the_lines_around_its_place_with_secrets_masked(wiki, page):
+    filler = "booting the board\n" * 60_000  # so that it is not in the log's first chunk
+    wiki.write({"1.log": f"{filler}DEPLOY_TOKEN=hush\n\x1b[31mnot ok\x1b[0m 1 last\nrebooting\n1..1"})
+    opened(wiki, page, "{run}.log", fragment="#test=last")
+    page.get_by_text("Lines around it").click()
+    lines = page.locator("dialog .websed-numbered")
+    expect(lines).to_have_text(["booting the board"] * 3 + ["DEPLOY_TOKEN=***", "not ok 1 last", "rebooting", "1..1"])
+    expect(page.locator("dialog mark.websed-numbered")).to_have_attribute("data-line", "60002")
+
+
+def test_an_attachment_is_a_link_only_if_it_is_on_the_web(wiki, page):
+    details = "[[ATTACHMENT|https://ci.example.org/a.png]]\n[[ATTACHMENT|javascript:1]]\n[[ATTACHMENT|/etc/passwd]]"
+    wiki.write({"1.xml": junit(("a", 1, "no", details))})
+    opened(wiki, page, "{run}.xml", fragment="#test=a")
+    expect(page.locator("dialog a:not([href*='out.html'])")).to_have_text(["https://ci.example.org/a.png"])
+
+
+def test_many_causes_wait_behind_a_button_and_none_is_lost(wiki, page):
+    wiki.write({"1.xml": junit(*((f"t{number}", 1, "assert 0") for number in range(210)))})
+    opened(wiki, page, "{run}.xml")
+    expect(page.locator(".websed-cause:visible")).to_have_count(20)
+    page.get_by_role("button", name="Show 180 more causes").click()
+    page.get_by_role("link", name="And 10 more causes").click()
+    page.get_by_role("dialog").get_by_role("button", name="Show 160 more").click()
+    expect(page.locator("dialog .websed-cause")).to_have_count(210)
+
+
+def test_the_example_wiki_shows_causes_a_broken_build_and_commits(wiki, page):
+    wiki.run("render", FIXTURES / "wiki", "-o", "site")
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto((wiki / "site/Firmware.html").as_uri())
+    states = page.locator(".websed-cause > summary .websed-badge")
+    expect(states).to_have_text(["⚠ broken", "✗ new", "✗ new", "✗ known", "≈ flaky"])
+    page.locator("summary", has_text="'mtu' undeclared").click()
+    assert "/firmware/compare/" in page.get_by_role("link", name="…").get_attribute("href")
+    assert page.get_by_role("link", name="riscv.log, line 5").get_attribute("href").endswith("index.html#L5")
+
+
+def test_the_readmes_picture(wiki, page):
+    page.set_viewport_size({"width": 1200, "height": 960})
+    labels = ["--repo", "https://git.example.org/devices/firmware", "-e", r"@label SDK = ^SDK (\S+)"]
+    opened(
+        wiki,
+        page,
+        "firmware/{run}/{board}.log",
+        "--known",
+        "FirmwareIssues",
+        *labels,
+        "--title",
+        "Firmware",
+        cwd=FIXTURES / "wiki",
+    )
+    page.locator("summary", has_text="KeyError").click()
+    expect(page.locator(".websed-body").nth(2)).to_contain_text("SDK 4.1.3 → 4.2.0")
+    picture(page, "report", is_whole=False)

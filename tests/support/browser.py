@@ -33,6 +33,6 @@ def page():
         browser.close()
 
 
-def picture(page, name):
+def picture(page, name, is_whole=True):
     if folder := os.environ.get("WEBSED_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+        page.screenshot(path=f"{folder}/{name}.png", full_page=is_whole)

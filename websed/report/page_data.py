@@ -8,15 +8,22 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import sys
 from array import array
 from base64 import b64encode
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from zlib_ng import zlib_ng
 
+from websed.errors import WebSedError
+from websed.masking import without_credentials
+from websed.matching.chunks import Chunk
 from websed.records.drawings import web_url
+from websed.records.labels import COMMIT
 from websed.records.times import day_and_time_text
 from websed.records.values import shown, texts
 from websed.records.wording import percent
@@ -24,7 +31,7 @@ from websed.report import parts
 from websed.report.causes import Cause, message_of, place_of
 from websed.report.histories import Timeline
 from websed.report.labels import commit_url, short_commit
-from websed.report.model import NO_NAMES, RETRIED, SKIPPED, Course, Results, Summary
+from websed.report.model import NO_NAMES, RETRIED, SKIPPED, Course, Results, Run, Summary, TestHistory
 from websed.report.records import time_of
 from websed.report.report import Report
 from websed.report.tracebacks import essential_details
@@ -33,7 +40,14 @@ _LONGEST_DETAILS = 65_536
 _SHORTEST_DETAILS = 400  # however many tests fail
 _DETAILS_OF_JUDGED_RUN = 8_000_000  # characters
 _DETAILS_OF_EARLIER_RUNS = 2_000_000  # in all
+_FAILURES_OF_EARLIER_RUNS = 20_000  # in all. To find their causes takes a few seconds
+_LEFT_OUT = "To keep the page small, {} of this run are left out. Its logs have them."
 _EXACT_DURATIONS = 200_000  # the newest, which have three bytes and so four digits. The others are within 3%
+_MOST_AROUND = 1000  # failures that show the lines around their place
+_LINES_AROUND = 4
+_LONGEST_LINE = 300
+_NO_LOGS = (".xml", ".trx", ".json", ".jsonl")
+_ATTACHMENT = r"\[\[ATTACHMENT\|([^]|\n]{1,2000})"
 _LETTERS = "nsprf"  # by a result's code
 _CHANGES = ("fixed", "gone", "added")
 # The parts that each tab stands for.
@@ -70,6 +84,7 @@ class PageData:
         self._run_indexes = {run.name: index for index, run in enumerate(report.runs)}
         self._by_platform = parts.verdicts_by_platform(report.summaries_by("platform"), report)
         self._room = _DETAILS_OF_EARLIER_RUNS
+        self._failures_left = _FAILURES_OF_EARLIER_RUNS
         self.platforms = list(map(self._platform, report.timelines))
         # The newest first, so that it is the oldest that find no room for their details.
         self.runs = [self._run(index) for index in reversed(range(len(report.runs)))][::-1]
@@ -151,12 +166,33 @@ class PageData:
                     yield self._names[test], f"{shown(suite)} {shown(known)}"
 
     def _run(self, index: int) -> Json:
-        whole = self._report
-        later = len(whole.runs) - 1 - index
-        report = whole.news_as_of(index) if later else whole
-        summary = report.summary
-        results = list(self._failures(report, is_judged=not later))
-        results += self._remarks(index, (RETRIED,) if later else (RETRIED, SKIPPED))
+        report = self._report
+        summary = report.summaries[index]
+        later = len(report.runs) - 1 - index
+        moment = time_of(summary)
+        tests = sum(len(timeline.tests) for timeline in report.timelines)
+        run = self._summary(summary) | {
+            "name": summary.run.name,
+            "time": day_and_time_text(moment) if moment else "",
+            "news": parts.news_of(summary),
+            "facts": parts.facts_of(summary),
+            "labels": [_label(name, value, report.repo) for name, value in summary.labels.items()],
+            "platforms": [each and self._summary(each) for each in self._summaries_by_platform(index)],
+            "durationBytes": 3 if later * tests < _EXACT_DURATIONS else 2,
+        }
+        if not later:
+            return run | self._findings(report)
+        if summary.failed > self._failures_left:
+            nothing = {"causesText": "", "results": [], "causes": [], "changes": {}}
+            return run | nothing | {"problems": summary.problems, "leftOut": _LEFT_OUT.format("the failures")}
+        self._failures_left -= summary.failed
+        return run | self._findings(report.news_as_of(index))
+
+    def _findings(self, report: Report) -> Json:
+        """The causes, the changes and the telling results of a report's last run."""
+        is_judged = report is self._report
+        results = list(self._failures(report, is_judged))
+        results += self._remarks(report.runs[-1], (RETRIED, SKIPPED) if is_judged else (RETRIED,))
         changes: dict[str, dict[int, None]] = {change: {} for change in _CHANGES}
         for test in report.tests:
             if test.course.change in changes:
@@ -167,24 +203,13 @@ class PageData:
             start += len(cause.tests)
         # A broken record is shown as a cause.
         said = {shown(test.value("message")) for test in report.cause_of if test.is_broken_record}
-        moment = time_of(summary)
-        tests = sum(len(timeline.tests) for timeline in whole.timelines)
-        return self._summary(summary) | {
-            "name": summary.run.name,
-            "time": day_and_time_text(moment) if moment else "",
-            "news": parts.news_of(summary),
-            "facts": parts.facts_of(summary),
+        return {
             "causesText": parts.tally_of(report).removesuffix("."),
-            "problems": [each for each in summary.problems if not {each, each.partition(": ")[2]} & said],
-            "labels": [_label(name, value, whole.repo) for name, value in summary.labels.items()],
-            "platforms": [each and self._summary(each) for each in self._summaries_by_platform(index)],
+            "problems": [each for each in report.summary.problems if not {each, each.partition(": ")[2]} & said],
             "results": results,
             "causes": causes,
             "changes": {change: list(tests) for change, tests in changes.items() if tests},
-            "durationBytes": 3 if later * tests < _EXACT_DURATIONS else 2,
-            "leftOut": "To keep the page small, some details of this run are left out. Its logs have them."
-            if any(result["details"] < 0 for result in results)
-            else "",
+            "leftOut": _LEFT_OUT.format("some details") if any(each["details"] < 0 for each in results) else "",
         }
 
     def _summaries_by_platform(self, index: int) -> list[Summary | None]:
@@ -230,21 +255,21 @@ class PageData:
         """Cause by cause. The first of each is what a reader opens, so it is the last to lose its details."""
         share = max(_DETAILS_OF_JUDGED_RUN // (len(report.cause_of) or 1), _SHORTEST_DETAILS)
         of_first = max(_DETAILS_OF_JUDGED_RUN // (len(report.causes) or 1), _SHORTEST_DETAILS)
+        around = _lines_around(report) if is_judged else {}
         for test, cause in report.cause_of.items():
             is_first = test is cause.tests[0]
             most = min(of_first if is_first else share, _LONGEST_DETAILS)
             result = self._result(*test.last_named(), most, is_judged) | {"cause": cause.number}
-            if known := parts.known_of(test):
-                result["known"] = known
             if test.is_broken_record and message_of(test) != (problem := shown(test.value("message"))):
                 result |= {"message": self._texts[message_of(test)], "problem": problem}
+                result["line"] = _line_of_headline(test) or result["line"]
             if is_judged and (is_first or share > _LONGEST_DETAILS // 4):
                 result["place"] = ":".join(map(str, filter(None, place_of(test.latest))))
-            yield result
+            yield result | around.get(test, {})
 
-    def _remarks(self, index: int, codes: Sequence[int]) -> Iterator[Json]:
+    def _remarks(self, run: Run, codes: Sequence[int]) -> Iterator[Json]:
         """The results of those codes that have a message, such as the reason for a skip."""
-        for results in self._report.runs[index].platforms.values():
+        for results in run.platforms.values():
             for code in filter(results.codes.__contains__, codes):
                 for row in results.rows_with(code):
                     if results.table.value("message", row) and results.table.value("test", row):
@@ -254,7 +279,7 @@ class PageData:
         name, message, path, url = texts(
             [results.table.value(each, row) for each in ("test", "message", "_path", "_url")]
         )
-        details = -1
+        details, text = -1, ""
         if is_judged or self._room > 0:
             text = essential_details(shown(results.table.value("details", row)), most)
             self._room -= 0 if is_judged or text in self._texts else len(text)
@@ -266,7 +291,50 @@ class PageData:
             "details": details,
             "log": self.logs[path, url or None] if path else -1,
             "line": results.table.value("_line", row),
+            "attachments": [{"text": name, "url": web_url(name)} for name in re.findall(_ATTACHMENT, text)],
         }
+
+
+def _line_of_headline(broken: TestHistory) -> int | None:
+    """The passages in a broken record's details have their lines' numbers."""
+    headline = re.escape(message_of(broken).strip())
+    found = re.search(rf"(?m)^ *(\d+)  .*{headline}", shown(broken.value("details")))
+    return int(found[1]) if found else None
+
+
+def _lines_around(report: Report) -> dict[TestHistory, Json]:
+    """The lines of its log around each failure's place. Each log is read once more, as far as its last failure."""
+    places: dict[int, list[tuple[int, TestHistory]]] = {}  # by the number of the document
+    for test in sorted(report.failures, key=lambda test: test is not report.cause_of[test].tests[0])[:_MOST_AROUND]:
+        results, row = test.last_named()
+        document = results.documents_of(row)[-1]
+        if test.value("_line") and not document.path.lower().endswith(_NO_LOGS):
+            places.setdefault(document.number, []).append((test.value("_line"), test))
+    found = {}
+    for number, own in places.items():
+        wanted = sorted({line + step for line, _ in own for step in range(-_LINES_AROUND, _LINES_AROUND + 1)})
+        with suppress(WebSedError):  # it is gone, or time is up, and the details must do
+            lines = dict(_numbered_lines(report.read_again(number), wanted))
+            for line, test in own:
+                near = [each for each in range(line - _LINES_AROUND, line + _LINES_AROUND + 1) if each in lines]
+                if line in lines:
+                    found[test] = {"around": {"first": near[0], "text": "\n".join(map(lines.__getitem__, near))}}
+    return found
+
+
+def _numbered_lines(chunks: Iterable[Chunk], wanted: Sequence[int]) -> Iterator[tuple[int, str]]:
+    """The lines of those numbers, which are in order, with their credentials masked."""
+    before = b""
+    for chunk in chunks:
+        data, first = chunk.clean().data, chunk.first_line
+        end = first + data.count(b"\n") + (not data.endswith(b"\n"))
+        if own := wanted[bisect_left(wanted, first) : bisect_left(wanted, end)]:
+            # A private key may have begun in the chunk before.
+            lines = without_credentials((before + data).decode(errors="replace")).split("\n")[before.count(b"\n") :]
+            yield from ((number, parts.cut(lines[number - first], _LONGEST_LINE)) for number in own)
+        if end > wanted[-1]:
+            return
+        before = data
 
 
 def _course(letters: str, course: Course) -> Json:
@@ -286,7 +354,7 @@ def _course(letters: str, course: Course) -> Json:
 
 
 def _label(name: str, value: str, repo: str | None) -> Json:
-    if name == "commit":
+    if name == COMMIT:
         return {"text": f"commit {short_commit(value)}", "url": commit_url(repo, value)}
     return {"text": f"{name} {value}", "url": None}
 

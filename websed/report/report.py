@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -17,6 +17,7 @@ from websed.report.slow import slowdown
 from websed.report.verdicts import summaries
 
 if TYPE_CHECKING:
+    from websed.matching.chunks import Chunk
     from websed.report.accepting import Acceptance
     from websed.report.against import Base
     from websed.report.causes import Cause
@@ -40,6 +41,8 @@ class Report:
     known: KnownTable | None = None
     accept: Sequence[str] = ()  # "old", "known", both or neither
     has_floor: bool = False  # whether @expect says how many tests must run
+    # Given the number of a document, its lines once more, if it is a file of this machine.
+    read_again: Callable[[int], Iterable[Chunk]] = field(default=lambda number: (), repr=False, compare=False)
 
     def as_of(self, run: str) -> Report:
         """The report on an earlier run, with those after it left out. Raises WrongBlock if there is no such run."""

@@ -21,13 +21,13 @@
  * @property {number | null} line
  * @property {number} [cause]
  * @property {string} [place] The file and line of the test's own code.
- * @property {string} [known]
+ * @property {Label[]} [attachments]
  * @property {string} [problem] Of a broken record: what is wrong, where its message says why.
  * @property {{first: number, text: string}} [around] The lines of the log around `line`.
  *
  * @typedef {object} Cause
  * @property {number} number
- * @property {"broken" | "new" | "older" | "known" | "flaky"} state
+ * @property {"broken" | "new" | "failed" | "older" | "known" | "flaky"} state
  * @property {string} size
  * @property {string[]} messages
  * @property {string} since
@@ -113,7 +113,7 @@ export class Report {
   /** @type {Map<number, Map<number, Result>>} */
   #results = new Map();
   /** @type {string[] | undefined} */
-  #lowerNames;
+  #searched;
 
   /**
    * @param {Data} data
@@ -197,17 +197,26 @@ export class Report {
 
   /** The tests that have every word in their name, suite or owner, or in a message of any run. @param {string} query */
   search(query) {
-    let found = [...this.names.keys()];
+    let found = this.names.map((_, test) => test);
     for (const word of query.toLowerCase().split(/\s+/).filter(Boolean)) {
-      this.#lowerNames ??= this.names.map((name, test) => `${name}\n${this.data.keywords[test] ?? ""}`.toLowerCase());
-      const names = this.#lowerNames;
-      const byMessage = new Set();
-      for (const run of this.runs) {
-        for (const { test, message } of run.results)
-          if (this.data.texts[message].toLowerCase().includes(word)) byMessage.add(test);
-      }
-      found = found.filter((test) => names[test].includes(word) || byMessage.has(test));
+      this.#searched ??= this.#textsToSearch();
+      const texts = this.#searched;
+      found = found.filter((test) => texts[test].includes(word));
     }
     return found;
+  }
+
+  #textsToSearch() {
+    const texts = this.names.map((name) => name.toLowerCase());
+    for (const [test, words] of Object.entries(this.data.keywords)) texts[Number(test)] += `\n${words.toLowerCase()}`;
+    for (const [test, results] of Map.groupBy(
+      this.runs.flatMap((run) => run.results),
+      ({ test }) => test,
+    )) {
+      if (test < 0) continue;
+      for (const message of new Set(results.map(({ message }) => message)))
+        texts[test] += `\n${this.data.texts[message].toLowerCase()}`;
+    }
+    return texts;
   }
 }

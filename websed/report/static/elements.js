@@ -243,7 +243,8 @@ export function lineChart(page, { lines, text, view, label, low = 0, marked }) {
       point.onclick = () => page.show({ ...page.address.lists(), ...view(run) });
       group.append(point);
     });
-    picture.append(group);
+    if (index) picture.prepend(group);
+    else picture.append(group);
   });
   return make("div", "lines-chart", picture, runAxis(report));
 }

@@ -4,9 +4,12 @@
 /** @import { Report } from "./data.js" */
 import { Address } from "./address.js";
 import { openReport } from "./data.js";
-import { button, having, leadingTo, make, present } from "./elements.js";
+import { button, having, leadingTo, make, plural, present } from "./elements.js";
 import { fillWhenOpened, paneOf } from "./panes.js";
 import { TABS, tabLink, verdictCells } from "./tabs.js";
+
+const MOST_CAUSES_AT_FIRST = 25; // beyond which the search would be far down the page
+const FIRST_CAUSES = 20;
 
 /** One report, which draws whatever the address says. */
 class ReportPage {
@@ -60,14 +63,10 @@ class ReportPage {
       leadingTo(this, link, Object.fromEntries(new URLSearchParams(link.dataset.view)));
       link.addEventListener("click", () => this.#pane.open || this.#tabs.scrollIntoView({ block: "center" }));
     }
-    root.querySelectorAll(".websed-cause").forEach((line, index) => {
-      fillWhenOpened(
-        this,
-        /** @type {HTMLDetailsElement} */ (line),
-        report.judged,
-        report.runs[report.judged].causes[index],
-      );
-    });
+    const lines = /** @type {HTMLDetailsElement[]} */ ([...root.querySelectorAll(".websed-cause")]);
+    for (const [index, line] of lines.entries())
+      fillWhenOpened(this, line, report.judged, report.runs[report.judged].causes[index]);
+    if (lines.length > MOST_CAUSES_AT_FIRST) foldAway(lines.slice(FIRST_CAUSES));
   }
 
   #draw() {
@@ -112,6 +111,17 @@ class ReportPage {
     const cell = /** @type {HTMLElement | null} */ (this.#pane.querySelector(".websed-cells [aria-current]"));
     ((wasOnCell && cell) || title).focus();
   }
+}
+
+/** Puts lines of causes behind a button. They still print. @param {HTMLElement[]} lines */
+function foldAway(lines) {
+  const more = button(`Show ${plural(lines.length, "more cause")}`, () => {
+    for (const line of lines) line.classList.remove("websed-folded");
+    more.remove();
+    lines[0].querySelector("summary")?.focus();
+  });
+  for (const line of lines) line.classList.add("websed-folded");
+  lines.at(-1)?.after(more);
 }
 
 /** The host's own colour, light or dark. @param {Element | null} element @returns {string} */

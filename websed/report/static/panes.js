@@ -32,6 +32,8 @@ import {
 import { flakinessText, platformChips, slowdownText } from "./tabs.js";
 
 const FIRST_OF_A_CAUSE = 8; // tests, and messages
+const LEAST_CHARTED = 0.005; // seconds
+const SHORT_MESSAGE = 70; // characters, which a cause's line has room for
 /** The lines of a traceback that say what went wrong. */
 const TELLING_LINE = /^(?:[E>] {2,}|\s*(?:Caused by: )?[\w.$]*(?:Error|Exception)\b|\s*panic:)|\berror(?:\[\w+\])?:/;
 
@@ -90,7 +92,7 @@ function runPane(page, index) {
         "causes",
         paged(run.causes, (cause) => causeLine(page, index, cause)),
       ),
-    run.leftOut && make("p", "facts", run.leftOut),
+    run.leftOut && make("p", "note info", run.leftOut),
     ...changes,
   ];
 }
@@ -131,10 +133,21 @@ function causeBody(page, run, cause) {
     const isFlaky = run === report.judged && own.some(({ platform }) => report.course(test, platform).flakes);
     const message = cause.messages.length > 1 && make("span", "below", report.data.texts[own[0].message]);
     const title = make("span", "title", testLink(page, test, run, own[0].platform), isFlaky && badge("flaky"), message);
-    return make("div", "test", title, platformMarks(report, test, run, report.platformsOf(test)));
+    return make(
+      "div",
+      "test",
+      title,
+      report.platforms.length > 1 && platformMarks(report, test, run, report.platformsOf(test)),
+    );
   };
   // A failure with no name has no pane of its own, so each is shown here.
   const shown = results.filter((result, index) => !index || result.test < 0);
+  const inSight = new Set(
+    [...shown, ...[...byTest.values()].slice(0, FIRST_OF_A_CAUSE).map((own) => own[0])].map(
+      ({ message }) => report.data.texts[message] || "No message",
+    ),
+  );
+  const others = cause.messages.length > 1 ? cause.messages.filter((message) => !inSight.has(message)) : [];
   return [
     make(
       "div",
@@ -144,6 +157,8 @@ function causeBody(page, run, cause) {
     ),
     paged(shown, (result) => make("div", "", ...resultBody(page, run, result, true)), 2),
     (byTest.size > 1 || results.length > shown.length) && paged([...byTest], row, FIRST_OF_A_CAUSE),
+    others.length > 0 && make("h3", "", plural(others.length, "other message")),
+    paged(others, (message) => make("div", "failure message", message), FIRST_OF_A_CAUSE),
   ];
 }
 
@@ -152,7 +167,13 @@ function historyOf(page, cause) {
   const lastGood =
     cause.lastGood !== null &&
     make("span", "", cause.since ? "last passed in " : "Last passed in ", runLink(page, cause.lastGood));
-  return facts(capitalised(cause.since), lastGood, ...cause.differences.map(outerLink), cause.known, ...cause.issues.map(outerLink));
+  return facts(
+    capitalised(cause.since),
+    lastGood,
+    ...cause.differences.map(outerLink),
+    cause.known,
+    ...cause.issues.map(outerLink),
+  );
 }
 
 /** A result's message, its details and its place in the log. @param {Page} page @param {number} run @param {Result} result @param {boolean} namesIt */
@@ -164,14 +185,20 @@ function resultBody(page, run, result, namesIt) {
   const subject = namesIt && make("span", "", name, platform && ` on ${platform}`);
   const where = `${logs[result.log] ?? ""}${result.line ? `, line ${thousands(result.line)}` : ""}`;
   const log = result.log >= 0 && outerLink({ text: where, url: report.logLink(result.log, result.line) });
+  const message = texts[result.message];
+  const ofCause = report.runs[run].causes[(result.cause ?? 0) - 1]?.messages[0];
+  const isInLine = namesIt && message === ofCause && message.length <= SHORT_MESSAGE;
   const details = texts[result.details];
+  const around = result.around && linesAround(result.around, result.line);
+  const hasDetails = Boolean(details) && details !== message;
   return [
     result.problem && make("p", "", result.problem),
-    texts[result.message] && make("p", "said", texts[result.message]),
-    details && details !== texts[result.message] && traceback(details),
+    !isInLine && message && make("p", "said", message),
+    hasDetails && traceback(details),
     result.details < 0 && make("p", "note info", report.runs[run].leftOut),
-    result.around && linesAround(result.around, result.line),
-    facts(subject, result.place, log),
+    facts(subject, result.place, log, ...(result.attachments ?? []).map(outerLink)),
+    around &&
+      (hasDetails ? make("details", "around", make("summary", "", "Lines around it in the log"), around) : around),
   ];
 }
 
@@ -213,9 +240,10 @@ function testPane(page, test, run, on) {
   const status = statusOf(course.cells[run]);
   const [tone, symbol] = lookOf(status);
   const seconds = report.duration(test, platform, run);
-  const took = seconds >= 0 && `took ${report.runs[run].durationBytes < 3 ? "about " : ""}${durationText(seconds)}`;
+  const took = seconds >= 0 && `Took ${report.runs[run].durationBytes < 3 ? "about " : ""}${durationText(seconds)}`;
   const log = !result && report.logLink(report.runs[run].platforms[platform]?.log ?? -1);
-  const ofCause = cause && linkTo(page, { run: view.run, cause: String(cause.number) }, `its cause: ${cause.size}`);
+  const ofCause =
+    cause && linkTo(page, { run: view.run, cause: String(cause.number) }, `Its cause strikes ${cause.size}`);
   const outcome = make(
     "p",
     `outcome ${tone}`,
@@ -233,9 +261,11 @@ function testPane(page, test, run, on) {
       outcome,
       bugButtons(page, view, () => bugOfTest(page, test, run, platform, view)),
     ),
-    facts(took, ofCause, result?.known, log && outerLink({ text: "log", url: log })),
+    facts(took, ofCause, log && outerLink({ text: "log", url: log })),
+    cause && historyOf(page, cause),
     course.flakes > 0 && facts(badge("flaky"), flakinessText(course)),
     ...(result ? resultBody(page, run, result, false) : []),
+    !result && status === "failed" && make("p", "note info", report.runs[run].leftOut),
     ...durationsOf(page, test, [platform, ...platforms.filter((each) => each !== platform)]),
     ...failuresOf(page, test, platforms),
   ];
@@ -245,15 +275,17 @@ function testPane(page, test, run, on) {
 function durationsOf(page, test, platforms) {
   const { report } = page;
   const lines = platforms.map((platform) => report.runs.map((_, run) => report.duration(test, platform, run)));
-  if (lines[0].filter(Number.isFinite).length < 2) return [];
+  if (lines[0].filter(Number.isFinite).length < 2 || !lines.flat().some((seconds) => seconds >= LEAST_CHARTED))
+    return [];
   const rises = report.data.slowdowns.filter((rise) => rise.test === test);
-  const marked = rises.find((rise) => rise.platform === platforms[0])?.since;
+  const own = rises.find((rise) => rise.platform === platforms[0]);
+  const others = rises.length > 1 && `and on ${plural(rises.length - 1, "other platform")}`;
   const label = platforms.length > 1 ? `Duration on ${report.platforms[platforms[0]].name}` : "Duration";
   const view = (/** @type {number} */ run) => viewOfTest(report, test, run, platforms[0]);
   return [
     make("h3", "", label),
-    ...rises.map((rise) => facts(badge("slower"), slowdownText(report, rise))),
-    lineChart(page, { lines, text: durationText, view, label, marked }),
+    rises.length > 0 && facts(badge("slower"), slowdownText(report, own ?? rises[0]), others),
+    lineChart(page, { lines, text: durationText, view, label, marked: own?.since }),
   ];
 }
 

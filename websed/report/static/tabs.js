@@ -28,6 +28,7 @@ import {
 /** The states that tests can be chosen by. Those of the first kind are listed first, in this order. */
 const URGENT_STATES = ["new", "failed", "flaky", "fixed", "has failed", "no result"];
 const STATES = [...URGENT_STATES, "added", "gone", "skipped", "passed"];
+const LEAST_SCALE = 8; // failures, so that a single one does not tower
 const FIRST_RUNS = 10;
 const FIRST_SLOWEST = 10;
 
@@ -37,7 +38,7 @@ export const TABS = { runs: runsTab, tests: testsTab, flaky: flakyTab, slow: slo
 /** @param {Page} page */
 function runsTab(page) {
   const { report } = page;
-  const most = report.runs.reduce((most, run) => Math.max(most, run.failed), 1);
+  const most = report.runs.reduce((most, run) => Math.max(most, run.failed), LEAST_SCALE);
   const bars = verdictCells(page, report.runs);
   bars.classList.add("websed-failures");
   report.runs.forEach((run, index) => {
@@ -55,7 +56,11 @@ function runsTab(page) {
   });
   const row = (/** @type {number} */ index) => {
     const run = report.runs[index];
-    const about = facts(run.causesText || run.counts, ...run.labels.map(outerLink));
+    const about = facts(
+      run.causesText || run.counts,
+      !run.causesText && run.causes[0]?.messages[0].slice(0, 80),
+      ...run.labels.map(outerLink),
+    );
     return make("div", "run", badge(run.verdict), runLink(page, index), about, make("span", "aside", run.time));
   };
   return [
@@ -135,12 +140,12 @@ function testsTab(page, view) {
   ];
 }
 
-/** One test, with a mark for each platform and a cell for each run. @param {Page} page @param {number} test @param {number[]} among @param {Child} [note] */
-function testRow(page, test, among, note) {
+/** One test, with a mark for each platform and a cell for each run. @param {Page} page @param {number} test @param {number[]} among @param {Child} [note] @param {number} [on] The platform that its pane opens on. */
+function testRow(page, test, among, note, on) {
   const { report } = page;
   const platforms = report.platformsOf(test).filter((platform) => among.includes(platform));
   const states = new Set(platforms.flatMap((platform) => report.course(test, platform).states));
-  const tags = ["flaky", "new", "fixed", "added", "gone"]
+  const tags = ["new", "flaky", "fixed", "added", "gone"]
     .filter((state) => states.has(state))
     .map((state) => badge(state));
   const result = report.result(test, report.worst(test, platforms, report.judged), report.judged);
@@ -148,14 +153,34 @@ function testRow(page, test, among, note) {
   const title = make(
     "span",
     "title",
-    testLink(page, test, report.judged),
+    testLink(page, test, report.judged, on),
     ...tags,
     below && make("span", "below", below),
   );
-  const cells = report.runs.length > 1 && cellsOfTest(page, test, platforms);
-  if (cells) /** @type {HTMLElement} */ (cells.lastChild).tabIndex = -1; // the keyboard reaches them in the test's pane
+  const cells = report.runs.length > 1 && cellsWhenInSight(page, test, platforms);
   const took = make("span", "aside", durationText(longest(report, test, platforms)));
   return make("div", "test", title, platformMarks(report, test, report.judged, platforms), cells, took);
+}
+
+/**
+ * A list is drawn again at each key of a search, and cells are most of its cost.
+ * @param {Page} page @param {number} test @param {number[]} platforms
+ */
+function cellsWhenInSight(page, test, platforms) {
+  const room = make("span", "cells");
+  room.style.setProperty("--runs", String(page.report.runs.length));
+  const observer = new IntersectionObserver(
+    (entries) => {
+      if (!entries.some((entry) => entry.isIntersecting)) return;
+      observer.disconnect();
+      const cells = cellsOfTest(page, test, platforms);
+      /** @type {HTMLElement} */ (cells.lastChild).tabIndex = -1; // the keyboard reaches them in the test's pane
+      room.replaceWith(cells);
+    },
+    { rootMargin: "200px" },
+  );
+  observer.observe(room);
+  return room;
 }
 
 /** A test's longest duration in the judged run, or NaN. @param {Report} report @param {number} test @param {number[]} platforms */
@@ -176,12 +201,14 @@ function flakyTab(page) {
   const flaky = [...report.names.keys()]
     .filter((test) => (bits[test] >> STATES.indexOf("flaky")) & 1)
     .map((test) => {
-      const courses = report.platformsOf(test).map((platform) => report.course(test, platform));
-      return { test, ...courses.reduce((worst, course) => (course.flakes > worst.flakes ? course : worst)) };
+      const courses = report
+        .platformsOf(test)
+        .map((platform) => ({ test, platform, ...report.course(test, platform) }));
+      return courses.reduce((worst, course) => (course.flakes > worst.flakes ? course : worst));
     })
     .sort((one, other) => other.flakes - one.flakes);
   if (!flaky.length) return [make("p", "empty", "No test is flaky.")];
-  return [paged(flaky, (each) => testRow(page, each.test, all, flakinessText(each)))];
+  return [paged(flaky, (each) => testRow(page, each.test, all, flakinessText(each), each.platform))];
 }
 
 /** @param {{flakes: number, passesNeeded: number}} course */
@@ -200,7 +227,7 @@ function slowTab(page) {
   slower.sort((one, other) => other.now - other.before - (one.now - one.before));
   return [
     slower.length > 0 && make("h2", "", "Have become slower"),
-    paged(slower, (rise) => testRow(page, rise.test, all, slowdownText(report, rise)), FIRST_SLOWEST),
+    paged(slower, (rise) => testRow(page, rise.test, all, slowdownText(report, rise), rise.platform), FIRST_SLOWEST),
     make("h2", "", "Slowest"),
     paged(timed, (test) => testRow(page, test, all), FIRST_SLOWEST),
   ];
