@@ -433,6 +433,12 @@ def test_no_table_takes_nothing_down(wiki, page):
     assert "Known gives no table" in written(known("ok.log", "Known"), "html")
 
 
+def test_an_output_outlasts_its_table(wiki):
+    wiki.write({"pr.log": tap("F.")})
+    block = "@view tests\n@known Known\n@history\n@where not owner"
+    assert wiki.run("-e", block, "-t", "%(test)s %(status)s %(change)s", "pr.log").out.startswith("t1 failed regressed")
+
+
 TABLE = """| Test | Message | Issue | Owner |
 |---|---|---|---|
 | | *route* | [BUG-7](https://bugs.example.org/7) | lab team |
@@ -452,7 +458,7 @@ def test_a_known_cause_comes_last_with_its_link_and_columns(wiki):
         assert "lab team" in text
         assert "row 3 (gone, BUG-9), fits no failure" in text
         assert "javascript:" not in text
-    assert all(each["url"].startswith("https:") for each in issues_in(report))
+    assert [each["url"] for each in issues_in(report)] == ["https://bugs.example.org/7", None]
     assert json.loads(written(report, "json"))["tests"][0]["owner"] == "lab team"
 
 

@@ -553,3 +553,14 @@ def test_a_jenkins_build_with_no_one_commit(jenkins, checkouts):
     jenkins.add("SUCCESS", GREEN, checkouts=checkouts)
     made = websed.read_report(jenkins.address, lines=[f"@header Authorization: {TOKEN}", "@use jenkins"])
     assert (made.summary.passed, made.summary.labels, made.repo) == (2, {}, None)
+
+
+def test_a_branch_as_the_base(wiki, jenkins):
+    wiki.write({"pr.log": RED})
+    accepting = ("report", "pr.log", "--against", f"{jenkins.address} @use jenkins", "--accept", "old")
+    accepting += ("-e", f"@header Authorization: {TOKEN}", "-e", "@cache 0s")
+    assert "holds no run" in wiki.run(*accepting, status=4).out
+    jenkins.add("SUCCESS", GREEN)
+    assert "broke 1 test" in wiki.run(*accepting, status=4).out
+    jenkins.add("UNSTABLE", RED)
+    assert "Against run 2 of" in wiki.run(*accepting, status=4).out  # its test report has other names than the log

@@ -27,6 +27,7 @@ from websed.records.documents import Against, DocumentFacts
 from websed.records.values import Column, texts
 from websed.report.keeping import choosing_lines
 from websed.report.model import Run
+from websed.sources.http.request import is_url
 from websed.sources.names import SourceName, parse_source
 
 _UNNAMED = "base"
@@ -98,7 +99,15 @@ def _block_for(source: SourceName, own_lines: Sequence[str], against: Against, b
         numbered = [Line(against.line, line) for line in (*lines, "@history")]
         spec = parse(BlockParts(against.line, None, numbered, ()), session)
         options = runs._replace(newest=runs.newest and runs.newest._replace(stage=0, only_runs=True), fresh=None)
-        return spec._replace(sources=(source,), runs=options.over(spec.runs), reading=())
+        # The block's headers are meant for the base, unless it has a server of its own.
+        headers = () if any(is_url(name.text) for name in block.sources) else block.fetching.headers
+        fetching = spec.fetching._replace(
+            headers=(*headers, *spec.fetching.headers),
+            cache_seconds=next(
+                (each.cache_seconds for each in (spec.fetching, block.fetching) if each.cache_seconds is not None), None
+            ),
+        )
+        return spec._replace(sources=(source,), fetching=fetching, runs=options.over(spec.runs), reading=())
 
     if own_lines or stored_files(block_of("@view tests"), session):
         choosing = [line for line in choosing_lines(block) if not line.startswith("@known")]

@@ -70,10 +70,10 @@ class KnownRow:
         return any(map(str.isalnum, self.issue)) and not self.lapse  # a dash is how people leave a cell empty
 
     def misfit(self, message: str, platform: str) -> str | None:
-        """The column that does not fit a failure of a test which the row names."""
-        if self.platform and not fits(self.platform.split("*"), _plain(platform)):
+        """The column that does not fit a failure of a test which the row names. Both texts are `_plain`."""
+        if self.platform and not fits(self.platform.split("*"), platform):
             return "platform"
-        return "message" if self.message and not fits(self.message.split("*"), _plain(message)) else None
+        return "message" if self.message and not fits(self.message.split("*"), message) else None
 
     @property
     def title(self) -> str:
@@ -89,8 +89,8 @@ class KnownTable:
         self.name = name
         self.rows = rows
         self.problem = problem
-        # A row with only a message is about any test.
-        keys = [(key, row) for row in rows if row.test or row.message for key in _spellings(row.test or "*")]
+        self._of_any_test = [row for row in rows if row.message and not row.test]
+        keys = [(key, row) for row in rows if row.test for key in _spellings(row.test)]
         self._index = KeyIndex([key for key, _ in keys], budget)
         self._row_of_key = [row for _, row in keys]
         self._naming: dict[str, list[KnownRow]] = {}
@@ -104,15 +104,16 @@ class KnownTable:
 
     def fitting(self, test: str, message: str, platform: str) -> list[KnownRow]:
         """The rows that fit a failure, with those that accept it first."""
-        rows = [row for row in self.naming([test])[0] if not row.misfit(message, platform)]
-        return sorted(rows, key=lambda row: not row.accepts)
+        message, platform = _plain(message), _plain(platform)
+        rows = [row for row in (*self.naming([test])[0], *self._of_any_test) if not row.misfit(message, platform)]
+        return sorted(rows, key=lambda row: (not row.accepts, row.number))
 
     def to_tend(self, runs: Sequence[Run]) -> Iterator[str]:
         """A sentence for each row that has expired, or that fits no failure in those runs."""
         misfits: dict[KnownRow, set[str | None]] = {row: set() for row in self.rows}
         failures = list(dict.fromkeys(_failures_in(runs)))
         for (_, message, platform), rows in zip(failures, self.naming([test for test, _, _ in failures])):
-            for row in rows:
+            for row in (*rows, *self._of_any_test):
                 misfits[row].add(row.misfit(message, platform))
         for row, columns in misfits.items():
             if row.lapse:
@@ -127,6 +128,8 @@ class KnownTable:
 class Known(Lookup):
     """Adds to each record the other columns of the row that fits it best."""
 
+    _used_later: frozenset[str]
+
     def parse(self, text: str, limits: Limits) -> None:
         self._source = text
         self.reads = fields(["test"], self.line)
@@ -135,21 +138,28 @@ class Known(Lookup):
         if any(isinstance(step, GatheringStep | Known) for step in position.earlier):
             mend = "give it once, above any @runs, @history or @use report"
             raise WrongBlock("@known comes too late here", mend, self.line)
-        return super().placed(position)
+        step = super().placed(position)
+        assert isinstance(step, Known)
+        step._used_later = position.used_later
+        return step
 
     def needs(self, wanted: set[str], given: Schema) -> set[str]:
         return super().needs(wanted, given).union(KEYS)
 
     def run(self, batches: Batches, context: StepContext) -> Batches:
         table = context.for_later_steps[self.name] = self._table(context)
-        names = table.rows[0].cells if table.rows else ("issue", "until")
+        # With no row, whatever the block names is absent, so that its output outlasts the table.
+        names = table.rows[0].cells if table.rows else [name for name in sorted(self._used_later) if name[0].isalpha()]
         added = [name for name in names if name in self._given.yielding or not self._given.has(name)]
         yield Batch(0, {UNLISTED + name: [] for name in added})  # so that they can be named with no record too
+        if not table.rows:
+            yield from batches
+            return
         for batch in batches:
             rows: list[KnownRow | None] = [None] * batch.size
             tests, messages, platforms = (texts(batch.column(name)) for name in KEYS)
             for at, named in enumerate(table.naming(tests)):
-                if named:
+                if named or messages[at]:
                     rows[at] = next(iter(table.fitting(tests[at], messages[at], platforms[at])), None)
             columns = {name: [row and (row.cells[name] or None) for row in rows] for name in added}
             yield batch.plus({**columns, UNLISTED + "_lookup": [row and row.text for row in rows]})
@@ -214,4 +224,4 @@ def _failures_in(runs: Sequence[Run]) -> Iterator[tuple[str, str, str]]:
         for platform, results in run.platforms.items():
             for row in results.rows_with(FAILED) if FAILED in results.codes else ():
                 test = shown(results.table.value("test", row))
-                yield from ((test, message, platform) for message in results.messages_of(row))
+                yield from ((test, _plain(message), _plain(platform)) for message in results.messages_of(row))

@@ -245,7 +245,7 @@ class PageData:
             "messages": cause.messages or ["No message"],
             "since": since,
             "known": known,
-            "issues": [{"text": row.issue, "url": row.url} for row in rows if row and web_url(row.url)],
+            "issues": [{"text": row.issue, "url": web_url(row.url), "beside": row.beside_issue} for row in rows if row],
             "aside": " · ".join(filter(None, (*remarks, since, known, *(each.text for each in cause.differences)))),
             "lastGood": cause.last_good and self._run_indexes[cause.last_good.name],
             "differences": [{"text": each.text, "url": each.url} for each in cause.differences],

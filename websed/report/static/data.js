@@ -32,7 +32,7 @@
  * @property {string[]} messages
  * @property {string} since
  * @property {string} known
- * @property {{text: string, url: string}[]} issues
+ * @property {{text: string, url: string | null, beside: string}[]} issues
  * @property {string} aside What its line says beside the message.
  * @property {number | null} lastGood
  * @property {Label[]} differences

@@ -171,8 +171,7 @@ function historyOf(page, cause) {
     capitalised(cause.since),
     lastGood,
     ...cause.differences.map(outerLink),
-    cause.known,
-    ...cause.issues.map(outerLink),
+    ...(cause.issues.length ? cause.issues.flatMap((row) => [outerLink(row), row.beside]) : [cause.known]),
   );
 }
 
