@@ -256,11 +256,11 @@ def test_a_matrix(ci):
 def test_five_projects_on_one_page(wiki):
     red = failing("login").log
     wiki.write({"Status.md": RECIPES["Five projects on one page"], "lab/1/arm.log": GREEN.log, "lab/2/arm.log": red})
-    wiki.write({"Matrix.md": re.search(r"(?s)<<<#!WebSed:line.*?>>>\n", PAGE)[0]})
     wiki.write({"py3.12.log": GREEN.log, "search.log": GREEN.log, "mobile.log": GREEN.log})
     os.utime(wiki / "mobile.log", (time.time() - 30 * 86_400,) * 2)
     for source, history in ("py{python}.log", "cart.db"), ("search.log", "search.db"), ("mobile.log", "mobile.db"):
-        wiki.run("report", source, "--run", "1", "--keep", history, "--exit-zero")
+        expected = ["--expect", "python=3.12,3.13"] if history == "cart.db" else []
+        wiki.run("report", source, *expected, "--run", "1", "--keep", history, "--exit-zero")
     done = wiki.run("render", "Status.md", status=3)
     cells = re.findall(r"(?s)<td>\w+</td>\s*<td>(.*?)</td>", done.out)
     words = [re.search(r"passed|failed|broken|stale|billing\.db", cell)[0] for cell in cells]

@@ -142,3 +142,17 @@ def test_the_recipe_for_gitlab_with_pipelines_that_end_out_of_order(wiki):
     assert re.search(r"newest.{0,80}42.{0,80}passed", page, re.I | re.S)
     assert re.search(r"newest.{0,80}44.{0,80}failed", later_page, re.I | re.S)
     assert [verdict for _, verdict, _ in verdicts(source="history.db")] == ["failed", "passed", "passed", "failed"]
+
+
+@pytest.mark.parametrize("expected", ["os=linux,mac", "platform=linux,mac", "tests=2"])
+def test_a_history_remembers_what_was_expected(wiki, expected):
+    def keep(status):
+        wiki.run("report", "{os}.log", "--expect", expected, "--keep", "h.db", "--run", "1", status=status)
+
+    wiki.write({"linux.log": "1..1\nok 1 a\n"})
+    keep(status=4)
+    assert wiki.run("report", "h.db", status=4).out.startswith("⚠ Broken")
+    assert wiki.run("report", "h.db", "--expect", "os=linux").out.startswith("✓ Passed")
+    wiki.write({f"{name}.log": "1..2\nok 1 a\nok 2 b\n" for name in ("linux", "mac")})
+    keep(status=0)
+    assert "_expected" not in wiki.run("report", "h.db", "--format", "json").out

@@ -14,6 +14,7 @@ from websed.masking import without_credentials
 
 COMMIT = "commit"  # always a label
 REPO = "_repo"  # the repository's address is claimed and stored as a label is, under a name that no label can have
+EXPECTED = "_expected"  # so is each value of the @expect under which a run was stored, as `board=arm`
 REPO_FIELD = "repo_url"  # by which documents inherit that address
 # Where a value comes from. The first wins.
 ORIGINS = GIVEN, BLOCK, FIELD, PROPERTY, LOG = "given", "block", "field", "property", "log"

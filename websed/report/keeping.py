@@ -24,7 +24,7 @@ from websed.masking import MASK, without_credentials
 from websed.records.batch import Batch, Schema
 from websed.records.documents import Dated, DocumentFacts, RunOptions, by_run, job_has_failed, text_of
 from websed.records.environment import now
-from websed.records.labels import GIVEN, Claim
+from websed.records.labels import BLOCK, EXPECTED, GIVEN, Claim
 from websed.records.order import by_name, is_latest, up_to_last
 from websed.records.times import unix_time
 from websed.records.values import Column, natural_key, shown, texts
@@ -171,6 +171,10 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
         self._own_fields = own_fields
         self._path_fields = spec.path_fields
         self._labels = spec.runs.label_names
+        # Or else a run that lacks a board would be green for whoever reads the history.
+        self._expected = [
+            Claim.of(EXPECTED, f"{field}={value}", BLOCK) for field, values, _ in spec.runs.expected for value in values
+        ]
 
     def schema(self, given: Schema) -> Schema:
         if not given.is_open and not (given.has("test") and given.has("status")):
@@ -184,7 +188,7 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
         return iter(())
 
     def gather(self, batches: Batches, context: StepContext) -> dict[str, list[Bundle]]:
-        collector = _Collector(context, self._path_fields, self._own_fields)
+        collector = _Collector(context, self._path_fields, self._own_fields, self._expected)
         for batch in batches:
             if not all(batch.origins):
                 raise WrongBlock("--keep needs each test's own record", "leave out the step that merges them")
@@ -198,7 +202,10 @@ class _Collecting(GatheringStep[dict[str, list[Bundle]]], WatchesForDeaths):
 class _Collector:
     """Holds the tests of one run at a time."""
 
-    def __init__(self, context: StepContext, path_fields: Sequence[str], own_fields: Sequence[str]) -> None:
+    def __init__(
+        self, context: StepContext, path_fields: Sequence[str], own_fields: Sequence[str], expected: Sequence[Claim]
+    ) -> None:
+        self._expected = expected
         self.place_fields = ("run", "platform", "_path", *own_fields)
         self._path_fields = path_fields
         self._own_fields = own_fields
@@ -266,7 +273,9 @@ class _Collector:
             own = {name: without_credentials(value) for name, value in zip(self._own_fields, values) if value}
             heading = _heading(document, run, platform, self._path_fields, own)
             claims = claims_of([document], partial(_column_in, tests), self._options)
-            yield StoredDocument(heading._replace(claims=claims), file, partial(list, tests))
+            yield StoredDocument(
+                heading._replace(claims=tuple(sorted({*claims, *self._expected}))), file, partial(list, tests)
+            )
 
 
 def _column_in(batches: Iterable[Batch], name: str) -> Column:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from websed.records.documents import DocumentFacts, RunOptions, text_of
-from websed.records.labels import BLOCK, COMMIT, FIELD, GIVEN, ORIGINS, REPO, REPO_FIELD, Claim, repo_address
+from websed.records.labels import BLOCK, COMMIT, EXPECTED, FIELD, GIVEN, ORIGINS, REPO, REPO_FIELD, Claim, repo_address
 from websed.records.values import Column, texts
 from websed.report.model import Results, Run
 from websed.results.reading.records import FIELDS
@@ -89,6 +89,7 @@ def label_runs(runs: Sequence[Run], options: RunOptions) -> str | None:
             documents.update(results.documents.values() if any(results.counts) else ())
             claims = claims_of(documents, partial(_values_in, results), options)
             labels = _settled(with_given(claims, options.given_labels if run is runs[-1] else ()))
+            labels.pop(EXPECTED, None)
             repo = repo_address(labels.pop(REPO, "")) or repo
             results.labels = {name: labels[name] for name in (*options.label_names, *labels) if name in labels}
     return options.repo or repo

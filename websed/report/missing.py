@@ -17,6 +17,7 @@ from websed.records.documents import (
     HOUR,
     Dated,
     DocumentFacts,
+    Expected,
     OtherRuns,
     RunOptions,
     by_run,
@@ -26,6 +27,7 @@ from websed.records.documents import (
     text_of,
 )
 from websed.records.environment import now
+from websed.records.labels import EXPECTED
 from websed.records.order import RECENT_RUNS, is_counter, is_stray, stray_mend
 from websed.records.times import duration_text
 from websed.records.values import Column, Value, natural_key, texts
@@ -113,9 +115,6 @@ class Reviewer:
     """Reviews the runs in turn, oldest first, each against those before it."""
 
     def __init__(self, options: RunOptions, others: OtherRuns) -> None:
-        self._lists = [each for each in options.expected if each.least_tests is None]
-        self._floor = max((each.least_tests or 0 for each in options.expected if each not in self._lists), default=None)
-        self._listed_shards = {value for field, values, _ in self._lists if field == "shard" for value in values}
         self._is_by_time = options.order == "time"
         self._options = options
         self._others = others
@@ -140,6 +139,7 @@ class Reviewer:
         """Takes the finished documents of the next run."""
         if is_last and self._others.base and self._others.base.runs:
             return self._after_base().review(documents, names, is_last)
+        self._expect(self._options.expected or _expected_when_stored(documents))
         review = Review([], set())
         if not self._has_begun and not is_last and all(map(has_expired, documents)):
             for document in documents:
@@ -167,6 +167,11 @@ class Reviewer:
         self._remember(documents, names)
         self._question_order(documents, review.gaps, is_last)
         return review
+
+    def _expect(self, expected: Sequence[Expected]) -> None:
+        self._lists = [each for each in expected if each.least_tests is None]
+        self._floor = max((each.least_tests or 0 for each in expected if each not in self._lists), default=None)
+        self._listed_shards = {value for field, values, _ in self._lists if field == "shard" for value in values}
 
     def _after_base(self) -> Reviewer:
         """A reviewer that has seen only the runs of @against. What the newest of them has is due."""
@@ -423,6 +428,16 @@ def _has_lost_tests(shard: _SeenShard, others: Sequence[Collection[str] | None],
 
 def _accepted_by(message: str, line: str | None, verb: str = "add") -> str:
     return f"{message} If that is meant, {verb} `{line}`." if line else message
+
+
+def _expected_when_stored(documents: Iterable[DocumentFacts]) -> list[Expected]:
+    """The @expect of the jobs that put a run in a history."""
+    values: dict[str, list[str]] = {}
+    for claim in sorted({claim for document in documents for claim in document.claims if claim.name == EXPECTED}):
+        field, _, value = claim.value.partition("=")
+        values.setdefault(field, []).append(value)
+    floors = [Expected("tests", (value,), 0) for value in values.pop("tests", ())]
+    return floors + [Expected(field, tuple(own), 0) for field, own in values.items()]
 
 
 def _expect_line(field: str, values: Collection[str]) -> str | None:

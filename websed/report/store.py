@@ -19,7 +19,7 @@ from typing import Any
 from websed.errors import SourceError, WebSedError, printable
 from websed.limits import Budget
 from websed.records.documents import Dated, latest_time
-from websed.records.labels import COMMIT, ORIGINS, REPO, Claim
+from websed.records.labels import COMMIT, EXPECTED, ORIGINS, REPO, Claim
 from websed.report.bundles import Bundle, Heading, Part
 from websed.report.columns import damaged
 
@@ -196,7 +196,7 @@ class Store:
 def roles_in(heading: Heading) -> list[tuple[str, str]]:
     """Each name in a heading with its role: `field`, `label`, or `run` for a commit that names the run."""
     roles = [(name, "field") for name, _ in heading.fields]
-    roles += [(claim.name, "label") for claim in heading.claims if claim.name != REPO]
+    roles += [(claim.name, "label") for claim in heading.claims if _is_name(claim.name)]
     return roles + ([(COMMIT, "run")] if (COMMIT, heading.run) in heading.fields else [])
 
 
@@ -232,7 +232,7 @@ def _claims_in(text: str) -> tuple[Claim, ...]:
     """The claims of a document, from the JSON list that holds them. Whoever made the file may not have masked them."""
     try:
         claims = [Claim(*row) for row in json.loads(text[:_LONGEST_FIELDS])]
-        if not all((name == REPO or _is_name(name)) and origin in ORIGINS for name, _, origin in claims):
+        if not all((name in (REPO, EXPECTED) or _is_name(name)) and origin in ORIGINS for name, _, origin in claims):
             raise ValueError
         return tuple(Claim.of(*claim) for claim in claims)
     except (ValueError, AttributeError, TypeError, RecursionError):
