@@ -12,7 +12,7 @@
   const CONTEXT = 200; // lines that are shown on each side of the one asked for, at least
   // As in matching/chunks.py: a note of Jenkins, or a sequence of ECMA-48. The group has the codes of a style.
   const SEQUENCE =
-    // eslint-disable-next-line no-control-regex
+    // biome-ignore lint/suspicious/noControlCharactersInRegex: escape sequences are made of them
     /\x1b(?:\[8mha:[^\x1b]*\x1b\[0m|\[([\d;:]*)m|\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)|[ -/]*[0-~])/;
   /** @type {Record<number, Pen>} */
   const CHANGES = {
@@ -92,7 +92,7 @@
   /** Shows and marks the lines of `#L12` or `#L12-L30`, or else shows the start. */
   async function openAddress() {
     if (!lineCount) return;
-    const [, one, other = one] = /^#L(\d+)(?:-L?(\d+))?$/.exec(location.hash) ?? [, "0"];
+    const [, one, other = one] = /^#L(\d+)(?:-L?(\d+))?$/.exec(location.hash) ?? ["", "0"];
     const [first, last] = [Number(one), Number(other)].sort((a, b) => a - b);
     const line = inLog(first);
     await show(partOf(line - CONTEXT), partOf(line + CONTEXT) + 1);
