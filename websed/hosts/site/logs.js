@@ -1,6 +1,7 @@
 // Shows a log at the lines that the address names, from the parts that logs.py cut.
 // It imports nothing and is loaded as a classic script, since a browser loads no module from disk.
 (() => {
+  // biome-ignore lint/suspicious/noRedundantUseStrict: a classic script is not strict by itself
   "use strict";
 
   /**
