@@ -3,6 +3,7 @@
 import os
 import subprocess
 import time
+from base64 import b64decode
 from contextlib import contextmanager
 from pathlib import Path
 from xml.sax.saxutils import escape, quoteattr
@@ -23,6 +24,8 @@ AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 LAB = ["lab/{run}/{board}.log", "--known", "KnownIssues", "--fresh", "never"]
 GREEN = "1..2\nok 1 login\nok 2 logout\n"
 RED = "1..2\nnot ok 1 login\n# it broke\nok 2 logout\n"
+GIF = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+NOT_FOUND = "not found in a folder of the results"
 NIGHTS = {"n/1.log": GREEN, "n/2.log": RED, "m/7.log": RED, "m/8.log": GREEN}
 TWO_REPORTS = "{{{#!WebSed\nn/{run}.log\n@use report\n}}}\n\n{{{#!WebSed\nm/{run}.log\n@use report\n}}}\n"
 
@@ -281,6 +284,8 @@ def in_zensical(wiki):
 @pytest.mark.parametrize("host", [in_render, in_serve, in_trac, in_material, in_zensical])
 def test_two_reports_on_a_page_of_each_host(wiki, page, host):
     wiki.write(NIGHTS | {"index.md": "# Home\n\n[Onward](Two.md)\n", "Two.md": "# Two\n\n" + TWO_REPORTS})
+    wiki.write({"n/2.log": RED.replace("broke\n", "broke\n# [[ATTACHMENT|a.gif]]\n")})
+    (wiki / "n/a.gif").write_bytes(GIF)
     page.set_viewport_size({"width": 1300, "height": 900})
     with host(wiki) as address:
         if host in (in_material, in_zensical):
@@ -292,6 +297,7 @@ def test_two_reports_on_a_page_of_each_host(wiki, page, host):
         first, second = page.locator(".websed-report").first, page.locator(".websed-report").last
         first.get_by_role("link", name="Tests", exact=True).click()
         first.locator("summary").click()
+        expect_pictures(first, ["a.gif"])
         picture(page, host.__name__)
         assert page.evaluate("window.stayed") == (host in (in_material, in_zensical) or None)
         if host is not in_trac:
@@ -330,6 +336,74 @@ def test_an_attachment_is_a_link_only_if_it_is_on_the_web(wiki, page):
     wiki.write({"1.xml": junit(("a", 1, "no", details))})
     opened(wiki, page, "{run}.xml", fragment="#test=a")
     expect(page.locator("dialog a:not([href*='out.html'])")).to_have_text(["https://ci.example.org/a.png"])
+
+
+def attaching(wiki, names, files):
+    """Writes a failure with those attachments into ci/1/xml/, and the files."""
+    lines = "".join(f"[[ATTACHMENT|{name}]]\n" for name in names)
+    case = f'<testcase name="a"><failure message="no"/><system-out>{lines}</system-out></testcase>'
+    wiki.write({"ci/1/xml/junit.xml": f"<testsuite>{case}</testsuite>"})
+    for name, content in files.items():
+        (wiki / name).parent.mkdir(parents=True, exist_ok=True)
+        (wiki / name).write_bytes(content)
+
+
+def expect_pictures(place, names):
+    pictures = place.locator(".websed-picture img")
+    expect(place.locator(".websed-attached")).to_have_text(names)
+    for picture_shown in pictures.all():
+        expect(picture_shown).to_have_js_property("naturalWidth", 1)
+
+
+def test_a_picture_is_found_from_the_report_or_any_folder_above_it(wiki, page):
+    names = ["../shots/a.png", "shots/a.png", "ci/1/shots/a.png", str(wiki / "ci/1/shots/a.png"), r"..\shots\a.png"]
+    attaching(wiki, names, {"ci/1/shots/a.png": GIF})
+    opened(wiki, page, "ci/{run}/")
+    page.locator(".websed-cause summary").click()
+    expect_pictures(page.locator(".websed-cause"), names)
+    page.get_by_role("link", name="a", exact=True).first.click()
+    expect_pictures(page.get_by_role("dialog"), names)
+
+
+@pytest.mark.parametrize("host", ["report", "render"])
+def test_only_pictures_among_the_results_are_shown(wiki, page, host, tmp_path_factory):
+    outside = ["../../out.gif", str(wiki / "ci/out.gif"), "link.gif", "up/out.gif", ".hid/a.gif", "hid.gif", "fifo.png"]
+    notes = dict.fromkeys(outside, NOT_FOUND) | {"a.svg": "not a PNG, JPEG, GIF or WebP"}
+    notes["huge.gif"] = "left out, as it is over 2 MB"
+    files = {f"ci/1/{name}": GIF for name in ("a.gif", ".hid/a.gif", "huge.gif", "../out.gif")}
+    attaching(wiki, [*notes, "a.gif"], files | {"ci/1/a.svg": b"<svg xmlns='http://www.w3.org/2000/svg'/>"})
+    for link, target in {"link.gif": "../out.gif", "up": "..", "hid.gif": ".hid/a.gif"}.items():
+        (wiki / "ci/1" / link).symlink_to(target)
+    os.mkfifo(wiki / "ci/1/fifo.png")
+    os.truncate(wiki / "ci/1/huge.gif", 30_000_000)
+    if host == "report":
+        opened(wiki, page, "ci/1/", fragment="#test=a")
+    else:
+        site = tmp_path_factory.mktemp("site")
+        wiki.write({"Status.md": "{{{#!WebSed\nci/1/\n@use report\n}}}\n"})
+        wiki.run("render", ".", "-o", str(site))
+        page.goto((site / "Status.html").as_uri() + "#test=a")
+    expect_pictures(page.get_by_role("dialog"), ["a.gif"])
+    expect(page.locator("dialog .websed-facts")).to_contain_text([name + note for name, note in notes.items()])
+
+
+def test_pictures_past_the_pages_budget_are_named(wiki, page):
+    files = {f"ci/1/{number}.gif": GIF + bytes([number]) * 1_900_000 for number in range(6)}
+    attaching(wiki, [f"{number}.gif" for number in range(6)], files)
+    opened(wiki, page, "ci/{run}/", fragment="#test=a")
+    expect_pictures(page.get_by_role("dialog"), [f"{number}.gif" for number in range(5)])
+    expect(page.get_by_role("dialog")).to_contain_text("5.gifleft out, to keep the page small")
+
+
+def test_a_failure_of_an_unnamed_base_is_also_on_the_base(wiki, page):
+    wiki.write({"main.log": RED, "pr.log": "1..2\nnot ok 1 login\n# it broke\nnot ok 2 logout\n# so did this\n"})
+    for format in ("text", "md"):
+        text = wiki.run("report", "pr.log", "--against", "main.log", "--format", format, status=4).out
+        assert (text.count("also on the base"), "since" in text) == (1, False)
+    opened(wiki, page, "pr.log", "--against", "main.log")
+    expect(page.locator(".websed-cause").last).to_contain_text("also on the base")
+    page.locator(".websed-cause summary").first.click()
+    expect(page.locator(".websed-cause").first).to_contain_text("Last passed in the base")
 
 
 def test_many_causes_wait_behind_a_button_and_none_is_lost(wiki, page):

@@ -90,6 +90,7 @@ class StageRun:
             for_later_steps=self._for_later_steps,
             on_failed_gate=self._findings.gates.append,
             read_again=self._read_again,
+            attached_file=lambda number, name: self.readings.sources[number].attached_file(name),
         )
 
     def _read_again(self, number: int) -> Iterator[Chunk]:

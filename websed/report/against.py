@@ -26,11 +26,10 @@ from websed.masking import masked
 from websed.records.documents import Against, DocumentFacts
 from websed.records.values import Column, texts
 from websed.report.keeping import choosing_lines
-from websed.report.model import Run
+from websed.report.model import UNNAMED_BASE, Run
 from websed.sources.http.request import is_url
 from websed.sources.names import SourceName, parse_source
 
-_UNNAMED = "base"
 _EVERY_FAILURE_IS_NEW = "so every failure is new."
 
 
@@ -67,7 +66,7 @@ class Base(NamedTuple):
         for run in self.runs:
             name = run.name
             while run.name == judged.name and name in names:
-                name = f"{_UNNAMED} {name}"
+                name = f"{UNNAMED_BASE} {name}"
             runs.append(_as_of_base(run, name))
         return self._replace(runs=runs)
 
@@ -88,7 +87,7 @@ def read_base(block: Spec, session: Session) -> Base:
         report = None
     if not report or not any(any(each.counts) for run in report.runs for each in run.platforms.values()):
         return Base(name, why_none=f"The base {name} holds no run, {_EVERY_FAILURE_IS_NEW}")
-    return Base(name, [_as_of_base(run, run.name or _UNNAMED) for run in report.runs], report.has_earlier_runs)
+    return Base(name, [_as_of_base(run, run.name or UNNAMED_BASE) for run in report.runs], report.has_earlier_runs)
 
 
 def _block_for(source: SourceName, own_lines: Sequence[str], against: Against, block: Spec, session: Session) -> Spec:

@@ -28,6 +28,7 @@ Change = Literal["regressed", "failing", "fixed", "added", "gone"]
 # What a test did in one run, as one byte. The worse is the larger.
 NONE, SKIPPED, PASSED, RETRIED, FAILED = range(5)
 STATUS_WORDS = ("none", "skipped", "passed", "passed", "failed")
+UNNAMED_BASE = "base"  # what a run of @against is called if it has no name
 NO_NAMES = frozenset({"", BROKEN, UNNAMED})
 # Where one stored document stands for many files, each result has the time of its own in this column.
 TIME_OF_FILE = UNLISTED + "time of file"
@@ -136,6 +137,10 @@ class Run:
     platforms: Mapping[str, Results]
     documents: Sequence[DocumentFacts]  # those that gave no result too
     is_of_base: bool = False  # whether @against gave it
+
+    @property
+    def is_unnamed_base(self) -> bool:
+        return self.is_of_base and self.name == UNNAMED_BASE
 
     @property
     def results(self) -> Iterator[Result]:

@@ -48,6 +48,12 @@ _LINES_AROUND = 4
 _LONGEST_LINE = 300
 _NO_LOGS = (".xml", ".trx", ".json", ".jsonl")
 _ATTACHMENT = r"\[\[ATTACHMENT\|([^]|\n]{1,2000})"
+_MOST_ATTACHMENTS = 50  # of one result
+_MOST_OPENED = 2000  # attachments that are looked for, in all
+_LARGEST_PICTURE = 2_000_000  # bytes
+_ALL_PICTURES = 10_000_000
+# By its first bytes. An SVG is not among them, since it can hold a script.
+_PICTURE = rb"(?s)(?P<png>\x89PNG\r\n\x1a\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)"
 _LETTERS = "nsprf"  # by a result's code
 _CHANGES = ("fixed", "gone", "added")
 # The parts that each tab stands for.
@@ -70,6 +76,50 @@ class _Numbers(dict[Key, int], Generic[Key]):
         return self.setdefault(key, len(self))
 
 
+class _Pictures:
+    """Reads the pictures that failures have attached, for as long as the page has room."""
+
+    def __init__(self, report: Report) -> None:
+        self.urls: _Numbers[str] = _Numbers()  # equal pictures share one
+        self._report = report
+        self._room = _ALL_PICTURES
+        self._tries_left = _MOST_OPENED
+
+    def attachments(self) -> dict[TestHistory, Json]:
+        """Those of each failure of the judged run. An earlier run's files may have been written over."""
+        found = {}
+        for test in _in_order_of_reading(self._report):
+            if attachments := _attachments_in(shown(test.value("details"))):
+                results, row = test.last_named()
+                number = results.documents_of(row)[-1].number
+                own = [each if each["url"] else each | self._picture(number, each["text"]) for each in attachments]
+                found[test] = {"attachments": own}
+        return found
+
+    def _picture(self, document: int, name: str) -> Json:
+        """The number of the picture, or a note on why there is none."""
+        self._tries_left -= 1
+        if self._tries_left < 0:
+            return {"note": "left out, to keep the page small"}
+        if not (path := self._report.attached_file(document, name)):
+            return {"note": "not found in a folder of the results"}
+        try:
+            with open(path, "rb") as file:
+                if not (kind := re.match(_PICTURE, file.peek())):
+                    return {"note": "not a PNG, JPEG, GIF or WebP"}
+                data = file.read(_LARGEST_PICTURE + 1)
+        except OSError as error:
+            return {"note": f"cannot be read: {error.strerror}"}
+        if len(data) > _LARGEST_PICTURE:
+            return {"note": f"left out, as it is over {_LARGEST_PICTURE // 1_000_000} MB"}
+        url = f"data:image/{kind.lastgroup};base64,{b64encode(data).decode()}"
+        if url not in self.urls:
+            if len(data) > self._room:
+                return {"note": "left out, to keep the page small"}
+            self._room -= len(data)
+        return {"picture": self.urls[url]}
+
+
 class PageData:
     """All that the page shows. page.jinja draws the top from the last of `runs`."""
 
@@ -83,6 +133,7 @@ class PageData:
         self._places = {timeline.platform: index for index, timeline in enumerate(report.timelines)}
         self._run_indexes = {run.name: index for index, run in enumerate(report.runs)}
         self._by_platform = parts.verdicts_by_platform(report.summaries_by("platform"), report)
+        self._pictures = _Pictures(report)
         self._room = _DETAILS_OF_EARLIER_RUNS
         self._failures_left = _FAILURES_OF_EARLIER_RUNS
         self.platforms = list(map(self._platform, report.timelines))
@@ -122,6 +173,7 @@ class PageData:
             "keywords": dict(self._keywords()),
             "names": self.names,
             "texts": list(self._texts),
+            "pictures": list(self._pictures.urls),
             "logs": [path for path, _ in self.logs],
             "courses": [_course(*each) for each in self._courses],
             "platforms": self.platforms,
@@ -173,6 +225,7 @@ class PageData:
         tests = sum(len(timeline.tests) for timeline in report.timelines)
         run = self._summary(summary) | {
             "name": summary.run.name,
+            "title": "the base" if summary.run.is_unnamed_base else "",
             "time": day_and_time_text(moment) if moment else "",
             "news": parts.news_of(summary),
             "facts": parts.facts_of(summary),
@@ -256,6 +309,7 @@ class PageData:
         share = max(_DETAILS_OF_JUDGED_RUN // (len(report.cause_of) or 1), _SHORTEST_DETAILS)
         of_first = max(_DETAILS_OF_JUDGED_RUN // (len(report.causes) or 1), _SHORTEST_DETAILS)
         around = _lines_around(report) if is_judged else {}
+        attached = self._pictures.attachments() if is_judged else {}
         for test, cause in report.cause_of.items():
             is_first = test is cause.tests[0]
             most = min(of_first if is_first else share, _LONGEST_DETAILS)
@@ -265,7 +319,7 @@ class PageData:
                 result["line"] = _line_of_headline(test) or result["line"]
             if is_judged and (is_first or share > _LONGEST_DETAILS // 4):
                 result["place"] = ":".join(map(str, filter(None, place_of(test.latest))))
-            yield result | around.get(test, {})
+            yield result | around.get(test, {}) | attached.get(test, {})
 
     def _remarks(self, run: Run, codes: Sequence[int]) -> Iterator[Json]:
         """The results of those codes that have a message, such as the reason for a skip."""
@@ -291,8 +345,18 @@ class PageData:
             "details": details,
             "log": self.logs[path, url or None] if path else -1,
             "line": results.table.value("_line", row),
-            "attachments": [{"text": name, "url": web_url(name)} for name in re.findall(_ATTACHMENT, text)],
+            "attachments": _attachments_in(text),
         }
+
+
+def _attachments_in(details: str) -> list[Json]:
+    names = list(dict.fromkeys(re.findall(_ATTACHMENT, details)))
+    return [{"text": name, "url": web_url(name)} for name in names[:_MOST_ATTACHMENTS]]
+
+
+def _in_order_of_reading(report: Report) -> list[TestHistory]:
+    """The failures, with the first of each cause before all the others."""
+    return sorted(report.failures, key=lambda test: test is not report.cause_of[test].tests[0])
 
 
 def _line_of_headline(broken: TestHistory) -> int | None:
@@ -305,7 +369,7 @@ def _line_of_headline(broken: TestHistory) -> int | None:
 def _lines_around(report: Report) -> dict[TestHistory, Json]:
     """The lines of its log around each failure's place. Each log is read once more, as far as its last failure."""
     places: dict[int, list[tuple[int, TestHistory]]] = {}  # by the number of the document
-    for test in sorted(report.failures, key=lambda test: test is not report.cause_of[test].tests[0])[:_MOST_AROUND]:
+    for test in _in_order_of_reading(report)[:_MOST_AROUND]:
         results, row = test.last_named()
         document = results.documents_of(row)[-1]
         if test.value("_line") and not document.path.lower().endswith(_NO_LOGS):

@@ -162,6 +162,8 @@ def size_of(cause: Cause, report: Report) -> str:
 
 def since_of(cause: Cause, report: Report) -> str:
     """When a cause began, as in `since 12` or `since 12 or earlier`. Empty if it is new, or the runs have no names."""
+    if cause.since.is_unnamed_base:
+        return "also on the base"
     if cause.since.name and cause.may_be_older and report.has_earlier_runs:
         return f"since {cause.since.name} or earlier"
     return "" if cause.since is report.runs[-1] else f"since {cause.since.name}"

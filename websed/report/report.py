@@ -43,6 +43,8 @@ class Report:
     has_floor: bool = False  # whether @expect says how many tests must run
     # Given the number of a document, its lines once more, if it is a file of this machine.
     read_again: Callable[[int], Iterable[Chunk]] = field(default=lambda number: (), repr=False, compare=False)
+    # Given the number of a document and a name in it, the real path of that file, if it is among the results.
+    attached_file: Callable[[int, str], str | None] = field(default=lambda *_: None, repr=False, compare=False)
 
     def as_of(self, run: str) -> Report:
         """The report on an earlier run, with those after it left out. Raises WrongBlock if there is no such run."""

@@ -73,7 +73,8 @@ class _View(GatheringStep[Report]):
         others = context.other_runs
         repo = label_runs(runs, context.run_options)
         report = Report(runs, context.run_options.fresh, others.has_earlier, others.has_later or has_later, repo=repo)
-        return self._with_gates(replace(report, read_again=context.read_again), context)
+        report = replace(report, read_again=context.read_again, attached_file=context.attached_file)
+        return self._with_gates(report, context)
 
     def _with_gates(self, report: Report, context: StepContext) -> Report:
         """The report with what @against, @known and @accept have brought."""

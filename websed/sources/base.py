@@ -18,7 +18,7 @@ from websed.settings import Settings
 from websed.sources.document import COMPRESSED_SUFFIXES, Document, of_text, open_file
 from websed.sources.http.request import Fetching, Request
 from websed.sources.names import STANDARD_INPUT, SourceName, is_archive_name
-from websed.sources.wiki import Wiki
+from websed.sources.wiki import Folder, Wiki
 
 if TYPE_CHECKING:
     from websed.sources.archive_members import ArchiveTree
@@ -88,6 +88,10 @@ class Source:
         """Where a link with no host leads. None if the document has no place, and the path starts at the wiki's top."""
         return None
 
+    def attached_file(self, name: str) -> str | None:
+        """The real path of a file that the document names, if that is in the folder of its results and may be read."""
+        return None
+
     def as_table(self, keys: tuple[str, ...]) -> Source:
         """The source, with no markup read into the cells of those columns."""
         return self
@@ -147,6 +151,23 @@ class FileSource(Source):
 
     def open(self, opener: Opener, budget: Budget) -> Document:
         return open_file(self.file, self.path)
+
+    def _among_results(self, name: str, own_path: str, folder_at: Callable[[str], Folder]) -> str | None:
+        """The real path of a file in the folder that was searched, or else in that of this file.
+
+        Playwright's names start at the report's folder, GitLab's at the project's, and Jenkins's at the root. So each
+        folder above the report is tried as the start, the nearest first.
+        """
+        from pathlib import PurePath  # here, since it is slow to import
+
+        above = PurePath(os.path.abspath(own_path)).parents
+        top = above[(self.within or "").count("/")]
+        results = folder_at(str(top))
+        for start in above:
+            path = PurePath(os.path.normpath(start / name.replace("\\", "/").lstrip("/")))
+            if path.is_relative_to(top) and (real := results.path(str(path.relative_to(top)))):
+                return real
+        return None
 
     def for_worker(self) -> tuple[Source, int] | None:
         try:

@@ -51,6 +51,9 @@ class ArgumentFile(FileSource):
             return WikiPlace(Folder(folder), prefix=os.path.join(folder, "")).linked(path)
         return WikiPlace(Folder(".")).linked(os.path.join(folder, path))
 
+    def attached_file(self, name: str) -> str | None:
+        return self._among_results(name, self.file, Folder)
+
 
 class StandardInput(Source):
     """The source `-`."""

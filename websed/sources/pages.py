@@ -110,6 +110,14 @@ class WikiFile(ScreenedFile):
     def neighbour(self, path: str) -> Source:
         return self._place.linked(path, beside=self._page)
 
+    def attached_file(self, name: str) -> str | None:
+        wiki = self._place.wiki
+        if not isinstance(wiki, Folder):  # what lies beside a host's file may not be for this reader
+            return None
+        real = self._among_results(name, os.path.join(wiki.root, self._page), wiki.other)
+        page = real and os.path.relpath(real, wiki.root)
+        return wiki.file(page) if page and wiki.path(page) else None
+
 
 class WikiPlace(NamedTuple):
     """A wiki, as one source reads it."""

@@ -246,6 +246,8 @@ class StepContext(NamedTuple):
     on_failed_gate: Callable[[FailedGate], object] = lambda gate: None
     # Given the number of a document, its lines once more. There are none unless it is a file of this machine.
     read_again: Callable[[int], Iterable[Chunk]] = lambda number: ()
+    # Given the number of a document and a name in it, the real path of that file, if it is among the results.
+    attached_file: Callable[[int, str], str | None] = lambda number, name: None
 
     def as_records(self, names: Set[str]) -> Batch:
         """Finishes the documents, and gives a record for each. The names are from a step's `reads_of_documents`."""

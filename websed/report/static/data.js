@@ -3,6 +3,7 @@
 /**
  * @typedef {"passed" | "failed" | "broken" | "stale"} Verdict
  * @typedef {{text: string, url: string | null}} Label
+ * @typedef {Label & {picture?: number, note?: string}} Attachment With an index of the pictures, or why it has none.
  *
  * @typedef {object} Summary The verdict on a run, or on one platform of it.
  * @property {Verdict} verdict
@@ -21,7 +22,7 @@
  * @property {number | null} line
  * @property {number} [cause]
  * @property {string} [place] The file and line of the test's own code.
- * @property {Label[]} [attachments]
+ * @property {Attachment[]} [attachments]
  * @property {string} [problem] Of a broken record: what is wrong, where its message says why.
  * @property {{first: number, text: string}} [around] The lines of the log around `line`.
  *
@@ -40,6 +41,7 @@
  *
  * @typedef {object} RunFacts
  * @property {string} name
+ * @property {string} title What to call it, if not by its name.
  * @property {string} time
  * @property {string} news
  * @property {string} facts
@@ -64,6 +66,7 @@
  * @property {string[]} names
  * @property {Record<number, string>} keywords What else a test is found by: its suite and its owner.
  * @property {string[]} texts
+ * @property {string[]} pictures Each is a `data:` URL.
  * @property {string[]} logs The path of each.
  * @property {Course[]} courses
  * @property {Platform[]} platforms
@@ -148,7 +151,8 @@ export class Report {
 
   /** @param {number} run */
   runName(run) {
-    return this.runs[run].name ? `run ${this.runs[run].name}` : "this run";
+    const { name, title } = this.runs[run];
+    return title || (name ? `run ${name}` : "this run");
   }
 
   /** The platforms that have ever run a test. @param {number} test */

@@ -1,7 +1,7 @@
 // What opens over the page: one test, one cause or one run.
 
 /** @import { View } from "./address.js" */
-/** @import { Cause, Result } from "./data.js" */
+/** @import { Attachment, Cause, Result } from "./data.js" */
 /** @import { Child, Page } from "./elements.js" */
 import { bugButtons, bugOfCause, bugOfTest } from "./bugs.js";
 import { statusOf } from "./data.js";
@@ -195,10 +195,20 @@ function resultBody(page, run, result, namesIt) {
     !isInLine && message && make("p", "said", message),
     hasDetails && traceback(details),
     result.details < 0 && make("p", "note info", report.runs[run].leftOut),
-    facts(subject, result.place, log, ...(result.attachments ?? []).map(outerLink)),
+    facts(subject, result.place, log),
+    ...(result.attachments ?? []).map((each) => attachment(page, each)),
     around &&
       (hasDetails ? make("details", "around", make("summary", "", "Lines around it in the log"), around) : around),
   ];
+}
+
+/** A picture, which a click shows at its full size. Anything else is named. @param {Page} page @param {Attachment} attached */
+function attachment(page, attached) {
+  if (attached.picture === undefined) return facts(outerLink(attached), attached.note);
+  const picture = having(make("img"), { src: page.report.data.pictures[attached.picture], alt: attached.text });
+  const button = having(make("button", "picture", picture), { "aria-pressed": "false", title: "Full size" });
+  button.onclick = () => having(button, { "aria-pressed": String(button.getAttribute("aria-pressed") === "false") });
+  return make("div", "attached", button, facts(attached.text));
 }
 
 /** Details, with the lines that tell most marked, and scrolled to the first of them. @param {string} details */
