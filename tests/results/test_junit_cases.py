@@ -112,3 +112,14 @@ def test_the_message_in_ctests_own_xml_is_the_telling_line():
     output = "<Measurement><Value>errors:PASS\nadds:FAIL</Value></Measurement>"
     test = f'<Test Status="failed"><Name>a</Name><Results>{ending}{output}</Results></Test>'
     assert [each["message"] for each in records(f"<Site><Testing>{test}</Testing></Site>")] == ["adds:FAIL"]
+
+
+def test_output_that_comes_before_a_failure_is_kept_for_that_case_alone():
+    def case(name, output, failure=""):
+        return f'<testcase name="{name}"><system-out>{output}</system-out>{failure}</testcase>'
+
+    failure = '<failure message="no">why</failure>'
+    cases = case("a", "fine") + FAIL + case("b", "early", failure) + case("c", "a line\n" * 200_000 + "last", failure)
+    passed, silent, early, long = column("details", suite(cases))
+    assert (passed or "", silent or "", early) == ("", "", "why\n\nearly")
+    assert (long.endswith("a line\nlast"), len(long) < 66_000) == (True, True)

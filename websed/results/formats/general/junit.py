@@ -7,7 +7,7 @@ cases with one name are attempts at one test, or different tests.
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable
 from math import inf
 from operator import eq
@@ -27,6 +27,8 @@ _STATUS_OF_TAG = {"failure": "failed", "error": "error", "skipped": "skipped"}
 _STATUS_OF_RERUN = {"rerunFailure": "failed", "rerunError": "error"}
 _FLAKY_TAGS = ("flakyFailure", "flakyError")
 _OUTPUT_TAGS = ("system-out", "system-err")
+_EARLY_PIECES = 64  # each at most as long as the parser's buffer, or as the data that it is fed at once
+_LONGEST_EARLY_OUTPUT = 65_536
 # Some tools say it in an attribute, with no element.
 _STATUS_OF_WORD = {
     **dict.fromkeys(("notrun", "disabled", "skipped", "ignored", "pending"), "skipped"),
@@ -162,6 +164,9 @@ class JunitReader:
         self._outer_suites: list[Suite] = []
         self._is_in_case = False
         self._text_tag: str | None = None  # whose text is being collected, for the last row
+        # What a case printed before it was seen to fail, as Playwright writes it. Most such cases pass.
+        self._early_output: deque[str] = deque(maxlen=_EARLY_PIECES)
+        self._early_row = -1
 
     @property
     def stated(self) -> Totals:
@@ -225,6 +230,8 @@ class JunitReader:
             self._is_in_case = False
         elif tag in _SUITE_TAGS:
             self._end_suite()
+        elif tag in _OUTPUT_TAGS:
+            self._parser.CharacterDataHandler = None
 
     def _last_row(self) -> int:
         return len(self._cells) // _WIDTH - 1
@@ -266,6 +273,11 @@ class JunitReader:
         outcome = self._worsen(status, message)
         if status == "skipped" and _allows_failure(attributes):
             outcome.is_excused = True
+        if outcome.status in _RED and self._early_row == self._rows_taken + self._last_row():
+            self._early_row = -1
+            if printed := "".join(self._early_output)[-_LONGEST_EARLY_OUTPUT:].strip():
+                outcome.output.append(printed)
+                outcome.size += len(printed)
         outcome.is_broken |= attributes.get("type") == BROKEN_TYPE
         outcome.reasons.append(((message or "").strip(), ""))
         outcome.size += len(message or "")
@@ -278,12 +290,23 @@ class JunitReader:
             if outcome and outcome.status in _RED and self._keeps_output:
                 self._text_tag = tag
                 self.xml.collect_text(outcome.size)
+            elif self._keeps_output:
+                self._note_early_output()
         elif tag in _FLAKY_TAGS:
             self._retries += 1
             outcome = self._outcome()
             outcome.retry = outcome.retry or attributes.get("message", "")
         elif tag in _STATUS_OF_RERUN and self._outcome().status not in _RED:
             self._worsen(_STATUS_OF_RERUN[tag], attributes.get("message"))
+
+    def _note_early_output(self) -> None:
+        """Keeps the end of the text that follows, with no Python run for it."""
+        if (row := self._rows_taken + self._last_row()) == self._early_row:
+            self._early_output.append("\n")
+        else:
+            self._early_row = row
+            self._early_output.clear()
+        self._parser.CharacterDataHandler = self._early_output.append
 
     def _end_text(self, tag: str) -> None:
         self._text_tag = None
