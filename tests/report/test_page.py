@@ -355,10 +355,11 @@ def expect_pictures(place, names):
         expect(picture_shown).to_have_js_property("naturalWidth", 1)
 
 
-def test_a_picture_is_found_from_the_report_or_any_folder_above_it(wiki, page):
+@pytest.mark.parametrize("options", [[], ["--keep", "runs.db"]])
+def test_a_picture_is_found_from_the_report_or_any_folder_above_it(wiki, page, options):
     names = ["../shots/a.png", "shots/a.png", "ci/1/shots/a.png", str(wiki / "ci/1/shots/a.png"), r"..\shots\a.png"]
     attaching(wiki, names, {"ci/1/shots/a.png": GIF})
-    opened(wiki, page, "ci/{run}/")
+    opened(wiki, page, "ci/{run}/", *options)
     page.locator(".websed-cause summary").click()
     expect_pictures(page.locator(".websed-cause"), names)
     page.get_by_role("link", name="a", exact=True).first.click()

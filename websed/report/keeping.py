@@ -33,7 +33,7 @@ from websed.report.bundles import Bundle, File, Heading, OpenBundle, StoredDocum
 from websed.report.guards import ChoiceOfTests, Gaps, GapsInOwnRecords, WatchesForDeaths, take_own_counts
 from websed.report.labels import claims_of, with_given
 from websed.report.missing import has_expired
-from websed.report.model import NO_NAMES, TIME_OF_FILE, evidence_of, failed_gates_of
+from websed.report.model import NO_NAMES, TIME_OF_FILE, KeptSources, evidence_of, failed_gates_of
 from websed.report.store import VERSION, Store, erase_free_pages, naming, transaction, version_of
 from websed.results.model import Counts, Evidence, Fault
 from websed.results.reading.records import FAULT, FIELDS, HEADLINE
@@ -49,6 +49,7 @@ class Kept(NamedTuple):
     newest: str  # the last of the runs that the sources gave
     showing: list[str]  # the lines of the steps that choose what is shown, and so are left for the report
     warnings: list[str]
+    sources: KeptSources
 
 
 class _Job(NamedTuple):
@@ -89,7 +90,9 @@ def keep_runs(file: str, spec: Spec, session: Session) -> Kept:
         _check_name(run)
     is_merge = any(each.source.is_stored for each in task.jobs)
     warnings = _store(file, runs, job._replace(is_one_run=list(runs) == [name], is_merge=is_merge), session.budget)
-    return Kept(list(runs)[-1], showing, [*findings.warnings, *findings.notices, *warnings])
+    by_path = {each.source.path: each.source for each in task.jobs}
+    sources = {(run, bundle.heading.platform): by_path for run, bundles in runs.items() for bundle in bundles}
+    return Kept(list(runs)[-1], showing, [*findings.warnings, *findings.notices, *warnings], sources)
 
 
 def choosing_lines(spec: Spec) -> list[str]:

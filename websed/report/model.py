@@ -21,9 +21,12 @@ from websed.records.values import Value, shown
 from websed.report.columns import Table
 from websed.results.model import BROKEN, UNNAMED, Counts, Evidence, Fault, Kind, Status
 from websed.results.reading.records import FIELDS, HEADLINE
+from websed.sources.base import Source
 
 Verdict = Literal["passed", "failed", "broken", "stale"]
 Change = Literal["regressed", "failing", "fixed", "added", "gone"]
+# What --keep has just read, by run and platform, and then by path. Attachments lie beside these, not in the history.
+KeptSources = Mapping[tuple[str, str], Mapping[str, Source]]
 
 # What a test did in one run, as one byte. The worse is the larger.
 NONE, SKIPPED, PASSED, RETRIED, FAILED = range(5)

@@ -90,18 +90,23 @@ class _Pictures:
         found = {}
         for test in _in_order_of_reading(self._report):
             if attachments := _attachments_in(shown(test.value("details"))):
-                results, row = test.last_named()
-                number = results.documents_of(row)[-1].number
-                own = [each if each["url"] else each | self._picture(number, each["text"]) for each in attachments]
+                own = [each if each["url"] else each | self._picture(test, each["text"]) for each in attachments]
                 found[test] = {"attachments": own}
         return found
 
-    def _picture(self, document: int, name: str) -> Json:
+    def _file(self, test: TestHistory, name: str) -> str | None:
+        results, row = test.last_named()
+        kept = self._report.kept_sources.get((results.run, results.platform), {})
+        if source := kept.get(shown(test.value("_path"))):
+            return source.attached_file(name)
+        return self._report.attached_file(results.documents_of(row)[-1].number, name)
+
+    def _picture(self, test: TestHistory, name: str) -> Json:
         """The number of the picture, or a note on why there is none."""
         self._tries_left -= 1
         if self._tries_left < 0:
             return {"note": "left out, to keep the page small"}
-        if not (path := self._report.attached_file(document, name)):
+        if not (path := self._file(test, name)):
             return {"note": "not found in a folder of the results"}
         try:
             with open(path, "rb") as file:

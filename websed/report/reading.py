@@ -20,6 +20,7 @@ from websed.records.batch import Batch
 from websed.records.documents import RunOptions
 from websed.records.labels import Claim
 from websed.records.values import Column
+from websed.report.model import KeptSources
 from websed.report.report import Report
 from websed.report.steps import Runs
 from websed.sources.names import STANDARD_INPUT
@@ -37,6 +38,7 @@ class ReportBlock(NamedTuple):
     options: RunOptions | None = None  # in place of what its lines say about runs
     warnings: Sequence[str] = ()
     labels: tuple[Claim, ...] = ()  # of the judged run
+    kept_sources: KeptSources = {}
 
     def spec(self, *lines: str) -> Spec:
         """The block, with these lines last."""
@@ -68,7 +70,8 @@ class ReportBlock(NamedTuple):
         warnings = [*self.warnings, *kept.warnings]
         # The history is read with no pattern or preset, which the base may still need.
         options = spec.runs._replace(against=spec.runs.against and spec.runs.against._replace(block=spec))
-        return ReportBlock(self.session, [history], lines, self.run or kept.newest, options, warnings)
+        run = self.run or kept.newest
+        return ReportBlock(self.session, [history], lines, run, options, warnings, kept_sources=kept.sources)
 
     def read(self) -> Report:
         """The model. Raises WebSedError if there is none."""
@@ -91,7 +94,7 @@ class ReportBlock(NamedTuple):
                 run=None, labels=(), options=self.options and self.options._replace(last_run=None, default_name=None)
             )
             newest = whole.read() if self._can_read_again() else None
-        return replace(report, newest=newest, warnings=warnings, fields=fields)
+        return replace(report, newest=newest, warnings=warnings, fields=fields, kept_sources=self.kept_sources)
 
     def _can_read_again(self) -> bool:
         return STANDARD_INPUT not in self.sources

@@ -12,7 +12,7 @@ from websed.records.documents import Fresh, RunOptions
 from websed.records.order import up_to_last
 from websed.records.values import shown
 from websed.report.histories import Timeline, timelines
-from websed.report.model import Run, Slowdown, Summary, TestHistory, Verdict
+from websed.report.model import KeptSources, Run, Slowdown, Summary, TestHistory, Verdict
 from websed.report.slow import slowdown
 from websed.report.verdicts import summaries
 
@@ -45,6 +45,7 @@ class Report:
     read_again: Callable[[int], Iterable[Chunk]] = field(default=lambda number: (), repr=False, compare=False)
     # Given the number of a document and a name in it, the real path of that file, if it is among the results.
     attached_file: Callable[[int, str], str | None] = field(default=lambda *_: None, repr=False, compare=False)
+    kept_sources: KeptSources = field(default_factory=dict, repr=False, compare=False)
 
     def as_of(self, run: str) -> Report:
         """The report on an earlier run, with those after it left out. Raises WrongBlock if there is no such run."""
