@@ -69,7 +69,7 @@ def draw_page(report: Report, names: Collection[str] = PARTS) -> Drawing:
     from websed.report.page_data import PageData
 
     data = PageData(report, names)
-    values = {"report": report, "data": data, "run": data.runs[-1], "parts": _macros(report, Html(), {})}
+    values = {"report": report, "data": data, "run": data.runs[-1], "load_parts": partial(_macros, report, Html(), {})}
     page = Drawing.of(report.verdict, _templates().get_template("page.jinja").render(values))
     page.shared = page_assets()
     return page
