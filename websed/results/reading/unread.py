@@ -159,7 +159,8 @@ class UnreadSummaries(LogRules):
         self._note()
 
     @on(
-        r"(?i).{0,200}?(?:\d (?:\w+ ){0,2}fail|fail\w*\W+\d)",
+        # The number is no part of a test's name, nor its seconds: a verbose log has many such lines.
+        r"(?i).{0,200}?(?:\b\d++ (?:\w+ ){0,2}fail|fail\w*\W+\d++(?!\.\d+s))",
         " fail",
         " Fail",
         " FAIL",
