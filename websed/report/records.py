@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence, Set
 from functools import cache
+from operator import getitem
 
 from websed.limits import COMMAND_LIMITS
 from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, merged
 from websed.records.environment import iso_time
 from websed.records.values import Column, RunResult, Value
 from websed.report.histories import has_repeated_files
-from websed.report.model import TIME_OF_FILE, Results, Run, Summary, TestHistory
+from websed.report.model import STATUS_WORDS, TIME_OF_FILE, Results, Run, Summary, TestHistory
 from websed.report.report import Report
 from websed.report.slow import usual_duration
 from websed.results.model import UNNAMED
@@ -76,11 +77,17 @@ def problem_of(summary: Summary) -> str | None:
 
 def results_in_strips(tests: Sequence[TestHistory]) -> Column:
     """For each test, its status in each run, as `strip()` draws it. Tests with equal results share one list."""
+    cells: dict[int, list[dict[str, RunResult]]] = {}  # by grid, then by run, and then by status
     lists: dict[tuple[int, int], list[RunResult]] = {}
     for test in tests:
-        if (key := (id(test.grid), id(test.course))) not in lists:
-            runs = zip(test.course.statuses, test.grid.runs, test.grid.results)
-            lists[key] = [RunResult.of(status, run.name, _url_of(results)) for status, run, results in runs]
+        grid = test.grid
+        if id(grid) not in cells:
+            cells[id(grid)] = [
+                {status: RunResult.of(status, run.name, _url_of(results)) for status in STATUS_WORDS}
+                for run, results in zip(grid.runs, grid.results)
+            ]
+        if (key := (id(grid), id(test.course))) not in lists:
+            lists[key] = list(map(getitem, cells[id(grid)], test.course.statuses))
     return [lists[id(test.grid), id(test.course)] for test in tests]
 
 
