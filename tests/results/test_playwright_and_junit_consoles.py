@@ -114,3 +114,22 @@ def test_the_launchers_summary_alone_counts():
     summary = junit("green5").partition("Test run finished")
     log = "".join(f"[junitlauncher] {line}\n" for line in "".join(summary[1:]).splitlines())
     assert [status for _, status, _ in outcomes(log)] == ["passed"] * 4 + ["skipped"] * 2
+
+
+@pytest.mark.parametrize(
+    "green",
+    [
+        "== 2 passed in 0.1s ==\n",
+        "Running 1 test using 1 worker\n\n  ✓  1 a.spec.js:1:1 › a (2ms)\n\n  1 passed (1s)\n",
+    ],
+)
+@pytest.mark.parametrize(
+    ("rest", "is_broken"),
+    [
+        ("Error: boom\n\n   at c.spec.js:1\n\n> 1 | throw new Error('boom')\n", True),
+        ("Error: Cannot find module './nope'\n\n   at helpers.ts:1\n\nError: No tests found\n", True),
+        ("Error: handled\n    at Object.<anonymous> (/src/c.spec.js:1:7)\n    at c.spec.js:1:7\n", False),
+    ],
+)
+def test_playwright_cannot_load_a_file_after_a_green_run(green, rest, is_broken):
+    assert (("(run)", "failed", "broken") in outcomes(green + rest)) == is_broken

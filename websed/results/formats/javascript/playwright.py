@@ -81,6 +81,14 @@ class Playwright(LogFormat):
     def _no_server(self, found: Found) -> None:
         self.running().die(self.problem("Playwright could not start the web server."))
 
+    # A file that does not load starts no run. Node's own frames have another indent, and a column.
+    @on(r"   at \S+\.(?:spec|test)\.[jt]sx?:[0-9]+$", ".spec.ts", ".spec.js", ".test.ts", ".test.js")
+    @on(r"Error: No tests found\.?$", "Error: No tests found")
+    def _not_loaded(self, found: Found) -> None:
+        self._end_if_whole()
+        if not self.is_running:
+            self.begin().die(self.problem("Playwright could not load its tests."))
+
     # The tests
 
     # On a terminal, the next test's line follows with no line feed.
