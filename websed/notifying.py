@@ -19,6 +19,7 @@ from urllib.parse import quote
 from websed.errors import WrongBlock
 from websed.files import replace_file
 from websed.masking import without_credentials
+from websed.records.wording import cut
 from websed.settings import Settings, user_folder
 
 if TYPE_CHECKING:
@@ -60,10 +61,10 @@ class Recipient:
 
     def send(self, notice: Notice) -> bool:
         """Returns whether the service took it."""
-        title = _cut(" ".join(_inert(without_credentials(notice.title)).split()), _LONGEST_TITLE)
+        title = cut(" ".join(_inert(without_credentials(notice.title)).split()), _LONGEST_TITLE)
         links = [_inert(link) for link in (*notice.links, self._link) if link]
         room = self._service.body_maxlen - sum(len(each) + 2 for each in (title, *links))
-        text = _cut(_inert(without_credentials(notice.text)).strip(), max(room, _LONGEST_TITLE))
+        text = cut(_inert(without_credentials(notice.text)).strip(), max(room, _LONGEST_TITLE))
         body, format = "\n\n".join(filter(None, [text, "\n".join(links)])), "text"
         if self._service.notify_format == "markdown":
             body, format = _markdown(text, links), "markdown"
@@ -158,7 +159,3 @@ def _markdown(text: str, links: Sequence[str]) -> str:
     paragraphs = [text_to_markdown(line.strip()) for line in text.splitlines() if line.strip()]
     paragraphs += [f"[{text_to_markdown(link)}]({quote(link, safe='%/:?#&=+,;')})" for link in links]
     return "\n\n".join(paragraphs)
-
-
-def _cut(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1] + "…"

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from websed.errors import WrongBlock, quoted
 from websed.masking import without_credentials
+from websed.records.wording import cut
 
 COMMIT = "commit"  # always a label
 REPO = "_repo"  # the repository's address is claimed and stored as a label is, under a name that no label can have
@@ -52,7 +53,7 @@ class Claim(NamedTuple):
         # With its name, by which a secret may be known.
         masked = without_credentials(f"{name}={value.strip()}").partition("=")[2]
         text = "".join(filter(str.isprintable, " ".join(masked[: 10 * _LONGEST_VALUE].split())))
-        return cls(name, text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…", origin)
+        return cls(name, cut(text, _LONGEST_VALUE), origin)
 
 
 def check_label_name(name: str, mend: str, line: int | None = None) -> None:

@@ -53,6 +53,11 @@ def filled(template: str, values: Sequence[str]) -> str:
     return first + "".join(value + piece for value, piece in zip(values, pieces))
 
 
+def cut(text: str, length: int) -> str:
+    """The start of a message, which says the most."""
+    return text if len(text) <= length else text[: length - 1] + "…"
+
+
 def shortened(text: str, length: int) -> str:
     """Cuts a text to about `length`. The middle goes, since a traceback says most at its two ends."""
     if len(text) <= length:

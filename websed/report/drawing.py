@@ -20,7 +20,7 @@ from websed.records.charts import Series, chart
 from websed.records.drawings import banner, fold, link, look_of, mark, strips
 from websed.records.times import duration_text
 from websed.records.values import Drawing, RunResult, Value, shown
-from websed.records.wording import shortened
+from websed.records.wording import cut, shortened
 from websed.report import parts
 from websed.report.causes import Cause, among
 from websed.report.histories import has_unnamed_runs
@@ -219,7 +219,7 @@ def _templates() -> Environment:
     templates.globals["notes_of"] = parts.notes_of
     templates.filters |= {
         "duration": duration_text,
-        "headline": lambda cause: parts.cut(next(iter(cause.messages), "No message"), _LONGEST_HEADING),
+        "headline": lambda cause: cut(next(iter(cause.messages), "No message"), _LONGEST_HEADING),
         "last_counts": _last_counts,
         "log": _log,
         "mark": mark,
@@ -265,7 +265,7 @@ def _known_issues(
 
 def _about(cause: Cause, report: Report) -> list[Value]:
     """What a cause strikes, since when, and what changed then."""
-    since = parts.since_of(cause, report).replace("since ", "since run ", 1)
+    since = parts.since_of(cause, report, "since run")
     changes = (link(each.text, each.url) for each in cause.differences)
     facts = filter(None, (parts.size_of(cause, report), *parts.remarks_on(cause), since, *changes))
     return [value for fact in facts for value in ("·", fact)]

@@ -40,11 +40,6 @@ class Difference(NamedTuple):
         return f"{self.name} {self.before} → {self.after}"
 
 
-def labels_of(results: Results) -> Mapping[str, str]:
-    """The labels of one run on one platform."""
-    return results.labels
-
-
 def shared_labels(parts: Iterable[Results]) -> dict[str, str]:
     """The labels on which the platforms agree. One that lacks a label, as a lost log does, has no say in it."""
     values: dict[str, list[str]] = {}

@@ -330,8 +330,4 @@ def failed_gates_of(document: DocumentFacts) -> list[str]:
     return [*evidence_of(document).failed_gates, *document.failed_gates]
 
 
-def first_text(table: Table, name: str) -> str:
-    return shown(table.value(name, 0))
-
-
 _NO_EVIDENCE = Evidence(Counts())

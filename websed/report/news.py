@@ -22,7 +22,7 @@ from websed.notifying import Notice, Recipient
 from websed.records.drawings import mark
 from websed.records.order import by_name
 from websed.records.values import shown
-from websed.records.wording import shortened
+from websed.records.wording import cut, shortened
 from websed.report import grouping, parts
 from websed.report.causes import Cause, among, state_of
 from websed.report.model import FAILED, NO_NAMES, Results, TestHistory, failed_gates_of
@@ -88,7 +88,7 @@ def tell_failure(reason: str, run: str | None, recipients: Sequence[Recipient], 
         if _NO_REPORT in told.problems or (run and _is_past(run, told)):
             return None, told
         title = f"{mark('broken')}: no report can be made" + (f" of run {run}" if run else "")
-        notice = Notice(title, parts.cut(reason, _LONGEST_REASON), "failure")
+        notice = Notice(title, cut(reason, _LONGEST_REASON), "failure")
         return notice, told._replace(is_red=True, problems={**told.problems, _NO_REPORT: ""})
 
     return [warning for recipient in recipients for warning in _tell(recipient, history, judge)]
@@ -187,7 +187,7 @@ def _notice(report: Report, new: Sequence[_Problem]) -> Notice:
     tests = {test for problem in new for test in problem.tests}
     causes = among(report.causes, tests)
     sentences = list(dict.fromkeys(sentence for problem in new for sentence in problem.sentences))
-    paragraphs = [parts.cut(sentence, _LONGEST_MESSAGE) for sentence in sentences[:_MOST_SENTENCES]]
+    paragraphs = [cut(sentence, _LONGEST_MESSAGE) for sentence in sentences[:_MOST_SENTENCES]]
     paragraphs += [_paragraph(cause, report) for cause in causes[:_MOST_CAUSES]]
     more = len(sentences[_MOST_SENTENCES:]) + len(causes[_MOST_CAUSES:])
     others = len({test.test for test in report.failures} - {test.test for test in tests})
@@ -217,6 +217,6 @@ def _paragraph(cause: Cause, report: Report) -> str:
         *(each.text for each in cause.differences[:_MOST_LABELS]),
         parts.known_of(cause.tests[0]),
     ]
-    heading = ", ".join(parts.cut(note, _LONGEST_MESSAGE) for note in notes if note)
-    lines = (heading, *(parts.cut(message, _LONGEST_MESSAGE) for message in cause.messages[:1]))
+    heading = ", ".join(cut(note, _LONGEST_MESSAGE) for note in notes if note)
+    lines = (heading, *(cut(message, _LONGEST_MESSAGE) for message in cause.messages[:1]))
     return "\n".join(" ".join(line.split()) for line in lines)

@@ -26,7 +26,7 @@ from websed.records.drawings import web_url
 from websed.records.labels import COMMIT
 from websed.records.times import day_and_time_text
 from websed.records.values import shown, texts
-from websed.records.wording import percent
+from websed.records.wording import cut, percent
 from websed.report import parts
 from websed.report.causes import Cause, message_of, place_of
 from websed.report.histories import Timeline
@@ -292,7 +292,7 @@ class PageData:
 
     def _cause(self, cause: Cause, report: Report) -> Json:
         word = parts.word_of(cause) if len(report.runs) == 1 and cause.state == "new" else cause.state
-        since = parts.since_of(cause, report).replace("since ", "since run ", 1)
+        since = parts.since_of(cause, report, "since run")
         known = "; ".join(list(dict.fromkeys(filter(None, map(parts.known_of, cause.tests))))[:3])
         rows = list(dict.fromkeys(map(self._report.known_row, cause.tests)))[:3]
         remarks = [remark for remark in parts.remarks_on(cause) if remark != word]
@@ -400,7 +400,7 @@ def _numbered_lines(chunks: Iterable[Chunk], wanted: Sequence[int]) -> Iterator[
         if own := wanted[bisect_left(wanted, first) : bisect_left(wanted, end)]:
             # A private key may have begun in the chunk before.
             lines = without_credentials((before + data).decode(errors="replace")).split("\n")[before.count(b"\n") :]
-            yield from ((number, parts.cut(lines[number - first], _LONGEST_LINE)) for number in own)
+            yield from ((number, cut(lines[number - first], _LONGEST_LINE)) for number in own)
         if end > wanted[-1]:
             return
         before = data

@@ -160,13 +160,13 @@ def size_of(cause: Cause, report: Report) -> str:
     return f"{what} {where_of(cause.platforms, report)}".strip()
 
 
-def since_of(cause: Cause, report: Report) -> str:
+def since_of(cause: Cause, report: Report, since: str = "since") -> str:
     """When a cause began, as in `since 12` or `since 12 or earlier`. Empty if it is new, or the runs have no names."""
     if cause.since.is_unnamed_base:
         return "also on the base"
     if cause.since.name and cause.may_be_older and report.has_earlier_runs:
-        return f"since {cause.since.name} or earlier"
-    return "" if cause.since is report.runs[-1] else f"since {cause.since.name}"
+        return f"{since} {cause.since.name} or earlier"
+    return "" if cause.since is report.runs[-1] else f"{since} {cause.since.name}"
 
 
 def remarks_on(cause: Cause) -> list[str]:
@@ -227,11 +227,6 @@ def changed_by(report: Report) -> tuple[list[TestHistory], list[TestHistory]]:
     steady = [test for test in report.tests if test.change and not test.flakiness and not test.is_broken_record]
     broken = [test for test in steady if test.change == "regressed" or differs(test)]
     return broken, [test for test in steady if test.change == "fixed"]
-
-
-def cut(text: str, length: int) -> str:
-    """The start of a message, which says the most."""
-    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def news_of(summary: Summary) -> str:

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING
 
 from websed.records.drawings import banner, mark, strips
 from websed.records.values import shown
-from websed.records.wording import shortened
+from websed.records.wording import cut, shortened
 from websed.report.model import follows_base
 from websed.report.parts import (
     changed_by,
-    cut,
     facts_of,
     known_of,
     later_runs_of,
