@@ -1,4 +1,4 @@
-"""Runs the shell lines of docs/ci-job.md through sequences of pipelines, on a model of each server.
+"""Runs the shell lines of docs/guides/ci-job.md through sequences of pipelines, on a model of each server.
 
 `./run-tests` and the installers are stand-ins. Each job has a workspace of its own, and runs the real command.
 """
@@ -19,7 +19,7 @@ import websed
 from tests.conftest import PROJECT
 from tests.support.hosts import BIN
 
-PAGE = (PROJECT / "docs/ci-job.md").read_text("utf-8")
+PAGE = (PROJECT / "docs/guides/ci-job.md").read_text("utf-8")
 RECIPES = dict(re.findall(r"(?ms)^##+ ([^\n]*)\n(?:(?!^#).)*?^```\w+\n(.*?)^```$", PAGE))
 INSTALL = re.compile(r'(pipx|pip|python3 -m venv \.websed && \.websed/bin/pip) install "\$WEBSED_REQUIREMENT"')
 

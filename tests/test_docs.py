@@ -79,12 +79,16 @@ def test_examples(page, wiki, server, examples):
 
 
 def test_each_recipe_has_ten_lines_of_spec_or_fewer():
-    specs = [text.partition("---\n")[0] for kind, _, text in fences(PROJECT / "docs/cookbook.md") if kind == "websed"]
+    specs = [
+        text.partition("---\n")[0] for kind, _, text in fences(PROJECT / "docs/guides/cookbook.md") if kind == "websed"
+    ]
     assert (len(specs), max(spec.count("\n") for spec in specs) <= 10) == (12, True)
 
 
 def test_the_table_of_limits_is_true():
-    rows = re.findall(r"(?m)^\| `(\w+)` \| ([\d,]+) \| ([\d,]+|inf) \|", (PROJECT / "docs/operator.md").read_text())
+    rows = re.findall(
+        r"(?m)^\| `(\w+)` \| ([\d,]+) \| ([\d,]+|inf) \|", (PROJECT / "docs/reference/operator.md").read_text()
+    )
     stated = {name: tuple(float(value.replace(",", "")) for value in values) for name, *values in rows}
     assert stated == dict(zip(Limits._fields, zip(Limits(), COMMAND_LIMITS)))
 

@@ -1,4 +1,4 @@
-"""The Python API: `compile` a block, `process_page`, `read_report` and `crawl`. docs/python.md has examples."""
+"""The Python API: `compile` a block, `process_page`, `read_report` and `crawl`. See docs/reference/python.md."""
 
 from __future__ import annotations
 

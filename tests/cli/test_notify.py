@@ -357,7 +357,7 @@ def test_an_output_that_cannot_be_remembered_is_not_sent(hook, own_home):
 
 
 def test_the_cookbooks_cron_line(hook):
-    recipe = (PROJECT / "docs/cookbook.md").read_text().partition("## Be told when a page changes")[2]
+    recipe = (PROJECT / "docs/guides/cookbook.md").read_text().partition("## Be told when a page changes")[2]
     block, line = re.search(r"(?s)```text price.websed\n(.*?)```.*\n\*/30 \* \* \* \* (.*?)\n", recipe).groups()
     shop = "https://ci.example.org/samples/quote.json"
     quote = (PROJECT / "fixtures/wiki/samples/quote.json").read_text()

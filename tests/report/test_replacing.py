@@ -126,7 +126,7 @@ def test_a_failed_rerun_with_no_artifact_breaks_its_run_until_it_passes(wiki, li
 
 
 def test_the_recipe_for_gitlab_with_pipelines_that_end_out_of_order(wiki):
-    [script] = re.findall(r"script: websed (.*)", (PROJECT / "docs/ci-job.md").read_text())
+    [script] = re.findall(r"script: websed (.*)", (PROJECT / "docs/guides/ci-job.md").read_text())
 
     def pipeline(number, log, status):
         wiki.write({"results/a.log": log})

@@ -55,14 +55,14 @@ def test_the_recipe_for_regressions_misses_none(wiki, test, word, summary):
     before = {test: "PASSED", "b.py::test_same": "PASSED"}
     wiki.write({"nightly/build-1.log": pytest_log(before, "2 passed")})
     wiki.write({"nightly/build-2.log": pytest_log(before | {test: word}, summary)})
-    [recipe] = [text for _, _, text in fences(PROJECT / "docs/cookbook.md") if "No regressions" in text]
+    [recipe] = [text for _, _, text in fences(PROJECT / "docs/guides/cookbook.md") if "No regressions" in text]
     assert wiki.run("--escape", "none", stdin=recipe).out == f"* {test}\n"
 
 
 @pytest.mark.parametrize(("seconds", "status"), [([1, 9, 1, 1.1], 0), ([1, 9, 1, 1.3], 4), ([1], 1)])
 def test_the_recipe_for_a_benchmark_goes_by_the_median_of_earlier_runs(wiki, seconds, status):
     wiki.write({f"nightly/build-{run}.log": f"1 passed in {each}s\n" for run, each in enumerate(seconds)})
-    [recipe] = [text for _, _, text in fences(PROJECT / "docs/cookbook.md") if "@gate" in text]
+    [recipe] = [text for _, _, text in fences(PROJECT / "docs/guides/cookbook.md") if "@gate" in text]
     result = wiki.run(stdin=recipe, status=status)
     assert ("usually 1.00 s" in result.out) == (status != 1)
 

@@ -473,7 +473,7 @@ def test_the_examples_of_the_manual(github, wiki):
     github.token = None
     github.add("success", {"test": PASSES, "lint": TIDY})
     github.add("failure", {"test": ("failure", RED), "lint": TIDY})
-    pages = [text for kind, _, text in fences(PROJECT / "docs/ci-servers.md") if kind == "text"]
+    pages = [text for kind, _, text in fences(PROJECT / "docs/reference/ci-servers.md") if kind == "text"]
     outputs = [wiki.run(stdin=page.replace("https://github.com", github.server.url)).out for page in pages]
     assert outputs == ["1 passed  \n2 failed\n"] * 2
 

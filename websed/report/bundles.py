@@ -1,4 +1,4 @@
-"""Documents and their tests as a store holds them. docs/keeping.md describes the format.
+"""Documents and their tests as a store holds them. docs/reference/keeping.md describes the format.
 
 A *bundle* is one row of the store: one document, or all the sound report files of one run, platform and shard, since
 Surefire writes thousands a night. Its tests are cut into *parts* of compressed columns. A bundle may have been made by
