@@ -16,6 +16,7 @@ import pytest
 
 import websed
 from tests.conftest import COMMAND, block, spec
+from websed.cli import SUBCOMMANDS
 from websed.language.presets import preset_names
 from websed.masking import masked
 
@@ -26,6 +27,47 @@ LINES = spec(r"record_line=^(?P<v>.*)$")
 def test_help_and_version(wiki):
     assert "examples:" in wiki.run("--help").out
     assert wiki.run("--version").out == f"websed {websed.__version__}\n"
+
+
+def test_help_says_what_each_subcommand_does(wiki):
+    listed = re.findall(r"(?m)^  ([a-z]+)  +\w+ \w+ .*", wiki.run("--help").out)
+    assert listed == ["report", "why", "render", "serve", "update", "use", "crawl"] == list(SUBCOMMANDS)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "meant"),
+    [
+        (["reprot"], "report"),
+        (["reports", "-", "-e", "@view tests"], "report"),
+        (["REPORT", "--root", ".", "--keep", "history.db", "--format", "md"], "report"),
+        (["wyh", "--help"], "why"),
+        (["server", "."], "serve"),
+    ],
+)
+def test_a_mistyped_subcommand_is_named_while_standard_input_stays_open(wiki, arguments, meant):
+    with wiki.start(*arguments) as process:
+        assert process.wait(timeout=60) == 2
+        message = process.stderr.read().decode()
+    assert message == f"websed: no command or file '{arguments[0]}'; did you mean '{meant}'?\n"
+
+
+@pytest.mark.parametrize(
+    ("file", "options"),
+    [("reports", []), ("reports.md", []), ("w/reports.md", ["--root", "w"]), ("w/reports", ["--root=w"])],
+)
+def test_a_source_may_be_named_almost_as_a_subcommand_is(wiki, file, options):
+    wiki.write({file: "ran 3"})
+    assert wiki.run("reports", *COUNT, *options).out == "n=3\n"
+
+
+@pytest.mark.parametrize("name", ["data", "report.log"])
+def test_a_missing_source_is_not_taken_for_a_subcommand(wiki, name):
+    assert "command" not in wiki.run(name, *COUNT, status=3).err
+
+
+def test_a_source_alone_leads_to_the_report(wiki):
+    wiki.write({"results/a.log": "1 passed in 1s"})
+    assert "websed report SOURCE" in wiki.run("results", status=2).err
 
 
 @pytest.mark.parametrize("arguments", [[], COUNT])

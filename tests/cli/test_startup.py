@@ -14,7 +14,8 @@ print(*set(sys.modules) - before, file=sys.stderr)
 sys.exit(status)
 """
 LIBRARIES = """
-    apprise dataclasses inspect json datetime tomllib sqlite3 ssl socket zipfile tarfile tempfile shutil xml markdown
+    apprise dataclasses difflib inspect json datetime tomllib sqlite3 ssl socket zipfile tarfile tempfile shutil xml
+    markdown
 """
 OUR_OWN = """
     api crawler hosts notifying report engine.explain engine.runs engine.workers language.expressions.calls
@@ -30,7 +31,7 @@ NEVER = {*LIBRARIES.split(), *(f"websed.{name}" for name in OUR_OWN.split())}
 )
 def test_a_plain_block_does_not_load_what_it_does_not_use(wiki, line, also_unused):
     wiki.write({"log": "=== 5 passed in 0.1s ===\n"})
-    done = subprocess.run([sys.executable, "-c", LIST_MODULES, "-e", line, "log"], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-c", LIST_MODULES, "log", "-e", line], capture_output=True, text=True)
     loaded = set(done.stderr.split())
     assert (done.returncode, "websed.engine.execute" in loaded) == (0, True)
     assert loaded & (NEVER | also_unused) == set()

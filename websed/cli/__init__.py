@@ -12,7 +12,15 @@ from websed.cli import console
 from websed.cli.console import SIGINT, SIGPIPE, die_of
 from websed.errors import SourceError, WebSedError, out_of_memory
 
-SUBCOMMANDS = ("report", "why", "render", "update", "serve", "use", "crawl")
+SUBCOMMANDS = {
+    "report": "report on test results: what failed, why, and since when",
+    "why": "print the lines of a log that say why its job failed",
+    "render": "make an HTML file of a Markdown page, or a site of a folder of them",
+    "serve": "serve a folder of Markdown pages as a live wiki",
+    "update": "refresh the output of the blocks in a Markdown file, such as a README",
+    "use": "list the ready-made blocks that @use can name, or print one",
+    "crawl": "print a line of JSON for each page and file of a web site",
+}
 
 
 def main() -> NoReturn:

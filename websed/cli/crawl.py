@@ -38,15 +38,32 @@ def main(arguments: list[str]) -> int:
     """Crawls the site, and returns the exit status."""
     parser = new_parser("websed crawl", "Prints a line of JSON for each page and file of a site.", EXAMPLES)
     add = parser.add_argument
-    add("start", metavar="URL|FOLDER")
-    add("--ignore", action="append", default=[], type=as_typed, metavar="PATTERN", help="pass over URLs that match")
-    add("--sub", action="append", default=[], type=as_typed, metavar="/PATTERN/TEXT/", help="rewrite each page first")
-    add("--alias", action="append", default=[], metavar="BASE", help="another base that means this site")
-    add("--max-size", type=_size, metavar="BYTES", help="pass over larger items")
+    add("start", metavar="URL|FOLDER", help="where to start; only links below it are followed")
+    add("--ignore", action="append", default=[], type=as_typed, metavar="PATTERN", help="skip URLs that match")
+    add(
+        "--sub",
+        action="append",
+        default=[],
+        type=as_typed,
+        metavar="/PATTERN/TEXT/",
+        help="edit each page as sed would, before its links are found",
+    )
+    add(
+        "--alias",
+        action="append",
+        default=[],
+        metavar="BASE",
+        help="treat links that start with BASE as links to this site",
+    )
+    add("--max-size", type=_size, metavar="BYTES", help="skip pages and files larger than this, as in 500k or 20M")
     add("--depth", type=at_least(0), metavar="N", help="follow at most N links from the start")
-    add("--max-pages", type=at_least(1), metavar="N", help="stop after N items")
-    add("--save", metavar="DIR", help="also write each item as a file")
-    add("--all-backlinks", action="store_true", help="print at the end, when every item's _backlinks are complete")
+    add("--max-pages", type=at_least(1), metavar="N", help="stop after N pages and files")
+    add("--save", metavar="DIR", help="also save each page and file in this folder")
+    add(
+        "--all-backlinks",
+        action="store_true",
+        help="print only at the end, so that _backlinks has every link to a page",
+    )
     given = parser.parse_args(arguments)
     options = CrawlOptions(given.ignore, given.sub, given.alias, given.max_size, given.depth, given.max_pages, report)
     items: Iterable[Item] = Crawler(given.start, options, settings_of(given, trusted=True)).items()

@@ -27,11 +27,15 @@ def new_parser(name: str, description: str, examples: str, usage: str | None = N
     parser = _ArgumentParser(name, usage, description, epilog, formatter_class=_HelpFormatter, allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"websed {VERSION}")
     add = parser.add_argument_group("fetching").add_argument
+    add("--config", metavar="FILE", help="the settings (default: $WEBSED_CONFIG, else ~/.config/websed/websed.toml)")
     add(
-        "--config", metavar="FILE", help="the operator's settings (default: WEBSED_CONFIG, else the user's websed.toml)"
+        "--allow",
+        metavar="HOST",
+        action="append",
+        default=[],
+        help="let a page's blocks fetch from this host on a private network",
     )
-    add("--allow", metavar="HOST", action="append", default=[], help="let pages read this private host")
-    add("--offline", action="store_true", help="use stored copies, and fetch nothing")
+    add("--offline", action="store_true", help="use cached copies, and fetch nothing")
     add("--verbose", action="store_true", help="show HTTP headers, with secrets masked")
     return parser
 
@@ -40,7 +44,7 @@ def add_notifying(parser: argparse.ArgumentParser, what: str) -> None:
     """Adds --notify, which sends `what`, and --link."""
     add = parser.add_argument_group("notifying").add_argument
     add("--notify", metavar="URL", action="append", default=[], help=f"send {what} to this Apprise URL")
-    add("--link", metavar="URL", help="an address for the end of each message")
+    add("--link", metavar="URL", help="end each message with this link, such as the status page's")
 
 
 def recipients_in(options: argparse.Namespace) -> list[Recipient]:

@@ -9,6 +9,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from websed.cli import SUBCOMMANDS
 from websed.cli.console import encoded, progress, report, say, wants_colour, warn, write
 from websed.cli.options import (
     add_notifying,
@@ -39,20 +40,30 @@ from websed.sources.names import STANDARD_INPUT, SourceName
 if TYPE_CHECKING:
     from websed.notifying import OutputWatch
 
-USAGE = """websed [options] < PAGE
+USAGE = """websed COMMAND [options] ...
        websed -e LINE [-e LINE ...] [-t OUTPUT] [options] [SOURCE ...]
        websed -f BLOCK [options] [SOURCE ...]
-       websed report [options] SOURCE ...
-       websed {why,render,update,serve,use,crawl} --help"""
+       websed [options] < PAGE"""
+DESCRIPTION = """Turns CI logs and test reports into status pages, and takes figures from any log or web page.
+
+commands (websed COMMAND --help gives the options of each):
+{commands}
+
+With no command, it runs one block, given with -e or -f, or all the blocks of a page on standard
+input. The options below are for that."""
 EXAMPLES = r"""
   websed report 'nightly/{run}/{board}.log' -o status.html
   websed -e 'passed=(\d+) passed' -t '%(passed)s tests pass' build.log
-  websed -e '@use pytest' 'nightly/*.log'
+  websed -e '@view tests' -t '%(status)s %(test)s' results/
   websed -e 'record_line=^FAILED (?P<test>\S+)' --format csv < build.log
   websed < status.md > filled.md
 
-exit status: 0 done, 1 a miss or a bad value, 2 a wrong call or block, 3 a source could not be read
-or a limit was passed, 4 the output is written but a @gate failed"""
+exit status:
+  0  done
+  1  the block did not find what it looks for, or found a value that it cannot use
+  2  the command line or the block is wrong
+  3  a source could not be read, or a limit was passed
+  4  the output was written, but a @gate failed"""
 _ESCAPES = {
     **dict.fromkeys((".md", ".markdown"), "markdown"),
     **dict.fromkeys((".html", ".htm"), "html"),
@@ -63,6 +74,7 @@ _ESCAPES = {
 
 def main(arguments: list[str]) -> int:
     """Runs the page or the block, and returns the exit status."""
+    _refuse_mistyped_command(arguments)
     options = _parser().parse_intermixed_args(list(joined_to_values(arguments, ("-e", "-t"))))
     options.suffix = os.path.splitext(options.output or "")[1].lower()
     options.escape = options.escape or _ESCAPES.get(options.suffix)
@@ -81,7 +93,10 @@ def main(arguments: list[str]) -> int:
         block = only_block(decoded(_read_block(options.file)))
         return _run_block(block, options, has_stdin=options.file != STANDARD_INPUT)
     if options.sources or options.template is not None:
-        raise WrongBlock("there is no spec", "give one with -e or -f; to fill a page's blocks, use websed < PAGE")
+        raise WrongBlock(
+            "there is no spec to say what to find",
+            "give one with -e or -f. For test results, run websed report SOURCE. For a page, run websed < PAGE",
+        )
 
     data = _read_block(STANDARD_INPUT)
     text = decoded(data)
@@ -92,20 +107,54 @@ def main(arguments: list[str]) -> int:
     return _run_block(only_block(text), options, has_stdin=False)
 
 
+def _refuse_mistyped_command(arguments: list[str]) -> None:
+    """Raises WrongBlock if the first argument is nearly a subcommand's name, and is no file or page."""
+    word = arguments[0] if arguments else ""
+    if not word.isalnum():
+        return
+    joined = joined_to_values(arguments, ("--root",))
+    roots = [each.removeprefix("--root=") for each in joined if each.startswith("--root=")]
+    if any(os.path.lexists(os.path.join(root, word + ending)) for root in (".", *roots) for ending in ("", ".md")):
+        return
+    import difflib
+
+    # The cutoff lets in two swapped letters of three, as in `wyh`.
+    if near := difflib.get_close_matches(word[:100].lower(), SUBCOMMANDS, n=1, cutoff=0.65):
+        raise WrongBlock(f"no command or file {quoted(word)}", f"did you mean {quoted(near[0])}?")
+
+
 def _parser() -> ArgumentParser:
-    parser = new_parser("websed", "Turns CI logs, test reports and web pages into reports.", EXAMPLES, USAGE)
+    commands = "\n".join(f"  {name:8}{summary}" for name, summary in SUBCOMMANDS.items())
+    parser = new_parser("websed", DESCRIPTION.format(commands=commands), EXAMPLES, USAGE)
     add = parser.add_argument
     add("sources", nargs="*", metavar="SOURCE", help="a URL, a file, a glob, or - for standard input")
-    add("-e", dest="lines", action="append", default=[], metavar="LINE", help="a line of the spec")
-    add("-t", dest="template", metavar="OUTPUT", help="the output, with %%(name)s for each field")
+    add(
+        "-e",
+        dest="lines",
+        action="append",
+        default=[],
+        metavar="LINE",
+        help="a line of the block: NAME=REGEX, or a @directive",
+    )
+    add("-t", dest="template", metavar="OUTPUT", help="what to print, with %%(NAME)s for a field's value")
     add("-f", dest="file", metavar="BLOCK", help="a file that holds one block")
-    add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
-    add("--format", choices=FORMATS, help="print the records instead of the output")
-    add("--escape", choices=tuple(ESCAPERS), help="keep values from becoming markup")
-    add("-o", dest="output", metavar="FILE", help="replace this file; a .db file gets the records as rows")
-    add("--table", metavar="NAME", help="the table in a .db file (default: records)")
-    add("--key", metavar="A,B", help="update the row that has these fields' values, instead of adding one")
-    add("--explain", action="store_true", help="show what matched where, and why not")
+    add(
+        "--root",
+        default=".",
+        metavar="FOLDER",
+        help="the folder that holds the pages and logs (default: the current one)",
+    )
+    add("--format", choices=FORMATS, help="print the records in this format, instead of the block's output")
+    add("--escape", choices=tuple(ESCAPERS), help="escape values for this kind of document")
+    add(
+        "-o",
+        dest="output",
+        metavar="FILE",
+        help="write to this file. FILE.db is an SQLite export, with a row for each record",
+    )
+    add("--table", metavar="NAME", help="the table of the SQLite export (default: records)")
+    add("--key", metavar="A,B", help="in the SQLite export, update the row in which these fields match")
+    add("--explain", action="store_true", help="show where each pattern matched, or why it did not")
     add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
     add("--cluster", metavar="ADDRESS", help="read the files on this Dask scheduler's workers")
     add_notifying(parser, "the output, if it has changed,")

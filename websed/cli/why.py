@@ -69,8 +69,8 @@ def _parser() -> ArgumentParser:
     parser = new_parser("websed why", "Prints the lines of a log that say why its job failed.", EXAMPLES)
     add = parser.add_argument
     add("logs", nargs="*", metavar="LOG", help="a file, a glob, an archive or a URL (default: standard input)")
-    add("--against", metavar="LOG", help="a log of the same job passing, whose lines are no evidence")
-    add("--format", choices=("text", "json"), default="text", help="json gives line, text and headline")
+    add("--against", metavar="LOG", help="a log of the same job when it passed; lines that both have are ignored")
+    add("--format", choices=("text", "json"), default="text", help="what to print (default: text)")
     return parser
 
 
