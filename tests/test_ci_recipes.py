@@ -19,8 +19,8 @@ import websed
 from tests.conftest import PROJECT
 from tests.support.hosts import BIN
 
-PAGE = (PROJECT / "docs/guides/ci-job.md").read_text("utf-8")
-RECIPES = dict(re.findall(r"(?ms)^##+ ([^\n]*)\n(?:(?!^#).)*?^```\w+\n(.*?)^```$", PAGE))
+PAGES = "".join((PROJECT / "docs/guides" / name).read_text("utf-8") for name in ("ci-job.md", "wiki.md"))
+RECIPES = dict(re.findall(r"(?ms)^##+ ([^\n]*)\n(?:(?!^#).)*?^```\w+\n(.*?)^```$", PAGES))
 INSTALL = re.compile(r'(pipx|pip|python3 -m venv \.websed && \.websed/bin/pip) install "\$WEBSED_REQUIREMENT"')
 
 

@@ -36,7 +36,7 @@ def examples(wiki, server, monkeypatch):
         kind = mimetypes.guess_type(path)[0] or "text/plain"
         return handler.reply(path.read_bytes(), Content_Type=kind) if path.exists() else handler.reply("", 404)
 
-    shutil.copytree(FIXTURES / "wiki", wiki.path, dirs_exist_ok=True)
+    shutil.copytree(FIXTURES / "wiki", wiki.path, dirs_exist_ok=True, copy_function=shutil.copy)  # so none is stale
     server.routes["*"] = file
     with socketserver.TCPServer(("127.0.0.1", 0), Rates) as rates:
         threading.Thread(target=rates.serve_forever, args=(0.01,), daemon=True).start()
@@ -52,7 +52,8 @@ def check_session(session):
     for command, expected in re.findall(r"(?m)^\$ (.*)\n((?:(?!\$ ).*\n)*)", session):
         done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
         assert doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS), done.stdout
-        assert bool(done.returncode) == ("websed: " in expected), command
+        is_red_report = done.returncode == 4 and expected.startswith(("✗ Failed", "⚠ Broken"))
+        assert is_red_report or bool(done.returncode) == ("websed: " in expected), command
 
 
 RUNNING = [
