@@ -208,9 +208,7 @@ def index_of(folder: str) -> str:
 def label_of(name: str) -> str:
     """What a menu calls a page or a folder."""
     label = posixpath.basename(name)
-    if is_markdown(label):
-        label, _ = posixpath.splitext(label)
-    return label.replace("_", " ")
+    return posixpath.splitext(label)[0] if is_markdown(label) else label
 
 
 def relative_link(name: str, folder: str) -> str:
