@@ -1,9 +1,13 @@
 """`websed render` and `websed serve`."""
 
 import re
+from functools import partial
+from unicodedata import normalize
+from urllib.parse import unquote
 
 import pytest
 import requests
+from selectolax.lexbor import LexborHTMLParser
 
 from tests.conftest import block
 from tests.support.servers import serving
@@ -175,3 +179,36 @@ def test_serve_and_the_try_page_sanitise(wiki):
 def test_html_too_deep_to_sanitise_is_refused(wiki):
     wiki.write({"P.md": "<div>" * 6000})
     assert "markup_depth" in wiki.run("render", "P.md", status=3).err
+
+
+def test_names_keep_their_underscores(wiki):
+    wiki.write({"x86_64/arm_v7.md": "No heading"})
+    wiki.run("render", ".", "-o", "../site")
+    page, index = (LexborHTMLParser((wiki / f"../site/x86_64/{name}.html").read_text()) for name in ("arm_v7", "index"))
+    assert [each.text() for each in page.css("title, nav a")] == ["arm_v7", "Home", "x86_64", "x86_64/", "arm_v7"]
+    assert index.css_first("h1").text() == "x86_64"
+
+
+@pytest.mark.parametrize("forms", [("NFD", "NFC"), ("NFC", "NFD")])
+def test_a_name_is_found_in_either_form_of_unicode(wiki, forms):
+    stored, typed = (partial(normalize, form) for form in forms)
+    page, picture = stored("été/") + typed("Thé"), stored("été/é.png")  # one path may have both forms
+    blocks = [
+        block("été/é.log", r"n=ran (\d)", output="LOG %(n)s"),
+        block("Café", r"n=ran (\d)", output="PAGE %(n)s"),
+        block("dépôt", "@view tests", output="FOLDER %(count())d"),
+    ]
+    links = "[a](Café) [b](été/Thé.md) [c](été/) ![d](été/é.png)"
+    wiki.write({stored("Café.md"): "ran 1", stored("été/é.log"): "ran 2", stored("dépôt/a.tap"): "1..1\nok 1\n"})
+    wiki.write({"index.md": typed("\n\n".join([links, *blocks])), f"{page}.md": "tea", picture: PNG})
+
+    wiki.run("render", ".", "-o", "../site")
+    main = LexborHTMLParser((wiki / "../site/index.html").read_text()).css_first("main")
+    targets = [unquote(each.attributes.get("href") or each.attributes["src"]) for each in main.css("a, img")]
+    assert targets == [stored("Café.html"), f"{page}.html", stored("été/index.html"), picture]
+    assert all((wiki / "../site" / target).exists() for target in targets)
+    assert main.text().split()[3:] == ["LOG", "2", "PAGE", "1", "FOLDER", "1"]
+
+    with serving(wiki.path) as url:
+        for name in ("Café", "Café.html", "été", "été/", "été/Thé", "été/é.png"):
+            assert requests.get(f"{url}/{typed(name)}").status_code == 200, name

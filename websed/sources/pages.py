@@ -154,7 +154,7 @@ class WikiPlace(NamedTuple):
         from websed.sources.folders import find_documents, search_folder
 
         for start in folder.starts:
-            path = os.path.join(start, name)
+            path = folder.as_stored(os.path.join(start, name))
             if page := folder.exact(path):
                 return [self._source_of(page)]
             if scope.searches and folder.is_folder(path):

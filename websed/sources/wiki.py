@@ -55,10 +55,30 @@ class Folder:
         inside = real.removeprefix(os.path.join(self.root, ""))
         return real if inside != real and not _is_hidden(inside) and os.path.isfile(real) else None
 
+    def as_stored(self, name: str) -> str:
+        """The name as the folder spells it, as far as it is there.
+
+        A keyboard types é as one character, and a Mac may store it as an e and an accent. Each part of a path may be
+        in either form.
+        """
+        if name.isascii() or "\0" in name:
+            return name
+        from unicodedata import normalize
+
+        stored: list[str] = []
+        parts = name.split("/")
+        for part in parts:
+            paths = {each: "/".join([*stored, each]) for each in (part, normalize("NFC", part), normalize("NFD", part))}
+            found = next((each for each, path in paths.items() if self.path(path) or self.is_folder(path)), None)
+            if found is None:
+                break
+            stored.append(found)
+        return "/".join(stored + parts[len(stored) :])
+
     def exact(self, name: str) -> str | None:
         """The page of just that name, which wins over whatever the name would match."""
         for spelling in (name, name.replace(" ", "_")):
-            for page in (spelling + ".md", spelling):
+            for page in map(self.as_stored, (spelling + ".md", spelling)):
                 if self.path(page):
                     return os.path.normpath(page)
         return None

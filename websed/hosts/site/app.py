@@ -90,7 +90,7 @@ class LiveWiki:
         if not name or name.endswith("/"):
             name += INDEX
         [query, *_] = parse_qs(environ.get("QUERY_STRING", "")).get("q", [""])
-        return self._page_or_file(name, query, may_try)
+        return self._page_or_file(self._wiki.as_stored(name), query, may_try)
 
     def _answers_to(self, host: str | None) -> bool:
         if not self._local_names:  # it is open to the network, under whatever name

@@ -85,7 +85,7 @@ class LinkRewriter:
         # From the page's folder, as in any Markdown; else from the wiki's, as `_url` is.
         for folder in (self._folder, ""):
             joined = posixpath.join(folder, path)
-            name = posixpath.normpath(joined).lstrip("/")
+            name = self._wiki.as_stored(posixpath.normpath(joined).lstrip("/"))
             if is_link and not self._stands_alone:
                 page = self._page_named(name)
                 if page:
@@ -202,7 +202,7 @@ def without_links_to_wiki(html: str, wiki: Folder, page: str) -> str:
         if not is_relative(url.removeprefix("/")):
             return url
         for folder in (posixpath.dirname(page), ""):
-            name = posixpath.normpath(posixpath.join(folder, name_in(url))).lstrip("/")
+            name = wiki.as_stored(posixpath.normpath(posixpath.join(folder, name_in(url))).lstrip("/"))
             if wiki.exact(name) or wiki.is_folder(name):
                 return None
         return url

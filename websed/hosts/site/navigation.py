@@ -226,7 +226,7 @@ def page_named(wiki: Folder, name: str) -> str | None:
     spellings = dict.fromkeys(asked.replace(" ", space) for space in " _-")
     endings = [""] if is_markdown(asked) else _ENDINGS
     for spelling, ending in product(spellings, endings):
-        page = posixpath.join(folder, spelling + ending)
+        page = wiki.as_stored(posixpath.join(folder, spelling + ending))
         if wiki.path(page):
             return posixpath.normpath(page)
     return None
