@@ -1,6 +1,7 @@
 """`websed render` and `websed serve`."""
 
 import re
+import shutil
 from functools import partial
 from unicodedata import normalize
 from urllib.parse import unquote
@@ -9,7 +10,7 @@ import pytest
 import requests
 from selectolax.lexbor import LexborHTMLParser
 
-from tests.conftest import block
+from tests.conftest import FIXTURES, block
 from tests.support.servers import serving
 from websed.hosts.site.app import LiveWiki
 from websed.settings import Settings
@@ -212,3 +213,71 @@ def test_a_name_is_found_in_either_form_of_unicode(wiki, forms):
     with serving(wiki.path) as url:
         for name in ("Café", "Café.html", "été", "été/", "été/Thé", "été/é.png"):
             assert requests.get(f"{url}/{typed(name)}").status_code == 200, name
+
+
+def test_an_image_is_published_or_said_to_be_left_out(wiki):
+    page = "![](../img/in.png) ![](../../img/out.png) ![](lost.png) ![](../img/link.png) ![](/top.png)"
+    wiki.write({"sub/P.md": page, "img/in.png": PNG, "../img/out.png": PNG + b"outside"})
+    (wiki / "img/link.png").symlink_to(wiki / "../img/out.png")
+    left_out = ["../../img/out.png", "lost.png", "../img/link.png"]
+
+    done = wiki.run("render", ".", "-o", "../www/site")
+    assert re.findall("'(.*)' is left out", done.err) == left_out
+    assert "out.png' is left out: it is outside the wiki's folder" in done.err
+    assert (wiki / "../www/site/sub/P.html").read_text().count("is left out") == 3
+    assert [file.name for file in (wiki / "../www").rglob("*.png")] == ["in.png"]
+
+    alone = wiki.run("render", "sub/P.md")
+    assert (re.findall("'(.*)' is left out", alone.err), alone.out.count("data:image/png")) == (
+        [*left_out, "/top.png"],
+        1,
+    )
+    assert "--root" in alone.err
+    assert wiki.run("render", "sub/P.md", "--root", "..").out.count("data:image/png") == 3
+
+
+def test_values_cannot_fill_a_page_with_warnings(wiki):
+    wiki.write({"P.md": block("log", r"record_line=(?P<n>\d+)", output="![](%(n)s.png)")})
+    wiki.write({"log": "".join(f"{number}\n" for number in range(50))})
+    warnings = wiki.run("render", "P.md").err.splitlines()
+    assert (len(warnings), warnings[-1].endswith("more files are left out")) == (11, True)
+
+
+def test_a_link_that_leads_nowhere_in_the_site_is_told(wiki):
+    links = ["Lost.md", "../../notes.txt", "x.websed", "mine.html", "P.md#top", "#top", "/top", "https://e.example/a"]
+    wiki.write({"P.md": " ".join(f"[x]({link})" for link in links), "x.websed": "x", "../site/mine.html": "mine"})
+    [warning] = wiki.run("render", ".", "-o", "../site").err.splitlines()
+    assert re.findall("'(.*?)'", warning) == links[:3]
+
+
+def test_raw_html_brings_the_files_that_it_embeds(wiki):
+    page = """<picture><source srcset="a.png, b.png 2x"><img src=c.png></picture>
+<video src='d.webm' poster="e.png"></video><link rel="stylesheet" href="f.css"><script src="g.js"></script>"""
+    files = ["a.png", "b.png", "c.png", "d.webm", "e.png", "f.css", "g.js"]
+    wiki.write({"sub/P.md": page, "../on.toml": "[pages]\nraw_html = true"} | dict.fromkeys(files, "x"))
+    assert not wiki.run("render", ".", "-o", "../site", "--config", "../on.toml").err
+    assert [name for name in files if not (wiki / "../site" / name).exists()] == []
+    assert 'srcset="../a.png, ../b.png 2x"><img src="../c.png">' in (wiki / "../site/sub/P.html").read_text()
+    alone = wiki.run("render", "sub/P.md", "--config", "../on.toml")
+    assert re.findall("'(.*)' is left out", alone.err) == ["d.webm", "f.css", "g.js"]
+
+
+@pytest.mark.parametrize("lines_left", [0, 8])
+def test_the_example_wiki_takes_logs_that_are_cut_short(wiki, lines_left):
+    shutil.copytree(FIXTURES / "wiki", wiki.path, dirs_exist_ok=True)
+    # None of these has failed by the time that it ends.
+    cuts = {"nightly/build-13.log": "nightly/build-10.log", "nightly/build-7.log": "nightly/build-10.log"}
+    for folder, night in (("lab", 13), ("firmware", 15)):
+        cuts |= {f"{folder}/{night}/{board}.log": f"{folder}/1/{board}.log" for board in ("arm64", "riscv", "x86")}
+    for cut, whole in cuts.items():
+        wiki.write({cut: "".join((wiki / whole).read_text().splitlines(keepends=True)[:lines_left])})
+    wiki.write({"boards/x86.tap": "1..4\nok 1 boot\n" if lines_left else ""})
+
+    assert not wiki.run("render", ".", "-o", "../site").err
+    for name in ("index", "Firmware", "Handmade"):
+        main = LexborHTMLParser((wiki / f"../site/{name}.html").read_text()).css_first("main")
+        main.strip_tags(["script", "style"])
+        assert [verdict.text() for verdict in main.css(".websed-verdict")] == ["Broken"]
+        assert [text for text in ("(run)", "No regressions", "None.") if text in main.text()] == []
+    assert "not known" in main.css_first("table").text()
+    assert main.css("table")[-1].text().count("broken") == 1

@@ -13,13 +13,14 @@ from websed.files import refuse_to_replace
 from websed.hosts.site.layout import document, policy_for
 from websed.hosts.site.navigation import html_name
 from websed.hosts.site.pages import Rendered, render_page
-from websed.hosts.site.static import write_site
+from websed.hosts.site.static import dead_links, write_site
 from websed.language.pages import BlockText, find_blocks
 from websed.sources.wiki import Folder, is_markdown
 
 EXAMPLES = """
   websed render Status.md > status.html
   websed render wiki -o site --allow ci.internal"""
+_MOST_NAMED = 10
 
 
 def main(arguments: list[str]) -> int:
@@ -96,3 +97,8 @@ def _render_site(options: Namespace, on_page: Callable[[str, Rendered], None]) -
         warn([f"{quoted(name, 300)} is left out of the site: {error}"])
 
     write_site(options.output, wiki, rendered, settings, bool(options.only or options.skip), on_withheld)
+    for page in pages:
+        if dead := dead_links(options.output, page, rendered[page]):
+            more = f", and {len(dead) - _MOST_NAMED} more" if len(dead) > _MOST_NAMED else ""
+            named = ", ".join(quoted(link, 300) for link in dead[:_MOST_NAMED])
+            warn([f"the site has nothing at {named}{more}; mend the link, or move its file into the wiki"], f"{page}: ")

@@ -13,7 +13,7 @@ from functools import cache, cached_property
 from html import escape, unescape
 from urllib.parse import quote, unquote
 
-from websed.errors import SourceError, WebSedError
+from websed.errors import SourceError, WebSedError, quoted
 from websed.hosts import HostPage, name_in
 from websed.hosts.site.handouts import copy_for_site, is_image, is_log, may_run_script, media_type, published_file
 from websed.hosts.site.logs import log_behind, viewer_of
@@ -27,8 +27,18 @@ from websed.sources.wiki import Folder, is_markdown
 # Tags and attributes are taken whole. To rewrite what only looks like one, inside a value, would end its quotes.
 # The bare tags of a table, which may be most of a page, are passed over.
 _TAG = re.compile(r"""<(?!t[rd]>)(?P<name>[a-zA-Z][^\s/<>]*+)(?:=\s*"[^"]*+"|=\s*'[^']*+'|[^<>])*+>""")
-_ATTRIBUTE = re.compile(r"""(?P<name>[^\s/<>=]++)(?:\s*=\s*(?:"(?P<in_double>[^"]*)"|'(?P<in_single>[^']*)'))?""")
-_REFERENCES = {"a": "href", "img": "src"}
+_ATTRIBUTE = re.compile(r"""(?P<name>[^\s/<>=]++)(?:\s*=\s*(?P<value>"[^"]*"|'[^']*'|[^\s"'<>]++))?""")
+# The attributes that name a file. Most of them get past the sanitiser only if the operator allows raw HTML.
+_LINKS = {"a": ("href",), "area": ("href",)}
+_EMBEDDED = {
+    **dict.fromkeys(("img", "source"), ("src", "srcset")),
+    **dict.fromkeys(("audio", "embed", "iframe", "script", "track"), ("src",)),
+    "video": ("src", "poster"),
+    "object": ("data",),
+    "link": ("href",),
+}
+_URL_IN_SRCSET = r"[\s,]*+(?P<url>\S*[^\s,])(?:,|[^,]*)"
+_MOST_WARNINGS = 10  # values may name any number of images
 _OTHER_SITE = re.compile(r"[\w+.-]+:|//")  # a scheme or a host
 
 
@@ -60,19 +70,23 @@ class LinkRewriter:
         return _TAG.sub(self._rewrite_tag, html)
 
     def _rewrite_tag(self, tag: re.Match[str]) -> str:
-        reference = _REFERENCES.get(tag["name"].lower())
-        if not reference:
+        name = tag["name"].lower()
+        references = _LINKS.get(name) or _EMBEDDED.get(name)
+        if not references:
             return tag[0]
-        return _ATTRIBUTE.sub(lambda attribute: self._rewrite(attribute, reference), tag[0])
+        return _ATTRIBUTE.sub(lambda attribute: self._rewrite(attribute, references, name in _LINKS), tag[0])
 
-    def _rewrite(self, attribute: re.Match[str], reference: str) -> str:
-        if attribute["name"].lower() != reference:
+    def _rewrite(self, attribute: re.Match[str], references: Collection[str], is_link: bool) -> str:
+        name = attribute["name"].lower()
+        if name not in references:
             return attribute[0]
-        written = attribute["in_double"] or attribute["in_single"] or ""
-        target = self._target(unescape(written), is_link=reference == "href")
-        if not target:
-            return attribute[0]
-        return f'{reference}="{escape(target)}"'
+        written = _value_of(attribute)
+
+        def in_srcset(choice: re.Match[str]) -> str:
+            return choice[0].replace(choice["url"], self._target(choice["url"], is_link) or choice["url"], 1)
+
+        target = re.sub(_URL_IN_SRCSET, in_srcset, written) if name == "srcset" else self._target(written, is_link)
+        return f'{name}="{escape(target)}"' if target else attribute[0]
 
     def _target(self, written: str, is_link: bool) -> str | None:
         """The new target of a link or an image, or None if it stays as it is written."""
@@ -98,14 +112,30 @@ class LinkRewriter:
                 continue
             self.inputs.add(name)
             if self._stands_alone:
-                if is_link or not is_image(name):
-                    return None
-                return self._data_url(name, file)
+                return None if is_link else self._data_url(name, file)
             is_from_author = escaped_path in self._source or path.lstrip("/") in self._source
             if is_from_author or self._value_may_publish(name):
                 self.files.add(name)
+            elif not is_link:
+                self._leave_out(name, "a value names it, and only an author can publish such a file")
             return self._relative(name) + query_and_fragment
+
+        # A site may be part of a larger one, which has its own files at the top.
+        if not is_link and (self._stands_alone or not path.startswith("/")):
+            self._leave_out(path, self._why_not_found(path))
         return None
+
+    def _why_not_found(self, path: str) -> str:
+        """Goes by the name alone, so that an author learns nothing of what is outside the wiki."""
+        if posixpath.normpath(posixpath.join(self._folder, path)).startswith("../"):
+            mend = "name a folder that holds both with --root" if self._stands_alone else "move it into that folder"
+            return f"it is outside the wiki's folder; {mend}"
+        return "the wiki has no such file for readers; check its name"
+
+    def _leave_out(self, name: str, why: str) -> None:
+        warning = f"{quoted(name, 300)} is left out: {why}"
+        if warning not in self.warnings and len(self.warnings) <= _MOST_WARNINGS:
+            self.warnings.append(warning if len(self.warnings) < _MOST_WARNINGS else "more files are left out")
 
     def _opens_log(self, name: str) -> bool:
         """Whether the name is that of a viewer which the page may have. If so, its log is noted."""
@@ -122,10 +152,13 @@ class LinkRewriter:
         return True
 
     def _data_url(self, name: str, path: str) -> str | None:
+        if not is_image(name):
+            self._leave_out(name, "a single page carries only images; render the whole folder")
+            return None
         try:
             content = b"".join(copy_for_site(name, path, self._settings))
         except SourceError as error:
-            self.warnings.append(f"{name} is left out: {error}")
+            self._leave_out(name, str(error))
             return None
         return f"data:{media_type(name)};base64,{base64.b64encode(content).decode()}"
 
@@ -155,6 +188,18 @@ class LinkRewriter:
 
     def _relative(self, name: str) -> str:
         return relative_link(name, self._folder)
+
+
+def _value_of(attribute: re.Match[str]) -> str:
+    value = attribute["value"] or ""
+    return unescape(value[1:-1] if value.startswith(("'", '"')) else value)
+
+
+def relative_links(html: str) -> list[str]:
+    """The path in each link of the HTML that starts at the page's own folder."""
+    tags = (tag[0] for tag in _TAG.finditer(html) if tag["name"].lower() in _LINKS)
+    urls = (_value_of(each) for tag in tags for each in _ATTRIBUTE.finditer(tag) if each["name"].lower() == "href")
+    return list(dict.fromkeys(name_in(url) for url in urls if not _OTHER_SITE.match(url) and not url.startswith("/")))
 
 
 def links_to_logs(

@@ -16,6 +16,7 @@ from itertools import chain
 from websed.errors import SourceError
 from websed.files import refuse_to_replace, replace_file
 from websed.hosts.site.handouts import copy_for_site, published_file
+from websed.hosts.site.links import relative_links
 from websed.hosts.site.logs import RAW_TEXT, log_behind, raw_text, shared_files, viewer_files, viewer_of
 from websed.hosts.site.navigation import SEARCH, Body, Frame, SiteContents, folder_index, html_name, index_of
 from websed.hosts.site.pages import Rendered
@@ -73,6 +74,12 @@ def write_site(
         return name in shared_files() or (name not in linked and published_file(wiki, name) is not None)
 
     folder.remove_leftovers(is_kept)
+
+
+def dead_links(output: str, page: str, rendered: Rendered) -> list[str]:
+    """The page's links that lead to nothing, once the site is written. What others have put there counts."""
+    folder = os.path.join(output, posixpath.dirname(page))
+    return [path for path in relative_links(rendered.body) if not os.path.exists(os.path.join(folder, path))]
 
 
 def _write_viewer(folder: SiteFolder, name: str, path: str, settings: Settings) -> None:
