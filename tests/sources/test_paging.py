@@ -116,7 +116,7 @@ def test_a_stale_later_page_gives_its_notice(server):
     assert in_host(text) == "15\n"
     server.routes["/3"] = lambda handler: handler.reply("", 500)
     shown = in_host(text)
-    assert ("15" in shown.split(), "page 3: showing a copy" in shown) == (True, True)
+    assert ("15" in shown.split(), "/3: showing a copy" in shown) == (True, True)
 
 
 def test_a_page_is_never_older_than_the_one_before_it(server):

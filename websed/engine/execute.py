@@ -24,6 +24,7 @@ from websed.output.escaping.base import Escaper
 from websed.output.filling import Drawer, Filler
 from websed.output.writers.base import TextWriter, Writer
 from websed.records.batch import BUILT_IN_FIELDS, UNLISTED, Batch, merged
+from websed.records.copies import StoredCopy, notices_of
 from websed.records.documents import DocumentFacts, Fresh, OtherRuns, newest_of, staleness, text_of
 from websed.records.environment import Environment, iso_time, stopped_clock
 from websed.records.values import Value, shown, texts
@@ -40,9 +41,15 @@ class Outcome(NamedTuple):
 
     error: WebSedError | None
     warnings: list[str]  # for the block's author
-    notices: list[str]  # for the page's reader
+    remarks: list[str]  # for the page's reader
     size: int  # of the output, before its values were escaped
     failed_gates: list[FailedGate]  # none if there is an error, since then there is no news
+    copies: list[StoredCopy]
+
+    @property
+    def notices(self) -> list[str]:
+        """All that the page's reader must be told."""
+        return self.remarks + notices_of(self.copies)
 
 
 def execute(
@@ -97,9 +104,10 @@ def _execute_in_turn(
     return Outcome(
         error=failure,
         warnings=list(dict.fromkeys(warning for outcome in outcomes for warning in outcome.warnings)),
-        notices=list(dict.fromkeys(notice for outcome in outcomes for notice in outcome.notices)),
+        remarks=list(dict.fromkeys(remark for outcome in outcomes for remark in outcome.remarks)),
         size=sum(outcome.size for outcome in outcomes),
         failed_gates=[] if failure else list(gates.values()),
+        copies=[copy for outcome in outcomes for copy in outcome.copies],
     )
 
 
@@ -122,7 +130,9 @@ def _execute_one(
             failure = out_of_memory()
     findings = pipeline.findings
     gates = [] if failure else sorted(findings.gates, key=lambda gate: gate.line or 0)
-    return Outcome(failure, list(findings.warnings), list(findings.notices), filler.size, gates)
+    return Outcome(
+        failure, list(findings.warnings), list(findings.notices), filler.size, gates, findings.copies_to_tell
+    )
 
 
 class Pipeline:
@@ -136,6 +146,7 @@ class Pipeline:
         self.findings = BlockFindings(task.plan)
         self.gathered: Any = None  # what the last stage's gathering step has made
         self._jobs = task.jobs
+        self._given_copies = [*spec.runs.given_copies, *task.copies]
         self._session = session
         self._kept = kept
         self._stages: list[StageRun] = []
@@ -162,7 +173,12 @@ class Pipeline:
                 jobs = self._followed(plan.stage.follow, plan.stage.directives.immutable)
             jobs, other_runs = self._selected(jobs, plan)
             readings = Readings(jobs, plan, self._session, self.environment, self.findings.note)
-            self._add_stage(plan, readings, other_runs._replace(base=base))
+            self._add_stage(plan, readings, other_runs._replace(base=base, copies=self._copies()))
+
+    def _copies(self) -> list[StoredCopy]:
+        """The stored copies that have been read so far."""
+        documents = (document for stage in self._stages for document in stage.readings.documents)
+        return [*self._given_copies, *(copy for document in documents for copy in document.copies)]
 
     def _add_stage(self, plan: StagePlan, supply: DocumentSupply, other_runs: OtherRuns) -> None:
         runs = self.plan.spec.runs
@@ -181,6 +197,8 @@ class Pipeline:
             value = gatherer.gather(stage.batches, stage.context())
             stage.finish()
             supply = stage.readings
+            self.findings.copies += self._copies()
+            self.findings.past_runs = {each.run for each in supply.documents if each.run != supply.documents[-1].run}
             # A copy, since other blocks must not be given what only this one's later steps find.
             findings = BlockFindings(self.plan)
             findings.take_over(self.findings)
@@ -241,6 +259,8 @@ class Pipeline:
     def close(self) -> None:
         for stage in self._stages:
             stage.close()
+        if self.gathered is None:
+            self.findings.copies += self._copies()
 
     def draw(self, batches: Iterable[Batch], filler: Filler) -> str:
         drawer = cast(Drawer, self.plan.stages[-1].stage.gatherer)

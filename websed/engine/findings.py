@@ -11,6 +11,7 @@ from websed.language.planner import Plan
 from websed.limits import Limits
 from websed.output.filling import listed_names
 from websed.records.batch import BUILT_IN_FIELDS, UNLISTED, Batch, check_held, merged
+from websed.records.copies import StoredCopy, not_of
 from websed.records.documents import DocumentFacts
 from websed.records.values import Value
 from websed.sources.base import Source
@@ -26,6 +27,8 @@ class BlockFindings:
         # Dictionaries, to keep each once and in order.
         self.warnings = dict.fromkeys(plan.spec.warnings)
         self.notices: dict[str, None] = {}
+        self.copies: list[StoredCopy] = []
+        self.past_runs: set[str] = set()  # that are only history to what the block has gathered
         self.gates: list[FailedGate] = []  # those that failed
         self.spec = plan.spec
         self._plan = plan
@@ -53,10 +56,17 @@ class BlockFindings:
         """Adds what another block learnt while it read the same documents in the same way."""
         self.warnings |= other.warnings
         self.notices |= other.notices
+        self.copies += other.copies
+        self.past_runs |= other.past_runs
         self.gates += other.gates
         self._columns |= other._columns
         self._stage = other._stage
         self._stages_with_columns |= other._stages_with_columns
+
+    @property
+    def copies_to_tell(self) -> list[StoredCopy]:
+        """A run that is long over does not change, so a copy of it hides nothing."""
+        return not_of(self.past_runs, self.copies)
 
     @property
     def wants_context(self) -> bool:

@@ -6,6 +6,7 @@ That leads from a source back to the running of blocks, so it stands apart from 
 from __future__ import annotations
 
 from websed.engine.session import Session
+from websed.records.copies import CopyNotice
 from websed.sources.wiki import Wiki
 
 
@@ -27,4 +28,4 @@ class WikiSession(Session):
             raise type(error)(f"its line {error.line}: {error.cause}", error.mend)
         html = escaper.rendered(filled.text, lambda text: wiki.to_html(text, page, self.budget))
         warnings = filled.warnings if self.shows_warnings else []
-        return html, "; ".join(filled.notices + warnings)
+        return html, CopyNotice.of(filled.copies, "; ".join(filled.remarks + warnings))

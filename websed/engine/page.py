@@ -20,6 +20,7 @@ from websed.language.planner import Plan
 from websed.output.escaping.base import Escaper
 from websed.output.escaping.marking import MarkingEscaper, is_prose, is_rows
 from websed.output.escaping.marks import LINE, TABLE, without_marks
+from websed.records.copies import StoredCopy, notices_of
 from websed.sources.block_secrets import without_secrets
 from websed.sources.http.request import Request, is_url
 
@@ -37,8 +38,14 @@ class FilledPage(NamedTuple):
     text: str  # its escaper has yet to finish it
     errors: list[WebSedError]
     warnings: list[str]
-    notices: list[str]
+    remarks: list[str]
     failed_gates: list[FailedGate]
+    copies: list[StoredCopy]
+
+    @property
+    def notices(self) -> list[str]:
+        """All that the page's reader is told."""
+        return self.remarks + notices_of(self.copies)
 
 
 def fill_page(
@@ -85,8 +92,9 @@ def fill_page(
         text="".join(parts),
         errors=[result.error for result in results if result.error],
         warnings=list(dict.fromkeys(warning for result in results for warning in result.warnings)),
-        notices=list(dict.fromkeys(notice for result in results for notice in result.notices)),
+        remarks=list(dict.fromkeys(remark for result in results for remark in result.remarks)),
         failed_gates=[gate for result in results for gate in result.failed_gates],
+        copies=[copy for result in results for copy in result.copies],
     )
 
 
@@ -97,7 +105,23 @@ def run_blocks(
 
     With `fail_fast`, blocks that have not started when one fails give nothing.
     """
-    return _Scheduler(blocks, session, escaper, fail_fast).results()
+    results = _Scheduler(blocks, session, escaper, fail_fast).results()
+    return [_with_notices(result, block, session.told, escaper) for result, block in zip(results, blocks)]
+
+
+def _with_notices(result: BlockResult, block: BlockText, told: set[str], escaper: Escaper) -> BlockResult:
+    """Puts a block's notices in its text, less that of its stored copies if a block above has told of them.
+
+    Verdicts say themselves that they are from a copy, so all those of one server need only one notice.
+    """
+    notices = result.remarks
+    if not told.issuperset(copy.server if result.shows_staleness else copy.url for copy in result.copies):
+        notices = result.notices
+        told.update(name for copy in result.copies for name in (copy.server, copy.url))
+    text = result.text
+    for remark in map(escaper.remark, notices):
+        text = f"{text.rstrip(escaper.line_seam).rstrip()} {remark}\n" if block.is_inline else f"{remark}\n\n{text}"
+    return result._replace(text=text)
 
 
 class _Scheduler:
@@ -238,14 +262,14 @@ class _Scheduler:
                 error.means(f"{error.meaning} ({'; '.join(outcome.notices)})")
             return self._failure(index, error)._replace(warnings=outcome.warnings)
 
-        text = "".join(pieces)
-        for notice in outcome.notices:
-            remark = self._escaper.remark(notice)
-            if self._blocks[index].is_inline:
-                text = f"{text.rstrip(self._escaper.line_seam).rstrip()} {remark}\n"
-            else:
-                text = f"{remark}\n\n{text}"
-        return BlockResult(text, None, outcome.warnings, outcome.notices, outcome.failed_gates)
+        return BlockResult(
+            text="".join(pieces),
+            warnings=outcome.warnings,
+            remarks=outcome.remarks,
+            failed_gates=outcome.failed_gates,
+            copies=outcome.copies,
+            shows_staleness=task.plan.spec.shows_staleness,
+        )
 
     def _failure(self, index: int, error: WebSedError) -> BlockResult:
         self._has_failed = True

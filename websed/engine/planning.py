@@ -21,6 +21,7 @@ from websed.language.presets import marked_as_shipped, preset_blocks, preset_nam
 from websed.language.spec import Spec
 from websed.language.views.base import Stored
 from websed.limits import Budget
+from websed.records.copies import StoredCopy
 from websed.records.documents import with_platform
 from websed.records.labels import COMMIT
 from websed.settings import Settings, find_extension
@@ -43,6 +44,7 @@ class Task(NamedTuple):
 
     plan: Plan
     jobs: list[Job]
+    copies: Sequence[StoredCopy] = ()  # among the listings in which they were found
 
     @property
     def requests(self) -> list[Request]:
@@ -128,7 +130,8 @@ def find_sources(plan: Plan, session: Session) -> Task:
     jobs = [Job(source, lines.get(source, first_line), with_platform(source.fields, labels)) for source in sources]
     if len(jobs) > 1 or any(job.source.within is not None for job in jobs):  # even for a plain name
         plan = _for_several(plan, session)
-    return _with_stored_documents(Task(plan, jobs), session, scope.budget)
+    copies = [copy for name in spec.sources for copy in session.stored_listings(name.text, scope.fetching)]
+    return _with_stored_documents(Task(plan, jobs), session, scope.budget)._replace(copies=copies)
 
 
 def with_archive_opened(task: Task, session: Session) -> Task:

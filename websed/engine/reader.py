@@ -31,6 +31,7 @@ from websed.matching.prefilter import Prefilter
 from websed.matching.scanner import Scanner
 from websed.matching.statement import Groups, SearchPlan, Statement
 from websed.records.batch import UNLISTED, Batch, Sticky, failure_column, spooled, until_bad_record
+from websed.records.copies import StoredCopy, copies_in, remark_in
 from websed.records.documents import Dated, is_in_future, job_has_succeeded, text_of, with_built_in_fields
 from websed.records.environment import Environment
 from websed.records.labels import COMMIT, LOG, Claim, Label
@@ -65,6 +66,7 @@ class Stamp(NamedTuple):
     url: str | None = None
     dated: Dated | None = None
     claims: Sequence[Claim] = ()
+    copies: Sequence[StoredCopy] = ()
 
 
 class DocumentSummary(NamedTuple):
@@ -167,7 +169,7 @@ class DocumentReader:
             from websed.records.order import no_later_than_name
 
             dated = no_later_than_name(dated, run, clock)
-        return Stamp(document.url, dated, self.notes.claims)
+        return Stamp(document.url, dated, self.notes.claims, copies_in(document.notice()))
 
     def batches(self) -> Iterator[Batch]:
         if not self._plan.stage.cuts_records:
@@ -190,7 +192,7 @@ class DocumentReader:
             all_tags=frozenset(self._fields.all_tags_fields),
             has_records=has_records or not self._plan.stage.cuts_records,
             document_warnings=self._diagnostics.damage(self._fields.damaged_fields, unmatched, self.saw_bad_bytes),
-            notices=[notice] if (notice := self._document.notice()) else [],
+            notices=[notice] if (notice := remark_in(self._document.notice())) else [],
             evidence=self.notes.evidence,
             failed_gates=self._failed_gates,
         )

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from websed.errors import FailedGate, SourceError, WebSedError
 from websed.language.pages import BlockText
 from websed.limits import Budget
+from websed.records.copies import StoredCopy, notices_of
 from websed.settings import Settings
 from websed.sources.base import PickMembers, Source
 from websed.sources.document import read_descriptor
+from websed.sources.http.request import Fetching
 from websed.sources.wiki import Folder, Wiki
 
 if TYPE_CHECKING:
@@ -43,8 +45,15 @@ class BlockResult(NamedTuple):
     text: str  # its output, or its message
     error: WebSedError | None = None
     warnings: Sequence[str] = ()
-    notices: Sequence[str] = ()
+    remarks: Sequence[str] = ()
     failed_gates: Sequence[FailedGate] = ()
+    copies: Sequence[StoredCopy] = ()
+    shows_staleness: bool = False
+
+    @property
+    def notices(self) -> list[str]:
+        """All that the page's reader must be told."""
+        return [*self.remarks, *notices_of(self.copies)]
 
 
 class Session:
@@ -64,6 +73,7 @@ class Session:
         self._gathering: dict[Hashable, Lock] = {}
         # Of the blocks that may have waited for the web. One that is here is not run again.
         self.remote_results: dict[BlockText, BlockResult] = {}
+        self.told: set[str] = set()  # the documents and servers of whose stored copies the page has a notice
 
     @property
     def http(self) -> Client:
@@ -77,6 +87,10 @@ class Session:
     @property
     def has_used_the_web(self) -> bool:
         return self._shared.http is not None
+
+    def stored_listings(self, name: str, fetching: Fetching) -> list[StoredCopy]:
+        """The copies that stood in for a server's listings, when a source of that name was expanded."""
+        return self.http.stored_listings.get((name, fetching), []) if self.has_used_the_web else []
 
     def carry_on_from(self, other: Session, http: Client) -> None:
         """Takes what a session of the same page has got from the web so far, and gets the rest from `http`."""

@@ -25,6 +25,7 @@ from websed.language.spec import Spec
 from websed.language.steps.base import StepContext
 from websed.matching.chunks import Chunk
 from websed.records.batch import Batch, Sticky, merged
+from websed.records.copies import copies_in
 from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
 from websed.sources import expand
@@ -216,7 +217,8 @@ class Readings:
             document.evidence = summary.evidence
             document.failed_gates += [gate.cause for gate in summary.failed_gates]
             self._note(summary)
-        document.url, document.dated, claims = reading.stamp()
+        document.url, document.dated, claims, copies = reading.stamp()
+        document.take_copies(copies)
         document.claims = [*self.sources[document.number].claims, *claims]
 
     @contextmanager
@@ -275,11 +277,12 @@ def _read_table(
     for source in expand(parse_source(name), scope):
         session.count_document(source)
         try:
-            rows, summary = _read_rows(source.as_table(tuple(keys)), as_html, session, environment)
+            rows, summary = _read_rows(source.as_table(tuple(keys)), as_html, session, environment, findings)
         except WebSedError as error:
             raise type(error)(f"{source.label}: {error.cause}", error.mend) from None
         tables.append(rows)
         findings.notices |= dict.fromkeys(summary.of(source.label).notices)
+    findings.copies += session.stored_listings(parse_source(name).text, scope.fetching)
     return merged(tables, environment.limits)
 
 
@@ -295,7 +298,7 @@ def _fetching(spec: Spec) -> Fetching:
 
 
 def _read_rows(
-    source: Source, as_html: str | None, session: Session, environment: Environment
+    source: Source, as_html: str | None, session: Session, environment: Environment, findings: BlockFindings
 ) -> tuple[Batch, DocumentSummary]:
     with closing(source.open(session, environment.budget)) as document:
         lines = (
@@ -304,4 +307,6 @@ def _read_rows(
         spec = parse(BlockParts(0, None, [Line(0, line) for line in lines], ()), session)
         [stage] = plan_for(spec, session, Use(lists_records=True)).stages
         reader = DocumentReader(document, {}, stage, environment)
-        return merged(reader.batches(), environment.limits), reader.finish()
+        rows, summary = merged(reader.batches(), environment.limits), reader.finish()
+        findings.copies += copies_in(document.notice())
+        return rows, summary

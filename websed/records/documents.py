@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from websed.errors import WebSedError
 from websed.records.batch import UNLISTED
+from websed.records.copies import StoredCopy
 from websed.records.environment import iso_time, now
 from websed.records.labels import COMMIT, Claim, Label
 from websed.records.values import Column, Value, shown
@@ -60,6 +61,7 @@ class DocumentFacts:
         self.url: str | None = None
         self.dated: Dated | None = None
         self.claims: Sequence[Claim] = ()  # for labels: those of its content, and those that were stored with it
+        self.copies: Sequence[StoredCopy] = ()  # that were read in its place
         self.has_records = False  # before any step
         self.values: dict[str, Value] = {}  # those that steps read of it
         self.evidence: Any = None  # what its view has concluded, for the steps that come with that view
@@ -70,6 +72,9 @@ class DocumentFacts:
     @property
     def time(self) -> float | None:
         return self.dated.seconds if self.dated else None
+
+    def take_copies(self, copies: Iterable[StoredCopy]) -> None:
+        self.copies = [copy._replace(run=self.run, platform=self.platform) for copy in copies]
 
     def as_record(self) -> dict[str, Value]:
         """The fields that each of its records has."""
@@ -126,6 +131,7 @@ class RunOptions(NamedTuple):
     default_name: str | None = None  # of the one run, if the documents name none
     labels: tuple[Label, ...] = ()
     given_labels: tuple[Claim, ...] = ()  # of the judged run, from the caller
+    given_copies: tuple[StoredCopy, ...] = ()  # from which the caller has just filled the history that it reads
     stored_labels: tuple[str, ...] = ()  # the names of those in a history that it reads
     repo: str | None = None
     against: Against | None = None
@@ -152,6 +158,7 @@ class OtherRuns(NamedTuple):
     # Where names may mislead: the runs that could be newer than the last, and that one, with the times at hand.
     rivals: Mapping[str, Dated | None] = {}
     base: Any = None  # what the gathering step has made of @against
+    copies: Sequence[StoredCopy] = ()  # among the listings, and the lists of links, that led to the stage's documents
 
 
 def text_of(fields: Fields, name: str) -> str:

@@ -33,6 +33,7 @@ from websed.report.tracebacks import essential_details
 
 _LONGEST_LIST = 20_000  # characters
 _LONGEST_HEADING = 300
+_FROM_COPY = "(stored copy)"
 _LIVE_ON_GITHUB = re.compile(r"[@#$]|:(?=//)|(?<=www)\.|(?<=GH)-")
 _MARKUP_FOR_EACH_CHARACTER = 4  # the limit on output is one on text, and a part's HTML is mostly tags
 
@@ -81,6 +82,8 @@ def _line(report: Report) -> Drawing:
     pieces: list[Any] = [mark(run.verdict)]
     if run.verdict == "failed" and run.problems:
         pieces.append(_mark_of_problem(run))
+    if run.is_from_copy:
+        pieces.append(Drawing.of(_FROM_COPY, _FROM_COPY, _FROM_COPY))
     pieces.append(_strip_of_verdicts(report.summaries, report))
     text, html, markdown = map(" ".join, zip(*((each, each.html, each.markdown) for each in pieces)))
     line = Drawing.of(text, html, markdown)
@@ -287,7 +290,9 @@ def _status(test: TestHistory) -> Value:
 
 
 def _mark_of_problem(summary: Summary) -> Value:
-    return mark("broken" if summary.broken else "stale" if summary.verdict == "stale" else "warning")
+    return mark(
+        "broken" if summary.broken else "stale" if summary.verdict == "stale" or summary.is_from_copy else "warning"
+    )
 
 
 def _log(test: TestHistory) -> Value:

@@ -22,6 +22,7 @@ from websed.language.steps.selecting import Where
 from websed.limits import Budget, Limits
 from websed.masking import MASK, without_credentials
 from websed.records.batch import Batch, Schema
+from websed.records.copies import StoredCopy
 from websed.records.documents import Dated, DocumentFacts, RunOptions, by_run, job_has_failed, text_of
 from websed.records.environment import now
 from websed.records.labels import BLOCK, EXPECTED, GIVEN, Claim
@@ -50,6 +51,7 @@ class Kept(NamedTuple):
     showing: list[str]  # the lines of the steps that choose what is shown, and so are left for the report
     warnings: list[str]
     sources: KeptSources
+    copies: list[StoredCopy]
 
 
 class _Job(NamedTuple):
@@ -92,7 +94,7 @@ def keep_runs(file: str, spec: Spec, session: Session) -> Kept:
     warnings = _store(file, runs, job._replace(is_one_run=list(runs) == [name], is_merge=is_merge), session.budget)
     by_path = {each.source.path: each.source for each in task.jobs}
     sources = {(run, bundle.heading.platform): by_path for run, bundles in runs.items() for bundle in bundles}
-    return Kept(list(runs)[-1], showing, [*findings.warnings, *findings.notices, *warnings], sources)
+    return Kept(list(runs)[-1], showing, [*findings.warnings, *findings.notices, *warnings], sources, findings.copies)
 
 
 def choosing_lines(spec: Spec) -> list[str]:

@@ -171,6 +171,7 @@ class Summary:
     documents: Sequence[int]  # the numbers of those that gave its results
     labels: Mapping[str, str]  # those on which its platforms agree
     accepted: str | None = None  # "none new" or "all known", if only accepted failures keep it from passing
+    is_from_copy: bool = False  # whether a stored copy may hide newer results
 
 
 class Flakiness(NamedTuple):

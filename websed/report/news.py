@@ -163,7 +163,7 @@ def _problems(report: Report) -> dict[str, _Problem]:
             own = (run.platforms.get(platform) for run in report.runs)
             last_good = max((index for index, each in enumerate(own) if each and not each.broken_rows), default=-1)
             problems[f"broken\n{platform}"] = _Problem("", last_good, broken.get(platform, ()))
-        if sentences := staleness_of(results, report.runs, report.fresh):
+        if sentences := staleness_of(results, report.runs, report.fresh, report.copies):
             problems[f"stale\n{platform}"] = _Problem(sentences=sentences)
         if count := _unnamed_failures(results):
             sentence = f"{parts.plural(count, 'unnamed test')} failed{f' on {platform}' if platform else ''}."

@@ -242,7 +242,8 @@ def news_of(summary: Summary) -> str:
     if summary.broken:
         return f"The result of {run} is not known: part of it is broken or missing"
     if summary.verdict == "stale":
-        return f"Nothing failed in {run}, but it is too old to go by"
+        doubt = "that is from a stored copy" if summary.is_from_copy else "it is too old to go by"
+        return f"Nothing failed in {run}, but {doubt}"
     return f"{plural(summary.passed, 'test')} passed in {run}"
 
 

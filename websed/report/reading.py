@@ -17,6 +17,7 @@ from websed.language.spec import Spec
 from websed.output.escaping.base import Escaper
 from websed.output.filling import listed_names
 from websed.records.batch import Batch
+from websed.records.copies import notices_of
 from websed.records.documents import RunOptions
 from websed.records.labels import Claim
 from websed.records.values import Column
@@ -70,6 +71,7 @@ class ReportBlock(NamedTuple):
         warnings = [*self.warnings, *kept.warnings]
         # The history is read with no pattern or preset, which the base may still need.
         options = spec.runs._replace(against=spec.runs.against and spec.runs.against._replace(block=spec))
+        options = options._replace(given_copies=tuple(kept.copies))
         run = self.run or kept.newest
         return ReportBlock(self.session, [history], lines, run, options, warnings, kept_sources=kept.sources)
 
@@ -87,6 +89,7 @@ class ReportBlock(NamedTuple):
         }
         fields, _ = listed_names(task.plan, iter([Batch(0, columns)]), self.session.settings.limits)
         warnings = list(dict.fromkeys([*self.warnings, *findings.warnings, *findings.notices]))
+        warnings += notices_of(findings.copies_to_tell)
         warnings += _unfound_labels(report, spec.runs)
         newest = None
         if report.has_later_runs:

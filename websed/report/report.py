@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from websed.errors import Miss
+from websed.records.copies import StoredCopy
 from websed.records.documents import Fresh, RunOptions
 from websed.records.order import up_to_last
 from websed.records.values import shown
@@ -41,6 +42,7 @@ class Report:
     known: KnownTable | None = None
     accept: Sequence[str] = ()  # "old", "known", both or neither
     has_floor: bool = False  # whether @expect says how many tests must run
+    copies: Sequence[StoredCopy] = field(default=(), repr=False)  # that may hide newer results
     # Given the number of a document, its lines once more, if it is a file of this machine.
     read_again: Callable[[int], Iterable[Chunk]] = field(default=lambda number: (), repr=False, compare=False)
     # Given the number of a document and a name in it, the real path of that file, if it is among the results.
@@ -52,7 +54,7 @@ class Report:
         kept = up_to_last([each.name for each in self.runs], RunOptions(last_run=run))
         if len(kept) == len(self.runs):
             return self
-        return replace(self, runs=self.runs[: len(kept)], has_later_runs=True, newest=self.newest or self)
+        return replace(self, runs=self.runs[: len(kept)], has_later_runs=True, newest=self.newest or self, copies=())
 
     def with_tests(self) -> Report:
         """This report. Raises Miss if it has no run, as when a `@where` has dropped every record."""
@@ -103,7 +105,7 @@ class Report:
 
     def summaries_by(self, *fields: str) -> list[Summary]:
         """A summary for each run and each value of these fields, such as `platform`."""
-        return summaries(self.runs, self.fresh, fields)
+        return summaries(self.runs, self.fresh, fields, self.copies)
 
     @cached_property
     def tests(self) -> list[TestHistory]:

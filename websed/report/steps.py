@@ -7,18 +7,20 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from websed.errors import Miss, WrongBlock, quoted, suggestion
 from websed.language.steps.base import Batches, GatheringStep, Position, Step, StepContext, fields, parse_names
 from websed.limits import Limits
 from websed.records.batch import UNLISTED, Batch, Schema
+from websed.records.copies import StoredCopy, not_of
 from websed.records.labels import COMMIT
 from websed.records.values import shown
 from websed.report.building import STATUSES, build_runs, compare_with_good_logs
 from websed.report.guards import GapsInTests, guarded
 from websed.report.labels import label_runs
-from websed.report.model import TestHistory
+from websed.report.model import Run, TestHistory
 from websed.report.parts import PARTS
 from websed.report.records import HISTORY_FIELDS, RUN_FIELDS, YIELDING_FIELDS, history_records, run_records
 from websed.report.report import Report
@@ -73,7 +75,8 @@ class _View(GatheringStep[Report]):
         others = context.other_runs
         repo = label_runs(runs, context.run_options)
         report = Report(runs, context.run_options.fresh, others.has_earlier, others.has_later or has_later, repo=repo)
-        report = replace(report, read_again=context.read_again, attached_file=context.attached_file)
+        copies = _copies_in_doubt(runs, context)
+        report = replace(report, copies=copies, read_again=context.read_again, attached_file=context.attached_file)
         return self._with_gates(report, context)
 
     def _with_gates(self, report: Report, context: StepContext) -> Report:
@@ -171,6 +174,15 @@ class Part(_View):
             known |= {test: shown(row) for test, row in zip(own, batch.column("_lookup")) if row}
         is_alone = not any(isinstance(step, Part) and step.part.has_verdict for step in (self, *beside))
         return draw_part(self.part, gathered, chosen, known, filler, is_alone)
+
+
+def _copies_in_doubt(runs: Sequence[Run], context: StepContext) -> list[StoredCopy]:
+    """The stored copies that may hide a newer run, or other results of the judged one. Those of earlier runs cannot."""
+    judged = {document.run for run in runs[-1:] for document in run.documents}
+    names = context.other_runs.names or [document.run for document in context.documents]
+    earlier = set(takewhile(lambda name: name not in judged, names))
+    copies = [*context.other_runs.copies, *(copy for document in context.documents for copy in document.copies)]
+    return [copy for copy in not_of(earlier, copies) if copy.is_in_doubt]
 
 
 def _parts_of_page(steps: Sequence[Step], escaper: object) -> list[str]:

@@ -1,6 +1,7 @@
 """Gives each run its verdict. A failed test or gate makes it `failed`; else a broken record `broken`; else age `stale`.
 
-Only the judged run, which is the last of those given, can be stale.
+Only the judged run, which is the last of those given, can be stale. It is so too if it rests on a stored copy,
+which may hide newer results.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
+from websed.records.copies import StoredCopy, age_of
 from websed.records.documents import DAY, HOUR, Dated, DocumentFacts, Fresh, is_in_future, newest_of, staleness
 from websed.records.environment import now
 from websed.records.values import Value, natural_key, shown
@@ -24,7 +26,9 @@ _DAILY_SECONDS = 36 * HOUR
 _DAILY_RUNS = 7
 
 
-def summaries(runs: Sequence[Run], fresh: Fresh | None, by: Sequence[str] = ()) -> list[Summary]:
+def summaries(
+    runs: Sequence[Run], fresh: Fresh | None, by: Sequence[str] = (), copies: Sequence[StoredCopy] = ()
+) -> list[Summary]:
     """A summary of each run, oldest first. With `by`, one for each run and each value of those fields."""
     allowed = allowed_age(runs, fresh)
     coverage: defaultdict[tuple[str, ...], _Coverage] = defaultdict(_Coverage)
@@ -36,6 +40,8 @@ def summaries(runs: Sequence[Run], fresh: Fresh | None, by: Sequence[str] = ()) 
             gates = [message for document in others for message in failed_gates_of(document)]
             broken = [sentence for part in parts for sentence in _broken_sentences(part)]
             stale = _stale_sentences(parts, allowed, needs_time=fresh is not None) if run is runs[-1] else []
+            stored = _copy_sentences(copies, run, {part.platform for part in parts}) if run is runs[-1] else []
+            stale += stored
             verdict: Verdict = "broken" if broken else "stale" if stale else "passed"
             durations = [part.duration for part in parts if part.duration is not None]
             newest = _newest(parts)
@@ -54,6 +60,7 @@ def summaries(runs: Sequence[Run], fresh: Fresh | None, by: Sequence[str] = ()) 
                 fresh_for=_fresh_for(allowed, newest),
                 documents=sorted({number for part in parts for number in part.documents if not run.is_of_base}),
                 labels=shared_labels(run.platforms[part.platform] for part in parts),
+                is_from_copy=bool(stored),
             )
             made.append(summary)
     return made
@@ -70,9 +77,10 @@ def allowed_age(runs: Sequence[Run], fresh: Fresh | None) -> float:
     return _DAILY_SECONDS if is_daily else _USUAL_SECONDS
 
 
-def staleness_of(results: Results, runs: Sequence[Run], fresh: Fresh | None) -> list[str]:
+def staleness_of(results: Results, runs: Sequence[Run], fresh: Fresh | None, copies: Sequence[StoredCopy]) -> list[str]:
     """The sentences that say how a platform of the last run is stale, which a verdict of `failed` would hide."""
-    return _stale_sentences([results], allowed_age(runs, fresh), needs_time=fresh is not None)
+    of_age = _stale_sentences([results], allowed_age(runs, fresh), needs_time=fresh is not None)
+    return of_age + _copy_sentences(copies, runs[-1], {results.platform})
 
 
 def _fresh_for(allowed: float, newest: DocumentFacts | None) -> float | None:
@@ -134,6 +142,17 @@ def _stale_sentences(parts: Sequence[Results], allowed: float, needs_time: bool)
                 subjects.setdefault(fault, {})[" ".join(filter(None, names))] = None
     listed = {fault: ", ".join(filter(None, names)) for fault, names in subjects.items()}
     return [f"The newest {f'result of {names}' if names else 'run'} {fault}." for fault, names in listed.items()]
+
+
+def _copy_sentences(copies: Iterable[StoredCopy], run: Run, platforms: set[str]) -> list[str]:
+    """Says which of those platforms rest on stored copies. One of no platform with results is of the whole run."""
+    own = [copy for copy in copies if copy.platform in platforms or copy.platform not in run.platforms]
+    if not own:
+        return []
+    names = dict.fromkeys(copy.platform for copy in own)
+    is_part = "" not in names and names.keys() < run.platforms.keys()
+    subject = f"The results of {', '.join(names)}" if is_part else "These results"
+    return [f"{subject} come from a stored copy that is {age_of(own)} old, and there may be newer ones."]
 
 
 def _time_of(documents: Iterable[DocumentFacts]) -> Dated | None:

@@ -118,7 +118,7 @@ def badge(report: Report) -> str:
     run = (report.newest or report).summary
     look = LOOKS[run.verdict]
     detail = f"{_counts(run)} · {(time_of(run) or 'no date').partition('T')[0]}"
-    verdict = f"{run.verdict}, {run.accepted}" if run.accepted else run.verdict
+    verdict = ", ".join(filter(None, (run.verdict, run.accepted, "stored copy" if run.is_from_copy else "")))
     return _badge(
         f"{look.symbol} {verdict}", "warn" if run.accepted else look.tone, detail, f"Tests {verdict}: {detail}"
     )

@@ -20,11 +20,10 @@ class WebSource(Source):
 
     request: Request
 
-    def __init__(self, url: str, request: Request, notice: str = "") -> None:
+    def __init__(self, url: str, request: Request) -> None:
         super().__init__(public_url(url))
         self.request = request
         self._found_at = request.url  # which may hold a token, unlike the document's `url`
-        self._notice = notice  # of the listing that led here
 
     @classmethod
     def expand(cls, name: SourceName, scope: Scope) -> Sequence[Source]:
@@ -64,7 +63,7 @@ class WebSource(Source):
             cache_state=pages.first.cache_state,
             is_paged=pages.has_next,
             modified=timestamp(head.headers.get("last-modified", "")),
-            notice=lambda: pages.notice or self._notice,  # a later page may turn out to be a stale copy
+            notice=pages.notice,  # a later page may turn out to be a stale copy
         )
 
     def absolute(self, link: str, url: str) -> str:

@@ -19,16 +19,17 @@ from websed.matching.chunks import gather_document
 from websed.matching.decoding import bounded
 from websed.matching.markup import html_tree
 from websed.processes import in_time
+from websed.records.copies import StoredCopy, copies_in
 from websed.sources.base import Scope, Source
 from websed.sources.folders import find_documents
 from websed.sources.http.request import Request, origin, request_for, without_fragment
 from websed.sources.names import Piece, SourceName, is_archive_name, is_glob, split_fields
-from websed.sources.walk import FolderEntry, Tree
+from websed.sources.walk import FolderEntry, Tree, segments_of
 
 _SERVERS_OWN_TITLE = r"(?i)<title>(?:Index of|Directory listing for) "
 _NO_LISTING = "turn on the server's listings, such as nginx's autoindex"
 
-MakeSource = Callable[[str, Request, str], Source]  # from a URL, its request, and a notice
+MakeSource = Callable[[str, Request], Source]  # from a URL and its request
 
 _DEEPEST = 50  # a link to a folder above makes a server's folders endless
 
@@ -36,9 +37,23 @@ _DEEPEST = 50  # a link to a folder above makes a server's folders endless
 def find_on_the_web(name: SourceName, scope: Scope, make_source: MakeSource) -> list[Source]:
     """The documents that a URL with path fields matches. Raises SourceError if there are none."""
     top, pieces, query = _split(name.text)
-    if found := find_documents(_WebTree(top, query, name, scope, make_source), pieces, scope):
+    tree = _WebTree(top, query, name, scope, make_source)
+    if found := find_documents(tree, pieces, scope):
+        scope.opener.http.stored_listings[name.text, scope.fetching] = [
+            copy._replace(run=_run_of(folder, pieces, scope)) for folder, copy in sorted(tree.stored_listings.items())
+        ]
         return found
     raise NoMatch(f"nothing matches {quoted(public_url(name.text), 300)}", "check it against the server's listings")
+
+
+def _run_of(folder: str, pieces: list[Piece], scope: Scope) -> str:
+    """The one run that a folder's listing tells of. Empty if it may tell of any."""
+    for segment, name in zip(segments_of(pieces, scope.budget), filter(None, folder.split("/"))):
+        if segment.is_any_depth:
+            break
+        if scope.run_field in segment.fields:
+            return next((dict(fields)[scope.run_field] for fields in segment.splits(name)), "")
+    return ""
 
 
 class _WebTree(Tree[Source]):
@@ -54,7 +69,7 @@ class _WebTree(Tree[Source]):
         self._scope = scope
         # Built from the name's own URL, never from where a listing redirects to, so credentials stay with their server.
         self._urls = {"": top}
-        self._notices: dict[str, str] = {}  # of stale listings, by their folders
+        self.stored_listings: dict[str, StoredCopy] = {}  # by their folders
         scope.opener.http  # noqa: B018  (made now, or each thread might make its own)
 
     def entries(self, folder: str) -> list[FolderEntry]:
@@ -76,10 +91,11 @@ class _WebTree(Tree[Source]):
         if folder.count("/") >= _DEEPEST:
             raise SourceError("its folders nest too deeply", "remove the link that leads back up")
         budget = self._scope.budget
-        source = self._at(self._folder_url(folder), folder)
+        source = self._at(self._folder_url(folder))
         with closing(source.open(self._scope.opener, budget)) as document:
             data = gather_document(bounded(document.pieces, budget), budget.limits)
-        self._notices[folder] = document.notice()
+        for copy in copies_in(document.notice()):
+            self.stored_listings[folder] = copy
         found_at = source.absolute(".", document.url)
         return in_time(budget, _entries_in, data.decode("utf-8-sig", "surrogateescape"), found_at, budget)
 
@@ -87,11 +103,11 @@ class _WebTree(Tree[Source]):
         return self._urls[folder].removesuffix("/") + "/"
 
     def _document(self, path: str) -> Source:
-        return self._at(self._urls[path], path)
+        return self._at(self._urls[path])
 
-    def _at(self, bare_url: str, path: str) -> Source:
+    def _at(self, bare_url: str) -> Source:
         url = bare_url + self._query
-        return self._make_source(url, self._request.leading_to(url), self._notices.get(posixpath.dirname(path), ""))
+        return self._make_source(url, self._request.leading_to(url))
 
 
 def _split(url: str) -> tuple[str, list[Piece], str]:

@@ -19,10 +19,11 @@ from websed.errors import SourceError, WebSedError, quoted
 from websed.limits import Budget
 from websed.matching.chunks import gather
 from websed.matching.decoding import bounded, peek
+from websed.records.copies import CopyNotice, StoredCopy
 from websed.settings import Settings
 from websed.sources.http.download import Download
 from websed.sources.http.headers import decoded_body, is_signed, next_link, target_of
-from websed.sources.http.request import Head, Request, origin
+from websed.sources.http.request import Fetching, Head, Request, origin
 from websed.sources.http.response import READ_AHEAD
 
 LOOKED_UP_AHEAD = 32  # requests; each copy that is found takes memory or a file until its block has run
@@ -44,6 +45,8 @@ class Client:
         self._joinable: dict[Request, Download] = {}
         self._finished: dict[Request, Download] = {}  # oldest first
         self._expected: Counter[Request] = Counter()
+        # The stored copies among the listings that a source's name was matched against, by that name and its fetching.
+        self.stored_listings: dict[tuple[str, Fetching], list[StoredCopy]] = {}
 
     def expect(self, requests: Sequence[Request]) -> set[Request]:
         """Keeps the download of each request open until `stop_expecting` is called for it.
@@ -83,7 +86,7 @@ class Client:
             close()
             raise
         pieces = self._body(request, download, head, budget)
-        return Response(head, pieces, close, download.cache_state, download.notice, download.checked)
+        return Response(head, pieces, close, download.cache_state, download.stand_in, download.checked)
 
     def _download_for(self, request: Request) -> Download:
         """Finds or makes the download of a request. Needs the lock."""
@@ -173,7 +176,7 @@ class Response(NamedTuple):
     pieces: Iterator[bytes]
     close: Callable[[], object]
     cache_state: str
-    notice: str  # something that the page's reader must be told
+    stand_in: StoredCopy | None  # if it is not known to be what the server has now
     checked: float  # the Unix time at which the server sent or confirmed it
 
 
@@ -191,14 +194,12 @@ class Pages:
         self._is_open = True
         self._number = 1
         self._seen: set[str] = set()
-        self._notices: dict[str, str] = {}  # by their cause, so that many pages do not repeat one
+        self._stand_ins = [self._response.stand_in]
         self.first = self._response
 
-    @property
     def notice(self) -> str:
         """What the reader must be told of the pages that have been read so far."""
-        notices = [self.first.notice, *self._notices.values()]
-        return "; ".join(filter(None, notices))
+        return CopyNotice.of(list(filter(None, self._stand_ins)))
 
     @property
     def has_next(self) -> bool:
@@ -248,8 +249,7 @@ class Pages:
         page = self._whole(self._response.pieces)
         if self._response.head.status != _NO_CONTENT and not re.match(_JSON_START, page):
             raise SourceError("it is not JSON in UTF-8", "check that the server lets you read every page")
-        if notice := self._response.notice:
-            self._notices.setdefault(notice, f"page {self._number}: {notice}")
+        self._stand_ins.append(self._response.stand_in)
         return page.removeprefix(BOM_UTF8)
 
     def _open(self, link: str) -> None:

@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING
 
 from websed.errors import NotAnswered, SourceError, WebSedError
 from websed.limits import Budget
+from websed.masking import public_url
+from websed.records.copies import OFFLINE, StoredCopy, age_text
 from websed.settings import Settings
 from websed.sources.http.cache import CacheEntry, Copy
 from websed.sources.http.headers import check_whole, confirmed, leaves_the_end_in_doubt, lifetime
@@ -24,8 +26,9 @@ from websed.sources.http.response import READ_AHEAD, SharedBuffer, SharedRespons
 if TYPE_CHECKING:
     from websed.sources.http.sender import Sender
 
-_TIME_UNITS = (("day", 86400), ("hour", 3600), ("minute", 60))
 _NO_ANSWER_YET = "the server has not answered yet"
+# While its server is being asked, a copy this young may still be gone by. An older one may well hide a new run.
+_RECENT_SECONDS = 600
 _SHORTEST_TIMEOUT = 0.01
 _SHARE_FOR_THE_COPY = 0.2  # of a reader's time, which a slow body may not use up
 
@@ -37,7 +40,7 @@ class Download:
         self.response = SharedResponse()
         # These three are set before the head is given out, so a reader that has the head needs no lock for them.
         self.cache_state = ""
-        self.notice = ""
+        self.stand_in: StoredCopy | None = None
         self.checked = 0.0
         self._request = request
         self._settings = settings
@@ -71,10 +74,10 @@ class Download:
             self._stored = self._entry.read()
             self._has_read_cache = True
         stored = self._stored
-        if stored and (self._settings.offline or self._is_fresh(stored)):
-            if stored.is_outdated:
-                self.notice = _stale_notice(stored, "the server has a newer one")
-            self._answer_with(stored, f"from the cache, {_age_text(stored.age)} old")
+        if stored and ((is_fresh := self._is_fresh(stored)) or self._settings.offline):
+            if not is_fresh:
+                self._stand_in(stored, "the server has a newer one" if stored.is_outdated else OFFLINE)
+            self._answer_with(stored, f"from the cache, {age_text(stored.age)} old")
         return self.response.has_ended
 
     def answer_meanwhile(self, asked: float) -> None:
@@ -86,7 +89,8 @@ class Download:
             self.response.end(NotAnswered(_NO_ANSWER_YET))
             return
         if stored.is_outdated or stored.checked < asked:
-            self.notice = _stale_notice(stored, _NO_ANSWER_YET)
+            is_recent = not stored.is_outdated and 0 <= stored.age < _RECENT_SECONDS
+            self._stand_in(stored, _NO_ANSWER_YET, is_in_doubt=not is_recent)
         self._answer_with(stored, "from the cache, meanwhile")
 
     def _is_fresh(self, stored: Copy) -> bool:
@@ -142,6 +146,9 @@ class Download:
         # A daemon, so that a thread which is stuck in a DNS look-up cannot keep the process alive.
         thread = threading.Thread(target=self._run, args=(self._sender,), daemon=True)
         thread.start()
+
+    def _stand_in(self, stored: Copy, cause: str, is_in_doubt: bool = True) -> None:
+        self.stand_in = StoredCopy(public_url(self._request.url), stored.checked, cause, is_in_doubt)
 
     def _answer_with(self, stored: Copy, cache_state: str) -> None:
         self.cache_state = cache_state
@@ -267,25 +274,7 @@ class Download:
         fallback = self._fallback()
         # Once the head is out, a reader may have begun on the new body.
         if fallback and isinstance(failure, Unavailable) and not self.response.has_head:
-            self.notice = _stale_notice(fallback, failure.cause)
+            self._stand_in(fallback, failure.cause)
             self._answer_with(fallback, "from the cache, stale")
             return None
         return failure
-
-
-def _stale_notice(stored: Copy, cause: str) -> str:
-    return f"showing a copy that is {_age_text(stored.age)} old: {cause}"
-
-
-def _age_text(seconds: float) -> str:
-    for unit, length in _TIME_UNITS:
-        if seconds >= length:
-            return _counted(int(seconds // length), unit)
-    # An age is negative if the clock was set back.
-    return _counted(int(max(seconds, 0)), "second")
-
-
-def _counted(count: int, unit: str) -> str:
-    if count == 1:
-        return f"1 {unit}"
-    return f"{count} {unit}s"
