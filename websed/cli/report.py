@@ -34,7 +34,7 @@ from websed.report.histories import has_unnamed_runs
 from websed.report.model import failed_gates_of
 from websed.report.reading import NO_LINE, ReportBlock
 from websed.report.report import Report
-from websed.report.writers import WRITERS, page_around, page_title, summary_that_fits
+from websed.report.writers import WRITERS, page_of, summary_that_fits
 from websed.sources.folders import is_worth_searching
 from websed.sources.http.request import is_url
 from websed.sources.names import STANDARD_INPUT, split_fields
@@ -312,7 +312,7 @@ def _written(format: str, made: Report, block: ReportBlock) -> str:
     escaper, session = HostEscaper(), block.session
     to_html = partial(authors_html, settings=session.settings, budget=session.budget.with_grace())
     body = escaper.rendered(block.own_output("report", escaper), to_html, share_tokens=False)
-    return page_around(body, page_title(made), session.settings)
+    return page_of(made, body, session.settings)
 
 
 def _standard_input() -> str:

@@ -9,6 +9,7 @@ from websed.cli.options import new_parser, settings_of, wiki_at
 from websed.engine.planning import Library
 from websed.language.pages import BlockText, find_blocks
 from websed.language.presets import preset_blocks, preset_names
+from websed.language.using import naming_pages
 from websed.sources.block_secrets import masked_block
 from websed.sources.wiki import Folder
 
@@ -26,7 +27,8 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     wiki = wiki_at(options.root)
     if options.name:
-        blocks, _ = Library(wiki, settings_of(options, trusted=True))(options.name)
+        with naming_pages():
+            blocks, _ = Library(wiki, settings_of(options, trusted=True))(options.name)
         text = _text_of(blocks[0])
         if len(blocks) > 1:  # as a page, which a wiki can take as it is
             text = "\n".join(f"<<<#!WebSed:{block.name}\n{_text_of(block)}>>>\n" for block in blocks)

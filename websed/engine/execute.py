@@ -12,13 +12,14 @@ from typing import Any, NamedTuple, cast
 
 from websed.engine.findings import BlockFindings, Gathered, KeptRecords
 from websed.engine.jobs import Job
-from websed.engine.planning import Task, block_budget, sharing_key, with_sequels
+from websed.engine.planning import Task, as_page, block_budget, is_page, sharing_key, with_sequels
 from websed.engine.session import Session
 from websed.engine.stage import DocumentSupply, Readings, StageRun
 from websed.errors import FailedGate, Miss, NotFound, SourceError, WebSedError, WrongBlock, out_of_memory, quoted
 from websed.language.expressions.nodes import Name
-from websed.language.planner import StagePlan
+from websed.language.planner import Plan, StagePlan
 from websed.language.steps.base import GatheringStep
+from websed.language.using import naming_pages
 from websed.masking import masked
 from websed.output.escaping.base import Escaper
 from websed.output.filling import Drawer, Filler
@@ -65,14 +66,14 @@ def execute(
     `take_output` reads the output in pieces, which the escaper has yet to finish. `kept` is given the records.
     """
     with stopped_clock():
-        if task.plan.spec.sequels and not (writer and writer.lists_records):
+        if is_page(task.plan.spec) and not (writer and writer.lists_records):
             return _execute_in_turn(task, session, escaper, take_output, kept)
         return _execute_one(task, session, escaper, take_output, writer, kept)
 
 
 def gather(task: Task, session: Session) -> tuple[Any, BlockFindings]:
     """Runs a block as far as its gathering step, and returns what that step has made. Raises if the block fails."""
-    with stopped_clock(), closing(Pipeline(task, session, None)) as pipeline:
+    with stopped_clock(), naming_pages(), closing(Pipeline(task, session, None)) as pipeline:
         pipeline.batches()
         pipeline.finish()
     return pipeline.gathered, pipeline.findings
@@ -83,7 +84,7 @@ def _execute_in_turn(
 ) -> Outcome:
     """Runs the blocks of a page that is used whole. They fail together, and one with no output is left out."""
     outcomes: list[Outcome] = []
-    texts: list[str] = []
+    outputs: list[tuple[Plan, str]] = []
     failure = None
     try:
         for each in with_sequels(task, session):
@@ -93,11 +94,10 @@ def _execute_in_turn(
             outcomes.append(_execute_one(each, session, escaper, pieces.extend, None, None if outcomes else kept))
             if error := outcomes[-1].error:
                 raise error
-            if text := "".join(pieces).strip("\n"):
-                texts.append(text + "\n")
+            outputs.append((each.plan, "".join(pieces).strip("\n")))
         size = sum(outcome.size for outcome in outcomes)
         session.settings.limits.check("output_bytes", size, "the output is too large")
-        take_output(iter(["\n".join(texts)]))
+        take_output(iter([as_page(outputs, task.plan.spec, session)]))
     except WebSedError as error:
         failure = error
     gates = {str(gate): gate for outcome in outcomes for gate in outcome.failed_gates}
@@ -123,7 +123,8 @@ def _execute_one(
     with closing(Pipeline(task, session, kept)) as pipeline:
         filler = Filler(pipeline.environment, escaper)
         try:
-            take_output((writer or TextWriter()).write(pipeline, filler))
+            with naming_pages():
+                take_output((writer or TextWriter()).write(pipeline, filler))
         except WebSedError as error:
             failure = error
         except MemoryError:

@@ -19,6 +19,7 @@ from websed.language.parser import BlockParts, parse_block, split_block
 from websed.language.planner import Plan, Use, make_plan
 from websed.language.presets import marked_as_shipped, preset_blocks, preset_names
 from websed.language.spec import Spec
+from websed.language.using import UsedLine, naming_pages, of_page
 from websed.language.views.base import Stored
 from websed.limits import Budget
 from websed.records.copies import StoredCopy
@@ -67,6 +68,7 @@ def reads_several(spec: Spec) -> bool:
     return len(spec.sources) > 1 or any(source.is_pattern() for source in spec.sources)
 
 
+@naming_pages()
 def plan_for(spec: Spec, session: Session, use: Use, several: bool | None = None) -> Plan:
     """Checks and plans a block. Raises WrongBlock."""
 
@@ -109,6 +111,7 @@ def task_for(plan: Plan, session: Session) -> Task:
     return with_archive_opened(find_sources(plan, session), session)
 
 
+@naming_pages()
 def find_sources(plan: Plan, session: Session) -> Task:
     """Expands the block's sources into jobs. This comes after planning, so that a wrong block is told so first."""
     spec = plan.spec
@@ -117,7 +120,7 @@ def find_sources(plan: Plan, session: Session) -> Task:
         plan = plan._replace(spec=spec)
     if not spec.sources:
         mend = "start it with a line that names a page, a file or a URL"
-        raise WrongBlock("the block has no source", mend, spec.line)
+        raise WrongBlock("the block has no source", mend, int(spec.line))
     if gathered := session.gathered(sharing_key(plan)):
         if inherited := gathered.findings.spec.inherited:
             runs = spec.runs._replace(stored_labels=gathered.findings.spec.runs.stored_labels)
@@ -134,6 +137,7 @@ def find_sources(plan: Plan, session: Session) -> Task:
     return _with_stored_documents(Task(plan, jobs), session, scope.budget)._replace(copies=copies)
 
 
+@naming_pages()
 def with_archive_opened(task: Task, session: Session) -> Task:
     """Opens a task's one source, and plans the block for several documents if that is an archive."""
     first_stage = task.plan.stages[0]
@@ -163,6 +167,21 @@ def with_sequels(task: Task, session: Session) -> Iterator[Task]:
             yield Task(plan, task.jobs)
         else:
             yield task_for(plan, session)
+
+
+def is_page(spec: Spec) -> bool:
+    """Whether it uses a whole page that has more to show than one block's output."""
+    return bool(spec.sequels) or isinstance(spec.line, UsedLine)
+
+
+def as_page(outputs: Sequence[tuple[Plan, str]], first: Spec, session: Session) -> str:
+    """Joins the outputs of the blocks of a page. A wiki's own copy of a preset keeps its text too."""
+    paragraphs = [output for _, output in outputs]
+    if isinstance(first.line, UsedLine):
+        from websed.engine.adapted import with_prose
+
+        paragraphs = list(with_prose(session.wiki.text(first.line.page), outputs))
+    return "\n".join(paragraph + "\n" for paragraph in paragraphs if paragraph)
 
 
 def sharing_key(plan: Plan) -> Hashable:
@@ -271,20 +290,27 @@ class Library:
     def __call__(self, name: str) -> tuple[Sequence[BlockText], bool]:
         """The blocks, and whether their headers must stay with their own source."""
         if name not in self._found:
-            blocks, guards_headers = self._find(name)
-            self._found[name] = marked_as_shipped(name, blocks), guards_headers
+            self._found[name] = self._find(name)
         return self._found[name]
 
     def _find(self, name: str) -> tuple[Sequence[BlockText], bool]:
         page, label = name.rsplit(":", 1) if ":" in name else (name, None)
         is_preset = page in preset_names() and (label is None or len(preset_blocks(page)) > 1)
         if is_preset and not self.has_own(page, label):
+            if name == "report-summary" and self.has_own("report", None):
+                blocks, guards_headers = self("report")
+                return [each._replace(is_as_shipped=False) for each in blocks if each.name != "grid"], guards_headers
             # `report:line` is the preset `report-line`, since it is no block of the whole report.
             if (variant := f"{page}-{label}") in preset_names():
                 page, label = variant, None
-            return _chosen(preset_blocks(page), page, label), False
+            return marked_as_shipped(name, _chosen(preset_blocks(page), page, label)), False
         self.has_read_a_page = True
-        return _chosen(self._blocks_of(page, name), page, label), not self._settings.trusted
+        chosen = _chosen(self._adapted[page] if is_preset else self._blocks_of(page, name), page, label)
+        if is_preset and label is None:
+            from websed.engine.adapted import as_adapted
+
+            chosen = as_adapted(page, chosen, self._wiki.text(self._wiki.find(page)[0]))
+        return chosen, not self._settings.trusted
 
     def has_own(self, page: str, label: str | None) -> bool:
         """Whether the wiki has adapted a preset that is a page of blocks. Any other page of that name has not."""
@@ -295,6 +321,9 @@ class Library:
             self._adapted[page] = self._blocks_if_any(page)
         blocks = self._adapted[page]
         if not _can_be_used_whole(blocks):
+            from websed.engine.adapted import refuse_if_meant_as
+
+            refuse_if_meant_as(page, blocks)
             return False
         itself = {f"@use {page}", f"@use {page}:{label}"}
         chosen = [block for block in blocks if label in (None, block.name)]
@@ -306,7 +335,10 @@ class Library:
         asked_for = wiki.files_asked_for if isinstance(wiki, Folder) else set()
         before = asked_for.copy()
         try:
-            blocks = [] if wiki.file(wiki.find(page)[0]) else self._blocks_of(page, page)
+            found = wiki.find(page)[0]
+            blocks = [] if wiki.file(found) else self._blocks_of(page, page)
+            # By its opener, the parser and `as_page` know a block of such a page.
+            blocks = [block._replace(line=UsedLine.of(found, block.line)) for block in blocks]
         except SourceError:
             blocks = []
         if not blocks:  # it is no input then, and may be an earlier output that is to be replaced
@@ -326,9 +358,8 @@ class Library:
         text = self._wiki.text(page)
         if file and "\0" in text:  # a message would quote its lines, in a form that cannot be masked
             raise WrongBlock(f"{quoted(page)} is not text", "save it as UTF-8")
-        if file and not has_opener(text):  # a file that is just one block needs no opener
-            return [only_block(text)]
-        return find_blocks(text)
+        is_bare = file and not has_opener(text)  # a file that is just one block needs no opener
+        return [of_page(page, block) for block in ([only_block(text)] if is_bare else find_blocks(text))]
 
 
 def _can_be_used_whole(blocks: Sequence[BlockText]) -> bool:

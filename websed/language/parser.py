@@ -17,11 +17,12 @@ from typing import Any, NamedTuple, TypeVar
 from websed.errors import WebSedError, WrongBlock, quoted, suggestion
 from websed.language.expressions.nodes import Name
 from websed.language.pages import OPENER, BlockText, Line, are_blank
-from websed.language.spec import Directives, Spec, Stage
+from websed.language.spec import Directives, Each, If, Section, Spec, Stage, TableSection, Text
 from websed.language.statements import StageDraft, link_stage, parse_setting, parse_statement
 from websed.language.steps import STEPS
 from websed.language.steps.base import GatheringStep, parse_names, parse_roles
 from websed.language.template import OUTPUT_COMMANDS, parse_output
+from websed.language.using import UsedLine, naming_pages, place_of, used_on
 from websed.language.views import VIEWS
 from websed.language.views.base import Selector, View
 from websed.limits import Limits
@@ -35,6 +36,8 @@ from websed.sources.names import SourceName, parse_source, with_fields_as
 # Gives the blocks that `@use NAME` stands for, and whether their headers must stay with their own source.
 Library = Callable[[str], tuple[Sequence[BlockText], bool]]
 Options = TypeVar("Options", Directives, Fetching, RunOptions)
+
+NOTHING_FOUND = "Nothing was found."
 
 _LOOKS_LIKE_A_GROUP = r"(?<!\\)\((?:\?P?<\w|[^()]{0,200}?(?:\\[dDsSwW]|[.\]][*+]|\w\|\w))"
 _LOOKS_LIKE_A_STATEMENT = r"@[a-z]+\s|\w+(?:\.\w+)?\s*=|\^|.*\\[dsSw]|.*\(\?P<"
@@ -75,6 +78,7 @@ def _source_line(spec: Sequence[Line]) -> Line | None:
     return None if re.match(_LOOKS_LIKE_A_STATEMENT, with_fields_as("*", first.text)) else first
 
 
+@naming_pages()
 def parse_block(parts: BlockParts, limits: Limits, library: Library) -> Spec:
     """Parses a block. One that uses a whole page of blocks is parsed once for each of them."""
     parsers = [_BlockParser(limits, library, section=0)]
@@ -101,6 +105,7 @@ class _BlockParser:
         self.has_output = False
         self._section = section  # the one of those that is taken in
         self._page_of_blocks: Line | None = None
+        self._opener: int | None = None  # of its block, if that page is a wiki's own copy of a preset
         self._limits = limits
         self._library = library
 
@@ -134,18 +139,22 @@ class _BlockParser:
         has_own_output = not are_blank(parts.output)
         if self._page_of_blocks:
             self._use_section(self._page_of_blocks, has_own_output)
-        self._stages.append(link_stage(self._draft, parts.line))
+        first_line = self._opener or parts.line
+        self._stages.append(last := link_stage(self._draft, first_line))
         output = parts.output if has_own_output else self._used_output
         self.has_output = not are_blank(output)
+        sections = parse_output(output, first_line, self._limits)
+        if self._opener and (last.cuts_records or last.gatherer):
+            sections = tuple(_never_silent(section, self._limits) for section in sections)
         return Spec(
-            line=parts.line,
+            line=first_line,
             sources=tuple(self._sources),
             fetching=self._fetching,
             runs=self._runs.over(self._default_runs)._replace(labels=tuple(self._labels.values())),
             decimal=self._decimal,
             stages=tuple(self._stages),
             hidden=tuple(self._hidden),
-            output=parse_output(output, parts.line, self._limits),
+            output=sections,
             has_own_output=has_own_output,
             warnings=tuple(self._warnings),
             pattern_size=self._pattern_size,
@@ -188,7 +197,7 @@ class _BlockParser:
         self._count_pattern(statement.pattern)
         for field in statement.fields:
             if field.name in self._declared:
-                cause = f"{quoted(field.name)} is already declared, on line {self._declared[field.name]}"
+                cause = f"{quoted(field.name)} is already declared, on {place_of(self._declared[field.name])}"
                 raise WrongBlock(cause, "rename one, or join the two patterns with |", statement.line)
             self._declared[field.name] = statement.line
         self._draft.statements.append(statement)
@@ -321,8 +330,11 @@ class _BlockParser:
             blocks, guards_headers = self._library(argument.text)
             self._limits.check("blocks", len(blocks), "it has too many blocks")
             self.sections = len(blocks)
-            self._take_in(blocks[self._section], guards_headers, argument.number)
-            self.is_as_shipped = blocks[self._section].is_as_shipped
+            block = blocks[self._section]
+            self._take_in(block, guards_headers, argument.number)
+            self.is_as_shipped = block.is_as_shipped
+            if isinstance(block.line, UsedLine):
+                self._opener = used_on(argument.number, block.line)
 
     @contextmanager
     def _in_use(self, argument: Line) -> Iterator[None]:
@@ -330,13 +342,17 @@ class _BlockParser:
         try:
             yield
         except WebSedError as error:
+            if isinstance(error.line, UsedLine) and error.line is not argument.number:  # its page says more
+                error.line = used_on(argument.number, error.line)
+                raise
             raise type(error)(f"in @use {quoted(argument.text)}: {error.cause}", error.mend, argument.number) from None
         self._using.pop()
 
     def _take_in(self, block: BlockText, guards_headers: bool, number: int) -> None:
         """Parses the lines of a used block as if they stood here."""
         # Its lines are not in this page, so each takes the number of the @use.
-        parts = split_block(block._replace(lines=tuple(Line(number, line.text) for line in block.lines)))
+        lines = tuple(Line(used_on(number, line.number), line.text) for line in block.lines)
+        parts = split_block(block._replace(lines=lines))
         self._count_text(block.lines, number)
         own_headers = self._fetching.headers
         for line in parts.spec:
@@ -361,6 +377,22 @@ _OF_THE_BLOCK = {
     "label": _BlockParser._label,
     "follow": _BlockParser._follow,
 }
+
+
+def _never_silent(section: Section, limits: Limits) -> Section:
+    """Has a listing with no @else say so if it is empty. Among the parts of a page, it would not be missed."""
+    nothing = (Text(section.line, (NOTHING_FOUND + "\n",)),)
+    if isinstance(section, Each) and section.otherwise is None:
+        section.otherwise = nothing
+    elif isinstance(section, TableSection):
+        from websed.language.expressions.parser import parse_expression
+
+        where = section.selection.where
+        rows = parse_expression(
+            f"count({where.text if where and not where.has_aggregate() else ''})", section.line, limits
+        )
+        return If(section.line, rows, (section,), nothing, is_filter=False)
+    return section
 
 
 def _check_directive(word: str, argument: Line) -> None:

@@ -14,6 +14,7 @@ from websed.language.pages import Line
 from websed.language.parser import BlockParts
 from websed.language.planner import Use
 from websed.language.spec import Spec
+from websed.language.using import naming_pages
 from websed.output.escaping.base import Escaper
 from websed.output.filling import listed_names
 from websed.records.batch import Batch
@@ -102,6 +103,7 @@ class ReportBlock(NamedTuple):
     def _can_read_again(self) -> bool:
         return STANDARD_INPUT not in self.sources
 
+    @naming_pages()
     def has_own_page(self) -> bool:
         """Whether the wiki has adapted the report, so that its blocks make the page and the summary."""
         library = Library(self.session.wiki, self.session.settings)

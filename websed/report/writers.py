@@ -69,9 +69,13 @@ def page(report: Report) -> str:
     from websed.report.drawing import draw_page
 
     drawing = draw_page(report)
+    return page_of(report, with_file_links(drawing.html, nowhere) + drawing.shared, Settings())
+
+
+def page_of(report: Report, body: str, settings: Settings) -> str:
+    """The document around a report's HTML, under the project's name unless that starts with a title of its own."""
     heading = f'<h1 class="websed-project">{escape(project_of(report) or "Test report")}</h1>\n'
-    body = heading + with_file_links(drawing.html, nowhere) + drawing.shared
-    return page_around(body, page_title(report), Settings())
+    return page_around(body if body.startswith("<h1") else heading + body, page_title(report), settings)
 
 
 def page_title(report: Report) -> str:
