@@ -9,7 +9,9 @@ import subprocess
 import sys
 import threading
 
+import cmarkgfm
 import pytest
+from cmarkgfm.cmark import Options
 from markdown_it import MarkdownIt
 
 import websed
@@ -338,12 +340,44 @@ def test_no_value_forges_a_mark(wiki):
         assert (text.count(END[:-1]), text.lower().count("#!websed"), text.endswith(END + "End\n")) == (1, 1, True)
 
 
-@pytest.mark.parametrize("page", ["<div>\n{}\n</div>", "<pre>\n\n{}\n</pre>", "{} and so on"])
+@pytest.mark.parametrize("page", ["<div>\n{}\n</div>", "<pre>\n\n{}\n</pre>", "<center>A\n{} b", "<a href=x>\n{} b"])
 def test_a_value_stays_text_where_markdown_is_not_read(wiki, page):
     wiki.write({"log": "<img src=x>\n"})
     text = updated(page.format("<!--#!WebSed log v=.+ --- `%(v)s` -->"))
     assert "&#60;img" in text
     assert "<img" not in MarkdownIt().render(text)
+
+
+def on_github(text):
+    html = cmarkgfm.github_flavored_markdown_to_html(text, options=Options.CMARK_OPT_UNSAFE)
+    return re.sub("<!--.*?-->|<wbr>", "", html)
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        "{} tests, see [the log](log).\nMore.\n",
+        "We *ran*\n{} tests.\n",
+        "<b>We</b> ran\n{} *tests*.\n",
+        "- {} *tests*\n- more\n",
+        "> {} *tests*\n",
+        "{} of {}\n",
+        "A | B\n--|--\n{} | *b*\n",
+    ],
+)
+@pytest.mark.parametrize(
+    "last_output", ["", "`5&#95;`<!--/WebSed-->", "5" + end_mark("5")], ids=["new", "0.2", "summed"]
+)
+def test_a_line_that_starts_with_a_block_is_markdown_on_github(wiki, page, last_output):
+    wiki.write({"log": "ran <6_>\n"})
+    text = updated(page.replace("{}", r"<!--#!WebSed log n=ran (\S+) --- `%(n)s` -->" + last_output))
+    expected = page.replace("{}", "`<6_>`")
+    assert on_github(text) == on_github(expected)
+    assert websed.process_page(text).text == expected
+
+
+def test_the_guard_goes_once_the_block_has_its_line_to_itself():
+    assert updated(f"<wbr>{ONE_LINE}\nEnd\n") == f"{ONE_LINE}\n6\n{END}End\n"
 
 
 def in_command(wiki, page):
@@ -358,8 +392,10 @@ def test_a_host_runs_the_block_in_place_of_its_last_output(wiki, host):
 
 
 def test_trac_does_so_too_for_any_reader(trac):
-    trac.write({"UpdateLog": "ran 6\n", "UpdatePage": comment(source="!UpdateLog") + f"We ran 5.\n{END}End"})
+    line = f"<wbr>{ONE_LINE.replace('log', '!UpdateLog')}5{END[:-1]} in all."
+    trac.write({"UpdateLog": "ran 6\n", "UpdatePage": comment(source="!UpdateLog") + f"We ran 5.\n{END}\n{line}"})
     shown = trac.view("UpdatePage")
+    assert "<p>\n6 in all.\n</p>" in shown
     assert ("We ran 6." in shown, "We ran 5" in shown, "&lt;!--" in shown) == (True, False, False)
 
 

@@ -22,6 +22,7 @@ from websed.engine.planning import Library
 from websed.engine.session import BlockResult, Session
 from websed.errors import SourceError, WebSedError, WrongBlock, quoted
 from websed.language.pages import (
+    COMMENT_GUARD,
     MARGIN,
     BlockText,
     checksum,
@@ -34,7 +35,6 @@ from websed.language.pages import (
     without_forged_marks,
 )
 from websed.output.escaping.markdown import MarkdownEscaper, with_targets_changed
-from websed.output.escaping.marking import HTML_BLOCK_START
 from websed.sources.wiki import Folder
 
 _UNDECODED_BYTE = "[\udc80-\udcff]"
@@ -43,6 +43,11 @@ _HEADING = rf"""(?mxi)
       ^ {MARGIN} (?P<hashes>\#{{1,6}}) [ \t]++ (?P<after_hashes>.+)
     | ^ {MARGIN} (?P<underlined>\S.*+) \n [ \t>]*+ (?P<line>=++|-++) [ \t]*+ $
     | <h(?P<level>[1-6]) [^<>]*+ > (?P<in_tag>[^<\n]*+)
+"""
+# A line that may start a block of HTML: a tag that is not known to belong in a sentence, or any tag that is alone.
+_HTML_BLOCK = rf"""(?mxi) ^ {MARGIN} </?
+    (?: (?! (?:a|b|br|code|em|i|img|kbd|small|span|strong|sub|sup|wbr) [\s/>] ) [a-z][\w-]*+ [\s/>]
+      | [a-z][\w-]*+ (?:\s[^<>]*+)? /?> [ \t\r]*+ \n )
 """
 _PLACEHOLDER = r"%\(.*\)[-+ #0-9.,]*[a-zA-Z]"  # from the first to the last, since one may hold parentheses
 
@@ -87,18 +92,23 @@ def _updated(text: str, blocks: list[BlockText], session: Session, name: str, fo
     for index, (block, result) in enumerate(zip(blocks, results)):
         if not block.last_output:  # it is never closed
             continue
-        open_tag = _open_tag(open_tag + text[position : block.start])
+        before = text[position : block.start]
+        starts_line = not position or text[position - 1] in "\r\n"
+        open_tag = _open_tag(open_tag + ("" if starts_line else "…") + before)
         output = _written(with_targets_changed(result.text, from_page), block, escaper, open_tag)
         if has_unknown_encoding:  # character references read the same in any
             output = output.encode("ascii", "xmlcharrefreplace").decode()
 
         start, end = block.last_output
         old, mark = text[start:end], text[end : block.end]
+        comment = text[block.start : start].removeprefix(COMMENT_GUARD)
+        if block.is_inline and not block.follows_text and not open_tag:
+            comment = COMMENT_GUARD + comment
+        has_news = has_news or comment != text[block.start : start]
         if not force and (reason := _why_not_own(old, mark, output, block, library)):
             results[index] = result._replace(error=_refusal(reason, block))
-            parts.append(text[position : block.end])
+            parts += [before, comment, old, mark]
         else:
-            comment = text[block.start : start]
             fitted = partial(with_line_ends, like=comment if "\n" in comment else text)
             has_news = has_news or not mark or fitted(output) != old
             if mark:
@@ -109,7 +119,7 @@ def _updated(text: str, blocks: list[BlockText], session: Session, name: str, fo
                 output = fitted(f"{output}{block.indent}{end_mark(output)}\n")
             else:  # the page ends at the comment
                 output = fitted(f"\n{output}{block.indent}{end_mark(output)}")
-            parts += [text[position:start], output]
+            parts += [before, comment, output]
         position = block.end
     return UpdatedPage("".join(parts) + text[position:], results, has_news)
 
@@ -155,15 +165,13 @@ def _open_tag(text: str) -> str:
     if lowered.rfind("<pre") > lowered.rfind("</pre") and re.search(rf"(?m)^{MARGIN}<pre\b", lowered):
         return "<pre>\n"
     last_paragraph = re.split(r"\n[ \t\r>]*+\n", text)[-1]
-    return "<div>\n" if re.search(f"(?m)^{HTML_BLOCK_START}", last_paragraph) else ""
+    return "<div>\n" if re.search(_HTML_BLOCK, last_paragraph) else ""
 
 
 def _written(marked: str, block: BlockText, escaper: MarkdownEscaper, open_tag: str) -> str:
     """A block's marked output as it is to stand in the page."""
     if block.is_inline:
         marked = escaper.within_one_line(marked)
-        if not block.follows_text:  # the comment makes HTML of its line
-            open_tag = open_tag or "<div>\n"
     output = "".join(escaper.finished([open_tag, marked])).removeprefix(open_tag)
     output = re.sub(_UNDECODED_BYTE, "\ufffd", without_forged_marks(output))
     if block.is_inline:

@@ -32,6 +32,8 @@ HOLDS_WIKI_TEXT = r"#!(?:div|span|table|tr|td|th|rtl)\b"  # Trac's processors wh
 _MARKS = rf"(?m){OPENER}|^{FENCE}|(?P<plain>\{{\{{\{{)(?!{HOLDS_WIKI_TEXT})|\\`|(?P<span>`++)"
 _PARAGRAPH_END = rf"\n(?:[ \t\r]*\n|[ \t]*{OPENER}|{FENCE}|[ \t]*(?:[-*+|]|\#+)[ \t])|\Z"
 _BYTE_ORDER_MARK = "\ufeff"
+# Markdown is not read in a line that starts with a comment. This shows as nothing, and counts as part of the block.
+COMMENT_GUARD = "<wbr>"
 
 
 class Line(NamedTuple):
@@ -179,13 +181,17 @@ class _BlockFinder:
 
         indent = _continued(self._margin)
         follows_text = opener.start() != self._margin_end
-        padding = "" if follows_text else " " * (len(indent) - len(self._margin))
-        block = BlockText(self._line, (), opener.start(), opener.end(), opener["name"], indent, padding=padding)
-        block = block._replace(follows_text=follows_text, is_comment=opener["open"] == "<!--")
+        padding = " " * (len(indent) - len(self._margin))
+        block = BlockText(self._line, (), opener.start(), opener.end(), opener["name"], indent)
+        block = block._replace(padding="" if follows_text else padding, follows_text=follows_text)
+        block = block._replace(is_comment=opener["open"] == "<!--")
         block = self._on_one_line(block, opener) or self._on_many_lines(block, opener)
-        if block.is_comment and block.lines:
-            return self._with_last_output(block)
-        return block
+        if not block.is_comment or not block.lines:
+            return block
+        is_guarded = opener.start() - self._margin_end == len(COMMENT_GUARD)
+        if block.is_inline and is_guarded and self._text.startswith(COMMENT_GUARD, self._margin_end):
+            block = block._replace(start=self._margin_end, follows_text=False, padding=padding)
+        return self._with_last_output(block)
 
     def _read_margin(self, position: int) -> None:
         start = self._text.rfind("\n", 0, position) + 1
