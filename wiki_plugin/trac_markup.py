@@ -33,8 +33,8 @@ _PLAIN_VALUE = r"[^\W_](?:[\w./-]*[^\W_])?"
 _QUOTABLE_TARGET = r"[^\W_][\w ./+(),#-]*"
 
 
-def with_comments_as_processors(text: str) -> str:
-    """Turns each block that stands in a comment into a processor, since Trac knows no comments.
+def with_comments_as_blocks(text: str) -> str:
+    """Turns each block that stands in a comment into Trac's own form, since Trac knows no comments.
 
     Its last output is left out.
     """
@@ -43,9 +43,13 @@ def with_comments_as_processors(text: str) -> str:
     for block in find_blocks(text):
         if not block.last_output:
             continue
-        lines = ["{{{#!WebSed", *(line.text for line in block.lines), "}}}", ""]
-        line_feed = "" if block.padding is None else "\n"  # a processor must start its line
-        parts += [text[position : block.start], line_feed, "\n".join(lines)]
+        before, lines = text[position : block.start], ["{{{#!WebSed", *(line.text for line in block.lines), "}}}"]
+        one_line = " ".join(lines)
+        if block.is_inline and one_line.count("}}}") == 1 and not before.endswith("!"):
+            parts += [before, one_line]
+        else:
+            line_feed = "" if block.padding is None else "\n"  # a processor must start its line
+            parts += [before, line_feed, "\n".join(lines), "\n"]
         position = block.end
     return "".join(parts) + text[position:]
 
@@ -102,7 +106,7 @@ def _margin(line: str) -> str:
 def with_links(hidden: HiddenText, realms: Collection[str], has_read: Callable[[str], bool]) -> str:
     """The text for Trac, with enough of each link's target revealed for Trac to know its kind.
 
-    The text for Trac. `realms` are the kinds of link that it looks up, such as `ticket`.
+    `realms` are the kinds of link that it looks up, such as `ticket`.
     """
 
     def plain_value(token: re.Match[str]) -> str:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from trac.config import PathOption
@@ -22,15 +23,16 @@ from websed.hosts import (
     BlockText,
     HostPage,
     Settings,
-    SourceError,
     WebSedError,
     WrongBlock,
     bare_block,
     load_settings,
     masked_block,
     needs_assets,
+    without_seams,
 )
-from wiki_plugin.trac_markup import with_comments_as_processors, with_links, with_trac_headings
+from wiki_plugin.trac_formatter import extend_formatter, with_headings_in_page
+from wiki_plugin.trac_markup import with_comments_as_blocks, with_links, with_trac_headings
 from wiki_plugin.trac_wiki import (
     FILLED_HINT,
     NAMES,
@@ -42,6 +44,7 @@ from wiki_plugin.trac_wiki import (
 )
 
 PERMISSION = "WEBSED_RUN"
+_NOT_RUN = f"This block will run in a saved wiki page. To run it here, you need the permission {PERMISSION}."
 
 
 class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
@@ -75,7 +78,7 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
 
     def post_process_request(self, req: Any, template: str | None, data: Any, metadata: Any) -> tuple[Any, Any, Any]:
         if template == "wiki_view.html" and data.get("text"):
-            data["text"] = with_shown_blocks_masked(with_comments_as_processors(data["text"]))
+            data["text"] = with_shown_blocks_masked(self.env, with_comments_as_blocks(data["text"]))
         return template, data, metadata
 
     def get_macros(self) -> Iterator[str]:
@@ -85,20 +88,27 @@ class WebSedMacro(WikiMacroBase):  # type: ignore[misc]
         return super().get_macro_description(name) if name == "WebSed" else None
 
     def expand_macro(self, formatter: Any, name: str, content: str | None, args: Any = None) -> Any:
-        context = formatter.context
-        if context.get_hint(FILLED_HINT):
-            return tag.pre(masked_block(content or ""), class_="wiki")
+        if formatter.context.get_hint(FILLED_HINT):
+            return tag.pre(masked_block(content or "").lstrip(), class_="wiki")
+        if args is None:
+            error = WrongBlock("WebSed is a processor, not a macro", "write {{{#!WebSed, the block, and }}}")
+            return Markup(self._failure(formatter, error))
+        return Markup(self.html(formatter, bare_block(content or "")))
+
+    def html(self, formatter: Any, *pieces: str | BlockText) -> str:
+        """Renders wiki text and the output of blocks, as one text."""
         try:
-            if args is None:
-                raise WrongBlock("WebSed is a processor, not a macro", "write {{{#!WebSed on a line of its own")
-            html = self._view(formatter).html(bare_block(content or ""), context)
+            html = self._view(formatter).html(pieces, formatter.context)
         except WebSedError as error:
-            escaper = TracEscaper()
-            html = escaper.rendered(escaper.failure(error), lambda text: rendered(self.env, context, text))
+            html = self._failure(formatter, error)
         if needs_assets(html) and hasattr(formatter.req, "chrome"):  # a notification has no page to add them to
             add_stylesheet(formatter.req, f"websed/{STYLE}")
             add_script(formatter.req, f"websed/{SCRIPT}")
-        return Markup(html)
+        return with_headings_in_page(formatter, html)
+
+    def _failure(self, formatter: Any, error: WebSedError) -> str:
+        escaper = TracEscaper()
+        return escaper.rendered(escaper.failure(error), lambda text: rendered(self.env, formatter.context, text))
 
     def _view(self, formatter: Any) -> _ReadersView:
         """The view of this page or ticket.
@@ -134,35 +144,39 @@ class _ReadersView:
         self._page = HostPage(wiki, settings, name, TracEscaper())
         self._links = self._page.links(wiki.url)
         self._may_run = PERMISSION in context.perm
-        self._saved: dict[tuple[str, ...], list[str]] = {}
+        self._outputs: dict[tuple[str, ...], str] = {}  # marked, by the block's text
         request = getattr(context, "req", None)
         if name and request and request.method in ("GET", "HEAD") and "WIKI_VIEW" in context.perm:
             # A preview can claim to be any page, so what counts as saved is read from the database.
-            self._run_saved_blocks(with_comments_as_processors(WikiPage(env, name, resource.version).text))
+            # Trac asks for blocks one at a time, and these can run side by side.
+            self._run(saved_blocks(env, with_comments_as_blocks(WikiPage(env, name, resource.version).text)))
 
-    def _run_saved_blocks(self, text: str) -> None:
-        """Runs the page's blocks side by side. Trac asks for them one at a time, and without the opener's line."""
-        found = saved_blocks(text)
-        for saved, result in zip(found, self._page.results([saved.block for saved in found])):
-            self._saved.setdefault(_body(bare_block(saved.body)), []).append(result.text)
-
-    def html(self, block: BlockText, context: Any) -> str:
+    def html(self, pieces: Sequence[str | BlockText], context: Any) -> str:
         escaper = self._page.escaper
-        hidden = escaper.hide(self._output(block))
+        outputs = [piece if isinstance(piece, str) else self._output(piece) for piece in pieces]
+        if len(pieces) > 1:  # a heading, which a line feed would end
+            outputs = [re.sub(r"\s*\n\s*", " ", without_seams(output).strip("\n")) for output in outputs]
+        hidden = escaper.hide("".join(outputs))
         text = with_links(hidden, WikiParser(self._env).link_resolvers, self._page.has_read)
         return escaper.restored(rendered(self._env, context, with_trac_headings(text)), hidden, self._links)
 
     def _output(self, block: BlockText) -> str:
         """The block's marked output. One that is not saved in the page needs the permission to run."""
-        if outputs := self._saved.get(_body(block)):
-            outputs.append(outputs.pop(0))  # blocks that differ only in the opener's line come in turn
-            return outputs[-1]
-        if not self._may_run:
-            raise SourceError(f"running a block outside a saved wiki page needs the permission {PERMISSION}")
-        [result] = self._page.results([block])
-        return result.text
+        if _text_of(block) not in self._outputs:
+            if not self._may_run:
+                return self._page.escaper.remark(_NOT_RUN)
+            self._run([block])
+        return self._outputs[_text_of(block)]
+
+    def _run(self, blocks: list[BlockText]) -> None:
+        for block, result in zip(blocks, self._page.results(blocks)):
+            self._outputs.setdefault(_text_of(block), result.text)
 
 
-def _body(block: BlockText) -> tuple[str, ...]:
-    """What tells one block from another, whatever its indent."""
-    return tuple(filter(None, (line.text.strip() for line in block.lines)))
+def _text_of(block: BlockText) -> tuple[str, ...]:
+    """What tells one block from another. Trac may change its margin, its last blank lines and its tabs."""
+    text = "\n".join(line.text for line in block.lines).replace("\t", " " * 8)
+    return tuple(filter(None, map(str.strip, text.split("\n"))))
+
+
+extend_formatter(lambda env: env[WebSedMacro])

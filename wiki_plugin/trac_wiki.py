@@ -20,6 +20,8 @@ from websed.hosts import (
     SourceError,
     TableStyle,
     bare_block,
+    find_blocks,
+    has_opener,
     in_natural_order,
     quoted,
     without_secrets,
@@ -32,6 +34,8 @@ FILLED_HINT = "websed_filled"
 _OPENER = re.compile(rf"\s*{WikiParser.STARTBLOCK_TOKEN}(?:{WikiParser.PROCESSOR}|\s*$)")
 _PROCESSOR = re.compile(WikiParser.PROCESSOR)
 NAMES = ("WebSed", "websed", "WEBSED", "Websed", "webSed", "WebSED")  # Trac matches the letter case
+# A page that is named so holds a file's text, in which Trac would take `KeyError` for a link and `__init__` for markup.
+_SUFFIXES_OF_FILES = (".log", ".txt", ".out", ".tap", ".xml", ".trx", ".json", ".jsonl", ".csv")
 
 
 class TracWiki:
@@ -67,6 +71,8 @@ class TracWiki:
         return float(time.timestamp()) if time else None
 
     def to_html(self, text: str, page: str, budget: object) -> str:
+        if page.lower().endswith(_SUFFIXES_OF_FILES):
+            return text
         return rendered(self._env, self._context.child(Resource("wiki", page)), text)
 
 
@@ -95,17 +101,9 @@ class _PageLine(NamedTuple):
         return _PageLine(self.number, self.start + length, self.text[length:])
 
 
-class SavedBlock(NamedTuple):
-    """A block in a page's saved text."""
-
-    start: int  # of its braces
-    body: str  # what Trac hands over, which lacks the opener's line
-    block: BlockText
-
-
-def saved_blocks(page: str) -> list[SavedBlock]:
+def saved_blocks(env: Any, page: str) -> list[BlockText]:
     """The blocks of a page that Trac will run, found by the rules of Trac's own formatter."""
-    found = []
+    found: list[BlockText] = []
     texts = [list(_lines(page))]  # the page, and then what each quote and each #!div holds
     while texts:
         lines = iter(texts.pop())
@@ -118,6 +116,7 @@ def saved_blocks(page: str) -> list[SavedBlock]:
                 texts.append(quote)
                 quote = []
             if not _opens(line):
+                found += (_moved_to(line, block) for block in one_line_blocks(line.text, WikiParser(env).rules))
                 continue
             name, heading, body = _processor(line, list(_until_closer(lines)))
             if name in NAMES:
@@ -126,12 +125,35 @@ def saved_blocks(page: str) -> list[SavedBlock]:
                 texts.append(body)
         if quote:
             texts.append(quote)
-    return sorted(found)
+    return sorted(found, key=lambda block: block.start)
 
 
-def with_shown_blocks_masked(page: str) -> str:
+def one_line_blocks(line: str, rules: re.Pattern[str]) -> Iterator[BlockText]:
+    """The blocks within a line, as Trac's `rules` read it."""
+    for match in rules.finditer(line) if has_opener(line) else ():
+        if match["heading"]:
+            title = rules.finditer(line, *match.span("htext"))
+            yield from filter(None, map(one_line_block, title))
+        elif block := one_line_block(match):
+            yield block
+
+
+def one_line_block(match: re.Match[str]) -> BlockText | None:
+    """The block that a match of Trac's rules is, if it is one. After a `!` or between backticks it is an example."""
+    if not match["inlinecode"] or not match[0].startswith("{{{#!"):
+        return None
+    blocks = [block for block in find_blocks(match[0]) if block.start == 0 and block.lines]
+    return blocks[0]._replace(start=match.start(), end=match.end()) if blocks else None
+
+
+def after_processors_name(line: str) -> str:
+    """The rest of the line that opens a block, less the block's own name."""
+    return re.sub(r"\A[^#]*#!\w+(?::[\w.-]+)?", "", line)
+
+
+def with_shown_blocks_masked(env: Any, page: str) -> str:
     """Masks the secrets of the blocks that Trac shows as text or code, and never hands to WebSed."""
-    running = {saved.start for saved in saved_blocks(page)}
+    running = {block.start for block in saved_blocks(env, page)}
     return without_secrets(page, is_kept=running.__contains__)
 
 
@@ -159,22 +181,27 @@ def _until_closer(lines: Iterator[_PageLine]) -> Iterator[_PageLine]:
 
 
 def _processor(opener: _PageLine, inside: list[_PageLine]) -> tuple[str, _PageLine, list[_PageLine]]:
-    """A processor's name, the rest of that line, and its body. The name may stand on the line below the braces."""
+    """A processor's name, the line that has it, and its body. The name may stand on the line below the braces."""
     heading = opener.after(opener.text.index("{") + len(WikiParser.STARTBLOCK))
     if inside and not heading.text.strip():
         heading, *inside = inside
     named = _PROCESSOR.match(heading.text)
     if not named:
         return "", heading, inside
-    return named[2], heading.after(named.end()), inside
+    return named[2], heading, inside
 
 
-def _saved_block(opener: _PageLine, heading: _PageLine, lines: list[_PageLine]) -> SavedBlock:
+def _saved_block(opener: _PageLine, heading: _PageLine, lines: list[_PageLine]) -> BlockText:
     indent = opener.text.index("{")
     margin = opener.text[:indent]
     body = "\n".join(line.text.removeprefix(margin) for line in lines)
-    without_name = re.sub(r"^:[\w.-]+", "", heading.text)
     # With a closer, which is then dropped, the blank lines at the end of its output are kept.
-    block = bare_block(f"{without_name}\n{body}\n{WikiParser.ENDBLOCK}")
+    block = bare_block(f"{after_processors_name(heading.text)}\n{body}\n{WikiParser.ENDBLOCK}")
     numbered = tuple(line._replace(number=line.number + heading.number - 1) for line in block.lines[:-1])
-    return SavedBlock(opener.start + indent, body, block._replace(line=opener.number, lines=numbered))
+    return block._replace(start=opener.start + indent, line=opener.number, lines=numbered)
+
+
+def _moved_to(line: _PageLine, block: BlockText) -> BlockText:
+    """A block that was found within a line, with its place in the page."""
+    lines = tuple(each._replace(number=line.number) for each in block.lines)
+    return block._replace(start=line.start + block.start, end=line.start + block.end, line=line.number, lines=lines)

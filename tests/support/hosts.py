@@ -44,9 +44,17 @@ class Trac:
         subprocess.run([BIN / "trac-admin", self.folder / "env", *arguments], check=True, capture_output=True)
 
     def write(self, pages):
+        """In this process, since trac-admin takes a second to start."""
+        from trac.env import Environment
+        from trac.wiki.model import WikiPage
+
+        env = Environment(str(self.folder / "env"))
         for name, text in pages.items():
-            (self.folder / "page").write_text(text)
-            self.admin("wiki", "import", name, self.folder / "page")
+            page = WikiPage(env, name)
+            if page.text != text:
+                page.text = text
+                page.save("author", "")
+        env.shutdown()
 
     def session(self, user=None):
         session = requests.Session()
