@@ -21,7 +21,6 @@ from websed.hosts import (
     WebSedError,
     has_opener,
     load_settings,
-    needs_assets,
     restored_title,
     without_secrets,
 )
@@ -81,7 +80,7 @@ class _ConvertingPage:
         self._host = HostPage(self._wiki, settings, site.page)
         filled = self._host.filled(text)
         site.report([*map(str, filled.errors), *filled.warnings, *filled.notices])
-        self.hidden = self._host.escaper.hide(filled.text + site.footnote(self._host.escaper))
+        self.hidden = self._host.escaper.hide(filled.text)
 
     def _settings(self, options: dict[str, Any]) -> Settings:
         file = self.site.path(options["config"]) if options["config"] else None
@@ -95,7 +94,8 @@ class _ConvertingPage:
         if not self.is_tree_done:
             return restored_title(html, self.hidden)
         html = self._host.escaper.restored(html, self.hidden, self.site.links(self._host, self._wiki))
-        return self.site.with_assets(html) if needs_assets(html) else html
+        html += self.site.footnote()
+        return self.site.with_assets(html) if self.site.needs_assets(html) else html
 
 
 class _TreeStep(Treeprocessor):

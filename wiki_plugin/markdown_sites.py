@@ -9,11 +9,13 @@ from __future__ import annotations
 import logging
 import os
 import posixpath
+import re
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any, NoReturn
 from urllib.parse import quote
@@ -25,13 +27,13 @@ from websed.hosts import (
     SCRIPT,
     STYLE,
     Folder,
-    HostEscaper,
     HostLinks,
     HostPage,
     WebSedError,
     asset_elements,
     has_opener,
     name_in,
+    needs_assets,
     page_assets,
     page_script,
     page_style,
@@ -60,6 +62,7 @@ class SiteBuilder:
     project_folder = ""
     docs_folder = "."
     page: str | None = None
+    draws_details_as_notes = False  # as Material does, even in an error's box
 
     def path(self, option: str) -> str:
         return os.path.join(self.project_folder, os.path.expanduser(option))
@@ -76,9 +79,12 @@ class SiteBuilder:
         """Ends the build with this error."""
         raise error
 
-    def footnote(self, escaper: HostEscaper) -> str:
-        """Marked text to add at the end of a page that has blocks."""
+    def footnote(self) -> str:
+        """HTML to add at the end of a page that has blocks."""
         return ""
+
+    def needs_assets(self, html: str) -> bool:
+        return needs_assets(html) or (self.draws_details_as_notes and 'class="websed-error"' in html)
 
     def with_assets(self, html: str) -> str:
         """The page's HTML, with what brings in WebSed's style and script."""
@@ -103,6 +109,7 @@ class MkDocs(SiteBuilder):
     """MkDocs, whose processor for relative paths has the settings, the site's files and the page."""
 
     logger = "mkdocs.extension.websed"
+    draws_details_as_notes = True
 
     def __init__(self, processor: Any) -> None:
         self._config, self._files, self._file = processor.config, processor.files, processor.file
@@ -159,6 +166,8 @@ class MkDocs(SiteBuilder):
 class Zensical(SiteBuilder):
     """Zensical, whose rendering context has the settings and the page."""
 
+    draws_details_as_notes = True
+
     def __init__(self, context: Any) -> None:
         self._config = context.config
         self.project_folder = self._config["root_dir"]
@@ -186,20 +195,38 @@ class Zensical(SiteBuilder):
         sys.tracebacklimit = 0  # Zensical ends with whatever is raised, and has no error that it shows plainly
         raise error from None
 
-    def footnote(self, escaper: HostEscaper) -> str:
+    def footnote(self) -> str:
         """Says how old the page is, since Zensical does not promise what keeps a page out of its cache."""
         now = time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime())
-        remark = escaper.remark(f"Results as of {now}.")
-        return f"\n\n{remark}\n"
+        return f'\n<p data-search-exclude><small style="opacity:.75">Results as of {now}.</small></p>\n'
 
     def links(self, page: HostPage, wiki: Folder) -> HostLinks:
         """Makes links start at the page's source, as Zensical takes those in the finished HTML to do."""
+        is_left_out = self._left_out()
 
         def from_source(name: str) -> str | None:
             path = self._in_docs(wiki, name)
-            return path and _quoted(posixpath.relpath(path, posixpath.dirname(self.page or "") or "."))
+            if not path or is_left_out(path):
+                return None
+            return _quoted(posixpath.relpath(path, posixpath.dirname(self.page or "") or "."))
 
         return page.links(from_source)
+
+    def _left_out(self) -> Callable[[str], bool]:
+        """Tells whether the site lacks a file of the docs folder. Zensical keeps its list of files from Python."""
+        from pathspec import GitIgnoreSpec
+
+        excluded = GitIgnoreSpec.from_lines(["/templates/", *(self._config.get("exclude_docs") or "").splitlines()])
+        drafts = GitIgnoreSpec.from_lines((self._config.get("draft_docs") or "").splitlines())
+        plugin = self._config.get("plugins", {}).get("exclude", {}).get("config", {})
+        globs, patterns = (plugin["glob"], plugin["regex"]) if plugin.get("enabled") else ((), ())
+
+        return lambda path: (
+            excluded.match_file(path)
+            or (drafts.match_file(path) and "serve" not in sys.argv)
+            or any(fnmatchcase(path, glob) for glob in globs)
+            or any(re.match(pattern, path) for pattern in patterns)
+        )
 
 
 def _quoted(path: str) -> str:

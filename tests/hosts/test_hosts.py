@@ -11,6 +11,8 @@ from selectolax.lexbor import LexborHTMLParser
 
 import websed
 from tests.support import hosts
+from websed.hosts import Folder
+from websed.hosts.site.pages import render_page
 
 VALUES = [
     "a|b", "__init__", "<img src=x onerror=alert(1)>", "[x](y)", "```", "[[Macro]]", "{{{#!WebSed !Data (.+) }}}",
@@ -30,12 +32,12 @@ MARKDOWN = {
     "sentence": "S %(v)s E\n", "paragraph": "%(v)s\n\nAFTER\n", "heading": "## H %(v)s\n",
     "cell": "| A | B |\n|---|---|\n| %(v)s | C |\n",
     "label": "[%(v)s](http://label.example/)\n", "fence": "```\nF\n%(v)s\n```\n", "span": "P `%(v)s`\n",
-    "link": "[L](%(v)s)\n", "bold": "**B**\n",
+    "link": "[L](%(v)s)\n", "bold": "**B**\n", "failed": "#### Build {{{#!WebSed Gone (.+) }}} today\n\n",
 }  # fmt: skip
 TRAC = MARKDOWN | {
     "heading": "== H %(v)s ==\n", "cell": "|| %(v)s || C ||\n", "label": "[http://label.example/ %(v)s]\n",
     "fence": "{{{\nF\n%(v)s\n}}}\n",
-    "link": "[%(v)s L]\n", "bold": "'''B'''\n",
+    "link": "[%(v)s L]\n", "bold": "'''B'''\n", "failed": "==== Build {{{#!WebSed Gone (.+) }}} today ====\n\n",
 }  # fmt: skip
 
 
@@ -53,6 +55,7 @@ def page_in(markup):
             block("h=(<em>.*</script>)", "RICH %(h)s " + markup["bold"], "h.as=html", "@type html", source="!Rich"),
             block("n=<h1[^>]*>(\\w+)", "RENDERED %(n)s %(bar(1, 4))s", source="Titled"),
             block("n=(x)", "", source="Missing"),
+            markup["failed"],
         ]
     )
 
@@ -148,7 +151,7 @@ def test_as_a_links_target(page):
 
 
 def test_no_value_became_an_element_or_an_attribute(page):
-    assert page.css("img, script, b, del, ol, [onclick], [onerror]") == []
+    assert page.css("img, script:not([src$='/websed.js']), b, del, ol, [onclick], [onerror]") == []
     assert texts(page, "p > strong") == ["B"]
 
 
@@ -162,8 +165,24 @@ def test_another_page_is_read_rendered_and_a_bar_is_drawn(hosted):
 
 
 def test_a_failed_block_shows_its_line_cause_and_mend(hosted):
-    [box] = hosted.css(".websed-error")
+    box = hosted.css_first(".websed-error")
     assert ("line " in box.text(), "'Missing'" in box.text(), len(box.css(".websed-mend"))) == (True, True, 1)
+
+
+def test_a_message_stands_below_its_heading(hosted):
+    [heading] = hosted.css("h4")
+    assert heading.text().strip() == "Build ⚠ no result today"
+    assert "missing" not in heading.attributes.get("id", "").lower()
+    assert "'Gone'" in hosted.css_first("h4 + p > .websed-error").text()
+
+
+def test_the_sites_title_and_contents_hold_no_message(wiki):
+    wiki.write({"Page.md": "# Build {{{#!WebSed Gone (.+) }}}\n\n[TOC]\n"})
+    rendered = render_page(Folder(str(wiki.path)), "Page.md", websed.load_settings())
+    tree = LexborHTMLParser(rendered.body)
+    link = tree.css_first(".toc a")
+    assert (rendered.title, link.text(), len(tree.css(".websed-error"))) == ("Build ⚠ no result", rendered.title, 1)
+    assert link.attributes["href"] == "#" + tree.css_first("h1").id
 
 
 @pytest.mark.parametrize(

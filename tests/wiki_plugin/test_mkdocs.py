@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+from html import unescape
 from urllib.parse import unquote, urljoin
 
 import markdown
@@ -11,6 +12,7 @@ import requests
 from selectolax.lexbor import LexborHTMLParser
 
 from tests.conftest import Folder, block
+from tests.support.browser import needs_chromium, page, picture  # noqa: F401
 from tests.support.hosts import BIN
 from tests.support.servers import free_port, is_listening, running, wait_for
 from websed.output.escaping.marks import STEM, with_tokens_whole
@@ -18,6 +20,11 @@ from websed.output.escaping.marks import STEM, with_tokens_whole
 CONFIG = """
 site_name: Status
 theme: {name: material, features: [navigation.footer, navigation.tabs, navigation.path]}
+exclude_docs: |
+  *.out
+  !kept.out
+  /old/
+draft_docs: drafts/
 markdown_extensions:
   - websed: {config: websed.toml}
   - admonition
@@ -33,6 +40,10 @@ markdown_extensions:
 PLAIN_CONFIG = "site_name: Status\nmarkdown_extensions:\n  - websed: {config: websed.toml}\n"
 ATTACK = '</title><script>alert(1)</script>" onload="x'
 LINKS = "[{0}](%(_url)s) and %(link('{0}', _url))s"
+
+QUOTED = 'it\'s "nightly"'
+UNPUBLISHED = ["logs/a.out", "old/a.txt", "drafts/a.txt", "templates/a.txt"]
+PUBLISHED = ["logs/kept.out", "logs/old/a.txt"]
 
 
 def ran(source, output):
@@ -54,6 +65,10 @@ PROJECT = {
     + ran("ci:named.log", LINKS.format("named"))
     + ran("Other", LINKS.format("page"))
     + ran("Other", "[beside](%('Title')s.md) %(mark('passed'))s"),
+    "docs/quoted.txt": QUOTED,
+    "docs/team/Quoted.md": "# On {{{#!WebSed quoted.txt (.+) }}}\n\n## Of {{{#!WebSed quoted.txt (.+) }}}\n",
+    **{f"docs/{name}": "ran 1" for name in UNPUBLISHED + PUBLISHED},
+    "docs/Files.md": "".join(ran(name, LINKS.format("file")) for name in UNPUBLISHED + PUBLISHED),
     "docs/team/Code.md": "# Code\n\n"
     + ran("logs/a*.log", '```json\n{"ran": %(n)d}\n```\n\n`#!json [%(n)d]` <u%(n)d@example.org>')
     + ran("logs/a*.log", '## Part {#part-%(n)d data-toc-label="Label %(n)d"}'),
@@ -87,18 +102,39 @@ def linked(site, path, label):
 
 def test_a_value_in_the_title_is_text_on_every_page(site):
     for path in ("team/Title", "team/Links", ""):
-        page = page_of(site, path)
-        assert [script for script in page.css("script") if "alert(1)" in script.text()] == []
-        assert page.css("[onload]") == []
-    page = page_of(site, "team/Title")
-    assert ATTACK in page.css_first("h1").text()
-    assert "</title><script>alert(1)" in page.css_first("title").text().replace("\u2060", "")
+        tree = page_of(site, path)
+        assert [script for script in tree.css("script") if "alert(1)" in script.text()] == []
+        assert tree.css("[onload]") == []
+    tree = page_of(site, "team/Title")
+    assert ATTACK in tree.css_first("h1").text()
+    assert "</title><script>alert(1)" in tree.css_first("title").text().replace("\u2060", "")
 
 
 @pytest.mark.parametrize("path", ["", "team/Links/"])
 def test_a_link_leads_to_the_log_from_any_page(site, path):
     assert linked(site, path, "own") == ["/logs/a b.log"] * 2
     assert (site / "logs/a b.log").read_text() == "ran 42"
+
+
+def test_only_a_file_that_is_published_is_linked(site):
+    assert [name for name in UNPUBLISHED + PUBLISHED if (site / name).exists()] == PUBLISHED
+    assert linked(site, "Files/", "file") == [f"/{name}" for name in PUBLISHED for _ in range(2)]
+
+
+def test_quotes_stay_straight_in_the_title_and_the_menus(site):
+    tree = page_of(site, "team/Quoted")
+    assert tree.css_first("title").text() == f"On {QUOTED} - Status"
+    assert {f"On {QUOTED}", f"Of {QUOTED}"} <= {link.text().strip() for link in tree.css(".md-nav a")}
+
+
+@pytest.mark.parametrize("heading", ["%(v)s", "%(k)s=%(k)s", '"%(v)s"'])
+def test_a_title_is_harmless_in_a_theme_that_decodes_it_into_an_attribute(wiki, heading):
+    wiki.write({"log": '" onclick\n" onclick=f() onfocus =g() "><img src=x>'})
+    converter = markdown.Markdown(extensions=["websed", "toc"])
+    converter.convert(block("log", "k=(.+click)$", "v=(.+>)", output=f"## {heading}"))
+    tree = LexborHTMLParser(f'<nav aria-label="{unescape(converter.toc_tokens[0]["name"])}"></nav>')
+    assert [value for name, value in tree.css_first("nav").attributes.items() if value and name.isascii()] == []
+    assert tree.css("img") == []
 
 
 def test_a_link_leads_to_a_page(site):
@@ -111,11 +147,11 @@ def test_a_log_in_a_named_folder_is_plain_text(site):
 
 
 def test_no_token_reaches_a_reader(site):
-    page = page_of(site, "team/Code")
-    assert [code.text().strip() for code in page.css("article code")] == ['{"ran": 42}', "[42]"]
-    assert "u42@example.org" in page.css_first("article").text()
-    assert page.css("article .err") == []
-    assert "Label 42" in page.css_first('.md-nav a[href="#part-42"]').text()
+    tree = page_of(site, "team/Code")
+    assert [code.text().strip() for code in tree.css("article code")] == ['{"ran": 42}', "[42]"]
+    assert "u42@example.org" in tree.css_first("article").text()
+    assert tree.css("article .err") == []
+    assert "Label 42" in tree.css_first('.md-nav a[href="#part-42"]').text()
     for file in (*site.rglob("*.html"), *site.rglob("search*.json")):
         assert not re.search(r"ws[a-p]{12}", file.read_text()), file
 
@@ -129,8 +165,8 @@ def test_the_search_has_no_script_or_style(site):
 @pytest.mark.parametrize("language", ["json", "yaml", "c", "diff", "toml", "xml", "console", "brainfuck"])
 def test_a_value_survives_any_highlighter(wiki, language):
     wiki.write({"log": "ran 42"})
-    page = ran("log", f"```{language}\n[%(n)d, %(n)d]\n```")
-    html = markdown.markdown(page, extensions=["websed", "fenced_code", "codehilite"])
+    text = ran("log", f"```{language}\n[%(n)d, %(n)d]\n```")
+    html = markdown.markdown(text, extensions=["websed", "fenced_code", "codehilite"])
     assert LexborHTMLParser(html).text().strip() == "[42, 42]"
 
 
@@ -139,9 +175,9 @@ def test_a_token_that_was_cut_short_or_capitalised_is_not_shown():
 
 
 def test_the_search_leaves_out_the_script_and_an_excluded_log_is_plain_text(wiki):
-    page = "# Home\n\n" + ran("a.log", LINKS.format("own") + " %(mark('passed'))s")
+    text = "# Home\n\n" + ran("a.log", LINKS.format("own") + " %(mark('passed'))s")
     config = PLAIN_CONFIG + "exclude_docs: '*.log'"
-    wiki.write({"mkdocs.yml": config, "websed.toml": "", "docs/a.log": "ran 1", "docs/sub/Page.md": page})
+    wiki.write({"mkdocs.yml": config, "websed.toml": "", "docs/a.log": "ran 1", "docs/sub/Page.md": text})
     assert build(wiki, "mkdocs", "--strict").returncode == 0
     index = json.loads((wiki / "site/search/search_index.json").read_text())
     assert all("own and own" in entry["text"] and "websed" not in entry["text"] for entry in index["docs"])
@@ -188,8 +224,8 @@ def test_a_dirty_build_still_skips_a_page_with_no_block(wiki):
 
 @pytest.mark.parametrize("command", [["zensical"], ["mkdocs", "-q", "--livereload", "--dirty"]], ids=" ".join)
 def test_a_served_page_follows_its_logs(wiki, command):
-    page = ran("ci:*.log", "named %(sum(n))s") + ran("a.log", "own %(n)s")
-    wiki.write({"mkdocs.yml": PLAIN_CONFIG, "websed.toml": PROJECT["websed.toml"], "docs/index.md": page})
+    text = ran("ci:*.log", "named %(sum(n))s") + ran("a.log", "own %(n)s")
+    wiki.write({"mkdocs.yml": PLAIN_CONFIG, "websed.toml": PROJECT["websed.toml"], "docs/index.md": text})
     wiki.write({"ci/1.log": "ran 1", "docs/a.log": "ran 1"})
     saved = (wiki / "docs/index.md").stat().st_mtime_ns
     port = free_port()
@@ -206,9 +242,48 @@ def test_a_served_page_follows_its_logs(wiki, command):
     assert (wiki / "docs/index.md").stat().st_mtime_ns == saved
 
 
-def test_zensical_says_how_old_a_page_is_and_is_strict(wiki):
+def test_a_failed_block_stops_a_strict_zensical(wiki):
     wiki.write({"mkdocs.yml": PLAIN_CONFIG, "websed.toml": "", "docs/index.md": ran("missing.log", "")})
     done = build(wiki, "zensical", "--strict")
     assert (done.returncode, "missing.log" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
-    assert build(wiki, "zensical").returncode == 0
-    assert "Results as of 20" in page_of(wiki / "site", "").css_first("article .websed-notice").text()
+
+
+@pytest.mark.parametrize("site", ["zensical"], indirect=True)
+def test_zensical_says_quietly_how_old_a_page_is(site):
+    tree = page_of(site, "")
+    assert (tree.css_first("article small").text()[:16], tree.css(".websed-notice")) == ("Results as of 20", [])
+
+
+@needs_chromium
+@pytest.mark.parametrize("program", ["mkdocs", "zensical"])
+def test_failures_as_a_reader_sees_them(wiki, page, program):  # noqa: F811
+    gone, words = "{{{#!WebSed gone.log (.+) }}}", "many words " * 20
+    rows = [f"| {words} | {{{{{{#!WebSed a.tap @use {name} }}}}}} | {words} |" for name in ("report:verdict", "report")]
+    pages = {"docs/index.md": "# Home", "docs/Gone.md": f"# Build {gone}\n\n## Of {gone}\n"}
+    pages["docs/Cells.md"] = "".join(f"| a | b | c |\n|---|---|---|\n{row}\n\n" for row in rows)
+    wiki.write(pages | {"mkdocs.yml": CONFIG + "  - tables", "websed.toml": "", "docs/a.tap": "1..1\nnot ok 1 boots\n"})
+    assert build(wiki, program).returncode == 0
+
+    page.goto((wiki / "site/Gone/index.html").as_uri())
+    picture(page, f"{program}-failed-heading")
+    assert page.title() == "Build ⚠ no result - Status"
+    menus = {text.strip() for text in page.locator(".md-nav a").all_text_contents()}
+    assert menus - {""} == {"Home", "Cells", "Build ⚠ no result", "Of ⚠ no result"}
+    looks = """summary => [
+        getComputedStyle(summary.parentElement).borderTopWidth,
+        getComputedStyle(summary.parentElement).backgroundColor,
+        getComputedStyle(summary).backgroundColor,
+        getComputedStyle(summary, "::before").content,
+    ]"""
+    assert page.locator("h1 + p .websed-error summary").evaluate(looks) == ["0px", *["rgba(0, 0, 0, 0)"] * 2, "none"]
+
+    page.set_viewport_size({"width": 400, "height": 700})
+    page.goto((wiki / "site/Cells/index.html").as_uri())
+    picture(page, f"{program}-narrow-cells")
+    fits = """verdicts => verdicts.map(verdict => {
+        const word = new Range();
+        word.selectNodeContents(verdict);
+        const [line, ...more] = word.getClientRects();
+        return !more.length && line.right <= verdict.parentElement.getBoundingClientRect().right;
+    })"""
+    assert page.locator("td .websed-verdict").evaluate_all(fits) == [True, True]

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from websed.language.pages import fences
 from websed.output.escaping.assets import needs_assets, with_styled_tables
 from websed.output.escaping.base import MARKDOWN_TABLE
-from websed.output.escaping.html import HtmlEscaper
+from websed.output.escaping.html import HtmlEscaper, brief_of
 from websed.output.escaping.html_places import ATTRIBUTE, MARKUP, attribute_content, restore_values
 from websed.output.escaping.marking import WikiTextEscaper
 from websed.output.escaping.marks import (
@@ -48,8 +48,12 @@ _ROW = rf"\|\|? {_TOKEN}(?: \|\|? {_TOKEN})*+ \|\|?\n"  # as @table writes it, f
 
 _PART_START = '<div class="websed-part'
 _PARAGRAPH_OF_TOKENS = rf"<p>\s*+(?:{_TOKEN}(?:\s|<br ?/?>)*+)++</p>"
-# A word joiner is not seen, and no tag starts with one.
-_HARMLESS_WHEN_DECODED = {"&lt;": "&lt;\N{WORD JOINER}", "&quot;": "&rdquo;", "&#x27;": "&rsquo;"}
+_HEADING_OR_CONTENTS = (
+    r"(?P<heading><h[1-6]\b(?:[^<]++|<(?!/?h[1-6]\b))*+</h[1-6]>)"
+    r'|<div class="toc">(?:[^<]++|<(?!/?div\b))*+'
+)
+# A word joiner is not seen. No tag starts with one, and the name of no attribute ends with one.
+_HARMLESS_WHEN_DECODED = {"&lt;": "&lt;\N{WORD JOINER}", "=": "\N{WORD JOINER}="}
 
 
 class HostLinks(NamedTuple):
@@ -106,7 +110,7 @@ class HostEscaper(HtmlEscaper, WikiTextEscaper):
         html = _with_targets_changed(html, hidden, links.target)
         if self._has_styled_drawings:
             html = _without_paragraphs_around_parts(html, hidden)
-        html = restore_values(html, _with_drawn_links(hidden, links.file))
+        html = restore_values(*_with_boxes_below_headings(html, _with_drawn_links(hidden, links.file)))
         return html + self._shared_html() if needs_assets(html) else html
 
     def rendered(
@@ -123,15 +127,34 @@ class HostEscaper(HtmlEscaper, WikiTextEscaper):
 def restored_title(html: str, hidden: HiddenText) -> str:
     """Restores the values in a heading that a theme repeats in the page's title, its menus and its attributes.
 
-    Some themes decode its entities and write the result as it is, so it has to be harmless even then.
+    Some themes decode its entities and write the result as it is, even in an attribute that a quote would end. So
+    nothing in it may then read as a tag, or give an attribute a value.
     """
     html = with_tokens_whole(html)
     if STEM not in html:
         return html
-    html = restore_values(html, _with_drawn_links(hidden, NO_LINKS.file))
-    for entity, harmless in _HARMLESS_WHEN_DECODED.items():
-        html = html.replace(entity, harmless)
-    return html
+    values = {token: hidden.value(token) for token in TOKEN.findall(html)}
+    briefly = HiddenText(html, {token: brief_of(value) or value for token, value in values.items()})
+    html = restore_values(html, _with_drawn_links(briefly, NO_LINKS.file))
+    return re.sub("<[^<>]*+>|&lt;|=", lambda found: _HARMLESS_WHEN_DECODED.get(found[0], found[0]), html)
+
+
+def _with_boxes_below_headings(html: str, hidden: HiddenText) -> tuple[str, HiddenText]:
+    """Moves each error or notice out of its heading, which titles and menus repeat, and leaves a few words there."""
+    stand_ins = spare_tokens()
+    briefs: dict[str, str] = {}
+
+    def moved(found: re.Match[str]) -> str:
+        markup, boxes = found[0], ""
+        for token in dict.fromkeys(TOKEN.findall(markup)):
+            if brief := brief_of(hidden.value(token)):
+                briefs[stand_in := next(stand_ins)] = brief
+                markup = markup.replace(token, stand_in)
+                boxes += f"\n<p>{token}</p>"
+        return markup + boxes if found["heading"] else markup
+
+    html = re.sub(_HEADING_OR_CONTENTS, moved, html)
+    return html, HiddenText(html, hidden.values_by_token | briefs) if briefs else hidden
 
 
 def _without_paragraphs_around_parts(html: str, hidden: HiddenText) -> str:

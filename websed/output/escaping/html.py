@@ -23,6 +23,7 @@ from websed.output.escaping.marks import (
     NEXT,
     RICH,
     RichMarks,
+    RichValue,
     interleave,
     split_marked,
     template_of,
@@ -45,6 +46,7 @@ _SPECIAL_PLACE = re.compile(
 _RED = "#d1242f"
 _AMBER = "#bf8700"
 _GREY = "#818b98"
+_BRIEFS = {"error": "⚠ no result", "waiting": "… waiting", "notice": "⚠"}
 
 
 class HtmlEscaper(MarkingEscaper):
@@ -186,6 +188,12 @@ def waiting_box(error: NotAnswered) -> str:
 def notice_box(text: str) -> str:
     """An amber box for a notice or a warning."""
     return _box("notice", _AMBER, escape(text, quote=False))
+
+
+def brief_of(value: str) -> str | None:
+    """The few words that stand for a box in a heading. None if the value is no box."""
+    box = re.match(r'<span class="websed-(\w+)" role="alert"', value.html) if isinstance(value, RichValue) else None
+    return _BRIEFS[box[1]] if box else None
 
 
 def _link_to_log(url: str) -> str:
