@@ -115,6 +115,10 @@ def test_a_page_has_one_notice_and_each_part_says_it_too(lab, server):
         ), text
 
 
+def test_the_notice_stands_above_a_report_whose_block_is_one_line(lab, server):
+    assert "showing a copy" in after_failure(f"<<<#!WebSed {lab} @use report >>>\n", server).splitlines()[0]
+
+
 def test_a_plain_value_has_a_notice_unless_its_own_document_has_had_one(wiki, server):
     server.routes = dict.fromkeys(["/a", "/b"], "ran 5\n")
     shown = after_failure("".join(counting(f"{server.url}/{name}") for name in "aab"), server)
@@ -133,14 +137,37 @@ def test_a_stored_table_of_known_failures_is_told_of_and_hides_no_run(lab, serve
     assert ("Passed" in shown, "known.csv: showing a copy" in shown) == (True, True)
 
 
+def meanwhile(page, wiki):
+    """The page as `serve` shows it while it is still asking."""
+    host = HostPage(Folder(str(wiki.path)), ALWAYS_ASKS, None).so_far()
+    return LexborHTMLParser(host.escaper.rendered(host.filled(page).text, str))
+
+
+def test_a_copy_is_not_green_while_a_server_that_last_failed_is_asked_again(lab, wiki, server):
+    page, routes = block(lab, "@use report:verdict"), server.routes.copy()
+    after_failure(page, server, "/n/")
+    assert [word in meanwhile(page, wiki).text() for word in ("Stale", "answered 500")] == [True, True]
+    server.routes = routes
+    in_host(page, ALWAYS_ASKS)
+    assert "Passed" in meanwhile(page, wiki).text()
+
+
+@pytest.mark.parametrize("is_down", [True, False])
+def test_a_server_that_answers_nothing_is_not_asked_for_every_log(wiki, server, is_down):
+    logs = [f"{run}.log" for run in range(1, 31)]
+    server.routes = {"/": listing(*logs)} | {f"/{log}": GREEN for log in logs}
+    paths = [] if is_down else [f"/{log}" for log in logs[:-1]]
+    shown = after_failure(block(server.url + "/{run}.log", "@use report:verdict"), server, *paths)
+    assert ("Stale" in shown, server.paths.count("/30.log")) == (is_down, 1 if is_down else 2)
+
+
 @pytest.mark.parametrize(("minutes", "tone"), [(2, "good"), (20, "warn")])
 def test_while_the_server_is_asked_only_a_recent_copy_is_green(lab, wiki, monkeypatch, minutes, tone):
     page = block(lab, "@use report")
     in_host(page)
     later = time.time() + 60 * minutes
     monkeypatch.setattr(time, "time", lambda: later)
-    host = HostPage(Folder(str(wiki.path)), HOST, None).so_far()
-    shown = LexborHTMLParser(host.escaper.rendered(host.filled(page).text, str))
+    shown = meanwhile(page, wiki)
     [notice] = shown.css(".websed-notice")
     assert f"{minutes} minutes old: the server has not answered yet" in notice.text()
     assert shown.css(f".websed-banner.websed-{tone}")

@@ -119,8 +119,10 @@ def _with_notices(result: BlockResult, block: BlockText, told: set[str], escaper
         notices = result.notices
         told.update(name for copy in result.copies for name in (copy.server, copy.url))
     text = result.text
+    # A report may be long, though its block is one line.
+    goes_after = block.is_inline and (block.follows_text or block.is_in_cell or not result.shows_staleness)
     for remark in map(escaper.remark, notices):
-        text = f"{text.rstrip(escaper.line_seam).rstrip()} {remark}\n" if block.is_inline else f"{remark}\n\n{text}"
+        text = f"{text.rstrip(escaper.line_seam).rstrip()} {remark}\n" if goes_after else f"{remark}\n\n{text}"
     return result._replace(text=text)
 
 

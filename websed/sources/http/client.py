@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 import threading
 from codecs import BOM_UTF8
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -21,9 +21,9 @@ from websed.matching.chunks import gather
 from websed.matching.decoding import bounded, peek
 from websed.records.copies import CopyNotice, StoredCopy
 from websed.settings import Settings
-from websed.sources.http.download import Download
+from websed.sources.http.download import Download, ServerRecord
 from websed.sources.http.headers import decoded_body, is_signed, next_link, target_of
-from websed.sources.http.request import Fetching, Head, Request, origin
+from websed.sources.http.request import Fetching, Head, Origin, Request, origin
 from websed.sources.http.response import READ_AHEAD
 
 LOOKED_UP_AHEAD = 32  # requests; each copy that is found takes memory or a file until its block has run
@@ -39,12 +39,13 @@ class Client:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        # Guards the three tables. Readers are added and removed under it too, so that none can join a download that
+        # Guards the tables. Readers are added and removed under it too, so that none can join a download that
         # is about to be abandoned. It is never held during a wait for the network.
         self._lock = threading.Lock()
         self._joinable: dict[Request, Download] = {}
         self._finished: dict[Request, Download] = {}  # oldest first
         self._expected: Counter[Request] = Counter()
+        self._servers: defaultdict[Origin, ServerRecord] = defaultdict(ServerRecord)
         # The stored copies among the listings that a source's name was matched against, by that name and its fetching.
         self.stored_listings: dict[tuple[str, Fetching], list[StoredCopy]] = {}
 
@@ -97,7 +98,7 @@ class Client:
         return download
 
     def _new_download(self, request: Request) -> Download:
-        return Download(request, self._settings)
+        return Download(request, self._settings, self._servers[origin(request.url)])
 
     def _body(self, request: Request, download: Download, head: Head, budget: Budget) -> Iterator[bytes]:
         pieces = decoded_body(download.response.pieces(budget), head, budget)
@@ -164,7 +165,7 @@ class StoredClient(Client):
         self._asked = asked
 
     def _new_download(self, request: Request) -> Download:
-        download = Download(request, self._settings)
+        download = super()._new_download(request)
         download.answer_meanwhile(self._asked)
         return download
 

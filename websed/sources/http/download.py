@@ -29,20 +29,44 @@ if TYPE_CHECKING:
 _NO_ANSWER_YET = "the server has not answered yet"
 # While its server is being asked, a copy this young may still be gone by. An older one may well hide a new run.
 _RECENT_SECONDS = 600
+_FAILURES_OF_AN_OUTAGE = 5
+_SECONDS_OF_AN_OUTAGE = 10
+_MOST_FAILURES = 10_000
 _SHORTEST_TIMEOUT = 0.01
 _SHARE_FOR_THE_COPY = 0.2  # of a reader's time, which a slow body may not use up
+
+
+# Why a copy last had to stand in for each URL, until its server answers. It outlasts a page, for the next view of it.
+_failures: dict[str, str] = {}
+
+
+class ServerRecord:
+    """How one server has fared with the requests of one page."""
+
+    def __init__(self) -> None:
+        self.has_answered = False
+        self.failures: list[str] = []
+        self.seconds_lost = 0.0  # in the longest wait that failed
+
+    @property
+    def is_down(self) -> bool:
+        """If so, to wait for each of its hundred logs in turn would only use up the page's time."""
+        is_lasting = len(self.failures) >= _FAILURES_OF_AN_OUTAGE or self.seconds_lost >= _SECONDS_OF_AN_OUTAGE
+        return is_lasting and bool(self.failures) and not self.has_answered
 
 
 class Download:
     """The fetch of one request, whose `response` any number of readers share."""
 
-    def __init__(self, request: Request, settings: Settings) -> None:
+    def __init__(self, request: Request, settings: Settings, server: ServerRecord) -> None:
         self.response = SharedResponse()
         # These three are set before the head is given out, so a reader that has the head needs no lock for them.
         self.cache_state = ""
         self.stand_in: StoredCopy | None = None
         self.checked = 0.0
         self._request = request
+        self._url = public_url(request.url)
+        self._server = server
         self._settings = settings
         self._entry = CacheEntry(request, settings)
         self._stored: Copy | None = None
@@ -88,7 +112,9 @@ class Download:
         if not stored:
             self.response.end(NotAnswered(_NO_ANSWER_YET))
             return
-        if stored.is_outdated or stored.checked < asked:
+        if cause := _failures.get(self._url):
+            self._stand_in(stored, cause)
+        elif stored.is_outdated or stored.checked < asked:
             is_recent = not stored.is_outdated and 0 <= stored.age < _RECENT_SECONDS
             self._stand_in(stored, _NO_ANSWER_YET, is_in_doubt=not is_recent)
         self._answer_with(stored, "from the cache, meanwhile")
@@ -135,6 +161,9 @@ class Download:
         if self._settings.offline:
             self.response.end(self._no_copy())
             return
+        if self._server.is_down and self._fallback():
+            self._recover(Unavailable(self._server.failures[-1]))
+            return
 
         # Importing requests takes longer than all of a run that the cache answers.
         from websed.sources.http.sender import Sender
@@ -148,7 +177,7 @@ class Download:
         thread.start()
 
     def _stand_in(self, stored: Copy, cause: str, is_in_doubt: bool = True) -> None:
-        self.stand_in = StoredCopy(public_url(self._request.url), stored.checked, cause, is_in_doubt)
+        self.stand_in = StoredCopy(self._url, stored.checked, cause, is_in_doubt)
 
     def _answer_with(self, stored: Copy, cache_state: str) -> None:
         self.cache_state = cache_state
@@ -161,10 +190,12 @@ class Download:
         """Fetches the response, and ends it whatever happens."""
         # Whatever is raised, the response must end, or its readers would go on waiting.
         error: WebSedError | None = SourceError("the download failed")
+        started = time.monotonic()
         try:
             self._fetch(sender)
             error = None
         except WebSedError as failure:
+            self._server.seconds_lost = max(self._server.seconds_lost, time.monotonic() - started)
             error = self._recover(failure)
         except OSError as failure:
             error = SourceError(f"cannot keep the download: {failure.strerror}", "free some space for temporary files")
@@ -180,6 +211,8 @@ class Download:
         if stored and head.status == 304 and leaves_the_end_in_doubt(stored.head.headers, head.headers):
             head = sender.exchange(self._request, None, self._head_seconds())
         self.checked = time.time()
+        self._server.has_answered = True
+        _failures.pop(self._url, None)
         if stored and head.status == 304:
             self._revalidated(stored, head)
             return
@@ -268,12 +301,18 @@ class Download:
     def _recover(self, failure: WebSedError) -> WebSedError | None:
         """The error that readers get, or None if they get the stored copy instead."""
         # A document that is gone or forbidden must not live on in the cache.
-        if self._stored and isinstance(failure, BadStatus):
-            self._entry.remove()
+        if isinstance(failure, BadStatus):
+            self._server.has_answered = True
+            if self._stored:
+                self._entry.remove()
 
         fallback = self._fallback()
         # Once the head is out, a reader may have begun on the new body.
         if fallback and isinstance(failure, Unavailable) and not self.response.has_head:
+            self._server.failures.append(failure.cause)
+            if len(_failures) >= _MOST_FAILURES:
+                _failures.clear()
+            _failures[self._url] = failure.cause
             self._stand_in(fallback, failure.cause)
             self._answer_with(fallback, "from the cache, stale")
             return None
