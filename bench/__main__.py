@@ -21,6 +21,7 @@ SUITES = (
     "presets",
     "results",
     "report",
+    "lab",
     "history",
     "views",
     "fetching",

@@ -11,19 +11,19 @@ _FAILURE = '<failure message="assert 1 == 2">Traceback\n  test_cart.py\nAssertio
 _OUTPUT = "%(test)s %(platform)s %(change)s %(since)s %(flaky)s %(usual_duration)s %(strip(results))s"
 
 
-def _case(number: int, chance: random.Random) -> str:
+def junit_case(number: int, chance: random.Random, in_class: int = 50) -> str:
     result = ""
     if chance.random() < 0.004:
         result = _FAILURE
     elif number % 97 == 0:
         result = "<skipped/>"
-    names = f'classname="tests.module_{number // 50}.TestCase" name="test_something_{number}"'
+    names = f'classname="tests.module_{number // in_class}.TestCase" name="test_something_{number}"'
     return f'<testcase {names} time="{chance.random():.3f}">{result}</testcase>\n'
 
 
 def junit_text(tests: int, seed: int) -> str:
     chance = random.Random(seed)
-    cases = "".join(_case(number, chance) for number in range(tests))
+    cases = "".join(junit_case(number, chance) for number in range(tests))
     return f'<testsuite name="pytest">\n{cases}</testsuite>\n'
 
 
