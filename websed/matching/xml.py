@@ -113,9 +113,12 @@ class XmlStream:
             self._has_started = bool(content)
             data = content
         try:
-            self.feeder.feed(data)
+            self._parse(data)
         except expat.ExpatError as error:
             self._stop_at(error)
+
+    def _parse(self, data: bytes) -> None:
+        self.feeder.feed(data)
 
     def close(self) -> None:
         """Ends the document. Raises BadXml if it is not whole."""
@@ -213,6 +216,11 @@ class Feeder:
                 self._parse(piece)
                 self._shorten_token()
             start = end
+
+    @property
+    def is_between_tokens(self) -> bool:
+        """Whether the parser has dealt with all that it was given."""
+        return not self._unfinished
 
     def close(self) -> None:
         """Tells the parser that the document has ended."""

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import inf
 from operator import eq
 from typing import Any, NamedTuple
 
 from websed.errors import quoted
 from websed.limits import Budget
-from websed.matching.xml import XmlStream
+from websed.matching.xml_rows import Rows, RowStream
+from websed.records.memo import ColumnMemo
 from websed.results.format import XmlFormat
 from websed.results.model import BROKEN, BROKEN_TYPE, Test, TestColumns, Totals
 from websed.results.parsing import LONGEST_SCOPE, added, count, last_word, qualified, seconds, totals_of
@@ -90,12 +91,18 @@ class Junit(XmlFormat):
 
 def _names(cases: Cases) -> tuple[_Texts, _Texts, _Texts]:
     """The columns `test`, `suite` and `name`."""
-    classes: list[Any] = cases.classes
-    names: list[Any] = cases.names
+    if plain := _plain_names(cases.classes, cases.names):
+        return plain[0].copy(), *plain[1:]
+    pairs = list(map(_test_and_suite, cases.classes, cases.names, cases.suites))
+    return [test for test, _ in pairs], [suite for _, suite in pairs], cases.names
+
+
+@ColumnMemo
+def _plain_names(classes: list[Any], names: list[Any]) -> tuple[_Texts, _Texts, _Texts] | None:
+    """The same, if each test is simply its class and its name."""
     if all(classes) and all(names) and _NODE_CLASS not in classes and not any(map(eq, classes, names)):
         return list(map(".".join, zip(classes, names))), classes, names
-    pairs = list(map(_test_and_suite, classes, names, cases.suites))
-    return [test for test, _ in pairs], [suite for _, suite in pairs], names
+    return None
 
 
 def _test_and_suite(classname: str | None, name: str | None, suite: Suite) -> tuple[str | None, str | None]:
@@ -142,7 +149,8 @@ class JunitReader:
     """Reads the test cases of a file as it streams past. Feed its `xml`, and `take` the cases."""
 
     def __init__(self, budget: Budget, keeps_output: bool = False) -> None:
-        self.xml = _CountedStream(self._start, self._end, budget)
+        passes = Rows("testcase", "status", self._is_between_cases, self._add_passes)
+        self.xml = RowStream(self._start, self._end, budget, passes)
         self.has_suite = False
         self.timestamp = ""  # the latest
         self.properties: dict[str, set[str]] = {}  # the values that suites give to each that is wanted
@@ -195,6 +203,17 @@ class JunitReader:
         self._rows_taken += len(cells) // _WIDTH
         suites, classes, names, times, lines = (cells[column::_WIDTH] for column in range(_WIDTH))
         return Cases(suites, classes, names, times, lines, outcomes)
+
+    def _is_between_cases(self) -> bool:
+        return bool(self._outer_suites) and not (self._is_in_case or self._text_tag)
+
+    def _add_passes(self, attributes: dict[str, list[str]], lines: Sequence[int]) -> None:
+        cells: list[Any] = [self._suite, None, None, None, None] * len(lines)
+        for place, name in enumerate(("classname", "name", "time"), 1):
+            if name in attributes:
+                cells[place::_WIDTH] = attributes[name]
+        cells[_WIDTH - 1 :: _WIDTH] = lines
+        self._cells += cells
 
     # Test cases are nearly all of a report, so these two deal with them first, and without a further call.
 
@@ -399,14 +418,6 @@ class CaseOutcome:
         else:
             texts = [text if message in text else f"{message}\n{text}".strip() for message, text in self.reasons]
         return list(filter(None, texts))
-
-
-class _CountedStream(XmlStream):
-    bytes_fed = 0
-
-    def feed(self, data: bytes) -> None:
-        self.bytes_fed += len(data)
-        super().feed(data)
 
 
 def _is_ctest_failure(reason: str | None) -> bool:
