@@ -326,10 +326,12 @@ def no_field(name: str, known: Iterable[str], line: int | None) -> WrongBlock:
     return WrongBlock(f"no field {quoted(name)}", suggestion(name, known, "fields"), line)
 
 
-def _packed(column: Column) -> Column | str:
-    """The column as one text, if it is of plain texts that differ."""
-    is_constant = not column or column[0] is column[-1]  # pickle already writes one object once
-    if is_constant or set(map(type, column)) != {str}:
+def _packed(column: Column) -> Column | str | tuple[Value]:
+    """The column as its one value, or as one text if it is of plain texts that differ."""
+    if not column or column[0] is column[-1]:  # pickle writes one object once
+        is_constant = bool(column) and type(column[0]) in (str, type(None)) and column.count(column[0]) == len(column)
+        return (column[0],) if is_constant else column
+    if set(map(type, column)) != {str}:
         return column
     text = joined(column, "\0")
     if text is None or text.count("\0") != len(column) - 1:
@@ -337,10 +339,13 @@ def _packed(column: Column) -> Column | str:
     return text
 
 
-def _unpacked(size: int, packed: dict[str, Column | str], origins: list[Origin] | None) -> Batch:
+def _unpacked(size: int, packed: dict[str, Column | str | tuple[Value]], origins: list[Origin] | None) -> Batch:
     columns: dict[str, Column] = {}
     for name, column in packed.items():
-        columns[name] = column.split("\0") if isinstance(column, str) else column
+        if isinstance(column, tuple):
+            columns[name] = list(column) * size
+        else:
+            columns[name] = column.split("\0") if isinstance(column, str) else column
     return Batch(size, columns, origins)
 
 

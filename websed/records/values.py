@@ -6,6 +6,7 @@ that no Python need run for each value.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -167,13 +168,7 @@ def quick_numbers(column: Column, decimal: str) -> Column | None:
     """What `number` gives for each value, if the column is simple enough to convert in one go."""
     text = joined(column)
     if text is None:
-        if not _types(column) <= NUMBER_TYPES | {bool, type(None)}:
-            return None
-        # Summing is quicker than comparing. A sum that is too large only sends the column the slow way.
-        with suppress(OverflowError):
-            if sum(map(abs, filter(None, column))) < _LARGEST_NUMBER:
-                return column
-        return None
+        return column if are_numbers_below(column, _LARGEST_NUMBER) else None
 
     # Python also reads forms that are no numbers here, such as `1_000` and `nan`.
     allowed = b"0123456789-." if decimal == "." else b"0123456789-"
@@ -267,6 +262,15 @@ def present_values(column: Column) -> Column:
     if list in types:
         column = [item for value in column for item in (value if isinstance(value, list) else [value])]
     return [value for value in column if value is not None and value != ""]
+
+
+def are_numbers_below(column: Column, size: float) -> bool:
+    """Whether each value is absent, or a number that is surely smaller. One call checks both the types and the size."""
+    with suppress(TypeError, OverflowError):
+        return math.hypot(*column) < size
+    with suppress(TypeError, OverflowError):
+        return math.hypot(*(value for value in column if value is not None)) < size
+    return False
 
 
 def _types(column: Column) -> set[type]:

@@ -136,7 +136,7 @@ def _with_details(batch: Batch) -> Batch:
 def _with_teardowns_merged(records: Batch) -> Batch:
     """A test that fails and then errs in its teardown is one test, with the body's message and both details."""
     kinds = records.column("kind")
-    if "error" not in kinds or "failure" not in kinds:
+    if not {"error", "failure"}.issubset(texts(list(filter(None, kinds)))):
         return records
     tests, paths = texts(records.column("test")), records.column("_path")
     rows = [row for row in compress(range(records.size), kinds) if tests[row] not in NO_NAMES]

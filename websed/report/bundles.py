@@ -8,10 +8,11 @@ anyone, so all that is unpacked is checked.
 from __future__ import annotations
 
 import math
+from array import array
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache, partial
-from itertools import compress, groupby, pairwise, repeat
-from operator import is_not
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 from websed.errors import EmptyRun, Miss, NotFound, SourceError, WebSedError
@@ -21,8 +22,19 @@ from websed.records.batch import UNLISTED, Batch, check_held, merged
 from websed.records.documents import Dated
 from websed.records.environment import iso_time
 from websed.records.labels import FIELD, Claim
-from websed.records.values import Column, texts
-from websed.report.columns import PACKED_DETAILS, PackedText, Sparse, damaged, in_blocks, pack, sparse, unpack
+from websed.records.memo import ColumnMemo
+from websed.records.values import Column, are_numbers_below, shown, texts
+from websed.report.columns import (
+    PACKED_DETAILS,
+    PackedText,
+    Sparse,
+    damaged,
+    in_blocks,
+    pack,
+    sparse,
+    true_rows,
+    unpack,
+)
 from websed.report.model import TIME_OF_FILE
 from websed.results.model import Counts, Evidence, Fault
 from websed.results.reading.records import FAULT, HEADLINE, LINE, WORDS
@@ -31,6 +43,7 @@ from websed.results.reading.records import FAULT, HEADLINE, LINE, WORDS
 ERRORS = {"missing": NotFound, "empty": EmptyRun, "unreadable": SourceError, "miss": Miss}
 
 _MOST_TESTS = 4096  # in a part
+_PARTS_OF_A_NIGHT = 32  # whose names are remembered, for the next night
 _LONGEST_SECONDS = 1e200  # a sum of longer ones might overflow
 _YEAR_10000 = 253_402_300_800
 _FILE = UNLISTED + "number of file"
@@ -56,6 +69,12 @@ def _within(low: float, high: float, *types: type) -> Check:
     return holds
 
 
+def _are_lines(column: Column) -> bool:
+    with suppress(TypeError, OverflowError):
+        return bool(array("I", column))  # the quick way, for the usual case
+    return _is_count_or_absent(column)
+
+
 _NONE = type(None)
 _is_text = _of_types(str, _NONE)
 _is_truth = _of_types(bool)
@@ -67,10 +86,10 @@ _NAME_COLUMNS = dict.fromkeys(("test", "suite", "name", "format"), _is_text)
 _RESULT_COLUMNS = {
     "status": _among(*WORDS["status"]),
     "kind": _is_text,
-    "duration": _within(-_LONGEST_SECONDS, _LONGEST_SECONDS, int, float, _NONE),
+    "duration": partial(are_numbers_below, size=_LONGEST_SECONDS),
     "message": _is_text,
     "details": _is_count_or_absent,  # its place in the part's list of them
-    "line": _is_count_or_absent,
+    "line": _are_lines,
     "file": _is_count,
     "fault": _is_fault,
     HEADLINE: _is_text,
@@ -254,25 +273,27 @@ class Packer:
         """Packs that many of the waiting tests. Parts then end at the same tests, however the batches did."""
         tests = merged(self._waiting, self._limits)
         self._waiting, self._waiting_tests = [tests.slice(count, tests.size)], tests.size - count
-        details = _texts(tests.column("details"))
         for start in range(0, count, _MOST_TESTS):
-            rows = range(start, min(start + _MOST_TESTS, count))
-            detailed = list(compress(rows, details[start : rows.stop]))
-            cuts = [group[0] for group in in_blocks(detailed, (len(details[row]) for row in detailed))]
-            for first, end in pairwise([start, *cuts[1:], rows.stop]):
-                self._parts.append(_part_of(tests.slice(first, end)))
+            own = tests.slice(start, min(start + _MOST_TESTS, count))
+            details = own.column("details")
+            detailed = true_rows(details)
+            cuts = [group[0] for group in in_blocks(detailed, (len(shown(details[row])) for row in detailed))][1:]
+            for first, end in pairwise([0, *cuts, own.size]):
+                self._parts.append(_part_of(own.slice(first, end) if cuts else own))
                 self.packed_bytes += sum(map(len, self._parts[-1]))
 
 
 def _part_of(tests: Batch) -> Part:
-    details = _texts(tests.column("details"))
+    details = tests.column("details")
     places: Column = [None] * tests.size
-    rows = list(compress(range(tests.size), map(is_not, details, repeat(None))))
+    rows = true_rows(details)
+    if len(rows) + details.count(None) < tests.size:  # a block's own may be empty
+        rows = [row for row, value in enumerate(details) if value is not None]
     for place, row in enumerate(rows):
         places[row] = place
     durations = tests.column("duration")
-    if not math.fabs(sum(filter(None, durations))) < _LONGEST_SECONDS:
-        durations = [each if each is not None and abs(each) < _LONGEST_SECONDS else None for each in durations]
+    if not are_numbers_below(durations, _LONGEST_SECONDS):
+        durations = [each if each is not None and abs(each) < _LONGEST_SECONDS / 100 else None for each in durations]
     results = {
         "status": tests.column("status"),
         "kind": _texts(tests.column("kind")),
@@ -285,10 +306,10 @@ def _part_of(tests: Batch) -> Part:
         if FAULT in tests.columns
         else [None] * tests.size,
     }
-    if any(tests.column(HEADLINE)):
+    if any(tests.columns.get(HEADLINE, ())):
         results[HEADLINE] = _texts(tests.column(HEADLINE))
-    names = _packed_names(*(tuple(_texts(tests.column(name))) for name in _NAME_COLUMNS))
-    return Part(names, _packed_columns(results), pack([details[row] for row in rows]))
+    names = _packed_names(*(tests.column(name) for name in _NAME_COLUMNS))
+    return Part(names, _packed_columns(results), pack(_texts([details[row] for row in rows])))
 
 
 def _texts(column: Column) -> Column:
@@ -298,9 +319,9 @@ def _texts(column: Column) -> Column:
     return [None if value is None else str(text) for value, text in zip(column, texts(column))]
 
 
-@lru_cache(maxsize=4)
-def _packed_names(*columns: tuple[str | None, ...]) -> bytes:
-    return _packed_columns(dict(zip(_NAME_COLUMNS, map(list, columns))))
+@ColumnMemo
+def _packed_names(*columns: Column) -> bytes:
+    return _packed_columns(dict(zip(_NAME_COLUMNS, map(_texts, columns))))
 
 
 def _packed_columns(columns: Mapping[str, Column]) -> bytes:
@@ -332,7 +353,7 @@ def _unpacked_columns(block: bytes, checks: Mapping[str, Check], most_rows: floa
     return columns
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=_PARTS_OF_A_NIGHT)
 def _unpacked_names(block: bytes, limits: Limits) -> dict[str, Column]:
     """Night after night has the same names, which are then made, and held, only once."""
     return _unpacked_columns(block, _NAME_COLUMNS, _MOST_TESTS, limits)

@@ -6,15 +6,16 @@ run before, as the names of the tests do, is that same list. Long details are co
 
 from __future__ import annotations
 
-import json
 import math
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import compress, repeat
 from operator import ne
 from typing import Any, NamedTuple, cast
 
+import orjson
 from zlib_ng import zlib_ng
 
 from websed.errors import SourceError
@@ -54,8 +55,21 @@ def sparse(column: Column) -> Sparse | None:
     count = column.count(usual)
     if 4 * count < 3 * size:
         return None
-    rows = compress(range(size), map(ne, column, repeat(usual))) if count < size else ()
+    rows = true_rows(column) if count < size and not usual else []
+    if len(rows) < size - count:
+        rows = true_rows(map(ne, column, repeat(usual)), size)
     return Sparse(usual, {row: column[row] for row in rows})
+
+
+def true_rows(truths: Iterable[Value], size: int | None = None) -> list[int]:
+    """The rows whose values are true. `size` is for those that have no length."""
+    return list(compress(_rows_up_to(len(cast(Column, truths)) if size is None else size), truths))
+
+
+@lru_cache(maxsize=4)
+def _rows_up_to(size: int) -> Sequence[int]:
+    """Making the numbers costs more than choosing among them."""
+    return list(range(size))
 
 
 class PackedText(NamedTuple):
@@ -100,6 +114,16 @@ class Table:
         column[row] = value
         self._columns[name] = sparse(column) or column
 
+    def mapped(self, name: str, code_of: Callable[[Value], int]) -> bytearray:
+        """A byte for each value of a field."""
+        held = self._find(name)
+        if not isinstance(held, Sparse):
+            return bytearray(map(code_of, held))
+        codes = bytearray([code_of(held.usual)]) * self.size
+        for row, value in held.others.items():
+            codes[row] = code_of(value)
+        return codes
+
     def is_constant(self, name: str) -> bool:
         held = self._find(name)
         return isinstance(held, Sparse) and not held.others
@@ -139,6 +163,8 @@ _ABSENT = Sparse(None, {})
 
 def _compact(name: str, column: Column, earlier: object, names: dict[str, str]) -> object:
     if name == "duration":
+        with suppress(TypeError):
+            return array("d", column)
         return array("d", [math.nan if seconds is None else seconds for seconds in column])
     if column == earlier:
         return earlier
@@ -148,13 +174,14 @@ def _compact(name: str, column: Column, earlier: object, names: dict[str, str]) 
         return few
     if name in _NAMES and set(map(type, column)) == {str}:
         return list(map(names.setdefault, column, column))
-    if name == UNLISTED + "_line" and earlier is not None and None not in column:
-        return array("q", column)
+    if name == UNLISTED + "_line" and earlier is not None:
+        with suppress(TypeError, OverflowError):
+            return array("I", column)
     return column
 
 
 def _with_long_texts_packed(column: Column) -> Column:
-    rows = [row for row in compress(range(len(column)), column) if type(column[row]) is str]
+    rows = [row for row in true_rows(column) if type(column[row]) is str]
     if sum(len(column[row]) for row in rows) <= _PLAIN_DETAILS:
         return column
     column = column.copy()
@@ -186,9 +213,19 @@ def unpacked_texts(column: Column) -> Column:
     return [value.text() if isinstance(value, PackedText) else value for value in column]
 
 
+def as_json(value: object) -> bytes:
+    """What UTF-8 cannot hold, as a file's name may have, becomes a question mark."""
+    try:
+        return orjson.dumps(value)
+    except TypeError:
+        import json
+
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
 def pack(value: object) -> bytes:
-    """JSON, compressed. What UTF-8 cannot hold, as a file's name may have, becomes a question mark."""
-    return zlib_ng.compress(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"), 2)
+    """JSON, compressed."""
+    return zlib_ng.compress(as_json(value), 2)
 
 
 def unpack(block: bytes, most_bytes: int) -> Any:
@@ -200,17 +237,9 @@ def unpack(block: bytes, most_bytes: int) -> Any:
             Limits(held_bytes=most_bytes).check("held_bytes", len(data), "too much of the history must be held at once")
         if not inflater.eof:
             raise ValueError
-        text = data.decode()
-        value = json.loads(text, parse_constant=_refuse)
-        if "\\ud" in text or "\\uD" in text:  # only an escape can bring in what UTF-8 cannot hold
-            json.dumps(value, ensure_ascii=False).encode()
-    except (_INFLATE_ERROR, ValueError, RecursionError):
+        return orjson.loads(data)
+    except (_INFLATE_ERROR, ValueError):
         raise damaged() from None
-    return value
-
-
-def _refuse(constant: str) -> None:
-    raise ValueError(constant)
 
 
 @lru_cache(maxsize=4)

@@ -17,7 +17,8 @@ from websed.masking import without_credentials
 from websed.records.batch import Batch, Schema, Spool
 from websed.records.documents import DocumentFacts, by_run
 from websed.records.environment import Environment
-from websed.records.values import Value, texts
+from websed.records.memo import ColumnMemo
+from websed.records.values import Column, Value, texts
 from websed.report.building import status_of
 from websed.report.missing import WITHOUT_RESULTS, Gap, Reviewer, ShardNames, is_optional
 from websed.report.model import standing
@@ -231,9 +232,7 @@ class Masker:
         changed = {}
         for name in _TEXTS:
             column = batch.columns.get(name, [])
-            values = texts(list(filter(None, column)))
-            whole = "\n".join(dict.fromkeys(values) if name == "suite" else values)
-            if whole and without_credentials(whole) != whole:
+            if (_names_have_credentials if name in _NAMES else _has_credentials)(column):
                 changed[name] = [without_credentials(each) if isinstance(each, str) else each for each in column]
         for row, (old, new) in enumerate(zip(batch.column("test"), changed.get("test", ()))):
             if old != new:
@@ -242,3 +241,11 @@ class Masker:
                 for name in changed.keys() & {"test", "name"} if number > 1 else ():
                     changed[name][row] = f"{changed[name][row]} ({number})"
         return batch.plus(changed) if changed else batch
+
+
+def _has_credentials(column: Column) -> bool:
+    whole = "\n".join(texts(list(filter(None, column))))
+    return bool(whole) and without_credentials(whole) != whole
+
+
+_names_have_credentials = ColumnMemo(_has_credentials)

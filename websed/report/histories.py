@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from enum import Enum
-from functools import cache, partial
-from itertools import compress, repeat
-from operator import ne, or_
+from functools import cache, cached_property, partial
+from itertools import repeat
 from typing import NamedTuple
 
 from websed.records.values import natural_key, texts
+from websed.report.columns import true_rows
 from websed.report.flaky import flakiness, is_outage
 from websed.report.model import (
     FAILED,
@@ -60,11 +61,19 @@ class Timeline:
         self.tests = list(dict.fromkeys(test for index in distinct.values() for test in index.rows))
         rows_of = {key: array("i", map(index.rows.get, self.tests, repeat(-1))) for key, index in distinct.items()}
         rows = [rows_of[id(index)] for index in indexes]
-        seconds = [each.table.seconds() if each else () for each in results]
+        # For each run, each test's code and duration. As a rule, the tests are in the order of their rows already.
+        in_order = array("i", range(len(self.tests)))
+        self.codes: list[bytes] = []
+        seconds = []
+        for each, own in zip(results, rows):
+            codes, durations = (each.codes, each.table.seconds()) if each else (b"", ())
+            if len(codes) != len(own) or own != in_order:
+                # The row -1, of a test that is not named, finds the value that is added here.
+                codes = bytes(map((codes + bytes([NONE])).__getitem__, own))
+                durations = array("d", map([*durations, math.nan].__getitem__, own))
+            self.codes.append(codes)
+            seconds.append(durations)
         self.grid = Grid(runs, results, rows, [index.unnamed_pass for index in indexes], seconds)
-        # For each run, each test's code. The row -1, of a test that is not named, finds the byte that is added here.
-        padded = ((each.codes if each else b"") + bytes([NONE]) for each in results)
-        self.codes = [bytes(map(codes.__getitem__, own)) for codes, own in zip(padded, rows)]
         self._unnamed_failures = [index.unnamed_failures for index in indexes]
         self._silences = _silences(results, indexes)
         outages = [bool(each and is_outage(each.counts)) for each in results]
@@ -72,10 +81,17 @@ class Timeline:
         # Gives the course of a test's codes.
         self.course = cache(partial(course_of, silences=self._silences, outages=outages, change=change))
 
+    @cached_property
+    def by_test(self) -> list[bytes]:
+        """For each test, its code in each run."""
+        whole, size = b"".join(self.codes), len(self.tests)
+        distinct: dict[bytes, bytes] = {}
+        return [distinct.setdefault(codes := whole[number::size], codes) for number in range(size)]
+
     def histories(self) -> Iterator[TestHistory]:
         """The history of each test, after the last run's failures that have no name. Tests long gone are left out."""
         yield from self._unnamed(self.grid)
-        for number, (test, course) in enumerate(zip(self.tests, map(self.course, zip(*self.codes)))):
+        for number, (test, course) in enumerate(zip(self.tests, map(self.course, self.by_test))):
             if not course.is_gone or course.change:
                 yield TestHistory(test, self.platform, course, self.grid, number)
 
@@ -86,9 +102,10 @@ class Timeline:
         codes, before = self.codes[last], self.codes[max(last - 1, 0)]
         # A test that neither run names can have changed only if their silences differ.
         telling = {FAILED} if self._silences[last] is self._silences[max(last - 1, 0)] else {FAILED, NONE}
-        may_be_news = map(or_, map(ne, codes, before), map(telling.__contains__, codes))
-        for number in compress(range(len(codes)), may_be_news):
-            named = tuple(each[number] for each in self.codes[: last + 1])
+        is_telling = codes.translate(bytes(code in telling for code in range(256)))
+        may_be_news = (int.from_bytes(codes) ^ int.from_bytes(before)) | int.from_bytes(is_telling)  # byte by byte
+        for number in true_rows(may_be_news.to_bytes(len(codes))):
+            named = self.by_test[number][: last + 1]
             if any(named) and (course := self.course(named)).change:
                 yield TestHistory(self.tests[number], self.platform, course, grid, number)
 
@@ -98,7 +115,10 @@ class Timeline:
         failures = sorted(self._unnamed_failures[earlier].items())
         for name, row in failures + [(BROKEN, row) for row in _otherwise_broken(grid.results[-1])]:
             course = course_of([NONE] * earlier + [FAILED], [Silence.GONE] * (earlier + 1), [False] * (earlier + 1))
-            own = grid._replace(rows=[[-1]] * earlier + [[row]])
+            results = grid.results[-1]
+            assert results
+            seconds = [[math.nan]] * earlier + [[results.table.seconds()[row]]]
+            own = grid._replace(rows=[[-1]] * earlier + [[row]], seconds=seconds)
             yield TestHistory(name, self.platform, course._replace(may_be_older=False), own, 0)
 
 

@@ -18,7 +18,7 @@ from websed.records.batch import UNLISTED
 from websed.records.documents import Dated, DocumentFacts, job_has_succeeded, newest_of
 from websed.records.environment import iso_time
 from websed.records.values import Value, shown
-from websed.report.columns import Table
+from websed.report.columns import Table, true_rows
 from websed.results.model import BROKEN, UNNAMED, Counts, Evidence, Fault, Kind, Status
 from websed.results.reading.records import FIELDS, HEADLINE
 from websed.sources.base import Source
@@ -71,10 +71,10 @@ class Results:
         self.documents = {document.number: document for document in documents}  # that gave them
         self.labels: Mapping[str, str] = {}  # such as its commit
         self.is_of_base = False
-        codes = bytearray(map(STATUS_WORDS.index, table.column("status")))
+        codes = table.mapped("status", STATUS_WORDS.index)
         self.broken_rows: list[int] = []
         kinds = table.column("kind")
-        for row in compress(range(table.size), kinds):
+        for row in true_rows(kinds):
             if kinds[row] == "flaky" and codes[row] == PASSED:
                 codes[row] = RETRIED
             elif kinds[row] == "broken" and codes[row] == FAILED:
@@ -104,7 +104,7 @@ class Results:
         return [shown(self.table.value("message", row)), *([] if teardown is None else [shown(teardown)])]
 
     def rows_with(self, code: int) -> list[int]:
-        return list(compress(range(len(self)), map(eq, self.codes, repeat(code))))
+        return true_rows(self.codes.translate(bytes(each == code for each in range(256))))
 
     @cached_property
     def counts(self) -> Counts:
@@ -116,6 +116,8 @@ class Results:
     def duration(self) -> float | None:
         """The seconds of all its tests that have any."""
         seconds = self.table.seconds()
+        if not math.isnan(total := math.fsum(seconds)):
+            return total
         known = list(compress(seconds, map(eq, seconds, seconds)))
         return math.fsum(known) if known else None
 
@@ -201,7 +203,7 @@ class Grid(NamedTuple):
     results: Sequence[Results | None]  # of each run
     rows: Sequence[Sequence[int]]  # for each run, the row of each test by its number; -1 if it is not named
     unnamed_passes: Sequence[int]  # for each run, the row of a pass that has no name, or -1
-    seconds: Sequence[Sequence[float]]  # for each run, the duration in each row
+    seconds: Sequence[Sequence[float]]  # for each run, the duration of each test by its number, or NaN
 
 
 class TestHistory:
@@ -285,18 +287,14 @@ class TestHistory:
         return results, self.row_in(index)
 
     def duration_in(self, index: int) -> float | None:
-        row = self.row_in(index)
-        seconds = self.grid.seconds[index][row] if row >= 0 else math.nan
+        seconds = self.grid.seconds[index][self._number]
         return seconds if seconds == seconds else None
 
     @property
     def durations(self) -> list[float]:
         """Its seconds in each run, with NaN where they are not known."""
         number = self._number
-        return [
-            seconds[rows[number]] if rows[number] >= 0 else math.nan
-            for rows, seconds in zip(self.grid.rows, self.grid.seconds)
-        ]
+        return [seconds[number] for seconds in self.grid.seconds]
 
 
 class Slowdown(NamedTuple):

@@ -6,8 +6,6 @@ and durations are the leading bytes of their doubles. Only a failure, a retry or
 
 from __future__ import annotations
 
-import json
-import math
 import re
 import sys
 from array import array
@@ -29,6 +27,7 @@ from websed.records.values import shown, texts
 from websed.records.wording import cut, percent
 from websed.report import parts
 from websed.report.causes import Cause, message_of, place_of
+from websed.report.columns import as_json
 from websed.report.histories import Timeline
 from websed.report.labels import commit_url, short_commit
 from websed.report.model import NO_NAMES, RETRIED, SKIPPED, Course, Results, Run, Summary, TestHistory
@@ -185,24 +184,24 @@ class PageData:
             "runs": self.runs,
             "slowdowns": slowdowns,
         }
-        return _packed(json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode(errors="replace"), level=6)
+        return b64encode(zlib_ng.compress(as_json(data), 6)).decode()
 
     def packed_durations(self) -> str:
         """For each platform and run: the first byte of each test's duration, then the second, and perhaps the third."""
-        planes = []
+        packer = zlib_ng.compressobj(3)
+        packed = []
         for timeline in self._report.timelines:
-            for run, rows, seconds in zip(self.runs, timeline.grid.rows, timeline.grid.seconds):
-                padded = [*seconds, math.nan]  # for the row -1
-                doubles = array("d", [padded[row] for row in rows])
+            for run, seconds in zip(self.runs, timeline.grid.seconds):
+                doubles = array("d", seconds)
                 if sys.byteorder == "little":
                     doubles.byteswap()
                 whole = doubles.tobytes()
-                planes += [whole[byte::8] for byte in range(run["durationBytes"])]
-        return _packed(b"".join(planes), level=3)
+                packed += [packer.compress(whole[byte::8]) for byte in range(run["durationBytes"])]
+        return b64encode(b"".join([*packed, packer.flush()])).decode()
 
     def _platform(self, timeline: Timeline) -> Json:
-        numbers: _Numbers[tuple[int, ...]] = _Numbers()
-        own = list(map(numbers.__getitem__, zip(*timeline.codes)))
+        numbers: _Numbers[bytes] = _Numbers()
+        own = list(map(numbers.__getitem__, timeline.by_test))
         courses = []
         for codes in numbers:
             course = timeline.course(codes)
@@ -426,7 +425,3 @@ def _label(name: str, value: str, repo: str | None) -> Json:
     if name == COMMIT:
         return {"text": f"commit {short_commit(value)}", "url": commit_url(repo, value)}
     return {"text": f"{name} {value}", "url": None}
-
-
-def _packed(data: bytes, level: int) -> str:
-    return b64encode(zlib_ng.compress(data, level)).decode()
