@@ -1,5 +1,6 @@
 """Many documents at once give the output that one process gives."""
 
+import json
 import os
 import pty
 import subprocess
@@ -9,7 +10,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.conftest import COMMAND, spec
+from tests.support.keeping import GREEN, junit
 from tests.support.servers import free_port, is_listening, running, wait_for
+from websed.cli import report
 
 # The operator's function notes which process read the document, and can hold a worker up.
 MODULE = """
@@ -76,36 +79,51 @@ def test_long_work_shows_progress_on_a_terminal(wiki, archive):
     os.close(ours), os.close(theirs)
 
 
-def test_a_dask_cluster_survives_a_killed_worker(wiki, archive):
-    port, scratch = free_port(), wiki.path.parent
+@pytest.fixture
+def cluster(wiki, archive):
+    """The address of a Dask scheduler on loopback, and its two workers by their ids."""
+    port = free_port()
     address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
-    quiet = {"stderr": subprocess.DEVNULL, "cwd": scratch}
-    (scratch / "hold").touch()
+    local = ["--host", "127.0.0.1", "--no-dashboard"]
     with ExitStack() as stack:
-        stack.enter_context(
-            running(
-                [
-                    *dask,
-                    "scheduler",
-                    "--host",
-                    "127.0.0.1",
-                    "--port",
-                    port,
-                    "--no-dashboard",
-                    "--dashboard-address",
-                    "127.0.0.1:0",
-                ],
-                **quiet,
-            )
-        )
+
+        def start(*arguments):
+            return stack.enter_context(running([*dask, *arguments], stderr=subprocess.DEVNULL, cwd=wiki.path.parent))
+
+        start("scheduler", *local, "--port", port, "--dashboard-address", "127.0.0.1:0")
         wait_for(lambda: is_listening(port))
-        worker = [*dask, "worker", address, "--host", "127.0.0.1", "--no-nanny", "--nthreads", "1", "--no-dashboard"]
-        workers = {
-            process.pid: process for process in (stack.enter_context(running(worker, **quiet)) for _ in range(2))
-        }
-        job = stack.enter_context(running([*COMMAND, *JOB, "--cluster", address, "b-*.log"], stdout=subprocess.PIPE))
+        workers = [start("worker", address, *local, "--no-nanny", "--nthreads", "1") for _ in range(2)]
+        yield address, {worker.pid: worker for worker in workers}
+
+
+def test_a_dask_cluster_survives_a_killed_worker(wiki, archive, cluster):
+    address, workers = cluster
+    scratch = wiki.path.parent
+    (scratch / "hold").touch()
+    with running([*COMMAND, *JOB, "--cluster", address, "b-*.log"], stdout=subprocess.PIPE) as job:
         [held] = wait_for(lambda: list(scratch.glob("held-*")))
         workers[int(held.name.removeprefix("held-"))].kill()
         (scratch / "hold").unlink()
         assert (job.communicate(timeout=120)[0].decode(), job.returncode) == (EXPECTED, 0)
     assert set(map(int, os.listdir(archive))) == set(workers)
+
+
+def test_a_report_is_read_on_a_cluster(wiki, cluster, monkeypatch, capfd):
+    for run in (1, 2, 3):
+        wiki.write({f"lab/{run}/java/TEST-{n}.xml": junit(f"t{n}" + "!" * (n == run)) for n in range(40)})
+        wiki.write({f"lab/{run}/arm/run.log": GREEN if run < 3 else GREEN + "Killed\n"})
+    arguments = ["lab/{run}/{board}/", "--format", "json"]
+    alone = wiki.run("report", *arguments, "--jobs", "1", status=4).out
+    assert ([each["failed"] for each in json.loads(alone)["runs"]], "Killed" in alone) == ([1, 1, 2], True)
+
+    # So that only the workers can read.
+    monkeypatch.setattr("websed.report.view.TestsView._read", None)
+    monkeypatch.setattr("websed.report.joining._Joining", None)
+    assert (report.main([*arguments, "--cluster", cluster[0]]), capfd.readouterr().out) == (4, alone)
+
+
+def test_a_cluster_that_is_not_there_leaves_no_old_report_up(wiki):
+    wiki.write({"1.log": GREEN, "2.log": GREEN})
+    wiki.run("report", "{run}.log", "-o", "status.md")
+    done = wiki.run("report", "{run}.log", "-o", "status.md", "--cluster", "nothing://127.0.0.1", status=3)
+    assert ("cannot reach the cluster" in done.err, "cannot reach" in (wiki / "status.md").read_text()) == (True, True)

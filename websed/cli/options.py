@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import TYPE_CHECKING, NoReturn
 
 from websed.config import load_settings
+from websed.engine.session import Workers
 from websed.errors import WrongBlock, quoted
 from websed.settings import Settings
 from websed.sources.wiki import Folder
@@ -38,6 +39,17 @@ def new_parser(name: str, description: str, examples: str, usage: str | None = N
     add("--offline", action="store_true", help="use cached copies, and fetch nothing")
     add("--verbose", action="store_true", help="show HTTP headers, with secrets masked")
     return parser
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    """Adds --jobs and --cluster."""
+    add = parser.add_argument
+    add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
+    add("--cluster", metavar="ADDRESS", help="read the files on this Dask scheduler's workers")
+
+
+def workers_of(options: argparse.Namespace) -> Workers:
+    return Workers(options.jobs or cores(), options.cluster)
 
 
 def add_notifying(parser: argparse.ArgumentParser, what: str) -> None:

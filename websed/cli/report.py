@@ -13,17 +13,17 @@ from functools import partial
 from websed.cli.console import interrupt_on_termination, progress, report, warn, write
 from websed.cli.options import (
     add_notifying,
+    add_workers,
     as_typed,
-    at_least,
-    cores,
     joined_to_values,
     new_parser,
     recipients_in,
     settings_of,
     wiki_at,
+    workers_of,
 )
 from websed.engine.nested import WikiSession
-from websed.engine.session import Session, Tools, Workers
+from websed.engine.session import Session, Tools
 from websed.errors import FailedGate, SourceError, WebSedError, WrongBlock, exit_status, listing, out_of_memory, quoted
 from websed.files import refuse_to_replace
 from websed.language.pages import Line, numbered_lines
@@ -141,7 +141,8 @@ def files_named_in(arguments: list[str]) -> ReportFiles:
         parser.add_argument(option, nargs="?", const="", action="append", default=[])
     for option, default in (("--format", "text"), ("--root", "."), ("--run", "")):
         parser.add_argument(option, nargs="?", const=default, default=default)
-    parser.add_argument("--notify", nargs="?")  # a secret, and no input
+    for option in ("--notify", "--cluster"):  # no inputs, and they may hold secrets
+        parser.add_argument(option, nargs="?")
     options, others = parser.parse_known_args(arguments)
 
     inputs = [word.partition("=")[2] if word.startswith("--") else word for word in others]
@@ -212,24 +213,25 @@ _HOW_TO_NAME_RUNS = (
 def _parser() -> ArgumentParser:
     parser = new_parser("websed report", "Reports on test results, from logs or report files.", EXAMPLES, USAGE)
     add = parser.add_argument
+    add_many = partial(add, action="append", default=[])
     add("sources", nargs="*", metavar="SOURCE", help="a file, a folder, an archive, a URL, or - for standard input")
-    add("-o", dest="outputs", action="append", default=[], metavar="FILE", help="a .html, .md, .svg, .xml or .json")
+    add_many("-o", dest="outputs", metavar="FILE", help="write a .html, .md, .svg, .xml or .json too")
     add("--format", default="text", metavar="|".join(WRITERS), help="what to print (default: text)")
     add("--newest", metavar="N", help="read only the newest N runs (default: 30)")
-    add("--fresh", metavar="AGE", help="the newest run is stale once it is older, as in 26h, 8d or never")
-    add("--expect", action="append", default=[], metavar="FIELD=A,B", help="these platforms must have results")
+    add("--fresh", metavar="AGE", help="call the newest run stale after this long, as in 26h, 8d or never")
+    add_many("--expect", metavar="FIELD=A,B", help="these platforms must have results")
     add("--known", metavar="PAGE", help="a table of known failures, with a column named test or message")
     add("--against", metavar="BASE", help="the results to compare with, as those of main for a pull request")
-    add("--accept", action="append", default=[], metavar="old|known", help="exit 0 if only such tests fail")
-    add("-e", dest="lines", action="append", default=[], metavar="LINE", help="a further line of the spec")
-    add("--keep", metavar="FILE.db", help="store these runs, and report on all that are stored")
+    add_many("--accept", metavar="old|known", help="exit 0 if each failure is on the base too, or in --known")
+    add_many("-e", dest="lines", metavar="LINE", help="a line of a block, as in '@order time'")
+    add("--keep", metavar="FILE.db", help="add the runs to this history file, and report on all that it holds")
     add("--run", metavar="NAME", help="the run to judge, or its name if the source has no {run}")
-    add("--label", dest="labels", action="append", default=[], metavar="NAME=VALUE", help="as in commit=$SHA")
+    add_many("--label", dest="labels", metavar="NAME=VALUE", help="a fact about the run, as in commit=$SHA")
     add("--repo", metavar="URL", help="the repository on GitHub, GitLab or Gitea, for links to its commits")
     add("--title", default="", metavar="TEXT", help="the name of the project, for the HTML page")
     add("--exit-zero", action="store_true", help="exit 0 whatever the verdict")
     add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
-    add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
+    add_workers(parser)
     add_notifying(parser, "what has newly broken or turned green")
     return parser
 
@@ -276,7 +278,7 @@ def _block(options: Namespace, files: ReportFiles) -> ReportBlock:
     """The block that the options stand for. With --keep, the runs are stored by the time that it is returned."""
     if options.format not in WRITERS:
         raise WrongBlock(f"--format must be one of {', '.join(WRITERS)}", "see websed report --help")
-    tools = Tools(has_stdin=True, workers=Workers(options.jobs or cores()), progress=progress)
+    tools = Tools(has_stdin=True, workers=workers_of(options), progress=progress)
     session = WikiSession(settings_of(options, trusted=True), wiki_at(options.root), tools)
     lines = [*_typed_lines(options.lines), *_lines_of_options(options)]
     block = ReportBlock(session, options.sources, lines, options.run and as_typed(options.run))

@@ -13,19 +13,19 @@ from websed.cli import SUBCOMMANDS
 from websed.cli.console import encoded, progress, report, say, wants_colour, warn, write
 from websed.cli.options import (
     add_notifying,
+    add_workers,
     as_typed,
-    at_least,
-    cores,
     joined_to_values,
     new_parser,
     recipients_in,
     settings_of,
     wiki_at,
+    workers_of,
 )
 from websed.engine.execute import execute
 from websed.engine.nested import WikiSession
 from websed.engine.planning import parse, plan_for, task_for, with_sources
-from websed.engine.session import Session, Tools, Workers
+from websed.engine.session import Session, Tools
 from websed.errors import WebSedError, WrongBlock, exit_status, printable, quoted
 from websed.language.pages import BlockText, has_opener, numbered_lines, only_block
 from websed.language.parser import split_block
@@ -155,8 +155,7 @@ def _parser() -> ArgumentParser:
     add("--table", metavar="NAME", help="the table of the SQLite export (default: records)")
     add("--key", metavar="A,B", help="in the SQLite export, update the row in which these fields match")
     add("--explain", action="store_true", help="show where each pattern matched, or why it did not")
-    add("--jobs", type=at_least(1), metavar="N", help="processes for many or large files (default: one for each core)")
-    add("--cluster", metavar="ADDRESS", help="read the files on this Dask scheduler's workers")
+    add_workers(parser)
     add_notifying(parser, "the output, if it has changed,")
     return parser
 
@@ -178,7 +177,7 @@ def _read_block(path: str) -> bytes:
 
 
 def _new_session(options: Namespace, has_stdin: bool) -> Session:
-    tools = Tools(has_stdin, workers=Workers(options.jobs or cores(), options.cluster), progress=progress)
+    tools = Tools(has_stdin, workers=workers_of(options), progress=progress)
     if options.explain:
         from websed.engine.explain import Explainer
 
