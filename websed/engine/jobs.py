@@ -6,17 +6,18 @@ A `Job` says what is to be read. `start_reading` turns it into a `Reading`, whic
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import groupby
 from time import monotonic
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, cast
 
 from websed.engine.reader import ENCODING_MEND, DocumentReader, DocumentSummary, Stamp
 from websed.engine.session import Session
 from websed.errors import EmptyDocument, Miss, NoMatch, WebSedError, WrongBlock, printable
 from websed.language.planner import StagePlan
-from websed.language.views.base import Cache
+from websed.language.views.base import Cache, Joiner, Packing
 from websed.limits import Budget
 from websed.matching.chunks import Chunk, numbered
 from websed.matching.decoding import whole_lines
@@ -26,11 +27,14 @@ from websed.records.environment import Environment
 from websed.records.values import Value
 from websed.sources.allure import with_results_joined
 from websed.sources.archive import Member, open_archive
-from websed.sources.base import Missing, Source
+from websed.sources.base import Missing, SmallFiles, Source
 from websed.sources.document import Document
 
 if TYPE_CHECKING:
     from websed.sources.walk import Tree
+
+LEAST_JOINED = 16  # files; fewer are read as quickly one by one
+_MOST_JOINED = 1000
 
 
 class Job(NamedTuple):
@@ -63,6 +67,12 @@ class Job(NamedTuple):
             error.subject = f"Run {printable(self.run)}"
 
 
+class Packed(NamedTuple):
+    """What a worker gives for a job whose records a view has packed."""
+
+    value: object
+
+
 class Reading(Protocol):
     """One document as it is read.
 
@@ -80,17 +90,41 @@ class Reading(Protocol):
     def close(self) -> None: ...
 
 
-def start_reading(job: Job, plan: StagePlan, session: Session, environment: Environment) -> Reading | list[Job]:
-    """Opens a job's document, and returns its reading. An archive gives the jobs of its members instead."""
+def with_small_files_joined(jobs: Sequence[Job], plan: StagePlan, session: Session) -> Sequence[Job]:
+    """The jobs, with one for many small files that inherit the same fields. Surefire writes thousands a night."""
+    view = plan.stage.directives.view
+    if not view or not plan.may_join_files or session.tools.explainer:
+        return jobs
+    result: list[Job] = []
+    for _, group in groupby(jobs, key=lambda job: (job.inherited, job.line, job.source.within is None)):
+        own = list(group)
+        small = [job.source for job in own if view.may_join(job.source)] if len(own) >= LEAST_JOINED else []
+        if len(small) < LEAST_JOINED:
+            small = []
+        starts = range(0, len(small), _MOST_JOINED)
+        result += [own[0]._replace(source=SmallFiles(small[start : start + _MOST_JOINED])) for start in starts]
+        joined = set(small)
+        result += [job for job in own if job.source not in joined]
+    return result
+
+
+def start_reading(
+    job: Job, plan: StagePlan, session: Session, environment: Environment, packing: Packing | None
+) -> Reading | list[Job]:
+    """Opens a job's document, and returns its reading. An archive gives the jobs of its members instead.
+
+    `packing` is what `packing_for` gave for the job.
+    """
     started = monotonic()
-    cache = cache_for(job, plan, session)
+    if isinstance(job.source, SmallFiles):
+        return [job._replace(source=source) for source in cast(Joiner, packing).sources(environment, job.run)]
     try:
         opened = job.document or open_job(job, plan, session, environment.budget)
     except WebSedError as error:
         return UnopenedReading(job, error)
     if isinstance(opened, list):
         return opened
-    return LiveReading(job._replace(document=opened), plan, session, environment, started, cache)
+    return LiveReading(job._replace(document=opened), plan, session, environment, started, cast(Cache | None, packing))
 
 
 def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Document | list[Job]:
@@ -116,11 +150,13 @@ def open_job(job: Job, plan: StagePlan, session: Session, budget: Budget) -> Doc
     return [job._replace(source=member) for member in members]
 
 
-def cache_for(job: Job, plan: StagePlan, session: Session) -> Cache | None:
+def packing_for(job: Job, plan: StagePlan, session: Session) -> Packing | None:
     """Where the view keeps the job's records, if they depend on nothing but that view and a file not yet open."""
     view = plan.stage.directives.view
     if job.document or not view or not plan.stage.has_only_view or session.tools.explainer:
         return None
+    if isinstance(job.source, SmallFiles):
+        return view.joiner_for(job.source, plan.labels, session.settings)
     return view.cache_for(job.source, plan.labels, session.settings)
 
 

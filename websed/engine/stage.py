@@ -13,7 +13,7 @@ from functools import partial
 from typing import Protocol
 
 from websed.engine.findings import BlockFindings
-from websed.engine.jobs import Job, Reading, start_reading
+from websed.engine.jobs import Job, Packed, Reading, packing_for, start_reading, with_small_files_joined
 from websed.engine.planning import parse, plan_for
 from websed.engine.reader import Diagnostics, DocumentLines, DocumentReader, DocumentSummary
 from websed.engine.session import Session
@@ -29,11 +29,11 @@ from websed.records.copies import copies_in
 from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
 from websed.sources import expand
-from websed.sources.base import Scope, Source
+from websed.sources.base import Scope, SmallFiles, Source
 from websed.sources.http.request import Fetching, is_url
 from websed.sources.names import parse_source
 
-Started = Reading | list[Job]  # an archive gives the jobs of its members
+ReadAhead = Reading | list[Job] | Packed | None  # an archive gives the jobs of its members
 
 
 class StageRun:
@@ -176,19 +176,23 @@ class Readings:
         self._note = note
 
     def each(self) -> Generator[Iterator[Batch], None, None]:
-        jobs = self._jobs
-        self._session.settings.limits.check("documents", len(jobs), "there are too many documents")
+        self._session.settings.limits.check("documents", len(self._jobs), "there are too many documents")
+        jobs = with_small_files_joined(self._jobs, self._plan, self._session)
         return self._each(self._with_progress(jobs), self._read_ahead(jobs))
 
     def _each(
-        self, jobs: Iterable[Job], read_ahead: Generator[Started | None, None, None]
+        self, jobs: Iterable[Job], read_ahead: Generator[ReadAhead, None, None]
     ) -> Generator[Iterator[Batch], None, None]:
         with closing(read_ahead):
             for job in jobs:
-                self._session.count_document(job.source)
+                if not isinstance(job.source, SmallFiles):  # whose files are counted when their own jobs come
+                    self._session.count_document(job.source)
                 started = next(read_ahead, None)
-                if started is None:
-                    started = start_reading(job, self._plan, self._session, self._environment)
+                if started is None or isinstance(started, Packed):
+                    packing = packing_for(job, self._plan, self._session)
+                    if packing and started:
+                        packing.packed = started.value
+                    started = start_reading(job, self._plan, self._session, self._environment, packing)
                 if isinstance(started, list):
                     yield from self._each(started, self._read_ahead([]))
                     continue
@@ -248,7 +252,7 @@ class Readings:
             return progress(jobs, len(jobs))
         return jobs
 
-    def _read_ahead(self, jobs: Sequence[Job]) -> Generator[Started | None, None, None]:
+    def _read_ahead(self, jobs: Sequence[Job]) -> Generator[ReadAhead, None, None]:
         """For each job in turn, its reading if a worker has made it."""
         if len(jobs) > 1 and not self._session.tools.explainer:
             from websed.engine.workers import read_by_workers

@@ -9,18 +9,19 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
-from itertools import islice
+from itertools import chain, compress, islice
 from typing import TypeVar
 
-from websed.engine.jobs import Job, Reading, cache_for, start_reading
+from websed.engine.jobs import Job, Packed, Reading, packing_for, start_reading
 from websed.engine.reader import DocumentSummary, Stamp
 from websed.engine.session import Session, Workers
 from websed.errors import SourceError, WebSedError, WrongBlock, out_of_memory
 from websed.language.planner import StagePlan
+from websed.language.views.base import Packing
 from websed.masking import masked
 from websed.processes import can_fork, thread_pool
 from websed.records.batch import Batch
@@ -40,21 +41,27 @@ SHARE_BYTES = 12_000_000
 LEAST_SHARES = 16  # so that no worker is left with a long one at the end
 # A worker hands a document back unread if its records, pickled, are larger than this.
 MOST_RESULT_BYTES = 4_000_000
+_MOST_WAITING = 250_000  # records
 
 
 def read_by_workers(
     jobs: Sequence[Job], plan: StagePlan, session: Session, environment: Environment
-) -> Iterator[RecordedReading | list[Job] | None]:
+) -> Iterator[RecordedReading | list[Job] | Packed | None]:
     """For each job in turn, its reading, or None if the caller is to read it. Nothing, if no worker would help."""
     workers = session.tools.workers
     if any(job.source.request for job in jobs) and all(map(_is_remote, jobs)):
         yield from _read_by_threads(jobs, plan, session, environment)
-    elif workers and (shares := _shares(jobs, workers)) and not _are_cached(jobs, plan, session):
-        extensions = dict(environment.extensions)
-        read = partial(_read_share, plan, session.settings, environment.decimal, environment.now, extensions)
-        for readings in _on_workers(workers, read, shares):
-            environment.budget.check()
-            yield from readings
+    elif workers and _shares(jobs, workers):
+        packings = (packing_for(job, plan, session) for job in jobs)
+        is_unread = [not (packing and packing.is_filled()) for packing in packings]
+        if sum(is_unread) > 1 and (shares := _shares(list(compress(jobs, is_unread)), workers)):
+            extensions = dict(environment.extensions)
+            read = partial(_read_share, plan, session.settings, environment.decimal, environment.now, extensions)
+            with closing(_on_workers(workers, read, shares)) as results:
+                readings = chain.from_iterable(results)
+                for needs_reading in is_unread:
+                    environment.budget.check()
+                    yield next(readings) if needs_reading else None
 
 
 class RecordedReading:
@@ -92,32 +99,38 @@ class RecordedReading:
         pass
 
 
-def record(reading: Reading, most_bytes: int) -> RecordedReading | None:
+def record(reading: Reading, most_bytes: int, packing: Packing | None = None) -> RecordedReading | Packed | None:
     """Reads a whole document. None if its records are too many to hold, so that they must be streamed."""
     batches: list[bytes] = []
+    waiting: list[Batch] = []  # they need no pickling if the view turns out to have packed them
     failure = None
+
+    def pickle_waiting() -> bool:
+        nonlocal most_bytes
+        while waiting and most_bytes > 0:
+            batches.append(pickle.dumps(waiting.pop(0)))
+            most_bytes -= len(batches[-1])
+        return most_bytes > 0
+
+    ending: DocumentSummary | WebSedError
     try:
         with closing(reading):
             try:
                 for batch in reading.batches():
-                    batches.append(pickle.dumps(batch))
-                    most_bytes -= len(batches[-1])
-                    if most_bytes <= 0:
+                    waiting.append(batch)
+                    may_wait = packing and sum(each.size for each in waiting) <= _MOST_WAITING
+                    if not may_wait and not pickle_waiting():
                         return None
             except WebSedError as error:
                 failure = error
-            return RecordedReading(batches, failure, reading.finish(), reading.stamp())
+            ending = reading.finish()
     except WebSedError as error:
-        return RecordedReading(batches, failure, error, reading.stamp())
+        ending = error
     except MemoryError:
         return RecordedReading([], None, out_of_memory(), Stamp())
-
-
-def _are_cached(jobs: Sequence[Job], plan: StagePlan, session: Session) -> bool:
-    """Whether the cache has all but one, which leaves nothing to share out."""
-    caches = (cache_for(job, plan, session) for job in jobs)
-    unknown = (cache for cache in caches if not cache or not cache.is_filled())
-    return len(list(islice(unknown, 2))) < 2
+    if packing and packing.packed:
+        return Packed(packing.packed)
+    return RecordedReading(batches, failure, ending, reading.stamp()) if pickle_waiting() else None
 
 
 def _is_remote(job: Job) -> bool:
@@ -137,9 +150,9 @@ def _in_order(executor: Executor, do: Callable[[Work], Result], work: Iterable[W
 
 def _read_by_threads(
     jobs: Sequence[Job], plan: StagePlan, session: Session, environment: Environment
-) -> Iterator[RecordedReading | list[Job] | None]:
-    def read(job: Job) -> RecordedReading | list[Job] | None:
-        started = start_reading(job, plan, session, environment)
+) -> Iterator[RecordedReading | list[Job] | Packed | None]:
+    def read(job: Job) -> RecordedReading | list[Job] | Packed | None:
+        started = start_reading(job, plan, session, environment, None)
         return started if isinstance(started, list) else record(started, MOST_RESULT_BYTES)
 
     with thread_pool(THREADS) as executor:
@@ -174,25 +187,28 @@ def _shares(jobs: Sequence[Job], workers: Workers) -> list[list[Job]]:
 
 def _read_share(
     plan: StagePlan, settings: Settings, decimal: str, now: float, extensions: dict[str, str], jobs: list[Job]
-) -> list[RecordedReading | None]:
+) -> list[RecordedReading | Packed | None]:
     """Reads a group of jobs in another process, perhaps on another machine."""
     session = Session(settings, Folder())
     environment = Environment(decimal, session.budget, extensions, now)
-    readings: list[RecordedReading | None] = []
+    readings: list[RecordedReading | Packed | None] = []
     room = 2 * MOST_RESULT_BYTES
     for job in jobs:
-        reading = None
+        reading: RecordedReading | Packed | None = None
         if room > 0:
-            started = start_reading(job, plan, session, environment)
-            if not isinstance(started, list):  # the members of an archive cannot leave this process
-                reading = record(started, min(room, MOST_RESULT_BYTES))
-        if reading:
+            packing = packing_for(job, plan, session)
+            started = start_reading(job, plan, session, environment, packing)
+            if not isinstance(started, list):
+                reading = record(started, min(room, MOST_RESULT_BYTES), packing)
+            elif packing and packing.packed:  # else they are an archive's members, which cannot leave this process
+                reading = Packed(packing.packed)
+        if isinstance(reading, RecordedReading):
             room -= reading.size
         readings.append(reading)
     return readings
 
 
-def _on_workers(workers: Workers, do: Callable[[Work], Result], shares: list[Work]) -> Iterator[Result]:
+def _on_workers(workers: Workers, do: Callable[[Work], Result], shares: list[Work]) -> Generator[Result, None, None]:
     if workers.cluster:
         pool, mend = _cluster_pool(workers.cluster), "check that each worker has WebSed and sees the files"
     else:

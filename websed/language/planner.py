@@ -73,6 +73,7 @@ class StagePlan(NamedTuple):
     local_steps: tuple[RecordStep, ...]  # the first steps, if they can run where the document is read
     steps: tuple[Step, ...]  # the others
     labels: tuple[Label, ...] = ()  # that are looked for in its documents
+    may_join_files: bool = False  # whether its records all go into one object, and nothing asks about single files
 
 
 def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) -> Plan:
@@ -103,7 +104,9 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
         for demand in (essential, whole):
             demand.of_records.update(expected.field for expected in spec.runs.expected)
             demand.of_records.update([REPO_FIELD, *spec.runs.label_names] if labels else ())
-    stages[0] = stages[0]._replace(labels=labels)
+    is_about_files = any(label.pattern for label in labels) or bool(essential.of_documents)
+    may_join_files = len(stages) == 1 and not is_about_files and _only_gathers(stages[0])
+    stages[0] = stages[0]._replace(labels=labels, may_join_files=may_join_files)
 
     return Plan(
         spec=spec,
@@ -117,6 +120,12 @@ def make_plan(spec: Spec, several: bool, use: Use, find_function: FindFunction) 
         unverified=tuple(checker.unverified),
         extensions=checker.extensions,
     )
+
+
+def _only_gathers(plan: StagePlan) -> bool:
+    """Whether all that a stage does with its documents is to gather the records of a view."""
+    asks_documents = plan.document_steps or any(step.reads_of_documents for step in plan.steps)
+    return bool(plan.stage.gatherer) and plan.stage.has_only_view and not asks_documents
 
 
 def _labels_to_find(spec: Spec) -> tuple[Label, ...]:

@@ -1,4 +1,4 @@
-"""Documents and their tests as a store holds them. docs/reference/keeping.md describes the format.
+"""Documents and their tests as a store holds them. docs/architecture.md describes the format.
 
 A *bundle* is one row of the store: one document, or all the sound report files of one run, platform and shard, since
 Surefire writes thousands a night. Its tests are cut into *parts* of compressed columns. A bundle may have been made by
@@ -83,7 +83,7 @@ _is_count_or_absent = _within(0, 2**63, int, _NONE)
 _is_fault = _among(None, *(fault.value for fault in Fault))
 
 _NAME_COLUMNS = dict.fromkeys(("test", "suite", "name", "format"), _is_text)
-_RESULT_COLUMNS = {
+_RESULT_COLUMNS: dict[str, Check] = {
     "status": _among(*WORDS["status"]),
     "kind": _is_text,
     "duration": partial(are_numbers_below, size=_LONGEST_SECONDS),
@@ -256,8 +256,9 @@ class Packer:
         self._waiting_tests = 0
         self._records = 0
 
-    def add(self, tests: Batch, file: int = 0) -> None:
-        self._waiting.append(tests.plus({_FILE: [file] * tests.size}))
+    def add(self, tests: Batch, file: int | list[int] = 0) -> None:
+        """`file` is the number of their file in the bundle, or that of each test's."""
+        self._waiting.append(tests.plus({_FILE: file if isinstance(file, list) else [file] * tests.size}))
         self._waiting_tests += tests.size
         self._records += tests.size
         if self._waiting_tests >= _MOST_TESTS:
@@ -378,6 +379,10 @@ class OpenBundle:
         values = {name: column[newest] for name, column in self._files.items()}
         values |= {name: sum(self._files[name]) for name in Counts._fields}
         return File(**values)._replace(path=self._files["path"][0])
+
+    @property
+    def paths(self) -> list[str]:
+        return self._files["path"]
 
     @property
     def evidence(self) -> Evidence:

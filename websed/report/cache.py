@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
+from typing import cast
 
 from websed.errors import LimitExceeded, SourceError
 from websed.language.views.base import View, ViewInput
@@ -25,6 +26,7 @@ from websed.report.columns import damaged
 from websed.report.store import VERSION, Locked, Store, transaction, version_of
 from websed.settings import Settings, user_folder
 from websed.sources.base import Source
+from websed.sources.document import Fingerprint, fingerprint
 
 FILE_NAME = f"results-{VERSION}.sqlite"
 _SHARE = 4  # the file takes this part of cache.bytes, and one document this part of that
@@ -39,66 +41,93 @@ class CachedTests:
     """The place of one file, under one view."""
 
     def __init__(
-        self,
-        source: Source,
-        view: View,
-        labels: Sequence[Label],
-        settings: Settings,
-        first: object,
-        again: Callable[[], object],
+        self, source: Source, view: View, labels: Sequence[Label], settings: Settings, fingerprint: Fingerprint
     ) -> None:
-        """`first` is the file's fingerprint from before it was opened, and `again` takes it anew."""
-        # The trust and the name decide how its bytes are screened and read.
-        reading = (view.name, view.argument, source.path, source.is_screened, settings.trusted, settings.limits)
-        sought = [(label.name, label.pattern and label.pattern.text) for label in labels]
-        self._key = hashlib.sha256(ascii((first, reading, sought, _code_digest())).encode()).hexdigest()
-        self._path = os.path.join(settings.cache_folder or user_folder("XDG_CACHE_HOME", "~/.cache"), FILE_NAME)
+        """`fingerprint` is the file's, from before it was opened."""
+        self.packed: object = None
+        self._file = source.file or ""
+        self._fingerprint = fingerprint
         self._limits = settings.limits
-        self._most_bytes = settings.cache_bytes // _SHARE
-        self._is_unchanged: Callable[[], bool] = lambda: again() == first
+        # The name decides how its bytes are screened and read.
+        self._entry = CacheEntry(
+            (fingerprint, view.name, view.argument, source.path, source.is_screened), labels, settings
+        )
 
     def is_filled(self) -> bool:
-        with self._ignoring_faults(), self._store(writes=False) as store:
-            return bool(store and store.has(self._key))
-        return False
+        return self._entry.is_filled()
 
     def records(self, read: Iterator[Batch], given: ViewInput, is_sound: Callable[[], bool]) -> Iterator[Batch]:
-        with self._ignoring_faults():
-            with self._store(writes=False) as store:
-                bundles = store.bundles(self._key) if store else {}
-            if bundles and self._is_unchanged():
-                bundle = bundles[max(bundles)]
-                if bundle.heading.platform != _checksum(bundle):
-                    raise damaged()
+        if self.packed:
+            content, bundle = cast(tuple[object, Bundle | None], self.packed)
+            bundle = bundle if content == self._fingerprint.content else None
+        else:
+            bundle = self._entry.bundle()
+        self.packed = None
+        with self._entry.ignoring_faults():
+            if bundle and self._is_unchanged():
                 opened = OpenBundle(bundle, self._limits)
                 # Whole, so that damage is found while the file can still be read in its place.
                 batches = list(opened.batches(given.wanted))
                 given.notes.dated, given.notes.evidence = opened.file.dated, opened.file.evidence
                 given.notes.claims += bundle.heading.claims
+                self.packed = self._fingerprint.content, bundle
                 return iter(batches)
         return self._keeping(read, given, is_sound)
+
+    def _is_unchanged(self) -> bool:
+        return fingerprint(self._file) == self._fingerprint
 
     def _keeping(self, batches: Iterator[Batch], given: ViewInput, is_sound: Callable[[], bool]) -> Iterator[Batch]:
         packer: Packer | None = Packer(self._limits)
         size = 0
         for batch in batches:
             size += batch.size
-            if packer and (packer.packed_bytes > self._most_bytes // _SHARE or size > _MOST_TESTS):
+            if packer and (packer.packed_bytes > self._entry.most_bytes or size > _MOST_TESTS):
                 packer = None
             if packer:
                 packer.add(batch)
             yield batch
         notes = given.notes
         if packer and notes.evidence and not notes.had_read_error and is_sound() and self._is_unchanged():
-            heading = Heading(self._key, "", (), tuple(notes.claims))
-            bundle = packer.bundle(heading, [File.of("", notes.dated, notes.evidence)])
-            self._add(bundle._replace(heading=bundle.heading._replace(platform=_checksum(bundle))))
+            bundle = packer.bundle(Heading("", "", (), tuple(notes.claims)), [File.of("", notes.dated, notes.evidence)])
+            self._entry.add(bundle)
+            self.packed = self._fingerprint.content, bundle
 
-    def _add(self, bundle: Bundle) -> None:
-        with self._ignoring_faults(), self._store(writes=True) as store:
+
+class CacheEntry:
+    """The place of one bundle in the cache."""
+
+    def __init__(self, identity: object, labels: Sequence[Label], settings: Settings) -> None:
+        """`identity` changes whenever the bundle's files do, or the way in which they are read."""
+        sought = [(label.name, label.pattern and label.pattern.text) for label in labels]
+        key = identity, sought, settings.trusted, settings.limits, _code_digest()
+        self._key = hashlib.sha256(ascii(key).encode()).hexdigest()
+        self._path = os.path.join(settings.cache_folder or user_folder("XDG_CACHE_HOME", "~/.cache"), FILE_NAME)
+        self._limits = settings.limits
+        self._room = settings.cache_bytes // _SHARE
+        self.most_bytes = self._room // _SHARE
+
+    def is_filled(self) -> bool:
+        with self.ignoring_faults(), self._store(writes=False) as store:
+            return bool(store and store.has(self._key))
+        return False
+
+    def bundle(self) -> Bundle | None:
+        with self.ignoring_faults():
+            with self._store(writes=False) as store:
+                bundles = store.bundles(self._key) if store else {}
+            for bundle in bundles.values():
+                if bundle.heading.platform != _checksum(bundle):
+                    raise damaged()
+                return bundle
+        return None
+
+    def add(self, bundle: Bundle) -> None:
+        heading = bundle.heading._replace(run=self._key, platform=_checksum(bundle))
+        with self.ignoring_faults(), self._store(writes=True) as store:
             if store and not store.has(self._key):
-                store.replace(self._key, (), [bundle])
-                store.shrink_to(self._most_bytes)
+                store.replace(self._key, (), [bundle._replace(heading=heading)])
+                store.shrink_to(self._room)
 
     @contextmanager
     def _store(self, writes: bool) -> Iterator[Store | None]:
@@ -116,7 +145,8 @@ class CachedTests:
                 yield Store.create(tables) if writes else None
 
     @contextmanager
-    def _ignoring_faults(self) -> Iterator[None]:
+    def ignoring_faults(self) -> Iterator[None]:
+        """Goes on after any fault of the cache, and removes a damaged one."""
         try:
             yield
         except Locked:

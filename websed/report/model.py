@@ -121,6 +121,11 @@ class Results:
         known = list(compress(seconds, map(eq, seconds, seconds)))
         return math.fsum(known) if known else None
 
+    @property
+    def files(self) -> int:
+        """How many files gave them. One document may stand for many."""
+        return sum(len(evidence_of(document).files) or 1 for document in self.documents.values())
+
     @cached_property
     def newest_document(self) -> DocumentFacts | None:
         return newest_of(self.documents.values())

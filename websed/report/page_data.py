@@ -279,7 +279,7 @@ class PageData:
         if summary.coverage is not None:
             brief += f" · {percent(summary.coverage, 100, 1, '.')} covered"
         results = summary.run.platforms.get(shown(summary.keys.get("platform")))
-        only = results.newest_document if results and len(results.documents) == 1 else None
+        only = results.newest_document if results and results.files == 1 else None
         return {
             "verdict": summary.verdict,
             "failed": summary.failed,

@@ -121,7 +121,7 @@ def _documents_on(run: Run, platforms: set[str]) -> list[DocumentFacts]:
 
 
 def _broken_sentences(results: Results) -> Iterator[str]:
-    files = sum(len(evidence_of(document).files) or 1 for document in results.documents.values())
+    files = results.files
     for row in results.broken_rows:
         at_fault = [document.path for document in results.documents_of(row) if document.error or fault_of(document)]
         subject = at_fault[0] if at_fault and files > 1 else results.platform

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import os
+import stat
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, cast
 
 from websed.errors import LimitExceeded, SourceError, WrongBlock
 from websed.language.steps.base import GatheringStep, Step
-from websed.language.views.base import Cache, Stored, View, ViewInput
+from websed.language.views.base import Cache, Joiner, Stored, View, ViewInput
 from websed.limits import Budget
 from websed.masking import without_credentials
 from websed.records.batch import Batch
@@ -21,7 +21,7 @@ from websed.results.model import Problem
 from websed.results.reading.document import ResultsDocument, parse_format
 from websed.results.reading.records import FIELDS, HEADLINE, WORDS
 from websed.settings import Settings
-from websed.sources.base import Source
+from websed.sources.base import FileSource, SmallFiles, Source
 from websed.sources.document import fingerprint
 
 if TYPE_CHECKING:
@@ -62,13 +62,30 @@ class TestsView(View):
     def cache_for(self, source: Source, labels: Sequence[Label], settings: Settings) -> Cache | None:
         if not source.file or source.is_stored or not settings.cache_bytes:
             return None
-        take = partial(fingerprint, source.file, _LEAST_CACHED_BYTES)
-        first = take()
-        if first is None:
+        taken = fingerprint(source.file, _LEAST_CACHED_BYTES)
+        if taken is None:
             return None
         from websed.report.cache import CachedTests
 
-        return CachedTests(source, self, labels, settings, first, take)
+        return CachedTests(source, self, labels, settings, taken)
+
+    def may_join(self, source: Source) -> bool:
+        if (
+            self._format not in (None, "junit")
+            or not isinstance(source, FileSource)
+            or not source.path.endswith(".xml")
+        ):
+            return False
+        try:
+            status = os.stat(source.file)
+        except OSError:
+            return False
+        return stat.S_ISREG(status.st_mode) and status.st_size < _LEAST_CACHED_BYTES
+
+    def joiner_for(self, files: SmallFiles, labels: Sequence[Label], settings: Settings) -> Joiner:
+        from websed.report.joining import JoinedReports
+
+        return JoinedReports(files, labels, settings)
 
     def records(self, given: ViewInput) -> Iterator[Batch]:
         if not given.parsed:

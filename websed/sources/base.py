@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 PickMembers = Callable[["ArchiveTree[str]"], Iterable[str]]
 
 _COMPRESSION_RATIO = 5  # about what a log shrinks by
+_COST_OF_SMALL_FILE = 20_000  # bytes of a log that take as long to read
 
 
 class Source:
@@ -50,6 +51,9 @@ class Source:
 
     # Set if it was found by searching a folder or an archive: its path within that.
     within: str | None = None
+
+    # The files that it stands for, if a view reads many as one document.
+    joined: Sequence[Source] = ()
 
     # For a document that a view has stored: whether a link once led to it, when it was made, and its labels.
     is_stored = False
@@ -182,6 +186,24 @@ class FileSource(Source):
         if self.path.endswith(COMPRESSED_SUFFIXES):
             size *= _COMPRESSION_RATIO
         return FileSource(self.path, os.path.abspath(self.file)).in_place_of(self), size
+
+
+class SmallFiles(Source):
+    """Many small files of one run and platform, which a view reads in one go. It is never opened itself."""
+
+    def __init__(self, files: Sequence[Source]) -> None:
+        super().__init__(files[0].path)
+        self.joined = files
+        self.folder = ""  # that the files' names start from
+        # All that a worker needs of each, which is far quicker to send than its source.
+        self.entries = [(each.file or "", each.path, each.within, each.is_screened) for each in files]
+
+    def for_worker(self) -> tuple[Source, int]:
+        from copy import copy
+
+        portable = copy(self)
+        portable.joined, portable.folder = (), os.getcwd()
+        return portable, len(self.entries) * _COST_OF_SMALL_FILE
 
 
 class GivenText(Source):

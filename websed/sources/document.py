@@ -145,8 +145,24 @@ def file_time(file: int | str) -> float | None:
     return status.st_mtime if stat.S_ISREG(status.st_mode) else None
 
 
-def fingerprint(file: str, least_bytes: int) -> tuple[object, ...] | None:
-    """A value that changes whenever the file does, taken without reading all of it.
+class Fingerprint(NamedTuple):
+    """A value that changes whenever a file does."""
+
+    place: tuple[int, int]  # on this machine
+    content: tuple[object, ...]  # the same on any machine that shares the file
+
+    @classmethod
+    def of(cls, status: os.stat_result, *samples: bytes) -> Fingerprint:
+        return cls((status.st_dev, status.st_ino), (status.st_size, status.st_mtime_ns, status.st_ctime_ns, *samples))
+
+
+def has_settled(status: os.stat_result) -> bool:
+    """Whether any further change to a file will show in its times."""
+    return os.name == "posix" and time.time() - status.st_ctime >= SETTLING_SECONDS
+
+
+def fingerprint(file: str, least_bytes: int = 0) -> Fingerprint | None:
+    """A file's fingerprint, taken without reading all of it.
 
     None if the file is smaller than `least_bytes`, or if a change to it might not show.
 
@@ -155,9 +171,7 @@ def fingerprint(file: str, least_bytes: int) -> tuple[object, ...] | None:
     """
     try:
         status = os.stat(file)
-        if os.name != "posix" or not stat.S_ISREG(status.st_mode) or status.st_size < least_bytes:
-            return None
-        if time.time() - status.st_ctime < SETTLING_SECONDS:
+        if not stat.S_ISREG(status.st_mode) or status.st_size < least_bytes or not has_settled(status):
             return None
         with open(file, "rb", buffering=0) as stream:
             starts = (0, max(status.st_size - _SAMPLE_BYTES, 0))
@@ -166,7 +180,7 @@ def fingerprint(file: str, least_bytes: int) -> tuple[object, ...] | None:
         return None
     if ends[-1].endswith(_UNWRITTEN):
         return None
-    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, *ends
+    return Fingerprint.of(status, *ends)
 
 
 def type_of(name: str, content_type: str | None = None) -> str:

@@ -11,10 +11,11 @@ from websed.limits import Budget
 from websed.matching.chunks import Chunk, ChunkFilter
 from websed.records.batch import UNLISTED, Batch
 from websed.records.documents import Dated, Fields, RunOptions
+from websed.records.environment import Environment
 from websed.records.labels import Claim, Label
 from websed.records.values import Column
 from websed.settings import Settings
-from websed.sources.base import Source
+from websed.sources.base import SmallFiles, Source
 
 
 class View:
@@ -64,6 +65,14 @@ class View:
     def cache_for(self, source: Source, labels: Sequence[Label], settings: Settings) -> Cache | None:
         """Where the records of a source are kept, if they are. It is asked before the source is opened."""
         return None
+
+    def may_join(self, source: Source) -> bool:
+        """Whether the source is a small file that is read faster together with many of its kind."""
+        return False
+
+    def joiner_for(self, files: SmallFiles, labels: Sequence[Label], settings: Settings) -> Joiner:
+        """What reads such files together."""
+        raise NotImplementedError
 
     def lines(self, chunks: Iterator[Chunk], select: Selector | None, budget: Budget) -> Iterator[Chunk]:
         """The text that @from, @to and `records` see."""
@@ -120,11 +129,25 @@ class Selector(NamedTuple):
     line: int
 
 
-class Cache(Protocol):
-    """What a view has kept of one file."""
+class Packing(Protocol):
+    """What a view has kept of a source's records, in a form that is far smaller than they are."""
+
+    # That form, once the source has been read. A worker sends it in place of the records, and its parent sets it.
+    packed: object
 
     def is_filled(self) -> bool:
-        """Whether it has the file's records."""
+        """Whether the source need not be read."""
+
+
+class Joiner(Packing, Protocol):
+    """Reads many small files as one document."""
+
+    def sources(self, environment: Environment, run: str) -> list[Source]:
+        """One that stands for all the files with nothing unusual in them, and then each of the others."""
+
+
+class Cache(Packing, Protocol):
+    """What a view has kept of one file."""
 
     def records(self, read: Iterator[Batch], given: ViewInput, is_sound: Callable[[], bool]) -> Iterator[Batch]:
         """The records that were kept, or else those of `read`. `is_sound` says at its end that it gave no warning."""
