@@ -12,7 +12,9 @@ from selectolax.lexbor import LexborHTMLParser
 from tests.conftest import block
 from tests.support.browser import CHROMIUM, QUIET, picture
 from tests.support.hosts import in_markdown
-from tests.support.servers import serving
+from tests.support.servers import serving, wait_for
+from websed.hosts import Folder, load_settings
+from websed.hosts.site import views
 
 PHONE = {"width": 360, "height": 700}
 PAGES = {
@@ -177,11 +179,12 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
     with serving(wiki.path, "--allow", "127.0.0.1") as url, ThreadPoolExecutor(21) as pool, browser.new_page() as page:
         assert "RAN 1" in requests.get(f"{url}/Earlier").text
         server.routes["/stored"] = held.route
-        views = [pool.submit(requests.get, f"{url}/{name}") for name in ["Mixed", *["Slow"] * 20]]
+        asked = [pool.submit(requests.get, f"{url}/{name}") for name in ["Mixed", *["Slow"] * 20]]
         local = requests.get(f"{url}/Local")
-        assert ("RAN 5" in local.text, "refresh" in local.text) == (True, False)
+        assert ("RAN 5" in local.text, "<script" in local.text) == (True, False)
 
-        mixed, *slow = [main_of(view.result()) for view in views]
+        mixed, *slow = [main_of(view.result()) for view in asked]
+        mixed.strip_tags(["script"])
         assert len(mixed.css(".websed-waiting")) == 2, mixed.text()
         assert ("RAN 7" in mixed.text(), "(run)" in mixed.text()) == (True, False)
         for view in slow:
@@ -196,9 +199,51 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
         with browser.new_page(java_script_enabled=False) as without_script:
             without_script.goto(f"{url}/Slow#top")
             held.set()
-            for each in (page, without_script):
-                expect(each.locator("main")).to_have_text("Top RAN 2 RAN 2 RAN 6", timeout=30_000)
+            expect(page.locator("main")).to_have_text("Top RAN 2 RAN 2 RAN 6", timeout=30_000)
+            assert page.url == f"{url}/Slow#top"
+            without_script.get_by_role("link", name="Look again").click()
+            expect(without_script.locator("main")).to_have_text("Top RAN 2 RAN 2 RAN 6")
         assert (server.paths.count("/new"), server.paths.count("/stored")) == (1, 2)
+
+
+def test_a_page_that_waits_leaves_its_reader_alone(wiki, server, held, browser):
+    server.routes = {"/late": held.route, "/never": lambda handler: handler.rfile.read(1)}
+    report = block("ci/{run}.tap", "@use report")
+    wiki.write({"ci/1.tap": "1..2\nok 1 login\nok 2 logout\n"})
+    wiki.write({"sub/P.md": f"{report}\n" + count(f"{server.url}/late") + count(f"{server.url}/never")})
+    with serving(wiki.path, "--allow", "127.0.0.1") as url, browser.new_page() as page:
+        page.goto(f"{url}/sub/P")
+        page.evaluate("window.isFirstLoad = true")
+        page.get_by_label("Find a test").fill("logo")
+        page.get_by_role("link", name="logout").click()
+        bar = page.locator("#site-waiting")
+        expect(bar).to_contain_text("has not answered yet")
+
+        held.set()
+        expect(bar).to_contain_text("out of date", timeout=30_000)
+        expect(page.locator(".websed-banner")).to_have_css("filter", "grayscale(1)")
+        picture(page, "outdated", is_whole=False)
+        assert page.evaluate("window.isFirstLoad")
+
+        bar.get_by_role("link").click()  # in front of the test's pane
+        expect(page.locator("main")).to_contain_text("RAN 2")
+        expect(page.get_by_role("dialog", name="logout")).to_be_visible()
+        expect(page.get_by_label("Find a test")).to_have_value("logo")
+        expect(bar).to_contain_text("has not answered yet")
+
+
+def test_a_late_answer_is_kept_for_those_who_waited(wiki, server, held, monkeypatch):
+    monkeypatch.setattr(views, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(views, "_SHARED_SECONDS", 0)
+    server.routes = {"*": held.route}
+    wiki.write({"P.md": count(f"{server.url}/late")})
+    live = views.Views(Folder(), load_settings(None, allow=["127.0.0.1"]))
+    run = live.view("P.md").waiting.run
+    held.set()
+    wait_for(lambda: not live.progress(run))
+    assert ("RAN 2" in live.view("P.md", run).rendered.body, server.paths) == (True, ["/late"])
+    live.view("P.md")
+    wait_for(lambda: server.paths == ["/late"] * 2)
 
 
 def test_a_source_that_never_answers_fails_only_its_own_blocks(wiki, server, held):

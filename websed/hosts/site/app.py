@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import posixpath
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from tempfile import TemporaryFile
 from time import monotonic
 from typing import IO, Any
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from websed.errors import SourceError, WebSedError
 from websed.hosts.site.handouts import UNKNOWN_TYPE, is_image, media_type, open_handout, published_file
@@ -31,7 +31,7 @@ from websed.hosts.site.navigation import (
 from websed.hosts.site.pages import Rendered
 from websed.hosts.site.search import entry_for, results
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
-from websed.hosts.site.views import Views, reloading, render_without_waiting
+from websed.hosts.site.views import PROGRESS, RUN, Views, render_without_waiting, with_waiting
 from websed.settings import Settings
 from websed.sources.document import COMPRESSED_SUFFIXES
 from websed.sources.wiki import Folder
@@ -89,7 +89,9 @@ class LiveWiki:
             return refusal(status, "Only GET is answered here.")
         if not name or name.endswith("/"):
             name += INDEX
-        [query, *_] = parse_qs(environ.get("QUERY_STRING", "")).get("q", [""])
+        query = dict(parse_qsl(environ.get("QUERY_STRING", "")))
+        if name == PROGRESS:
+            return Reply(200, TEXT, self._views.progress(query.get(RUN, "")).encode())
         return self._page_or_file(self._wiki.as_stored(name), query, may_try)
 
     def _answers_to(self, host: str | None) -> bool:
@@ -98,17 +100,17 @@ class LiveWiki:
         # Another site can point a name of its own at this machine, and would then count as the same origin.
         return host in self._local_names or host in self._other_names
 
-    def _page_or_file(self, name: str, query: str, may_try: bool) -> Reply:
+    def _page_or_file(self, name: str, query: Mapping[str, str], may_try: bool) -> Reply:
         contents = self._contents()
         more_links = f'<a href="/{TRY_PAGE}">Try a block</a>' if may_try else ""
         frame = Frame(contents, self._settings, more_links)
         folder = posixpath.dirname(name)
 
         if page := page_named(self._wiki, name.removesuffix(".html")):
-            return self._page(page, frame)
+            return self._page(page, frame, query.get(RUN, ""))
         if name == SEARCH:
             entries = [entry_for(self._wiki, page, self._settings) for page in contents.pages]
-            return _html(200, frame.around(name, results(entries, query)))
+            return _html(200, frame.around(name, results(entries, query.get("q", ""))))
         if name == index_of(folder) and contents.has_folder(folder):
             return _html(200, frame.around(name, folder_index(contents, folder)))
         if reply := self._files.reply(name, contents.pages) or self._files.viewer_reply(name, contents.pages):
@@ -133,13 +135,13 @@ class LiveWiki:
                 self._contents_expire = started + took * _VIEWING_FOR_EACH_WALK
         return self._known_contents
 
-    def _page(self, page: str, frame: Frame) -> Reply:
-        rendered, is_waiting = self._views.view(page)
+    def _page(self, page: str, frame: Frame, awaited: str) -> Reply:
+        rendered, waiting = self._views.view(page, awaited)
         self._files.note(rendered)
         name = html_name(page)
         body = Body(rendered.title, rendered.body)
-        if is_waiting:
-            body = reloading(body, name)
+        if waiting or awaited:
+            body = with_waiting(body, name, waiting)
         return _html(200, frame.around(name, body))
 
 

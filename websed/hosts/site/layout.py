@@ -96,7 +96,9 @@ def policy_for(body: str, settings: Settings) -> str:
     return page_policy(settings, scripts_for(body))
 
 
-def page_policy(settings: Settings, own_scripts: Sequence[str] = (), has_search: bool = False) -> str:
+def page_policy(
+    settings: Settings, own_scripts: Sequence[str] = (), has_search: bool = False, asks_server: bool = False
+) -> str:
     """A page's content security policy.
 
     `own_scripts` has the exact text of each <script> that may run. There is no policy where raw HTML is allowed.
@@ -105,6 +107,8 @@ def page_policy(settings: Settings, own_scripts: Sequence[str] = (), has_search:
         return ""
     form_targets = "'self' file:" if has_search else "'none'"
     rules = [*_POLICY_RULES, f"form-action {form_targets}"]
+    if asks_server:
+        rules.append("connect-src 'self'")
     if own_scripts:
         rules.append("script-src " + " ".join(map(_hash_source, own_scripts)))
     return "; ".join(rules)

@@ -35,6 +35,7 @@ class Body(NamedTuple):
     html: str
     script: str = ""
     lists_folder: bool = False
+    asks_server: bool = False  # whether its script does
 
 
 class Framed(NamedTuple):
@@ -65,7 +66,7 @@ class Frame:
         if body.script:
             scripts.append(body.script)
             html += f"<script>{body.script}</script>"
-        policy = page_policy(self._settings, scripts, has_search=True)
+        policy = page_policy(self._settings, scripts, has_search=True, asks_server=body.asks_server)
         navigation = f"<style>{asset('menus.css')}</style>\n{menus.header(self._more_links)}\n{menus.tree()}"
         return Framed(document(body.title, html, policy, menus=navigation), policy)
 

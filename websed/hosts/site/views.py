@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from websed.errors import SourceError
 from websed.hosts import HostPage
+from websed.hosts.site.layout import asset
 from websed.hosts.site.navigation import Body, relative_link
 from websed.hosts.site.pages import Rendered, render_in
 from websed.settings import Settings, has_loaded_any
@@ -29,24 +30,28 @@ QUICK_SECONDS = 0.005
 _MOST_CHARACTERS = 100_000_000
 
 PATIENCE_SECONDS = 3
-REFRESH_SECONDS = 3
 MOST_WAITING = 48  # views; the server needs more threads than this
-_KEPT_SECONDS = 2 * REFRESH_SECONDS + 2  # so that every reader who was told to come back finds the result
+# A late run's result is shown to anyone at first, and then only to those who waited for it.
+_SHARED_SECONDS = 8
+_KEPT_SECONDS = 60
 _POLL_SECONDS = 0.1
 
-# This keeps the reader's place, and waits while they type or have the menu open.
-_RELOAD_SCRIPT = f"""const reloading = setInterval(() => {{
-  if (document.querySelector("input:focus, :popover-open")) return;
-  clearInterval(reloading);
-  location.reload();
-}}, {REFRESH_SECONDS * 1000});"""
+RUN = "websed-run"  # in a query: the run that a reader has waited for
+PROGRESS = "websed-progress"  # the name at which a page that waits asks after its run
+
+
+class Waiting(NamedTuple):
+    """The run that a page waits for, and how far it had got when the page was made."""
+
+    run: str
+    progress: str
 
 
 class PageView(NamedTuple):
-    """A page as one reader gets it, and whether it still lacks results from the web."""
+    """A page as one reader gets it, and what it waits for if it still lacks results from the web."""
 
     rendered: Rendered
-    is_waiting: bool
+    waiting: Waiting | None = None
 
 
 class Views:
@@ -60,34 +65,41 @@ class Views:
         self._cache = _PageCache()
         self._waiting = threading.Semaphore(MOST_WAITING)
 
-    def view(self, page: str) -> PageView:
+    def view(self, page: str, awaited: str = "") -> PageView:
+        """`awaited` names the run that this reader has waited for."""
         if cached := self._cache.get(page):
-            return PageView(cached, False)
-        run, is_own = self._run_of(page)
+            return PageView(cached)
+        run, is_own = self._run_of(page, awaited)
         if self._waiting.acquire(blocking=False):  # or else the server would have no thread for other pages
             run.wait_until_due()
             self._waiting.release()
         run.wait_while_local()
 
-        is_waiting = not run.outcome.done()
-        if is_waiting:
+        waiting = run.waiting()
+        if waiting:
             run.was_late = True
         else:
             rendered = run.outcome.result()
             if is_own or self._cache.get(page) is rendered:
-                return PageView(rendered, False)
+                return PageView(rendered)
         # Local files may have changed since the run read them, so their blocks are run again.
-        return PageView(render_in(run.host.so_far(), self._wiki, page, self._settings), is_waiting)
+        return PageView(render_in(run.host.so_far(), self._wiki, page, self._settings), waiting)
 
-    def _run_of(self, page: str) -> tuple[_PageRun, bool]:
+    def progress(self, name: str) -> str:
+        """A text that changes whenever the run of that name has more results. It is empty once the run has ended."""
+        with self._lock:
+            waiting = next((run.waiting() for run in self._runs.values() if run.name == name), None)
+        return waiting.progress if waiting else ""
+
+    def _run_of(self, page: str, awaited: str) -> tuple[_PageRun, bool]:
         """The page's current run, and whether this view started it."""
         try:
             key = page, self._wiki.text(page)
         except SourceError:  # the run will say why
             key = page, ""
         with self._lock:
-            self._runs = {each: run for each, run in self._runs.items() if not run.is_over}
-            is_new = key not in self._runs
+            self._runs = {each: run for each, run in self._runs.items() if run.serves(run.name)}
+            is_new = key not in self._runs or not self._runs[key].serves(awaited)
             if is_new:
                 wiki = self._cache.wiki_for(page, self._wiki)
                 self._runs[key] = _PageRun(wiki, page, self._settings, self._cache)
@@ -99,19 +111,36 @@ def render_without_waiting(wiki: Folder, page: str, settings: Settings) -> Rende
     return render_in(HostPage(wiki, settings, page).so_far(), wiki, page, settings)
 
 
-def reloading(body: Body, name: str) -> Body:
-    """Makes a page come back for the results that it still lacks. `name` is the page's, in the site."""
-    # Without a target, a browser whose address has a #fragment would only scroll there.
-    target = relative_link(name, posixpath.dirname(name))
-    refresh = f'<noscript><meta http-equiv="refresh" content="{REFRESH_SECONDS}; url={target}"></noscript>'
-    return body._replace(html=refresh + body.html, script=_RELOAD_SCRIPT)
+def with_waiting(body: Body, name: str, waiting: Waiting | None) -> Body:
+    """Has a page say that it waits, and come back for the rest. `name` is the page's, in the site.
+
+    Once it has all, the script only takes the run out of its address.
+    """
+    if not waiting:
+        return body._replace(script=asset("waiting.js"))
+    query = f"?{RUN}={waiting.run}"
+    url = relative_link(PROGRESS, posixpath.dirname(name)) + query
+    bar = (
+        f'<p id="site-waiting" role="status" data-run="{waiting.run}" data-progress="{waiting.progress}" '
+        f'data-url="{url}"><span>A source has not answered yet, so results may be missing or old.</span> '
+        f'<a href="{query}">Look again</a></p>'
+    )
+    return body._replace(html=bar + body.html, script=asset("waiting.js"), asks_server=True)
+
+
+class _CountingPage(HostPage):
+    @property
+    def blocks_answered(self) -> int:
+        """How many of the blocks that may wait for the web have their results."""
+        return len(self._session.remote_results)
 
 
 class _PageRun:
     """One rendering of a page, in a thread of its own."""
 
     def __init__(self, wiki: Folder, page: str, settings: Settings, cache: _PageCache) -> None:
-        self.host = HostPage(wiki, settings, page)
+        self.name = str(time.time_ns())
+        self.host = _CountingPage(wiki, settings, page)
         self.outcome: Future[Rendered] = Future()
         self.was_late = False
         self._cache = cache
@@ -130,11 +159,14 @@ class _PageRun:
             self.outcome.set_exception(error)
         self._ended = time.monotonic()
 
-    @property
-    def is_over(self) -> bool:
+    def waiting(self) -> Waiting | None:
+        return None if self.outcome.done() else Waiting(self.name, str(self.host.blocks_answered))
+
+    def serves(self, awaited: str) -> bool:
+        """Whether it is new enough for a reader who has waited for that run, or for none."""
         if self.was_late:
-            return time.monotonic() > self._ended + _KEPT_SECONDS
-        return self.outcome.done()
+            return time.monotonic() < self._ended + (_KEPT_SECONDS if awaited == self.name else _SHARED_SECONDS)
+        return not self.outcome.done()
 
     def wait_until_due(self) -> None:
         wait([self.outcome], max(self._due - time.monotonic(), 0))
