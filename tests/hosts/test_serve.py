@@ -221,7 +221,8 @@ def test_a_page_that_waits_leaves_its_reader_alone(wiki, server, held, browser):
 
         held.set()
         expect(bar).to_contain_text("out of date", timeout=30_000)
-        expect(page.locator(".websed-banner")).to_have_css("filter", "grayscale(1)")
+        for verdict in (".websed-banner", ".websed-outcome"):
+            expect(page.locator(verdict)).to_have_css("filter", "grayscale(1)")
         picture(page, "outdated", is_whole=False)
         assert page.evaluate("window.isFirstLoad")
 

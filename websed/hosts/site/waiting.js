@@ -47,7 +47,7 @@
     const [text, link] = /** @type {HTMLElement[]} */ ([...bar.children]);
     const reload = () => {
       setRunInAddress(bar.dataset.run);
-      location.reload(); // which keeps the reader's place, and the fragment with a report's filters
+      location.reload(); // which scrolls back, and keeps the fragment with a report's filters
     };
     const isInUse = watchReader();
     keepInReach(bar);
