@@ -15,6 +15,7 @@ from markupsafe import Markup
 from websed.output.escaping.assets import page_assets
 from websed.output.escaping.html import HtmlEscaper
 from websed.output.filling import Filler, TableListing
+from websed.output.findable import findable_html
 from websed.records.batch import Batch
 from websed.records.charts import Series, chart
 from websed.records.drawings import banner, fold, link, look_of, mark, strips
@@ -60,8 +61,11 @@ def draw_part(
 
 def draw_whole(report: Report, names: Sequence[str], filler: Filler) -> str:
     """The page of those parts, as a block's output in HTML."""
+    from websed.report.page_data import names_by_urgency
+
     page = draw_page(report, names)
     filler.count(len(page.html) // _MARKUP_FOR_EACH_CHARACTER)
+    page.html += findable_html(names_by_urgency(report))
     return filler.escaper.values([page])[0] + "\n"
 
 

@@ -353,6 +353,15 @@ class PageData:
         }
 
 
+def names_by_urgency(report: Report) -> list[str]:
+    """The name of each test: those that fail, then those that have failed or are flaky, and then the rest."""
+    unsteady = (test for test in report.tests if test.course.flakiness or "failed" in test.course.statuses)
+    names = dict.fromkeys(test.test for test in (*_in_order_of_reading(report), *unsteady))
+    for timeline in report.timelines:
+        names |= dict.fromkeys(timeline.tests)
+    return [name for name in names if name not in NO_NAMES]
+
+
 def _attachments_in(details: str) -> list[Json]:
     names = list(dict.fromkeys(re.findall(_ATTACHMENT, details)))
     return [{"text": name, "url": web_url(name)} for name in names[:_MOST_ATTACHMENTS]]

@@ -29,7 +29,7 @@ from websed.hosts.site.navigation import (
     page_named,
 )
 from websed.hosts.site.pages import Rendered
-from websed.hosts.site.search import entry_for, results
+from websed.hosts.site.search import LiveSearch
 from websed.hosts.site.try_routes import TRY_PAGE, TRY_SCRIPT, try_reply
 from websed.hosts.site.views import PROGRESS, RUN, Views, render_without_waiting, with_waiting
 from websed.settings import Settings
@@ -60,6 +60,7 @@ class LiveWiki:
             self._local_names = {*LOOPBACK_NAMES, loopback}
         self._other_names = {name.lower() for name in names}
         self._views = Views(wiki, settings)
+        self._search = LiveSearch(wiki, settings, self._views)
         self._files = _LinkedFiles(wiki, settings)
         self._known_contents = SiteContents([])
         self._contents_expire = 0.0
@@ -109,8 +110,7 @@ class LiveWiki:
         if page := page_named(self._wiki, name.removesuffix(".html")):
             return self._page(page, frame, query.get(RUN, ""))
         if name == SEARCH:
-            entries = [entry_for(self._wiki, page, self._settings) for page in contents.pages]
-            return _html(200, frame.around(name, results(entries, query.get("q", ""))))
+            return _html(200, frame.around(name, self._search.results(contents.pages, query.get("q", ""))))
         if name == index_of(folder) and contents.has_folder(folder):
             return _html(200, frame.around(name, folder_index(contents, folder)))
         if reply := self._files.reply(name, contents.pages) or self._files.viewer_reply(name, contents.pages):

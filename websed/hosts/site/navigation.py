@@ -36,6 +36,7 @@ class Body(NamedTuple):
     script: str = ""
     lists_folder: bool = False
     asks_server: bool = False  # whether its script does
+    query: str = ""  # for the search box
 
 
 class Framed(NamedTuple):
@@ -67,7 +68,8 @@ class Frame:
             scripts.append(body.script)
             html += f"<script>{body.script}</script>"
         policy = page_policy(self._settings, scripts, has_search=True, asks_server=body.asks_server)
-        navigation = f"<style>{asset('menus.css')}</style>\n{menus.header(self._more_links)}\n{menus.tree()}"
+        header = menus.header(self._more_links, body.query)
+        navigation = f"<style>{asset('menus.css')}</style>\n{header}\n{menus.tree()}"
         return Framed(document(body.title, html, policy, menus=navigation), policy)
 
 
@@ -135,14 +137,14 @@ class _Menus:
         self._folder = posixpath.dirname(here)
         self._above = [folder for folder in _folders_above(here) if contents.has_folder(folder)]
 
-    def header(self, more_links: str) -> str:
+    def header(self, more_links: str, query: str) -> str:
         crumbs = [self._link(INDEX, "Home")]
         crumbs += [self._link(index_of(folder), label_of(folder)) for folder in self._above]
         return f"""<header class="site-header">
 <button type="button" popovertarget="site-pages">Pages</button>
 <nav aria-label="Folders">{" / ".join(crumbs)}</nav>{more_links}
 <form role="search" action="{relative_link(SEARCH, self._folder)}">
-<input type="search" name="q" placeholder="Search" aria-label="Search the pages">
+<input type="search" name="q" value="{escape(query)}" placeholder="Search" aria-label="Search the pages">
 </form>
 </header>"""
 

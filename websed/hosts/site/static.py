@@ -96,7 +96,7 @@ def _documents(wiki: Folder, pages: Mapping[str, Rendered], settings: Settings) 
     contents = SiteContents(list(pages), failures)
     frame = Frame(contents, settings)
     bodies = {index_of(folder): folder_index(contents, folder) for folder in contents.folders}
-    bodies[SEARCH] = whole_index([entry_for(wiki, page, settings) for page in pages])
+    bodies[SEARCH] = whole_index([entry_for(wiki, page, settings, rendered.body) for page, rendered in pages.items()])
     bodies |= {html_name(page): Body(rendered.title, rendered.body) for page, rendered in pages.items()}
     return {name: frame.around(name, body).html for name, body in bodies.items()}
 

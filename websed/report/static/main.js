@@ -10,6 +10,7 @@ import { TABS, tabLink, verdictCells } from "./tabs.js";
 
 const MOST_CAUSES_AT_FIRST = 25; // beyond which the search would be far down the page
 const FIRST_CAUSES = 20;
+const FOUND = "websed-find"; // in a fragment, from output/findable.py
 
 /** One report, which draws whatever the address says. */
 class ReportPage {
@@ -131,17 +132,48 @@ function backgroundBehind(element) {
   return colour.startsWith("rgb(") ? colour : backgroundBehind(element.parentElement);
 }
 
-// A host may run this once for each report, and again for each page that it swaps in.
-document.querySelectorAll(".websed-report").forEach(async (element, position) => {
+/** @param {Element} element @param {number} position @returns {Promise<ReportPage[]>} */
+async function started(element, position) {
   const root = /** @type {HTMLElement} */ (element);
-  if ("started" in root.dataset) return;
+  if ("started" in root.dataset) return [];
   root.dataset.started = "";
   try {
     const holder = /** @type {HTMLTemplateElement} */ (root.querySelector("template"));
-    new ReportPage(root, await openReport(holder), new Address(position));
+    return [new ReportPage(root, await openReport(holder), new Address(position))];
   } catch (error) {
     root
       .querySelector(".websed-explorer")
       ?.replaceChildren(make("p", "note warn", `The runs and the tests cannot be shown: ${error}`));
+    return [];
   }
-});
+}
+
+/** Shows what a host's search has led to, in the first report that has it. @param {ReportPage[]} pages @param {string} fragment */
+function showFound(pages, fragment) {
+  const text = new URLSearchParams(fragment.slice(1)).get(FOUND);
+  if (text === null) return;
+  history.replaceState(history.state, "", location.href.split("#")[0]);
+  const holder = pages.find(({ report }) => report.names.includes(text));
+  if (holder) return holder.show({ test: text }, true);
+  const page = pages.find(({ report }) => report.search(text).length) ?? pages[0];
+  page.show({ tab: "tests", find: text }, true);
+  page.root.querySelector(".websed-explorer")?.scrollIntoView({ block: "center" });
+}
+
+async function startAll() {
+  const { hash, pathname } = location; // before Material rewrites the fragment
+  const pages = (await Promise.all([...document.querySelectorAll(".websed-report")].map(started))).flat();
+  if (!pages.length) return;
+  showFound(pages, hash);
+  // Material's instant navigation changes the fragment after a click, and with no event.
+  const leaving = new AbortController();
+  const follow = () => {
+    if (!pages[0].root.isConnected) leaving.abort();
+    else if (location.pathname === pathname) showFound(pages, location.hash); // else the next page is on its way
+  };
+  for (const type of ["hashchange", "click"])
+    addEventListener(type, () => setTimeout(follow), { capture: true, signal: leaving.signal });
+}
+
+// A host may run this once for each report, and again for each page that it swaps in.
+startAll();
