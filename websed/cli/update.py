@@ -17,6 +17,7 @@ from websed.hosts.updating import update_page
 from websed.matching.decoding import charset
 from websed.settings import Settings
 
+DESCRIPTION = "Refreshes the output of the blocks in a Markdown file, such as a README."
 EXAMPLES = """
   websed update README.md
   websed update --check docs/*.md
@@ -30,9 +31,9 @@ class _OutOfDate(WebSedError):
 
 def main(arguments: list[str]) -> int:
     """Updates or checks each page, and returns the exit status."""
-    parser = new_parser("websed update", "Rewrites the output of the blocks in a page's comments.", EXAMPLES)
+    parser = new_parser("websed update", DESCRIPTION, EXAMPLES)
     add = parser.add_argument
-    add("pages", nargs="+", metavar="PAGE")
+    add("pages", nargs="+", metavar="PAGE", help="a Markdown file, which is rewritten in place")
     add("--check", action="store_true", help="write nothing, and exit 1 if an output would change")
     add("--force", action="store_true", help="replace the text above an end mark even if someone has edited it")
     add("--root", metavar="FOLDER", help="the wiki that PAGE is part of (default: the current folder)")

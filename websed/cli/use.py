@@ -15,15 +15,16 @@ from websed.sources.wiki import Folder
 
 EXAMPLES = """
   websed use
-  websed use pytest > mine.websed
+  websed use report > report.md
   websed use Status:failures"""
 
 
 def main(arguments: list[str]) -> int:
     """Prints the list or the block, and returns the exit status."""
     parser = new_parser("websed use", "Lists what @use can name, or prints one of them.", EXAMPLES)
-    parser.add_argument("name", nargs="?", metavar="NAME")
-    parser.add_argument("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
+    add = parser.add_argument
+    add("name", nargs="?", metavar="NAME", help="a preset, a page or PAGE:BLOCK to print (default: list them all)")
+    add("--root", default=".", metavar="FOLDER", help="the wiki's folder (default: the current one)")
     options = parser.parse_args(arguments)
     wiki = wiki_at(options.root)
     if options.name:
