@@ -10,10 +10,10 @@ A format's file may hold both kinds, so nothing here loads a parser until a repo
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Protocol, TypeVar
 
 from websed.limits import Budget
 from websed.results.model import Findings, Problem, Test, ToolRun, Totals
@@ -32,6 +32,10 @@ Event = dict[str, Any]  # one line of JSON
 Handler = TypeVar("Handler", bound=Callable[[Any, Found], None])
 # Is given each line in turn. It returns False for the first that is not its own, which the rules then see.
 Follower = Callable[[str], bool]
+
+# Is given the number of each row's last line, and then a list for each group of a `Stretch`. A format that follows its
+# lines may return the indexes of rows that it has left. Its follower is given those in order, and cannot look back.
+Taker = Callable[..., Sequence[int] | None]
 
 _LARGEST_NUMBER = 10**15  # in an event
 
@@ -129,6 +133,12 @@ class Log(Protocol):
     def follow(self, follower: Follower) -> None:
         """Gives a follower the next lines, and keeps them from every rule: a test's output is never a result."""
 
+    def expect(self, stretch: Stretch, take: Taker, follower: Follower | None = None) -> None:
+        """Says that a stretch may come next, which `take` can read at once to the same effect as line by line.
+
+        `follower` is the format's own, if it has one now. No stretch is taken from any other.
+        """
+
     def keep(self, lines: list[str], line: str) -> None:
         """Adds the line to the list, and counts it towards the limit on what is held."""
 
@@ -140,6 +150,18 @@ class Log(Protocol):
 
     def lines_before(self) -> Iterator[str]:
         """The earlier lines, nearest first, for about a megabyte. A tool may print before it shows what it is."""
+
+
+class Stretch(NamedTuple):
+    """The commonest lines of a verbose log, which come by the thousand. They are only ever printable ASCII and tabs.
+
+    `pattern` is PCRE2's, and matches one row: a whole line as a rule sees it, or several with line feeds between them.
+    `literals` are those of any format's rules that most rows hold, and no other rule with one of them may match a row.
+    A line that is wanted by a rule with another literal ends the stretch. Leave them out if a follower takes every row.
+    """
+
+    pattern: str
+    literals: tuple[str, ...] = ()
 
 
 def on(pattern: str, *literals: str, only_passes: bool = False) -> Callable[[Handler], Handler]:
@@ -180,7 +202,10 @@ class LogRule:
 
 def match(pattern: str, line: str) -> Found | None:
     """Matches as a rule does: from the start of the line, and on no more of it than is safe."""
-    return re.match(pattern, line[:LONGEST_MATCHED])
+    return _compiled(pattern).match(line, 0, LONGEST_MATCHED)
+
+
+_compiled = lru_cache(maxsize=512)(re.compile)  # several times as quick as the cache in `re`
 
 
 class XmlFormat(Format):
@@ -368,9 +393,10 @@ class JsonLines(LogFormat):
         if event is None:
             self.note_unreadable()
         elif self.take(event):
-            self.log.follow(self._read_event)  # events quote what tests print, which no other rule may see
+            self.log.follow(self.read_event)  # events quote what tests print, which no other rule may see
 
-    def _read_event(self, text: str) -> bool:
+    def read_event(self, text: str) -> bool:
+        """Follows the events."""
         event = _parsed(text)
         return event is not None and self.take(event)
 

@@ -7,10 +7,13 @@ totals that its tool states. `Findings.fault` is the one place that decides whet
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from collections import Counter
 from collections.abc import Callable, Iterable
 from enum import Enum
-from typing import Literal, NamedTuple
+from itertools import compress, repeat
+from operator import attrgetter, not_
+from typing import Any, Literal, NamedTuple
 
 from websed.errors import Miss
 
@@ -63,6 +66,46 @@ class TestColumns(NamedTuple):
     notable: dict[int, Test]  # by row, in order: those that did not simply pass
 
 
+class Passes:
+    """Tests of a log that simply passed, as columns, in the order of their lines. No text holds what XML forbids."""
+
+    def __init__(self) -> None:
+        self.test: list[str] = []
+        self.suite: list[str | None] = []
+        self.name: list[str] = []
+        self.duration: list[float | None] = []
+        self.line: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self.line)
+
+    @property
+    def columns(self) -> tuple[list[Any], ...]:
+        return self.test, self.suite, self.name, self.duration, self.line
+
+    def add(
+        self,
+        tests: Iterable[str],
+        suites: Iterable[str | None] | None,
+        names: Iterable[str],
+        durations: Iterable[float | None] | None,
+        lines: Iterable[int],
+    ) -> None:
+        """Adds to each column. None stands for a column with no values."""
+        before = len(self)
+        self.line += lines
+        for column, values in zip(self.columns, (tests, suites, names, durations)):
+            column += repeat(None, len(self) - before) if values is None else values
+
+    def take_out(self, flags: list[bool]) -> list[Test]:
+        """Removes those that are flagged, and returns them as objects. The flags are for the last so many."""
+        start = len(self) - len(flags)
+        rows = list(compress(zip(*(column[start:] for column in self.columns)), flags))
+        for column in self.columns:
+            column[start:] = compress(column[start:], map(not_, flags))
+        return [Test(test, "passed", line, suite, name, duration=time) for test, suite, name, time, line in rows]
+
+
 class Totals(NamedTuple):
     """The counts of a run's tests. They do not overlap: `failed` leaves out the errors."""
 
@@ -88,6 +131,8 @@ class ToolRun:
         self.line = line
         self.evidence = evidence  # of its format
         self.tests: list[Test] = []  # those that are not yet released
+        self.passes = Passes()  # beside those. They are never released, and are counted all along
+        self.places: list[int] = []  # how many of them come before each test. The tests beyond follow them all
         self.totals: Totals | None = None
         self.has_ended = False
         self.is_discarded = False
@@ -101,6 +146,17 @@ class ToolRun:
         """Adds a test, and returns it to be filled in."""
         self.tests.append(test)
         return test
+
+    def later_passes(self) -> Passes:
+        """The columns to which to add passes that come after every test so far."""
+        self.places += repeat(len(self.passes), len(self.tests) - len(self.places))
+        return self.passes
+
+    def add_by_line(self, tests: Iterable[Test], passes: Passes) -> None:
+        """Adds all the tests of the run, in the order of their lines."""
+        self.tests += sorted(tests, key=attrgetter("line"))
+        self.passes = passes
+        self.places = [bisect(passes.line, test.line) for test in self.tests] if passes else []
 
     def end(self, totals: Totals | None = None) -> None:
         """Marks the run as whole. Tests that the totals count and that were not added become unnamed records."""
@@ -135,7 +191,7 @@ class ToolRun:
 
     def named(self) -> Totals:
         """The counts of the tests that were released."""
-        by_status: Counter[str] = Counter()
+        by_status = Counter(passed=len(self.passes))
         for (status, _), count in self._released.items():
             by_status[status] += count
         errors = self._released["failed", "error"]
@@ -253,7 +309,7 @@ class Findings:
     @property
     def held(self) -> int:
         """How many things are in memory: the runs, and the tests that are not yet released."""
-        return sum(len(run.tests) + 1 for run in self._runs)
+        return sum(len(run.tests) + len(run.passes.line) + 1 for run in self._runs)
 
     def begin(self, format: str, line: int, evidence: str, cut_short: str) -> ToolRun:
         """Starts a run. `cut_short` is the message for the case that it never ends."""

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections import deque
 from collections.abc import Collection, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Protocol
 
 from websed.errors import Miss, WebSedError, WrongBlock, quoted, suggestion
@@ -110,8 +111,8 @@ class ResultsDocument:
         details, headline = self._why_broken(released, usual)
         if self._log:
             self._log.let_go()
-        for run, tests in released:
-            yield from records.of_run(run, tests, findings.wants_passes, self._budget.limits)
+        of_runs = (records.of_run(run, tests, findings.wants_passes, self._budget.limits) for run, tests in released)
+        yield from records.together(chain.from_iterable(of_runs))
         if self.fault and self.problem:
             format = findings.runs[-1].format if findings.runs else self._only
             problem = self.problem._replace(evidence=details or self.problem.evidence)

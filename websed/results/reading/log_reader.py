@@ -1,7 +1,8 @@
 """Reads a console log: finds the lines that some format's rule may want, and calls the rules that match.
 
 Each rule names literals, of which its lines hold one. A chunk is searched for them all at once, and no Python runs for
-any other line. The prefix of a CI server is taken off here, once for all formats.
+any other line. The prefix of a CI server is taken off here, once for all formats. Where nearly every line is a
+result, a format takes whole stretches of them as columns.
 """
 
 from __future__ import annotations
@@ -10,8 +11,8 @@ import re
 import threading
 from collections import Counter, deque
 from collections.abc import Container, Iterator, Sequence
-from functools import lru_cache
-from itertools import chain
+from functools import cache, lru_cache
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 import stringzilla
@@ -19,9 +20,21 @@ import stringzilla
 from websed.errors import Miss, changed_meanwhile
 from websed.limits import Budget
 from websed.matching.chunks import Chunk, ChunkFilter, Unread, count_lines
-from websed.results.format import LONGEST_MATCHED, Follower, Found, Log, LogFormat, LogRule, LogRules, on
+from websed.results.format import (
+    LONGEST_MATCHED,
+    Follower,
+    Found,
+    Log,
+    LogFormat,
+    LogRule,
+    LogRules,
+    Stretch,
+    Taker,
+    on,
+)
 from websed.results.formats import LOG_FORMATS
 from websed.results.model import Findings, Problem, ToolRun, as_cause
+from websed.results.reading.stretches import StretchCutter
 from websed.results.reading.unread import UnreadSummaries
 
 # What a CI server, Docker or the kernel puts before each line.
@@ -30,7 +43,7 @@ _MOMENT = rf"\d{{4}}[-/]\d\d[-/]\d\d[T ]{_CLOCK}(?:Z|[-+]\d\d:?\d\d| UTC)?"
 # Each takes just the space that it adds, since a tool's own indent has meaning.
 _PREFIXES = (
     # GitHub Actions and Azure; `gh run view --log` adds the job and the step, and GitLab the stream.
-    rf"(?:[^\t]{{1,200}}\t[^\t]{{1,200}}\t)?(?P<moment>{_MOMENT})(?: \d\d[OE][ +]?| |$)",
+    rf"(?:[^\t\n]{{1,200}}+\t[^\t\n]{{1,200}}+\t)?(?P<moment>{_MOMENT})(?: \d\d[OE][ +]?| |$)",
     # Jenkins' Timestamper, in a pipeline and as its pages show it; Buildkite; `ts`.
     rf"\[(?P<bracketed>{_MOMENT})\] ?",
     rf"\[{_CLOCK}\] ?",
@@ -50,13 +63,21 @@ _PREFIXES = (
     r"<\d>",
 )
 _MOST_NESTED = 4  # such as the kernel, in a container, in a job
-_prefix = re.compile("|".join(f"(?:{prefix})" for prefix in _PREFIXES)).match
+_PREFIX = "|".join(f"(?:{prefix})" for prefix in _PREFIXES)
+_prefix = re.compile(_PREFIX).match
 
 # One search for each literal is quicker until it has gone through about this much in all, which takes as long as
 # importing the library that searches for them all in one pass.
 _BYTES_WORTH_AN_IMPORT = 100_000_000
+_BYTES_WORTH_A_CALL = 1000
 
 BYTES_FOR_EACH_LITERAL = 1000  # with literals closer than this, a prefilter does not pay
+
+# Literals are looked for in windows that double, since a follower or a stretch may soon take the lines ahead.
+_FIRST_WINDOW_BYTES = 32_768
+_WINDOW_BYTES_AFTER_STRETCH = 150
+_LEAST_STRETCH_BYTES = 300  # a shorter one is quicker line by line
+_BYTES_BETWEEN_TRIES = 100  # once one was too short, and then further apart each time
 
 _LOOK_BACK_BYTES = 1_000_000
 _LINES_BETWEEN_CHECKS = 256
@@ -116,6 +137,7 @@ class LogReader:
         self._endings = Endings(findings, self)
         self._owners: list[LogRules] = [*self._formats, self._endings, OtherFailures(findings, self), self._summaries]
         self._follower: Follower | None = None
+        self._expected: tuple[Stretch, Taker, Follower | None] | None = None
         self._kept_bytes = 0
         self._labels: set[str] = set()
 
@@ -124,11 +146,16 @@ class LogReader:
         self._prefilter_book: RuleBook | None = None
         self._line_start = 0  # of the line that is being read
         self._position = 0  # of the first line that is not yet counted
+        self._window_bytes = _FIRST_WINDOW_BYTES
+        self._forget_positions()
         self._earlier: deque[tuple[bytes | Unread, int]] = deque()  # each chunk, and the least size that it may have
         self._before_endings: list[Part] = []
 
     def follow(self, follower: Follower) -> None:
         self._follower = follower
+
+    def expect(self, stretch: Stretch, take: Taker, follower: Follower | None = None) -> None:
+        self._expected = stretch, take, follower
 
     def keep(self, lines: list[str], line: str) -> None:
         lines.append(line)
@@ -166,6 +193,7 @@ class LogReader:
     def let_go(self) -> None:
         """Frees the text. The reader and its formats refer to each other, so it may outlive a thousand more logs."""
         self._data = b""
+        self._forget_positions()
         self._earlier.clear()
         self._before_endings.clear()
 
@@ -198,32 +226,102 @@ class LogReader:
         self._data = data
         self._whole = whole
         self._position = self._line_start = 0
-        self._read_lines_with_literals()
-        self._follow_up_to(len(self._data))
+        self._forget_positions()
+        self._read_chunk()
         self.number += _lines_between(self._data, self._position, len(self._data))
 
-    def _read_lines_with_literals(self) -> None:
-        """Reads the rest of the chunk.
+    def _forget_positions(self) -> None:
+        """Drops what was found ahead in the chunk. Call it when the chunk or the rules change."""
+        self._hits: list[tuple[int, list[int]]] = []  # the start and the literals of each line that has any, last first
+        self._window_end = 0
+        self._next_try = self._misses = 0
+        self._limits: dict[Stretch, tuple[int, Iterator[int]]] = {}  # the next line that ends one, and those after it
 
-        If the rules change, or emptied lines are put back, it starts again from where it is. Each happens once.
-        """
-        if self._needs_every_line():
-            self._fill_in()
-        book, data, offset = self._book, self._data, self._position
-        for count, (start, literals) in enumerate(book.lines_with_literals(data[offset:]).items()):
-            if count % _LINES_BETWEEN_CHECKS == 0:
+    def _read_chunk(self) -> None:
+        for turn in count():
+            if turn % _LINES_BETWEEN_CHECKS == 0:
                 self._budget.check()
-            self._follow_up_to(offset + start)
-            self._move_to(offset + start)
-            if not self._is_followed():
-                self._apply_rules(literals)
-            if self._awaits_run and self._findings.has_runs:
-                self._awaits_run = False
-                self._book = rule_book(self._names, wants_passes=True)
-            was_filled_in = self._data is not data  # by a rule that looked back
-            if was_filled_in or self._book is not book or (self._whole and self._needs_every_line()):
-                self._read_lines_with_literals()
+            if self._whole and self._needs_every_line():
+                self._fill_in()
+            if self._position == len(self._data):
                 return
+            if self._expected:
+                self._take_stretch(*self._expected)
+                self._expected = None
+            elif self._follower:
+                self._move_to(self._position)
+                if not self._is_followed():
+                    self._notice_first_run()
+                    start, literals = self._next_hit(self._line_start)
+                    if start == self._line_start:
+                        self._apply_rules(literals)
+            else:
+                start, literals = self._next_hit(self._position)
+                if not literals:
+                    return
+                self._move_to(start)
+                self._apply_rules(literals)
+
+    def _notice_first_run(self) -> None:
+        """Takes up the rules for passes, if they are wanted and a run has begun."""
+        if self._awaits_run and self._findings.has_runs:
+            self._awaits_run = False
+            self._book = rule_book(self._names, wants_passes=True)
+            self._forget_positions()
+
+    def _next_hit(self, position: int) -> tuple[int, list[int]]:
+        """The start and the literals of the first line from a position that has any, or else the chunk's end."""
+        while True:
+            hits = self._hits
+            while hits:
+                if hits[-1][0] >= position:
+                    return hits[-1]
+                hits.pop()
+            data, start = self._data, max(position, self._window_end)
+            if start == len(data):
+                return start, []
+            end = self._window_end = data.find(b"\n", start + self._window_bytes) + 1 or len(data)
+            self._window_bytes = max(self._window_bytes, 2 * (end - start))
+            self._hits = [*reversed(self._book.lines_with_literals(data, start, end).items())]
+
+    def _take_stretch(self, stretch: Stretch, take: Taker, follower: Follower | None) -> None:
+        """Gives a format the stretch that starts here, if there is one, and moves to its last line."""
+        data, start, cutter = self._data, self._position, _cutter(stretch)
+        is_hidden = self._follower != follower or self._labels or self._whole
+        if not cutter.is_worth_it() or is_hidden or start < self._next_try:
+            return
+        end, columns = cutter.cut(data, start, self._limit_of(stretch))
+        if end - start <= _LEAST_STRETCH_BYTES:
+            self._misses += 1
+            self._next_try = end + _BYTES_BETWEEN_TRIES * self._misses
+            return
+        self._misses = 0
+        self._budget.check()
+        step = cutter.lines_in_row
+        numbers = range(self.number + step, self.number + step * len(columns[0]) + 1, step)
+        if (left := take(numbers, *columns)) and follower:
+            lines = data[start:end].split(b"\n", left[-1] + 1)
+            for row in left:
+                self.number, self.text = numbers[row], self._text_of(lines[row])
+                follower(self.text)
+        self.number = numbers[-1] - 1
+        self._position = data.rfind(b"\n", 0, end - 1) + 1
+        self._move_to(self._position)
+        self._window_bytes = _WINDOW_BYTES_AFTER_STRETCH
+
+    def _limit_of(self, stretch: Stretch) -> int:
+        """The start of the next line that a rule wants for a literal that is not the stretch's own."""
+        data = self._data
+        if not stretch.literals:
+            return len(data)
+        if stretch not in self._limits:
+            book = rule_book(self._names, wants_passes=True, without=stretch.literals)
+            self._limits[stretch] = -1, book.matching(data, book.lines_with_literals(data, self._position))
+        limit, later = self._limits[stretch]
+        while limit < self._position:
+            limit = next(later, len(data))
+        self._limits[stretch] = limit, later
+        return limit
 
     def _needs_every_line(self) -> bool:
         """Whether a line that the prefilter has emptied may be wanted by now."""
@@ -241,6 +339,7 @@ class LogReader:
         self._line_start = whole.rfind(b"\n", 0, max(self._position - 1, 0)) + 1
         self._data = whole
         self._whole = None
+        self._forget_positions()
 
     def close(self) -> None:
         """Notes the time of the last line, and closes the formats."""
@@ -273,14 +372,6 @@ class LogReader:
         text = without_prefix(line.decode(errors="replace"))
         return _without_label(text, self._labels) if self._labels else text
 
-    def _follow_up_to(self, end: int) -> None:
-        """Gives a follower the lines before `end`. They have no literal, so no rule wants them."""
-        while self._follower and self._position < end:
-            self._move_to(self._position)
-            self._is_followed()
-            if self.number % _LINES_BETWEEN_CHECKS == 0:
-                self._budget.check()
-
     def _is_followed(self) -> bool:
         """Offers this line to the follower, and says whether it was taken."""
         follower = self._follower
@@ -312,6 +403,8 @@ class LogReader:
                     self._before_endings.append(self._part_up_to(self._position, _BYTES_BEFORE_ENDING))
         if self.text != text:  # it has lost a label
             self._apply_rules(literals)
+        if self._awaits_run:
+            self._notice_first_run()
 
     def _last_time(self) -> str | None:
         self._fill_in()
@@ -571,24 +664,33 @@ class DeathWatch:
             raise Miss(as_cause(death), "to judge the tests alone, end the text before it with @to")
 
 
+@cache
+def _cutter(stretch: Stretch) -> StretchCutter:
+    return StretchCutter(stretch, f"(?>{_PREFIX}){{0,{_MOST_NESTED}}}+")
+
+
 @lru_cache(maxsize=64)
-def rule_book(names: tuple[str, ...], wants_passes: bool) -> RuleBook:
+def rule_book(names: tuple[str, ...], wants_passes: bool, without: tuple[str, ...] = ()) -> RuleBook:
     """The rules of these formats, and of endings. With every format, also those for unread runners' summaries."""
     shared = [Endings, OtherFailures, *([UnreadSummaries] if len(names) == len(LOG_FORMATS) else [])]
-    return RuleBook([*map(LOG_FORMATS.__getitem__, names), *shared], wants_passes)
+    return RuleBook([*map(LOG_FORMATS.__getitem__, names), *shared], wants_passes, without)
 
 
 class RuleBook:
-    """The rules of some formats, each with the number of the format that it belongs to."""
+    """The rules of some formats, each with the number of the format that it belongs to.
 
-    def __init__(self, kinds: Sequence[type[LogRules]], wants_passes: bool) -> None:
+    The literals that it is `without` are not looked for.
+    """
+
+    def __init__(self, kinds: Sequence[type[LogRules]], wants_passes: bool, without: Container[str]) -> None:
         self._rules = [
             (owner, rule)
             for owner, kind in enumerate(kinds)
             for rule in kind.rules
             if wants_passes or not rule.only_passes
         ]
-        self._literals = list(dict.fromkeys(literal for _, rule in self._rules for literal in rule.literals))
+        literals = dict.fromkeys(literal for _, rule in self._rules for literal in rule.literals)
+        self._literals = [literal for literal in literals if literal not in without]
         self._search = LiteralSearch([literal.encode() for literal in self._literals])
         self.rules_for = lru_cache(maxsize=4096)(self._rules_for)
 
@@ -596,17 +698,25 @@ class RuleBook:
         literals = {self._literals[number] for number in literal_numbers}
         return [(owner, rule) for owner, rule in self._rules if not literals.isdisjoint(rule.literals)]
 
-    def lines_with_literals(self, data: bytes) -> dict[int, list[int]]:
-        """The numbers of the literals in each line that has any, by the position of its start."""
+    def lines_with_literals(self, data: bytes, start: int = 0, end: int | None = None) -> dict[int, list[int]]:
+        """The numbers of the literals in each line between two positions that has any, by the position of its start."""
+        data = data[start:end]
         lines: dict[int, list[int]] = {}
         literals: list[int] = []
-        end = 0
+        line_end = 0
         for position, literal in self._search.hits(data):
-            if position >= end:
-                end = data.find(b"\n", position) + 1
-                literals = lines[data.rfind(b"\n", 0, position) + 1] = []
+            if position >= line_end:
+                line_end = data.find(b"\n", position) + 1
+                literals = lines[start + data.rfind(b"\n", 0, position) + 1] = []
             literals.append(literal)
         return lines
+
+    def matching(self, data: bytes, lines: dict[int, list[int]]) -> Iterator[int]:
+        """The start of each of these lines that a rule for one of its literals matches."""
+        for start, literals in lines.items():
+            text = without_prefix(data[start : data.index(b"\n", start) + 1].decode(errors="replace"))
+            if any(rule.match(text, 0, LONGEST_MATCHED) for _, rule in self.rules_for(frozenset(literals))):
+                yield start
 
     def prefilter(self, chunk: Chunk) -> Chunk | None:
         """The chunk with each line that no rule matches left empty, or None if it must be read as it is."""
@@ -616,12 +726,10 @@ class RuleBook:
             return None
         kept = []
         position = 0
-        for start, literals in lines.items():
+        for start in self.matching(data, lines):
             line = data[start : data.index(b"\n", start) + 1]
-            text = without_prefix(line.decode(errors="replace"))
-            if any(rule.match(text, 0, LONGEST_MATCHED) for _, rule in self.rules_for(frozenset(literals))):
-                kept += [b"\n" * _lines_between(data, position, start), line]
-                position = start + len(line)
+            kept += [b"\n" * _lines_between(data, position, start), line]
+            position = start + len(line)
         kept.append(b"\n" * _lines_between(data, position, len(data)))
         filtered = Chunk(b"".join(kept), is_clean=True)
         return None if filtered.has_bad_bytes() else filtered
@@ -637,7 +745,7 @@ class LiteralSearch:
 
     def hits(self, data: bytes) -> list[tuple[int, int]]:
         """The position of each hit's last byte, and the number of its literal, in the order of their positions."""
-        self._searched += len(data) * len(self._literals)
+        self._searched += max(len(data), _BYTES_WORTH_A_CALL) * len(self._literals)
         if self._searched < _BYTES_WORTH_AN_IMPORT:
             return sorted(self._one_by_one(data))
         return sorted(self._in_one_pass(data))

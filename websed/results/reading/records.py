@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from operator import attrgetter
 
 from websed.limits import Limits
 from websed.matching.markup import without_forbidden
-from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_held
+from websed.records.batch import ROWS_AT_ONCE, UNLISTED, Batch, check_held, merged
 from websed.records.values import Column
 from websed.results.model import BROKEN, UNNAMED, Fault, Problem, Test, TestColumns, ToolRun
 
@@ -88,7 +91,11 @@ def of_run(run: ToolRun, tests: list[Test] | TestColumns, wants_passes: bool, li
     if isinstance(tests, TestColumns):
         yield of_tests(tests, run.format, wants_passes)
     else:
-        for start in range(0, len(tests), ROWS_AT_ONCE):
+        done = 0
+        if run.passes and wants_passes:
+            yield from _among_passes(tests, run)
+            done = bisect_left(run.places, len(run.passes))
+        for start in range(done, len(tests), ROWS_AT_ONCE):
             yield of_tests(tests[start : start + ROWS_AT_ONCE], run.format, wants_passes)
     unnamed = run.unnamed()
     kinds = [
@@ -101,6 +108,33 @@ def of_run(run: ToolRun, tests: list[Test] | TestColumns, wants_passes: bool, li
     for test, count in kinds:
         for start in range(0, count, ROWS_AT_ONCE):
             yield Batch(min(count - start, ROWS_AT_ONCE), {}).plus_constants(of_tests([test], run.format).row(0))
+
+
+def _among_passes(tests: list[Test], run: ToolRun) -> Iterator[Batch]:
+    """The records of a run's passes, with those of its other tests in their places."""
+    places = run.places
+    for start in range(0, len(run.passes), ROWS_AT_ONCE):
+        end = min(start + ROWS_AT_ONCE, len(run.passes))
+        first, last = bisect_left(places, start), bisect_left(places, end)
+        table = TestColumns._make([*(column[start:end] for column in run.passes.columns), {}])
+        passes, others = _of_table(table, run.format), of_tests(tests[first:last], run.format)
+        rows = [place - start + count for count, place in enumerate(places[first:last])]
+        for name, column in passes.columns.items():
+            deque(map(column.insert, rows, others.columns[name]), maxlen=0)
+        yield Batch(passes.size + others.size, passes.columns)
+
+
+def together(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The same records, with small batches joined. A log may have thousands of runs, and each batch has a cost."""
+    waiting: list[Batch] = []
+    size = 0
+    for batch in chain(batches, [None]):
+        if waiting and (batch is None or size + batch.size > ROWS_AT_ONCE):
+            yield merged(waiting, Limits()) if len(waiting) > 1 else waiting[0]
+            waiting, size = [], 0
+        if batch is not None:
+            waiting.append(batch)
+            size += batch.size
 
 
 def of_problem(problem: Problem, fault: Fault, format: str | None, headline: str | None = None) -> Batch:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from websed.limits import Budget
-from websed.results.format import LONGEST_MATCHED, Found, Log, LogFormat, match, on
+from websed.results.format import LONGEST_MATCHED, Found, Log, LogFormat, Stretch, match, on
 from websed.results.model import Findings, Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import seconds
 
@@ -17,6 +17,7 @@ _TEST = r"test (?P<name>\S.*?)(?: - should panic| - compile fail| - compile)? \.
 _STATUS = (
     r"(?P<word>ok|FAILED|ignored|bench)(?:, (?P<reason>.*)|: .*| \(.*\))?(?: <(?P<seconds>[0-9]{1,9}\.[0-9]+)s>)?$"
 )
+_RESULTS = Stretch(r"test ([\w:]++) \.\.\. (ok|ignored)(?:, (.*\S))?")
 _PANIC = r"thread '(?P<thread>.*?)' (?:\([0-9]+\) )?panicked at (?P<rest>.*)"
 _AFTER_PANIC = ("note: ", "stack backtrace:")
 _LINES_IN_MESSAGE = 4
@@ -141,6 +142,8 @@ class Cargo(LogFormat):
             return True
         if binary.is_in_report or text.startswith("test ") or not self._read_between_results(head):
             binary.read(text, self.log.number)
+            if not binary.is_in_report:
+                self.log.expect(_RESULTS, binary.finish_all, self._read)
         return True
 
     def _read_between_results(self, text: str) -> bool:
@@ -239,6 +242,10 @@ class Binary:
         elif self.is_in_report or not self._read_result(head, line):
             self._keep_output(text)
 
+    def finish_all(self, lines: range, names: list[str], words: list[str], reasons: list[str]) -> None:
+        for line, name, word, reason in zip(lines, names, words, reasons):
+            self._finish(name, word, line, reason)
+
     def is_ended_by(self, totals: Totals) -> bool:
         """A test may print the summary of another run."""
         if self.is_in_report and self._surely_own.isdisjoint(self._listed or ()):
@@ -298,15 +305,18 @@ class Binary:
             text = started["rest"] or ""
         result = re.match(_STATUS, text)
         if result and self._awaited:
-            test = self._note(self._awaited, _STATUSES[result["word"]], line)
-            test.message = result["reason"]
-            test.duration = seconds(result["seconds"])
-            if test.status != "failed":
-                self._log.forget(self._output.pop(self._awaited, []))
-            self._awaited = self._speaker = None
+            self._finish(self._awaited, result["word"], line, result["reason"], seconds(result["seconds"]))
         elif started:
             self._keep_output(text)
         return bool(started or result)
+
+    def _finish(self, name: str, word: str, line: int, reason: str | None, duration: float | None = None) -> None:
+        test = self._note(name, _STATUSES[word], line)
+        test.message = reason or None
+        test.duration = duration
+        if test.status != "failed" and name in self._output:
+            self._log.forget(self._output.pop(name))
+        self._awaited = self._speaker = None
 
     def _keep_output(self, text: str) -> None:
         # With --nocapture, only its thread tells whose panic this is.

@@ -8,7 +8,7 @@ import zlib
 from collections import defaultdict
 
 from websed.matching.chunks import cleaned
-from websed.results.format import LONGEST_MATCHED, Element, ElementFormat, Found, LogFormat, Result, on
+from websed.results.format import LONGEST_MATCHED, Element, ElementFormat, Found, LogFormat, Result, Stretch, on
 from websed.results.model import Status, Test, Totals
 from websed.results.parsing import last_word, number_repeats, seconds, telling_line
 
@@ -20,6 +20,12 @@ _RESULT = (
     r"(?P<outcome>(?:Passed|[\w ]{0,40}\*\*\*).*)"
 )
 _OLD_RESULT = r" *(?P<number>[0-9]{1,9})/ *[0-9]+ Testing (?P<name>\S+?) *\.*+ *(?P<outcome>Passed|\*\*\*.*)$"
+# A test's number and name, and its seconds if this is not its start.
+_PASSES = Stretch(
+    r" *+(?|Start ++([0-9]{1,9}): (\w\S*+)"
+    r"|[0-9]++/[0-9]++ Test ++#([0-9]{1,9}): (\w\S*+) \.{4,}+ ++Passed ++([0-9]{1,9}\.[0-9]{1,9}) sec)",
+    ("Start ", "Test #", "Test  ", " ...", "  Passed ", "Passed   "),
+)
 _SUMMARY = r"[0-9]+% tests passed(?:, (?P<failed>[0-9]{1,9}) tests? failed)? out of (?P<ran>[0-9]{1,9})"
 _NO_TESTS = r"No tests were found!!!"
 
@@ -64,26 +70,43 @@ class Ctest(LogFormat):
     @on(_START, "Start ")
     def _start(self, found: Found) -> None:
         if self.is_running:
-            self._started[found["number"]] = found["name"]
-            self.log.forget(self._output.pop(found["number"], []))
+            self._note_start(found["number"], found["name"])
             self.log.follow(self._take_verbose)
+
+    def _note_start(self, number: str, name: str) -> None:
+        self._started[number] = name
+        if number in self._output:
+            self.log.forget(self._output.pop(number))
 
     @on(_RESULT, "Test #", "Test  ", "MemCheck ")
     @on(_OLD_RESULT, " Testing ")
     def _result(self, found: Found) -> None:
+        outcome, duration = found["outcome"], None
+        if time := re.search(r" ([0-9]{1,9}\.[0-9]{1,9}) sec$", outcome):
+            outcome, duration = outcome[: time.start()], seconds(time[1])
+        if self._note_result(found["number"], found["name"], outcome, duration, self.log.number) != "failed":
+            self.log.follow(self._take_verbose)
+            self.log.expect(_PASSES, self._take_passes, self._take_verbose)
+
+    def _take_passes(self, lines: range, *columns: list[str]) -> None:
+        for line, number, name, time in zip(lines, *columns):
+            if time:
+                self._note_result(number, name, "Passed", float(time), line)
+            else:
+                self._note_start(number, name)
+
+    def _note_result(self, number: str, name: str, outcome: str, duration: float | None, line: int) -> Status:
         run = self.running()
-        number, outcome = found["number"], found["outcome"]
         self._started.pop(number, None)
         output = self._output.pop(number, [])
         test = self._tests.get(number)
         has_failed = test is not None and (test.status == "failed" or test.kind == "flaky")
-        if test is None or test.name != found["name"]:
-            test = self._tests[number] = run.add(Test(found["name"], "passed", self.log.number, name=found["name"]))
+        if test is None or test.name != name:
+            test = self._tests[number] = run.add(Test(name, "passed", line, name=name))
             has_failed = False
 
-        if time := re.search(r" ([0-9]{1,9}\.[0-9]{1,9}) sec$", outcome):
-            test.duration = seconds(time[1])
-            outcome = outcome[: time.start()]
+        if duration is not None:
+            test.duration = duration
         test.status = _status(outcome)
         test.kind = "flaky" if has_failed and test.status == "passed" else None
         if "(Disabled)" in outcome:
@@ -94,7 +117,7 @@ class Ctest(LogFormat):
         else:
             test.message = None
             self.log.forget(output)
-            self.log.follow(self._take_verbose)
+        return test.status
 
     def _take_verbose(self, line: str) -> bool:
         """With -V, each line that a test prints has the test's number before it."""

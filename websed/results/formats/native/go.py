@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import cache
+from itertools import compress, islice, repeat
+from operator import lt, not_
 from textwrap import dedent
 
 from websed.limits import Budget
+from websed.matching.markup import without_forbidden
 from websed.results.format import (
     LONGEST_MATCHED,
     Event,
@@ -15,12 +20,13 @@ from websed.results.format import (
     JsonLines,
     Log,
     LogFormat,
+    Stretch,
     match,
     number_at,
     on,
     text_at,
 )
-from websed.results.model import Findings, Problem, Status, Test, ToolRun
+from websed.results.model import Findings, Passes, Problem, Status, Test, ToolRun
 from websed.results.parsing import seconds
 
 _STATUSES: dict[str, Status] = {"pass": "passed", "fail": "failed", "skip": "skipped"}
@@ -39,6 +45,17 @@ _PACKAGE = rf"(?P<word>ok|FAIL)(?:\t|  )\s*(?P<package>\S+)\s+(?:{_SECONDS}s|\(c
 _WITHOUT_TESTS = r"\?\s+\S+\s+\[no test files\]$|\s+\S+\s+coverage: 0\.0% of statements$"
 _LONGEST_PANIC = 20  # lines, above its stack
 _UNBUILT = r"FAIL\s+(?P<package>\S+) \[(?:build|setup) failed\]"
+_TELLING = "|".join(map(re.escape, ("PASS", "FAIL", *_CRASH)))  # output that starts so may be about its package
+# A mark if it is a test's start; one if it is its result; the test; and its seconds, if it passed. Or else output.
+_PLAIN_NAME = r"((?:Test|Example|Fuzz|Benchmark)\S*+)"
+_PLAIN_SECONDS = r"[0-9]{1,9}\.[0-9]{1,9}"
+_SUBTEST_INDENT = r"(?: ++(?=--- \w++: [^\s/]*+/))?"
+_RUNNING = Stretch(
+    rf"(?|=== (?:(R)UN|CONT|NAME|PAUSE) ++(){_PLAIN_NAME}"
+    rf"|{_SUBTEST_INDENT}()(-)-- PASS: {_PLAIN_NAME} \(({_PLAIN_SECONDS})s\)"
+    rf"|{_SUBTEST_INDENT}()(-)-- (?:FAIL|SKIP): {_PLAIN_NAME} \({_PLAIN_SECONDS}s\)"
+    rf"|(?!ok|=== |{_TELLING}|.*?--- ).*+)"
+)
 
 # In JSON
 _ACTIONS = {"start", "run", "pause", "cont", "output", "bench", "attr", "artifacts", *_STATUSES}
@@ -46,6 +63,17 @@ _ACTIONS = {"start", "run", "pause", "cont", "output", "bench", "attr", "artifac
 _FRAMING = r"=== (?:RUN|PAUSE|CONT|NAME) |\s*--- (?:PASS|FAIL|SKIP): "
 # A package that passed with only benchmarks counts once, as it does in text.
 _ONLY_COUNTED = r"ok  \t(?!.*\[no tests to run\])"
+_PLAIN_TEXT = r'[^"\\\n]'
+_PLAIN_TEST = rf'","Package":"({_PLAIN_TEXT}++)","Test":"((?!Benchmark){_PLAIN_TEXT}++)"'
+_PLAIN_NUMBER = r"(?:0|[1-9][0-9]{0,8})(?:\.[0-9]{1,9})?"
+_PLAIN_OUTPUT = rf'(?!{_TELLING}|{_PLAIN_TEXT}{{0,15}}+\\u)(?:{_PLAIN_TEXT}++|\\(?!n")["\\nrt]|\\u[0-9a-f]{{4}})*+\\n'
+# As `_RUNNING`, with the package before the test.
+_EVENTS = Stretch(
+    rf'\{{"Time":"{_PLAIN_TEXT}++","Action":"(?|(?:(r)un|pause|cont)(){_PLAIN_TEST}'
+    rf'|()(p)ass{_PLAIN_TEST},"Elapsed":({_PLAIN_NUMBER})'
+    rf'|()([fs])(?:ail|kip){_PLAIN_TEST},"Elapsed":{_PLAIN_NUMBER}'
+    rf'|()()output{_PLAIN_TEST},"Output":"{_PLAIN_OUTPUT}")\}}'
+)
 
 
 class Go(LogFormat):
@@ -200,15 +228,15 @@ class Go(LogFormat):
     def _read(self, text: str) -> bool:
         """Each line up to the end of the package."""
         package = self._packages[-1]
-        head = text[:LONGEST_MATCHED]
         if text in ("PASS", "FAIL"):
             package.verdict = _STATUSES[text.lower()]
             self._note_end(package)
             return False
-        if text.startswith(("ok", "FAIL")) and re.match(_PACKAGE, head):
+        if text.startswith(("ok", "FAIL")) and match(_PACKAGE, text):
             return False
-        if text.startswith("=== ") and (turn := re.match(_TURN, head)):
+        if text.startswith("=== ") and (turn := match(_TURN, text)):
             self._take_turn(package, turn)
+            self.log.expect(_RUNNING, self._take_passes, self._read)
         elif "--- " in text and (result := self._result_in(package, text)):
             self._finish(package, result)
         else:
@@ -216,6 +244,15 @@ class Go(LogFormat):
             if self._speaker:
                 package.keep_output(self._speaker, text)
         return True
+
+    def _take_passes(self, lines: range, *columns: list[str]) -> list[int]:
+        starts, results, names, times = columns
+        taken = self._packages[-1].take_passes(lines, starts, results, names, times, float)
+        left = [-1]
+        for row in compress(range(len(lines)), map(not_, map(taken.__contains__, names))):
+            if names[row] or left[-1] == row - 1:  # output goes with the line above it
+                left.append(row)
+        return left[1:]
 
     def _take_turn(self, package: Package, turn: Found) -> None:
         name = turn["name"]
@@ -326,6 +363,18 @@ class GoJson(JsonLines):
             if name in package.open:  # so this is another run
                 package = self._begin_package(path)
             self._latest[path, name] = package.start(name, self.log.number)
+            self.log.expect(_EVENTS, self._take_passes, self.read_event)
+
+    def _take_passes(self, lines: range, *columns: list[str]) -> Sequence[int]:
+        import json
+
+        starts, results, paths, names, times = columns
+        package = self._running.get(paths[0])
+        is_new = self._latest.keys().isdisjoint(zip(compress(paths, starts), compress(names, starts)))
+        if not package or not is_new or self._unfinished_lines or paths.count(paths[0]) < len(paths):
+            return range(len(lines))
+        taken = package.take_passes(lines, starts, results, names, times, cache(json.loads))
+        return list(compress(range(len(lines)), map(not_, map(taken.__contains__, names))))
 
     def _begin_package(self, path: str) -> Package:
         package = self._running[path] = Package(self.begin(), self.log)
@@ -377,6 +426,7 @@ class Package:
         self._log = log
         self.name: str | None = None
         self.cases: list[Case] = []
+        self.passes = Passes()  # beside the cases, from stretches. `report` puts the package before their names
         self.open: dict[str, Case] = {}
         self.verdict: Status | None = None  # the test binary's own last word: PASS or FAIL
         self.outcome: Status | None = None  # what `go test` made of it
@@ -399,6 +449,40 @@ class Package:
             self._log.forget(case.output)
         return case
 
+    def take_passes(
+        self,
+        lines: Sequence[int],
+        starts: list[str],
+        results: list[str],
+        names: list[str],
+        times: list[str],
+        duration_of: Callable[[str], float],
+    ) -> Container[str]:
+        """Takes the tests that both start and pass in a stretch, and returns their names.
+
+        Their lines can be left out, since no other line's meaning depends on them.
+        """
+        started = dict(compress(zip(names, lines), starts))
+        finished = dict(compress(zip(names, lines), results))
+        earlier = finished.keys() - started.keys()
+        is_orderly = (
+            len(started) == len(starts) - starts.count("")
+            and len(finished) == len(results) - results.count("")
+            and self.open.keys().isdisjoint(started.keys())
+            and self.open.keys() >= earlier
+            and all(map(lt, map(started.get, finished, repeat(0)), finished.values()))
+        )
+        if not is_orderly or not finished:
+            return ()
+        passed = dict(compress(zip(names, times), times))
+        # The lines after the stretch depend on the last test to be named, and on the last to finish.
+        for name in (next(filter(None, reversed(names))), next(reversed(finished)), *earlier):
+            passed.pop(name, None)
+        taken = list(filter(passed.__contains__, started))
+        durations = map(duration_of, map(passed.__getitem__, taken))
+        self.passes.add(taken, None, taken, durations, map(started.__getitem__, taken))
+        return passed
+
     def forget_runs_within(self, name: str) -> None:
         """Drops the tests that began while this one ran, and are not its subtests."""
         outer = self.open[name]
@@ -410,6 +494,8 @@ class Package:
             elif self.open.get(case.name) is case:
                 del self.open[case.name]
         self.cases += reversed(own)
+        later = self.passes.name[bisect(self.passes.line, max(outer.line, outer.resumed_at)) :]
+        self.passes.take_out([not each.startswith(name + "/") for each in later])
 
     def keep_output(self, case: Case, text: str) -> None:
         if case.status != "passed":
@@ -421,9 +507,13 @@ class Package:
 
     def report(self) -> None:
         parents = {case.name.rpartition("/")[0] for case in self.cases if case.status == "failed"}
-        for case in self.cases:
-            if case.status:
-                self.run.add(self._test(case, case.status, case.name in parents))
+        passes = self.passes
+        if self.name and passes:
+            suite = without_forbidden(self.name)
+            passes.test = list(map(f"{suite}.".__add__, passes.name))
+            passes.suite = [suite] * len(passes)
+        tests = [self._test(case, case.status, case.name in parents) for case in self.cases if case.status]
+        self.run.add_by_line(tests, passes)
         if self.outcome or self.verdict:
             self.run.end()
             self._judge()

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import re
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice, repeat, takewhile
 
-from websed.results.format import LONGEST_MATCHED, Found, LogFormat, match, on
+from websed.results.format import LONGEST_MATCHED, Found, LogFormat, Stretch, match, on
 from websed.results.model import Problem, Status, Test, ToolRun, Totals
 from websed.results.parsing import MOST_LINES_BEFORE, Traces, seconds
 
 _STATUSES: dict[str, Status] = {"       OK ": "passed", "  FAILED  ": "failed", "  SKIPPED ": "skipped"}
 _BANNER = r"\[==========\] Running (?:[0-9]+ )?tests? from "
 _RESULT = r"\[(?P<word>       OK |  FAILED  |  SKIPPED )\] (?P<name>[^\s,]+\.[^\s,]+)(?P<rest>(?:, where | \().*)?$"
+_PASSES = Stretch(
+    "\n".join([r"\[ RUN      \] (([\w/]++)\.([\w/]++))", r"\[       OK \] \1 \(([0-9]{1,9}) ms\)"]),
+    ("[ RUN      ] ", "RUN ", "[       OK ] "),
+)
 # The second is how Visual C++ builds word it.
 _FAILURE = r"(?:\S.*:\S+|unknown file): Failure$|(?:\S.*\([0-9]+\)|unknown file): error: "
 
@@ -99,12 +103,17 @@ class Gtest(LogFormat):
                 output = program.output
                 if _add(program, result, self.log.number).status != "failed":
                     self.log.forget(output)
-                self.log.follow(lambda line: False)
+                self.log.follow(_decline)
+                self.log.expect(_PASSES, self._take_passes, _decline)
             else:
                 self.log.keep(program.output, line)
             return True
 
         self.log.follow(take)
+
+    def _take_passes(self, lines: range, *columns: list[str]) -> None:
+        tests, suites, names, times = columns
+        self._open_program().run.later_passes().add(tests, suites, names, map(seconds, times, repeat(1000)), lines)
 
     @on(r"\[  FAILED  \] (?P<suite>\S+): SetUpTest(?:Suite|Case) or TearDownTest", "[  FAILED  ] ")
     def _suite_failed(self, found: Found) -> None:
@@ -210,6 +219,10 @@ class Gtest(LogFormat):
     def _leaked_mock(self, found: Found) -> None:
         if self._program:
             self._program.run.fail(self.problem("A mock object was never deleted, which fails the program."))
+
+
+def _decline(line: str) -> bool:
+    return False
 
 
 def _test(full_name: str, status: Status, line: int) -> Test:

@@ -6,7 +6,7 @@ import re
 from collections import Counter, defaultdict
 from textwrap import dedent
 
-from websed.results.format import Found, LogFormat, match, on
+from websed.results.format import Found, LogFormat, Stretch, match, on
 from websed.results.formats.native.cargo import panic_message
 from websed.results.model import Status, Test, Totals
 
@@ -18,6 +18,7 @@ _STATUS = (
     r"(?P<word> *[A-Z0-9][A-Z0-9 /+-]{1,24}) \[ *(?:(?P<seconds>[0-9]{1,9}\.[0-9]{1,9})s|>[ 0-9.]+s)?\] +"
     r"(?:\[[ 0-9/]+\] )?(?:\([ 0-9/─-]+\) +)?(?P<binary>\S+) +(?P<name>\S.*)"
 )
+_PLAIN_PASSES = Stretch(r" {8}PASS \[ *+([0-9]{1,9}\.[0-9]{1,9})s\] (?:\([ 0-9/]++\) )?(\w\S*+) (\S++)")
 #      Summary [   0.021s] 2/3 tests run: 1 passed (1 flaky), 1 failed, 0 skipped
 _SUMMARY = (
     r"(?P<word> *Summary) \[ *[0-9.]+s\] (?P<ran>[0-9]+)(?:/(?P<planned>[0-9]+))? "
@@ -104,6 +105,7 @@ class Nextest(LogFormat):
         """Each line of the run, and of the failures that are repeated below its summary."""
         if status := self._own(_STATUS, text):
             self._status(status)
+            self.log.expect(_PLAIN_PASSES, self._take_passes, self._read)
         elif self.is_running and (summary := self._own(_SUMMARY, text)):
             self._summary(summary)
         elif self._own(_START, text) or re.match(_ERROR, text):
@@ -143,7 +145,14 @@ class Nextest(LogFormat):
         words = found["word"].split()
         is_retry = words[0] in ("TRY", "FLAKY")
         word = next((each for each in words if each != "TRY" and not each[0].isdigit()), "")
-        name = f"{found['binary']} {found['name']}"
+        self._note(word, self.log.number, found["seconds"], found["binary"], found["name"], is_retry)
+
+    def _take_passes(self, lines: range, *columns: list[str]) -> None:
+        for line, time, binary, name in zip(lines, *columns):
+            self._note("PASS", line, time, binary, name)
+
+    def _note(self, word: str, line: int, time: str | None, binary: str, own_name: str, is_retry: bool = False) -> None:
+        name = f"{binary} {own_name}"
         self._is_in_output = False
         self._latest = name
         if word == "START":  # with --no-capture, what the test prints comes next
@@ -152,16 +161,16 @@ class Nextest(LogFormat):
             return
         status = _status_of(word)
         if name not in self._tests:
-            self._tests[name] = self.run.add(Test(name, status, self.log.number, found["binary"], found["name"]))
+            self._tests[name] = self.run.add(Test(name, status, line, binary, own_name))
         test = self._tests[name]
         if status == "failed" or is_retry:
             test.status = status
             test.kind = "flaky" if status == "passed" else None
             test.message = _cause(word) if status == "failed" else None
-        if test.status == "passed":
-            self.log.forget(self._output.pop(name, []))
-        if found["seconds"]:
-            test.duration = float(found["seconds"])
+        if test.status == "passed" and name in self._output:
+            self.log.forget(self._output.pop(name))
+        if time:
+            test.duration = float(time)
 
     def _summary(self, found: Found) -> None:
         counts: Counter[str] = Counter()

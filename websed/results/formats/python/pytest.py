@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict, deque
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from websed.limits import Budget
-from websed.results.format import Found, Log, UnmarkedRuns, match, on
-from websed.results.model import Findings, Kind, Status, Test, ToolRun, Totals
+from websed.results.format import Found, Log, Stretch, UnmarkedRuns, match, on
+from websed.results.model import Findings, Kind, Passes, Status, Test, ToolRun, Totals
 from websed.results.parsing import exception_line
 
 # Under -s, a nested run's banner follows the outer run's dots.
@@ -63,6 +63,13 @@ _PROGRESS = r" +\[[ \d%/]+\]"
 _AFTER_WORD = rf"(?: \((?P<reason>.*)\))?(?:{_PROGRESS}| +[\d.]+[mu]?s)?$"
 _WORKER = rf"\[gw\d+\](?:{_PROGRESS})? "
 _ORIGIN = r"(?: <- \S+)?"  # of an inherited test
+
+# For stretches. The node, its file and its name; a mark if it passed; and a skip's words.
+_PLAIN_NODE = r"(([\w./-]+\.py)::([\w:.-]++(?:\[(?:[^\]\n:]++|:(?!:))*+\](?=\s)|\[(?:[^\s:]++|:(?!:))*+(?<=\]))?+))"
+_PLAIN_LITERALS = (" PASSED", "PASSED", " SKIPPED", "SKIPPED")
+_RESULTS = Stretch(rf"{_PLAIN_NODE} (?:(P)ASSED|(SKIPPED(?: \(.*\))?))(?:{_PROGRESS})?", _PLAIN_LITERALS)
+# xdist also names each test as it starts.
+_WORKERS_RESULTS = Stretch(rf"(?:{_WORKER}(?:(P)ASSED|(SKIPPED)) )?{_PLAIN_NODE}|", _PLAIN_LITERALS)
 
 # The last of the counts may be of any plugin's own kind, but then a comma follows one of pytest's.
 _LAST_WORDS = ("passed", "failed", "skipped", "errors", "selected", "warning", "warnings", "collected")
@@ -175,6 +182,13 @@ class Pytest(UnmarkedRuns):
     def _verbose_pass(self, found: Found) -> None:
         if self._sessions:
             self._announce(found["node"], found)
+            if found.start("node"):
+                self.log.expect(_WORKERS_RESULTS, self._take_workers_results)
+            else:
+                self.log.expect(_RESULTS, self._sessions[-1].note_all)
+
+    def _take_workers_results(self, lines: range, passed: list[str], skipped: list[str], *names: list[str]) -> None:
+        self._sessions[-1].note_all(lines, *names, passed, skipped)
 
     @on(rf"{_NODE}{_ORIGIN} {_RED_WORD}{_AFTER_WORD}", *_RED_LITERALS)
     @on(rf"{_WORKER}{_RED_WORD} {_NODE}{_ORIGIN}$", *_RED_LITERALS)
@@ -435,6 +449,7 @@ class _PytestSession:
         self.retried: dict[str, int] = {}  # each with its line
         self.durations: dict[str, float] = {}
         self._not_red: dict[str, Test] = {}
+        self._passes = Passes()  # from stretches
         self._outputs: dict[str, list[str]] = {}  # of those tests, by heading
 
     def add_report(self, report: _TestReport) -> None:
@@ -448,8 +463,17 @@ class _PytestSession:
         test = self._not_red.setdefault(node, _test(node, status, line))
         test.message = reason or test.message
 
+    def note_all(self, lines: range, *columns: list[str]) -> None:
+        """A stretch of tests that passed or were skipped."""
+        nodes, files, names, passed, skipped = columns
+        of_passes = partial(compress, selectors=passed)
+        self._passes.add(of_passes(nodes), of_passes(files), of_passes(names), None, of_passes(lines))
+        for row in compress(range(len(lines)), skipped):
+            self.note(nodes[row], "skipped", lines[row], skipped[row][len("SKIPPED (") : -1])
+
     def add_tests(self, totals: Totals | None) -> None:
         """Once no more can be learned. There are no totals if the run was cut short."""
+        self._unpack_passes()
         red = self._red_tests(totals)
         if totals is None:
             red += [Test(None, "failed", self.run.line) for _ in range(self.red_marks - len(red))]
@@ -459,9 +483,23 @@ class _PytestSession:
                 if node not in red_names:
                     self.note(node, "passed", line)
         self._complete_not_red()
-        for test in sorted([*self._not_red.values(), *red], key=lambda test: test.line):
-            test.duration = self.durations.get(test.test or "")
-            self.run.add(test)
+        tests = [*self._not_red.values(), *red]
+        if self.durations:
+            self._passes.duration = list(map(self.durations.get, self._passes.test))
+            for test in tests:
+                test.duration = self.durations.get(test.test or "")
+        self.run.add_by_line(tests, self._passes)
+
+    def _unpack_passes(self) -> None:
+        """Makes objects of the passes of which the log may say more. The first word on a test gives its status."""
+        nodes = self._passes.test
+        wanted = set(nodes)
+        if len(wanted) == len(nodes) and not self._outputs:
+            wanted &= {*self._not_red, *self.retried}
+        for test in self._passes.take_out(list(map(wanted.__contains__, nodes))) if wanted else ():
+            known = self._not_red.setdefault(test.test or "", test)
+            if test.line < known.line:
+                known.line, known.status = test.line, test.status
 
     def _complete_not_red(self) -> None:
         outputs = self._outputs

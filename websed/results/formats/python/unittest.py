@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 
-from websed.results.format import Found, Log, UnmarkedRuns, match, on
+from websed.results.format import Found, Log, Stretch, UnmarkedRuns, match, on
 from websed.results.model import Kind, Status, Test, Totals
 from websed.results.parsing import exception_line
 
@@ -19,6 +19,7 @@ _HEADING = r"(?P<word>FAIL|ERROR|UNEXPECTED SUCCESS)(?: \[[\d.]+s\])?: (?P<descr
 _RAN = r"Ran (?P<ran>\d{1,9}) tests? in \d[\d.]*s$"
 _VERDICT = r"(?P<verdict>OK|FAILED|PASSED|NO TESTS RAN)(?: \((?P<counts>[\w =,]*)\))?$"
 _RESULT = r"(?P<word>ok|FAIL|ERROR|skipped|SKIP|KNOWNFAIL|expected failure)(?: \([\d.]+s\))?(?::? (?P<reason>.*))?$"
+_PASSES = Stretch(r"((test\w*+) \(([\w.]++)\)) \.\.\. ok", (" ...", "ok\n"))
 
 _KINDS: dict[str, Kind] = {"FAIL": "failure", "ERROR": "error"}
 _SKIPS = ("skipped", "skips", "expected failures", "expectedFailures", "SKIP", "KNOWNFAIL", "DEPRECATED", "TODO")
@@ -63,6 +64,7 @@ class Unittest(UnmarkedRuns):
         while following := match(r"(\w+ \([\w.]+\)) \.\.\. ?(.*)", rest):
             description, rest = following.groups()
         run = self.running()
+        self.log.expect(_PASSES, self._take_passes)
         result = match(_RESULT, rest)
         if rest == "unexpected success":
             self._unexpected_successes.append(_unexpected_success(description, self.log.number))
@@ -81,6 +83,10 @@ class Unittest(UnmarkedRuns):
         elif not result["reason"]:
             self._started += 1
             run.add(_test(description, "passed", self.log.number))
+
+    def _take_passes(self, lines: range, tests: list[str], names: list[str], scopes: list[str]) -> None:
+        self._started += len(lines)
+        self.running().later_passes().add(tests, map(_suite_of, scopes, names), names, None, lines)
 
     def _description(self, text: str) -> str | None:
         """Of the test that a verbose line is about. One with a docstring is named on the line above."""
@@ -208,9 +214,13 @@ def _identify(description: str) -> Found | None:
 def _test(description: str, status: Status, line: int) -> Test:
     test = Test(description, status, line)
     if found := _identify(description):
-        test.suite = found["suite"].removesuffix(f".{found['name']}")
+        test.suite = _suite_of(found["suite"], found["name"])
         test.name = found["name"] + (found["subtest"] or "")
     return test
+
+
+def _suite_of(scope: str, name: str) -> str:
+    return scope.removesuffix(f".{name}")
 
 
 def _unexpected_success(description: str, line: int) -> Test:
