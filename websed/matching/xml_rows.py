@@ -15,7 +15,7 @@ from typing import NamedTuple
 from websed.limits import Budget
 from websed.matching.xml import XmlStream
 
-_LEAST_BYTES = 4096  # in less, looking for stretches costs more than it saves
+_LEAST_BYTES = 16_000  # in less, looking for stretches costs more than it saves
 _VALUE = r'[^"&<\t\n]*+'  # one that the parser would hand over just as it is written
 _ELEMENT = r'<{0}(?: [a-z]{{1,20}}="{1}"){{1,8}}+ ?(?:/>|>[ \t\n]{{0,40}}+</{0}>)[ \t\n]{{0,40}}+'
 
