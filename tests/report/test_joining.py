@@ -13,6 +13,7 @@ from tests.support.verdicts import kept_report
 from websed.report import joining
 from websed.report.writers import WRITERS
 
+PROPERTIES = '<properties>\r\n<property name="commit" value="1a2b3c4d"/>\n</properties>'
 PLAIN = [
     '<testsuite><testcase classname="C{0}" name="a" time="0.5"/></testsuite>',
     '<?xml version="1.0" encoding="UTF-8"?>\r\n<testsuite>\r\n<testcase classname="C{0}" name="é"/>\r\n</testsuite>',
@@ -20,7 +21,7 @@ PLAIN = [
     '<testsuite><testcase name="a{0}"/><testcase name="a{0}"><skipped/></testcase></testsuite>',
     '<testsuite><testcase classname="C{0}" name="a"><flakyFailure message="once"/></testcase></testsuite>',
     '<testsuite name="C{0}" tests="2" errors="1"></testsuite>',
-    '<testsuite><properties><property name="commit" value="1a2b3c4d"/></properties><testcase name="p{0}"/></testsuite>',
+    *[f'<testsuite name="S">\n{PROPERTIES}\n<testcase name="p{{0}}"/></testsuite>'] * 4,
 ]
 UNUSUAL = [
     "",

@@ -186,4 +186,5 @@ def split_by(batch: Batch, names: Sequence[str], also: Sequence[Column] = ()) ->
     rows: dict[tuple[str, ...], list[int]] = {}
     for row, key in enumerate(zip(*map(texts, columns))):
         rows.setdefault(key, []).append(row)
-    yield from map(batch.take, rows.values())
+    for own in rows.values():
+        yield batch.slice(own[0], own[-1] + 1) if own[-1] - own[0] < len(own) else batch.take(own)

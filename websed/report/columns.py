@@ -107,7 +107,11 @@ class Table:
         return self._values(self._find(name), None)
 
     def value(self, name: str, row: int) -> Value:
-        return self._values(self._find(name), [row])[0]
+        held = self._find(name)
+        value = held.others.get(row, held.usual) if isinstance(held, Sparse) else held[row]
+        if isinstance(value, PackedText):
+            return value.text()
+        return None if value != value else value  # an absent duration is held as NaN
 
     def put(self, name: str, row: int, value: Value) -> None:
         column = self._values(self._find(name), None, unpacks=False).copy()  # another table may share it
@@ -144,7 +148,8 @@ class Table:
         return Batch(self.size if rows is None else len(rows), columns, self._values(self._origins, rows))
 
     def _find(self, name: str) -> Any:
-        return self._columns.get(name, self._columns.get(UNLISTED + name, _ABSENT))
+        held = self._columns.get(name)
+        return self._columns.get(UNLISTED + name, _ABSENT) if held is None else held
 
     def _values(self, held: Any, rows: Sequence[int] | None, unpacks: bool = True) -> Column:
         if isinstance(held, Sparse):

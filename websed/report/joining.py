@@ -15,6 +15,7 @@ from typing import cast
 
 from websed.errors import Miss
 from websed.limits import Budget
+from websed.matching.chunks import with_line_feeds
 from websed.records.documents import Dated, is_in_future
 from websed.records.environment import Environment
 from websed.records.labels import PROPERTY, Claim, Label
@@ -35,7 +36,7 @@ from websed.sources.document import Fingerprint, has_settled, relative_url
 
 _PLAIN_START = re.compile(
     rb"""(?:<\?xml version=["']1\.[01]["'](?: encoding=["'](?i:utf-8)["'])?(?: standalone="(?:yes|no)")? ?\?>)?"""
-    rb"\s*+<(testsuites?)[\s>]"
+    rb"""\s*+<(testsuites?)(?:\s++[\w:.-]++="[^"<]*+")*+\s*+>\s*+"""
 )
 
 
@@ -113,6 +114,7 @@ class _Joining:
         self._tests = TestColumns([], [], [], [], [], {})
         self._file_numbers: list[int] = []  # of each test
         self._properties: dict[str, set[str]] = {label.name: set() for label in labels}
+        self._usual_properties = b"", b""  # and the line ends that stand for them
 
     def add(self, file: str, path: str, within: str | None, is_screened: bool) -> None:
         """Takes the file's tests, unless anything about it is unusual."""
@@ -122,6 +124,13 @@ class _Joining:
         start = _PLAIN_START.match(data)
         if not start or not _is_plain_text(data) or (is_screened and has_block(data)):
             return
+        # Surefire starts each file with the same long list of properties, which need be parsed only once.
+        properties, blank = self._usual_properties
+        if properties and data.startswith(properties, start.end()):
+            data = data[: start.end()] + blank + data[start.end() + len(properties) :]
+        else:
+            properties = _properties_at(data, start.end())
+            blank = b"\n" * with_line_feeds(properties).count(b"\n")
         findings = Findings(wants_passes=True)
         findings.properties = {name: set() for name in self._properties}
         tests = _tests_in(data, start[1].decode(), findings, self._environment.budget)
@@ -130,6 +139,7 @@ class _Joining:
         if not (dated := self._dated(findings.time, modified)):
             return
 
+        self._usual_properties = properties, blank
         rows = len(self._file_numbers)
         for whole, own in cast(Iterable[tuple[Column, Column]], zip(self._tests[:-1], tests[:-1])):
             whole += own
@@ -166,6 +176,14 @@ def _is_plain_text(data: bytes) -> bool:
     if b"\0" in data or b"[[ATTACHMENT|" in data:
         return False
     return data.isascii() or not re.search("[\ufffd\ufeff]", data.decode(errors="replace"))
+
+
+def _properties_at(data: bytes, start: int) -> bytes:
+    """The element that starts there, if it lists only properties."""
+    if not data.startswith(b"<properties>", start):
+        return b""
+    before, end, _ = data[start:].partition(b"</properties>")
+    return before + end if end and before.count(b"<") == before.count(b"<property ") + 1 else b""
 
 
 def _tests_in(data: bytes, root: str, findings: Findings, budget: Budget) -> TestColumns | None:
