@@ -198,6 +198,8 @@ def test_a_name_is_found_in_either_form_of_unicode(wiki, forms):
         block("été/é.log", r"n=ran (\d)", output="LOG %(n)s"),
         block("Café", r"n=ran (\d)", output="PAGE %(n)s"),
         block("dépôt", "@view tests", output="FOLDER %(count())d"),
+        block("été/é*.log", r"n=ran (\d)", output="GLOB %(n)s"),
+        block("dépôt/{board}.tap", "@view tests", output="FIELD %(board)s"),
     ]
     links = "[a](Café) [b](été/Thé.md) [c](été/) ![d](été/é.png)"
     wiki.write({stored("Café.md"): "ran 1", stored("été/é.log"): "ran 2", stored("dépôt/a.tap"): "1..1\nok 1\n"})
@@ -208,7 +210,7 @@ def test_a_name_is_found_in_either_form_of_unicode(wiki, forms):
     targets = [unquote(each.attributes.get("href") or each.attributes["src"]) for each in main.css("a, img")]
     assert targets == [stored("Café.html"), f"{page}.html", stored("été/index.html"), picture]
     assert all((wiki / "../site" / target).exists() for target in targets)
-    assert main.text().split()[3:] == ["LOG", "2", "PAGE", "1", "FOLDER", "1"]
+    assert main.text().split()[3:] == ["LOG", "2", "PAGE", "1", "FOLDER", "1", "GLOB", "2", "FIELD", "a"]
 
     with serving(wiki.path) as url:
         for name in ("Café", "Café.html", "été", "été/", "été/Thé", "été/é.png"):

@@ -282,6 +282,14 @@ class Segment:
 
     def splits(self, name: str) -> list[Fields]:
         """The values that `name` gives the fields: none if it does not match, and two if there are several ways."""
+        if name.isascii():
+            return self._splits(name)
+        from unicodedata import normalize
+
+        # A Mac may store an accent apart from its letter, where a keyboard types them as one.
+        return self._splits(name) or self._splits(normalize("NFC", name)) or self._splits(normalize("NFD", name))
+
+    def _splits(self, name: str) -> list[Fields]:
         is_hidden = name.startswith(".") and not self.glob.startswith(".")
         if is_hidden or not self._fits_glob(name):
             return []
