@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from random import Random
 
 import pytest
@@ -63,13 +64,13 @@ def one_by_one(monkeypatch, read):
 
 @pytest.mark.parametrize("seed", range(12))
 def test_joined_files_give_the_same_report(wiki, seed, monkeypatch, joined):
-    random = Random(seed)
+    random, now = Random(seed), int(time.time())
     for run in range(3):
-        for number in range(20):
+        for number, second in enumerate(random.sample(range(50), 20)):
             text = random.choice(UNUSUAL if number and random.random() < 0.15 else PLAIN).format(number)
             name = f"lab/{run}/module{number % 2}/TEST-{number}.xml"
             wiki.write({name: text.encode(errors="surrogateescape")})
-            os.utime(wiki / name, (0, os.path.getmtime(wiki / name) // 1 - 100 * (3 - run) + random.randrange(50)))
+            os.utime(wiki / name, (0, now - 100 * (3 - run) + second))
     source = random.choice(["lab/{run}/", "lab/{run}/*/*.xml"])
     expected = one_by_one(monkeypatch, lambda: websed.read_report(source))
     assert all_of(websed.read_report(source)) == expected

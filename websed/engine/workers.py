@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import pickle
 import signal
@@ -10,11 +9,10 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain, compress, islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from websed.engine.jobs import Job, Packed, Reading, packing_for, start_reading
 from websed.engine.reader import DocumentSummary, Stamp
@@ -29,6 +27,9 @@ from websed.records.environment import Environment
 from websed.settings import Settings
 from websed.sources.base import Missing
 from websed.sources.wiki import Folder
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
 
 Work = TypeVar("Work")
 Result = TypeVar("Result")
@@ -223,6 +224,9 @@ def _on_workers(workers: Workers, do: Callable[[Work], Result], shares: list[Wor
 @contextmanager
 def _process_pool(count: int) -> Iterator[tuple[Executor, int]]:
     """An executor of local processes, and its number of workers."""
+    import multiprocessing  # here, since most jobs are too small for it
+    from concurrent.futures import ProcessPoolExecutor
+
     method = "fork" if can_fork() else "spawn"
     executor = ProcessPoolExecutor(count, multiprocessing.get_context(method), _start_worker)
     try:
@@ -234,8 +238,10 @@ def _process_pool(count: int) -> Iterator[tuple[Executor, int]]:
 def _start_worker() -> None:
     """Makes a worker leave Ctrl-C to its parent, and end when the parent does, however that ends."""
 
+    from multiprocessing import parent_process
+
     def follow_parent() -> None:
-        if parent := multiprocessing.parent_process():
+        if parent := parent_process():
             parent.join()
             os._exit(1)
 

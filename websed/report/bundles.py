@@ -23,7 +23,7 @@ from websed.records.documents import Dated
 from websed.records.environment import iso_time
 from websed.records.labels import FIELD, Claim
 from websed.records.memo import ColumnMemo
-from websed.records.values import Column, are_numbers_below, shown, texts
+from websed.records.values import Column, are_numbers_below, natural_key, shown, texts
 from websed.report.columns import (
     PACKED_DETAILS,
     PackedText,
@@ -237,6 +237,7 @@ def bundled(documents: Iterable[StoredDocument], limits: Limits) -> list[Bundle]
         groups.setdefault(kind if file.is_sound_report else number, []).append(document)
     bundles = []
     for group in groups.values():
+        group.sort(key=lambda document: natural_key(document.file.path))
         packer = Packer(limits)
         for number, document in enumerate(group):
             for batch in document.tests():
