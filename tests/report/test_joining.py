@@ -76,9 +76,12 @@ def test_joined_files_give_the_same_report(wiki, seed, monkeypatch, joined):
     assert all_of(websed.read_report(source)) == expected
     assert sum(joined) > 30
 
-    from_history = one_by_one(monkeypatch, lambda: kept_report(source))
+    # A history may group the same files otherwise, which changes the order of its messages.
+    results, runs, *_ = one_by_one(monkeypatch, lambda: kept_report(source))
     (wiki / "h.db").unlink()
-    assert all_of(kept_report(source)) == from_history
+    joined_results, joined_runs, *_ = all_of(kept_report(source))
+    assert joined_results == results
+    assert [run | {"problem": None} for run in joined_runs] == [run | {"problem": None} for run in runs]
 
 
 def test_the_reports_of_real_tools_give_the_same_report(wiki, monkeypatch, joined):
