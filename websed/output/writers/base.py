@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
+from websed.errors import Miss
 from websed.language.expressions.aggregates import Aggregation, aggregates_in
 from websed.language.spec import Draw, EachGroup, If, Section, Sections, lists_every_field, walk
 from websed.output.filling import (
@@ -44,6 +45,12 @@ class Writer:
         """The result in pieces. It must finish the block, and give nothing before that if the plan can fail late."""
         raise NotImplementedError
 
+    def fields_and_records(self, block: RunningBlock, filler: Filler) -> tuple[Sequence[str], Iterator[Batch]]:
+        """What to list. Raises Miss if the block has no field, since each of its records would be empty."""
+        if not block.plan.listed and not block.plan.schema.is_open:
+            raise Miss("there is no field to write", "name a group in the pattern, as in (?P<line>.+)")
+        return listed_names(block.plan, block.batches(), filler.environment.limits)
+
 
 class ListingWriter(Writer):
     """A format that is just a `Listing`."""
@@ -51,7 +58,7 @@ class ListingWriter(Writer):
     listing: ClassVar[type[Listing]]
 
     def write(self, block: RunningBlock, filler: Filler) -> Iterator[str]:
-        names, batches = listed_names(block.plan, block.batches(), filler.environment.limits)
+        names, batches = self.fields_and_records(block, filler)
         listing = self.listing(names, filler)
         opening = listing.opening()
         streams = not block.plan.can_fail_late

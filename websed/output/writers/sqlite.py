@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 
 from websed.errors import Miss, SourceError, WrongBlock, quoted
-from websed.output.filling import Filler, RunningBlock, listed_names
+from websed.output.filling import Filler, RunningBlock
 from websed.output.writers.base import Writer
 from websed.records.batch import Batch, no_field, spooled
 from websed.records.values import Column, Value, joined, plain, shown
@@ -24,7 +24,7 @@ class SqliteWriter(Writer):
     keeps_own_file = True
 
     def write(self, block: RunningBlock, filler: Filler) -> Iterator[str]:
-        names, batches = listed_names(block.plan, block.batches(), filler.environment.limits)
+        names, batches = self.fields_and_records(block, filler)
         self._check_names(names)
         path = self.destination.path
         if not os.path.exists(path):
