@@ -171,6 +171,22 @@ def test_a_page_of_blocks_stands_or_falls_together(wiki):
     assert "write @use Parts:NAME" in wiki.run("-e", "@use Parts", "-t", "x", "both.log", status=2).err
 
 
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (
+            "record_line=(a)\nrecord_line=(b)",
+            "line 5: there is already a record_line, on Parts.md, line 4",
+        ),
+        ("record_line=(a)\n---\n@each\n@table\n@end", "close the @each of Parts.md, line 6 with @end"),
+    ],
+)
+def test_a_second_line_in_a_message_is_placed_in_its_own_page_too(wiki, lines, message):
+    wiki.write({"Parts.md": f"Our blocks.\n\n<<<#!WebSed\n{lines}\n>>>\n"})
+    with pytest.raises(websed.WrongBlock, match=message):
+        report("a.log", use="Parts")
+
+
 def test_format_and_shorten():
     block = websed.compile('a=(\\S+)\n---\n%(format("{} of {}", a, 2))s %(shorten(a, 4))s %(shorten(a, 99))s')
     assert block.run_text("{}cdefgh\n").output == "{}cdefgh of 2 {}…gh {}cdefgh\n"

@@ -14,6 +14,7 @@ from websed.language.expressions.nodes import Name
 from websed.language.pages import Line
 from websed.language.spec import Directives, Stage
 from websed.language.steps.base import Step, check_new_name, parse_names
+from websed.language.using import place_of
 from websed.limits import Limits
 from websed.matching.pattern import Pattern
 from websed.matching.statement import Field, Statement
@@ -221,7 +222,7 @@ class _Linker:
         indexes = [index for index, statement in enumerate(self._statements) if statement.role in roles]
         if len(indexes) > 1:
             first, second = (self._statements[index] for index in indexes[:2])
-            cause = f"there is already a {first.role}, on line {first.line}"
+            cause = f"there is already a {first.role}, on {place_of(first.line)}"
             raise WrongBlock(cause, "join the two patterns with |", second.line)
         return next(iter(indexes), None)
 

@@ -25,6 +25,7 @@ from websed.language.spec import (
     Text,
 )
 from websed.language.steps.base import fields, parse_count, parse_names
+from websed.language.using import place_of
 from websed.limits import Limits
 
 OUTPUT_COMMANDS = ("each", "if", "else", "end", "table", "draw")
@@ -98,7 +99,7 @@ class _OutputParser:
         if command.word == "if":
             return self._if(command, place)
         if place.record_line:
-            mend = f"close the @each of line {place.record_line} with @end, or make it @each by FIELD"
+            mend = f"close the @each of {place_of(place.record_line)} with @end, or make it @each by FIELD"
             raise WrongBlock(f"@{command.word} cannot stand inside @each", mend, command.line)
         if command.word == "draw":
             if command.rest or place.is_repeated:
