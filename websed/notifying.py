@@ -85,7 +85,7 @@ def recipients_of(urls: Sequence[str], link: str | None, sources: Sequence[str])
     try:
         from apprise import Apprise
     except ImportError:
-        raise WrongBlock("--notify needs Apprise", "install it with pip install 'websed[notify]'") from None
+        raise WrongBlock("--notify needs Apprise", "in WebSed's clone, run pip install '.[notify]'") from None
     logging.getLogger("apprise").propagate = False
 
     one_each = "give each URL a --notify of its own"

@@ -322,7 +322,7 @@ def test_it_needs_a_history_and_the_extra(hook):
     assert "add --keep" in hook.wiki.run("report", "a.xml", "--notify", hook.url, status=2).err
     script = "import sys; sys.modules['apprise'] = None; from websed.cli import main; main()"
     done = subprocess.run([sys.executable, "-c", script, "-e", "a=b", "--notify", hook.url], capture_output=True)
-    assert (done.returncode, b"pip install 'websed[notify]'" in done.stderr) == (2, True)
+    assert (done.returncode, b"pip install '.[notify]'" in done.stderr) == (2, True)
 
 
 def test_an_output_is_sent_when_it_changes(hook, own_home):
