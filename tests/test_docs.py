@@ -53,7 +53,7 @@ def check_session(session):
         done = subprocess.run(command, shell=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, encoding="utf-8")
         assert doctest.OutputChecker().check_output(expected, done.stdout, doctest.ELLIPSIS), done.stdout
         is_red_report = done.returncode == 4 and expected.startswith(("✗ Failed", "⚠ Broken"))
-        assert is_red_report or bool(done.returncode) == ("websed: " in expected), command
+        assert is_red_report or bool(done.returncode) == bool(re.search("websed: (?!hint)", expected)), command
 
 
 RUNNING = [

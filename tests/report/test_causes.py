@@ -120,7 +120,7 @@ def test_a_large_cause_does_not_crowd_out_a_small_one(wiki):
     wiki.write({"a.log": tap(**many, last="KeyError: 'tenant'")})
     for format in ("text", "md"):
         out = wiki.run("report", "a.log", "--format", format, status=4).out
-        assert ("601 failing tests from 2 causes" in out, "KeyError: 'tenant'" in out) == (True, True)
+        assert ("601 failures from 2 causes" in out, "KeyError: 'tenant'" in out) == (True, True)
 
 
 def test_github_shows_a_message_as_it_was_typed(wiki):

@@ -5,13 +5,16 @@ import os
 import pty
 import re
 import resource
+import shlex
 import signal
 from functools import partial
 from xml.etree import ElementTree
 
 import pytest
+from cmarkgfm import github_flavored_markdown_to_html
+from selectolax.lexbor import LexborHTMLParser
 
-from tests.conftest import spec
+from tests.conftest import FIXTURES, PROJECT, spec
 
 GREEN = "1..2\nok 1 login\nok 2 logout\n"
 RED = "1..2\nnot ok 1 login\nok 2 logout\n"
@@ -254,3 +257,125 @@ def test_a_report_that_has_no_room_takes_the_old_one_down(wiki):
 def test_an_unrelated_page_named_report_is_not_the_report(wiki):
     wiki.write({"a.log": RED, "report.md": "<<<#!WebSed\na.log\nx=ok (\\d+)\n---\n%(x)s\n>>>\n"})
     assert "login" in report(wiki, "a.log", "--format", "html", status=4).out
+
+
+def hints(done):
+    return re.findall(r"(?m)^websed: hint: (.*)", done.err)
+
+
+@pytest.mark.parametrize("source", ["rig/a.log", "rig/", "rig/{board}.log"])
+@pytest.mark.parametrize("ending", ["", "2 specs, 1 failure\n"])
+def test_a_log_of_unknown_format_gets_a_pattern_to_start_from(wiki, source, ending):
+    wiki.write({"rig/a.log": "boot PASS\nwifi FAIL\n" + ending})
+    [hint] = hints(report(wiki, source, status=4))
+    assert ("'rig/a.log'" in hint, (PROJECT / hint.split()[-1]).exists()) == (True, True)
+    pattern = shlex.split(re.search("as in (.*);", hint)[1])
+    done = report(wiki, "rig/*.log" if "with a glob" in hint else source, *pattern, status=4)
+    assert ("1 of 2 tests failed" in done.out, hints(done)) == (True, [])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"n/1/a.log": CUT},
+        {"n/1/a.log": "make: *** [all] Error 1\n"},
+        {"n/1/a.log": GREEN, "n/2/a.log": "booting\n"},
+        {"n/1/a.log": RED, "n/1/notes.log": "booting\n"},
+    ],
+)
+@pytest.mark.parametrize("source", ["n/{run}/", "n/{run}/a.log"])
+def test_a_log_that_is_only_broken_gets_no_hint_on_formats(wiki, files, source):
+    wiki.write(files)
+    assert hints(report(wiki, source, status=4)) == []
+
+
+def test_an_empty_log_gets_no_hint_on_formats(wiki):
+    assert hints(report(wiki, stdin="", status=4)) == []
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        dict.fromkeys(["1/arm.log", "2/arm.log", "3/Jo's $PC.log"], GREEN),
+        {"1/a.log": "100 passed in 1s\n", "2/a.log": "50 passed in 1s\n"},
+        {"12-31/a.log": GREEN, "01-01/a.log": GREEN},
+    ],
+)
+def test_a_suggested_line_is_given_as_an_option_that_works(wiki, files):
+    wiki.write(files)
+    if "12-31/a.log" in files:
+        os.utime(wiki / "12-31/a.log", (LONG_AGO, LONG_AGO))
+    hint, *_ = hints(report(wiki, "{run}/{board}.log", "--format", "md", status=4))
+    assert report(wiki, "{run}/{board}.log", *shlex.split(hint.partition(", write ")[2])).err == ""
+
+
+def test_an_error_that_suggests_a_directive_says_how_to_give_it(wiki):
+    wiki.write({"a.log": "boot MAYBE\n"})
+    done = report(wiki, "a.log", "-e", r"record_line=(?P<test>\S+) (?P<status>\S+)", status=1)
+    assert done.err.endswith("with @let; give that line with -e\n")
+
+
+def test_github_shows_a_suggested_line_as_it_is_to_be_typed(wiki):
+    wiki.write(dict.fromkeys(["1/arm.log", "2/arm.log", "3/x_86.log"], GREEN))
+    markdown = report(wiki, "{run}/{board}.log", "--format", "md", status=4).out
+    assert "add `@expect platform = x_86`." in LexborHTMLParser(github_flavored_markdown_to_html(markdown)).text()
+
+
+def failing(*names, passing=()):
+    lines = [f"not ok {name}\n# {name[0].upper()}Error: cannot reach the {name[0]} server" for name in names]
+    return "\n".join([f"1..{len(names) + len(passing)}", *lines, *(f"ok {name}" for name in passing)]) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "tally"),
+    [
+        ({"1/a.log": failing("a1", "a2", "b")}, "3 failures from 2 causes."),
+        ({"1/a.log": failing("a1", "a2", "k")}, "3 failures (1 known) from 2 causes."),
+        ({"1/a.log": failing("a1", "a2"), "2/a.log": failing("a1", "a2")}, "2 older failures from 1 cause."),
+        (
+            {
+                "1/a.log": failing("a", passing="b"),
+                "2/a.log": failing("a", "b"),
+                "2/b.log": failing("b"),
+                "2/c.log": CUT,
+            },
+            "3 failures (2 new, 1 older) from 2 causes, and 1 broken job.",
+        ),
+        ({"1/a.log": failing("a"), "1/b.log": "FF\n2 failed in 1s\n"}, "3 failures (2 unnamed) from 2 causes."),
+    ],
+)
+def test_the_tally_adds_up_to_the_verdict_and_the_causes(wiki, files, tally):
+    wiki.write({**files, "Known.md": "| test |\n|---|\n| k |\n"})
+    lines = report(wiki, "{run}/{board}.log", "--known", "Known", status=4).out.splitlines()
+    assert (tally in lines, lines[0].split()[2]) == (True, tally.split()[0]), lines
+
+
+def test_the_tally_of_the_example_lab(wiki):
+    options = "--root", str(FIXTURES / "wiki"), "--known", "FirmwareIssues"
+    out = report(wiki, "firmware/{run}/{board}.log", *options, status=4).out
+    assert "\n12 failures (10 new, 1 known, 1 flaky) from 4 causes, and 1 broken job.\n" in out
+
+
+@pytest.mark.parametrize(
+    ("base", "note"),
+    [("main/2.log", ""), ("main/{run:2}.log", ""), ("main/{run}.log", " since 1")],
+)
+def test_an_old_failure_is_also_on_the_base_whatever_its_runs_are_called(wiki, base, note):
+    main = failing("a", "b1", "c", passing=["b2"])
+    wiki.write({"main/1.log": main, "main/2.log": main, "pr.log": failing("a", "b1", "b2", passing="cd")})
+    lines = report(wiki, "pr.log", "--against", base, status=4).out.splitlines()
+    assert f"✗ failing a, also on the base{note}" in lines
+    assert lines[-4:-2] == ["✓ fixed c", "Also: 1 added."]
+    assert lines[-1].endswith("✗✗ the base, then this run")
+
+
+def test_a_cause_that_has_spread_is_not_said_to_be_all_on_the_base(wiki):
+    trace = 'Traceback (most recent call last):\n  File "db.py", line 3, in connect\nOSError: the ledger is locked'
+    case = f'<testcase name="%s"><failure message="OSError: the ledger is locked">{trace}</failure></testcase>'
+    wiki.write({"main.xml": junit(case % "a", '<testcase name="b"/>'), "pr.xml": junit(case % "a", case % "b")})
+    assert " and 1 more, some also on the base\n" in report(wiki, "pr.xml", "--against", "main.xml", status=4).out
+
+
+def test_a_strip_with_no_platform_has_a_label(wiki):
+    wiki.write({"1.log": RED, "2.log": GREEN})
+    assert report(wiki, "{run}.log").out.endswith("\n✗✓ the last 2 runs\n")

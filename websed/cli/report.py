@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import partial
 
 from websed.cli.console import interrupt_on_termination, progress, report, warn, write
+from websed.cli.hints import add_hint, hints_on
 from websed.cli.options import (
     add_notifying,
     add_workers,
@@ -259,6 +260,8 @@ def main(arguments: list[str]) -> int:
                 from websed.report.news import tell_failure
 
                 warn(tell_failure(_reason(error), options.run, recipients, options.keep))
+            if isinstance(error, WebSedError):
+                add_hint(error)
             raise
         if recipients:
             from websed.report.news import tell_news
@@ -267,7 +270,7 @@ def main(arguments: list[str]) -> int:
     files.print(texts)
     warn([*made.warnings, *([_HOW_TO_NAME_RUNS] if has_unnamed_runs(made.runs) else [])])
     gates = dict.fromkeys(message for document in made.runs[-1].documents for message in failed_gates_of(document))
-    for message in (*map(str, unwritten), *gates):
+    for message in (*(f"hint: {hint}" for hint in hints_on(made)), *map(str, unwritten), *gates):
         report(message)
     if unwritten:
         return exit_status(unwritten)

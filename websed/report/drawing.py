@@ -234,7 +234,7 @@ def _templates() -> Environment:
         "plural": parts.plural,
         "run": lambda name: name and f"run {name}",
         "size": parts.size_of,
-        "state": lambda test: _marks(parts.state_of(test), bool(test.flakiness)),
+        "state": lambda test: _marks(parts.word_of_failure(test), bool(test.flakiness)),
         "status": _status,
         "strip_of_verdicts": _strip_of_verdicts,
         "title": parts.title_of,
@@ -321,7 +321,7 @@ def _strip_of_verdicts(summaries: Sequence[Summary | None], report: Report) -> V
 def _last_counts(summaries: Sequence[Summary | None]) -> str:
     last = next(filter(None, reversed(summaries)))
     counts = parts.counts_of(last) if last.passed or last.failed or last.skipped else "no results"
-    return f"{counts} in run {last.run.name}" if last.run.name else counts
+    return f"{counts} in {parts.title_of_run(last.run)}" if last.run.name else counts
 
 
 def _chart_of(runs: Sequence[Summary], *names: str) -> Value:

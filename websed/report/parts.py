@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from heapq import nlargest
@@ -10,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from websed.records import wording
 from websed.records.environment import iso_time
 from websed.records.times import duration_text
-from websed.records.values import natural_key
-from websed.report.model import Summary, TestHistory, follows_base
+from websed.records.values import natural_key, shown
+from websed.report.model import FAILED, NO_NAMES, Run, Summary, TestHistory, follows_base
 from websed.report.report import Report
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 thousands = partial(wording.thousands, decimal=".")
 
 _CHANGES = ("regressed", "gone", "fixed", "added")
+_KINDS = ("new", "older", "known", "flaky", "unnamed")  # of failures
 _MOST_SLOWEST = 5
 _LEAST_SLOW_SECONDS = 0.1
 _LONGEST_TITLE = 400
@@ -120,6 +122,11 @@ def project_of(report: Report) -> str:
     return report.title or (report.repo or "").rstrip("/").rpartition("/")[2]
 
 
+def title_of_run(run: Run) -> str:
+    """As in `run 12`, `this run` or `the base`."""
+    return "the base" if run.is_unnamed_base else f"run {run.name}" if run.name else "this run"
+
+
 def title_of(test: TestHistory) -> str:
     return wording.shortened(test.title, _LONGEST_TITLE)
 
@@ -128,8 +135,8 @@ def name_of(test: TestHistory) -> str:
     return wording.shortened(test.test, _LONGEST_TITLE)
 
 
-def state_of(test: TestHistory) -> str:
-    """The word for a test that fails."""
+def word_of_failure(test: TestHistory) -> str:
+    """The word for a test that fails, as `mark` draws it."""
     return test.change if test.change and len(test.grid.runs) > 1 else "failed"
 
 
@@ -142,7 +149,7 @@ def word_of(cause: Cause) -> str:
     """The word for a cause, as `mark` draws it."""
     if cause.state == "broken":
         return "broken"
-    return state_of(min(cause.tests, key=lambda test: test.change != "regressed"))
+    return word_of_failure(min(cause.tests, key=lambda test: test.change != "regressed"))
 
 
 def where_of(platforms: Sequence[str], report: Report) -> str:
@@ -161,12 +168,15 @@ def size_of(cause: Cause, report: Report) -> str:
 
 
 def since_of(cause: Cause, report: Report, since: str = "since") -> str:
-    """When a cause began, as in `since 12` or `since 12 or earlier`. Empty if it is new, or the runs have no names."""
-    if cause.since.is_unnamed_base:
-        return "also on the base"
+    """When a cause began, as in `since 12`, `since 12 or earlier` or `also on the base`. Empty if it is new."""
+    began = "" if cause.since is report.runs[-1] else f"{since} {cause.since.name}"
     if cause.since.name and cause.may_be_older and report.has_earlier_runs:
-        return f"{since} {cause.since.name} or earlier"
-    return "" if cause.since is report.runs[-1] else f"{since} {cause.since.name}"
+        began = f"{since} {cause.since.name} or earlier"
+    if not (cause.since.is_of_base and follows_base(report.runs)):
+        return began
+    is_partly_new = any(test.change == "regressed" and not test.is_broken_record for test in cause.tests)
+    on_base = "some also on the base" if is_partly_new else "also on the base"
+    return on_base if cause.since is report.runs[-2] else f"{on_base} {began}"
 
 
 def remarks_on(cause: Cause) -> list[str]:
@@ -183,19 +193,36 @@ def remarks_on(cause: Cause) -> list[str]:
 
 
 def tally_of(report: Report) -> str:
-    """The judged run's failures in a sentence: `17 new failures from 9 causes; 3 older.` Empty if that says nothing."""
-    causes = [cause for cause in report.causes if not cause.tests[0].is_broken_record]
-    names = {test.test for test in report.failures}
-    new = {test.test for test in report.failures if test.change == "regressed"}
-    if len(names) < 2:
+    """Accounts for the verdict's failures and for every cause. Empty if it would say nothing.
+
+    As in `12 failures (10 new, 1 known, 1 flaky) from 4 causes, and 1 broken job.`
+    """
+    kinds = _kinds_of_failures(report)
+    total = kinds.total()
+    if total < 2 or total == kinds["unnamed"]:
         return ""
-    has_broken = follows_base(report.runs) and changed_by(report)[0]
-    if len(report.runs) == 1 or not new:
-        what = plural(len(names), "failing test") + (", none new," if len(report.runs) > 1 and not has_broken else "")
-        return f"{what} from {plural(len(causes), 'cause')}."
-    count = sum(any(test.change == "regressed" for test in cause.tests) for cause in causes)
-    older = f"; {thousands(len(names - new))} older" if names - new else ""
-    return f"{plural(len(new), 'new failure')} from {plural(count, 'cause')}{older}."
+    words = [word for word in _KINDS if kinds[word] and (word != "new" or len(report.runs) > 1)]
+    if not words:
+        failures = plural(total, "failure")
+    elif kinds[words[0]] == total:
+        failures = plural(total, f"{words[0]} failure")
+    else:
+        failures = f"{plural(total, 'failure')} ({', '.join(f'{thousands(kinds[word])} {word}' for word in words)})"
+    causes = sum(not cause.tests[0].is_broken_record for cause in report.causes)
+    jobs = len({test.platform for test in report.cause_of if test.is_broken_record})
+    return f"{failures} from {plural(causes, 'cause')}" + (f", and {plural(jobs, 'broken job')}." if jobs else ".")
+
+
+def _kinds_of_failures(report: Report) -> Counter[str]:
+    """Counts results, as the verdict does, so a test that fails on two platforms or in two files counts twice."""
+    from websed.report.causes import state_of
+
+    states = {(test.platform, test.test): state_of(test) for test in report.failures if test.test not in NO_NAMES}
+    return Counter(
+        states.get((platform, shown(results.table.value("test", row))), "unnamed")
+        for platform, results in report.runs[-1].platforms.items()
+        for row in set(results.rows_with(FAILED)).difference(results.broken_rows)
+    )
 
 
 def notes_of(report: Report) -> list[str]:
@@ -206,7 +233,7 @@ def notes_of(report: Report) -> list[str]:
     elif follows_base(report.runs) and report.base:
         broke, mended = (len({test.test for test in tests}) for tests in changed_by(report))
         newest = report.summaries[-2]
-        run = f"run {newest.run.name} of " if newest.run.name != "base" else ""
+        run = "" if newest.run.is_unnamed_base else f"run {newest.run.name} of "
         day = f" ({iso_time(newest.dated.seconds)!s:.10})" if newest.dated else ""
         outcome = f"broke {plural(broke, 'test') if broke else 'no test'}"
         outcome += f" and mended {thousands(mended)}" if mended else ""
@@ -231,7 +258,7 @@ def changed_by(report: Report) -> tuple[list[TestHistory], list[TestHistory]]:
 
 def news_of(summary: Summary) -> str:
     """A run's result in a sentence, which follows its verdict."""
-    run = f"run {summary.run.name}" if summary.run.name else "this run"
+    run = title_of_run(summary.run)
     if summary.failed:
         tests = plural(summary.passed + summary.failed + summary.skipped, "test")
         return f"{thousands(summary.failed)} of {tests} failed in {run}" + (

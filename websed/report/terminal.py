@@ -104,12 +104,14 @@ def _changes(report: Report) -> Iterator[str]:
         test.course.change or (test.course.flakiness and "flaky") for test in report.tests
     )
     words["slower"] = len(report.slowdowns)
+    mended = changed_by(report)[1] if follows_base(report.runs) else []
+    words["fixed"] -= len(mended)  # which have a line of their own
     counted = [
         f"{thousands(words[word])} {word}" for word in ("fixed", "added", "gone", "flaky", "slower") if words[word]
     ]
-    if follows_base(report.runs) and (mended := list(dict.fromkeys(test.test for test in changed_by(report)[1]))):
-        more = f" and {thousands(len(mended) - _MOST_FILES)} more" if len(mended) > _MOST_FILES else ""
-        yield f"{mark('fixed')} {', '.join(shortened(name, _WIDTH) for name in mended[:_MOST_FILES])}{more}"
+    if names := list(dict.fromkeys(test.test for test in mended)):
+        more = f" and {thousands(len(names) - _MOST_FILES)} more" if len(names) > _MOST_FILES else ""
+        yield f"{mark('fixed')} {', '.join(shortened(name, _WIDTH) for name in names[:_MOST_FILES])}{more}"
     if counted:
         yield f"Also: {', '.join(counted)}."
 
@@ -120,8 +122,9 @@ def _platforms(report: Report) -> Iterator[str]:
     if len(verdicts) > 1:
         verdicts.pop("", None)  # what is wrong with a whole run is said above
     names = sorted(verdicts, key=lambda name: verdicts[name][-1] in ("passed", "none"))
+    runs = "the base, then this run" if follows_base(report.runs) else f"the last {plural(len(report.runs), 'run')}"
     for name in names[:_MOST_PLATFORMS]:
         if name or len(report.runs) > 1:
-            yield f"{strips([verdicts[name]])[0]} {name}"
+            yield f"{strips([verdicts[name]])[0]} {name or runs}"
     if len(names) > _MOST_PLATFORMS:
         yield f"And {plural(len(names) - _MOST_PLATFORMS, 'more platform')}."
