@@ -1,5 +1,6 @@
 """A stretch that a format takes at once gives just what its lines give one by one."""
 
+import json
 import os
 from random import Random
 
@@ -149,6 +150,60 @@ def test_they_agree_on_logs_that_are_cut_shuffled_and_interleaved(tool):
     for seed in range(ROUNDS):
         random = Random(f"{tool} {seed}")
         assert_agree(mangled(log_of(tool, seed), random), random)
+
+
+def go(script):
+    """`+A` starts TestA, `A` passes it, `!A` fails it, and `>A` resumes it. A part with a space is a line as it is."""
+    forms = {"+": "=== RUN   Test{}", "!": "--- FAIL: Test{} (0.00s)", ">": "=== CONT  Test{}"}
+    return [
+        part if " " in part else forms.get(part[0], "--- PASS: Test{} (0.00s)").format(part.lstrip("+!>"))
+        for part in script.split(",")
+    ]
+
+
+def events(script):
+    """As `go`, in JSON. `A:text` is output, and `A@b` is of another package."""
+    lines = []
+    for part in script.split(","):
+        name, _, output = part.lstrip("+!").partition(":")
+        name, _, package = name.partition("@")
+        action = "output" if output else {"+": "run", "!": "fail"}.get(part[0], "pass")
+        event = {"Time": "2026-01-02T03:04:05Z", "Action": action, "Package": package or "a", "Test": name}
+        rest = {"Output": output} if output else {} if action == "run" else {"Elapsed": 0}
+        lines.append(json.dumps({key: value for key, value in (event | rest).items() if value != ""}, separators=",:"))
+    return lines
+
+
+def pytest_run(*lines):
+    return ["=== test session starts ===", "t.py::a PASSED", "t.py::b PASSED", *lines, "=== 3 passed in 1.00s ==="]
+
+
+TRAPS = {
+    "two results": go("+A,+B,!B,B,+C,C,A"),
+    "started again": go("+A,+A,A,+B,B"),
+    "a run inside a test": go("+A,+B,B,+A/x,A/x,+C,C,ok  inner 0.1s,A,ok  outer 0.1s"),
+    "output after the last test named": go("+A,+B,+C,C,>A,>B,B,>A,+D,D,>A,>D, é,!A"),
+    "output after the last to be resumed": go("+A,+B,+C,B,C,>A,>B, é,!A"),
+    "a subtest of the last to finish": go("+A,+B,!A,B,+C,    --- FAIL: TestB/é (0.00s),C"),
+    "a panic": go("+A,+B,panic: boom,B,+C,C,FAIL  shop 0.1s"),
+    "output for a name that ran before": events("+A,+B,!B,!A,!,+C,+B,B: hello\n,B,+D,D,C,+E,E,B: é\n"),
+    "half a line of output": events("+A,B:pan,+C,+B,B:ic: boom\n,B,+D,D,!"),
+    "two packages": events("+A,+C,+B@b,B@b,C,A"),
+    "passed and then skipped": pytest_run("t.py::b SKIPPED (why)", "t.py::c SKIPPED", "t.py::c PASSED"),
+    "passed twice": pytest_run("t.py::b PASSED"),
+    "a retry": pytest_run("t.py::c RERUN", "t.py::d PASSED", "t.py::c PASSED"),
+    "output of a pass": pytest_run("=== PASSES ===", "___ b ___", "hello"),
+    "durations": pytest_run("0.50s call     t.py::b"),
+    "a line of another tool": ["> Task :test", *pytest_run("t.py::c[a > b] PASSED", "t.py::d PASSED")],
+    "a line that a rule would cut": pytest_run(f"t.py::{'c' * 4000} PASSED"),
+    "another tool's follower": ["test_a (m.T)", "--- FAIL: TestA (0.00s) ... ok", "test_b (m.T) ... ok"],
+}
+
+
+@pytest.mark.parametrize("trap", TRAPS)
+def test_they_agree_on_every_trap(trap):
+    log = "".join(line + "\n" for line in TRAPS[trap]).encode()
+    assert read([log], True, True) == read([log], True, False)
 
 
 def test_they_agree_on_the_recorded_logs():

@@ -155,7 +155,8 @@ class LogReader:
         self._follower = follower
 
     def expect(self, stretch: Stretch, take: Taker, follower: Follower | None = None) -> None:
-        self._expected = stretch, take, follower
+        if self._position >= self._next_try:
+            self._expected = stretch, take, follower
 
     def keep(self, lines: list[str], line: str) -> None:
         lines.append(line)
@@ -288,7 +289,7 @@ class LogReader:
         """Gives a format the stretch that starts here, if there is one, and moves to its last line."""
         data, start, cutter = self._data, self._position, _cutter(stretch)
         is_hidden = self._follower != follower or self._labels or self._whole
-        if not cutter.is_worth_it() or is_hidden or start < self._next_try:
+        if not cutter.is_worth_it() or is_hidden:
             return
         end, columns = cutter.cut(data, start, self._limit_of(stretch))
         if end - start <= _LEAST_STRETCH_BYTES:
