@@ -331,3 +331,10 @@ def test_busted_names_its_failures_and_its_skips_are_none():
         ("cart_spec.lua: cart pays", "error", "no coins"),
     ]
     assert is_broken(green + start)
+
+
+@pytest.mark.parametrize(("word", "result"), [("PASS", "passed"), ("FAIL", "failure")])
+def test_the_name_of_a_go_subtest_may_end_in_dashes(word, result):
+    starts = "=== RUN   TestYaml\n=== RUN   TestYaml/---\n"
+    log = f"{starts}--- {word}: TestYaml (0.00s)\n    --- {word}: TestYaml/--- (0.00s)\n{word}\n"
+    assert results(log) == [("TestYaml", result), ("TestYaml/---", result)]

@@ -14,7 +14,6 @@ from textwrap import dedent
 from websed.limits import Budget
 from websed.matching.markup import without_forbidden
 from websed.results.format import (
-    LONGEST_MATCHED,
     Event,
     Found,
     JsonLines,
@@ -268,8 +267,9 @@ class Go(LogFormat):
 
     def _result_in(self, package: Package, text: str) -> Found | None:
         """One may follow output that has no newline. But t.Log indents what it prints, and that may look like one."""
-        before, mark, after = text.rpartition("--- ")
-        result = re.match(_RESULT, mark + after[:LONGEST_MATCHED])
+        start = text.rfind("--- ", 0, text.rfind(": "))  # a subtest's name may end in dashes too
+        before = text[:start]
+        result = match(_RESULT, text[start:])
         if not result or not before:
             return result
         name = result["name"]
