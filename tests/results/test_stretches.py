@@ -185,6 +185,8 @@ TRAPS = {
     "output after the last test named": go("+A,+B,+C,C,>A,>B,B,>A,+D,D,>A,>D, é,!A"),
     "output after the last to be resumed": go("+A,+B,+C,B,C,>A,>B, é,!A"),
     "a subtest of the last to finish": go("+A,+B,!A,B,+C,    --- FAIL: TestB/é (0.00s),C"),
+    "a name that ends in dashes": go("+A,+A/---,A/---,+B,B,A"),
+    "a reason that is a failure": ["running 2 tests", "test a ... ok", "test b ... ok, c --- FAILED"],
     "a panic": go("+A,+B,panic: boom,B,+C,C,FAIL  shop 0.1s"),
     "output for a name that ran before": events("+A,+B,!B,!A,!,+C,+B,B: hello\n,B,+D,D,C,+E,E,B: é\n"),
     "half a line of output": events("+A,B:pan,+C,+B,B:ic: boom\n,B,+D,D,!"),

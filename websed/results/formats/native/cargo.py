@@ -17,7 +17,7 @@ _TEST = r"test (?P<name>\S.*?)(?: - should panic| - compile fail| - compile)? \.
 _STATUS = (
     r"(?P<word>ok|FAILED|ignored|bench)(?:, (?P<reason>.*)|: .*| \(.*\))?(?: <(?P<seconds>[0-9]{1,9}\.[0-9]+)s>)?$"
 )
-_RESULTS = Stretch(r"test ([\w:]++) \.\.\. (ok|ignored)(?:, (.*\S))?")
+_RESULTS = Stretch(r"test ([\w:]++) \.\.\. (ok|ignored)(?:, (?!.*FAILED)(.*\S))?")
 _PANIC = r"thread '(?P<thread>.*?)' (?:\([0-9]+\) )?panicked at (?P<rest>.*)"
 _AFTER_PANIC = ("note: ", "stack backtrace:")
 _LINES_IN_MESSAGE = 4
