@@ -289,6 +289,18 @@ def test_a_log_that_is_only_broken_gets_no_hint_on_formats(wiki, files, source):
     assert hints(report(wiki, source, status=4)) == []
 
 
+def test_own_patterns_on_a_folder_are_told_to_use_a_glob(wiki):
+    wiki.write({"rig/a.log": "boot PASS\n"})
+    [hint] = hints(report(wiki, "rig/", "-e", r"record_line=(?P<test>\S+) (?P<status>\S+)", status=4))
+    assert hint.startswith("'rig/' is a folder; ")
+
+
+def test_an_unnamed_base_is_not_called_a_run(wiki):
+    wiki.write(dict.fromkeys(["main/arm.log", "main/x86.log", "pr/x86.log"], GREEN))
+    options = "--against", "main/{board}.log", "--expect", "board=x86", "--format", "md"
+    assert "| 2 passed, 0 failed, 0 skipped in the base |" in report(wiki, "pr/{board}.log", *options).out
+
+
 def test_an_empty_log_gets_no_hint_on_formats(wiki):
     assert hints(report(wiki, stdin="", status=4)) == []
 

@@ -11,6 +11,7 @@ from websed.records.documents import DocumentFacts
 from websed.report.model import fault_of
 from websed.report.report import Report
 from websed.results.model import Fault
+from websed.sources.document import FOLDER_MEND
 
 _MOST_LINES = 3
 _LONGEST_LINE = 2000
@@ -25,6 +26,10 @@ def hints_on(report: Report) -> Iterator[str]:
             f"if {quoted(document.path, 300)} has results in a format of your own, {naming}give a pattern for them, "
             f"as in {_OWN_PATTERN}; see docs/guides/own-format.md"
         )
+    for document in report.runs[-1].documents:
+        if document.error and document.error.mend == FOLDER_MEND:
+            yield f"{quoted(document.path, 300)} is a folder; {FOLDER_MEND}"
+            break
     lines = dict.fromkeys(re.findall(r"`(@(?:expect|order) [^`\n]+)`", "\n".join(report.summary.problems)))
     for line in list(lines)[:_MOST_LINES]:
         line = printable(line, _LONGEST_LINE)
