@@ -11,7 +11,6 @@ from dataclasses import replace
 from functools import partial
 
 from websed.cli.console import interrupt_on_termination, progress, report, warn, write
-from websed.cli.hints import add_hint, hints_on
 from websed.cli.options import (
     add_notifying,
     add_workers,
@@ -31,6 +30,7 @@ from websed.language.pages import Line, numbered_lines
 from websed.limits import Budget, Limits
 from websed.records.environment import stopped_clock
 from websed.records.labels import GIVEN, Claim, check_label_name
+from websed.report.hints import add_hint, hints_on
 from websed.report.histories import has_unnamed_runs
 from websed.report.model import failed_gates_of
 from websed.report.reading import NO_LINE, ReportBlock
