@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
 from websed.errors import WrongBlock, printable, quoted
@@ -13,6 +15,7 @@ from websed.matching.chunks import Chunk, Excerpt
 from websed.matching.pattern import Pattern
 from websed.matching.prefilter import Prefilter
 from websed.matching.statement import Statement
+from websed.matching.syntax import Outline, tokens
 
 if TYPE_CHECKING:
     from websed.matching.pattern import Match
@@ -29,6 +32,7 @@ _HINTS = {
     "raw": "in the raw page, at line {}; put ! before the page's name",
     "leading": "but for text before it, at line {}; drop the ^, or remove that text with @sub",
 }
+_MOST_SLIPS = 4  # each choice among them is searched for
 
 
 class Explainer:
@@ -72,7 +76,7 @@ class Trace:
                 if trace.variants:
                     self._look_for(trace.statement.pattern, chunk, trace, "raw")
 
-    def _look_for(self, pattern: Pattern, chunk: Chunk, trace: _StatementTrace, kind: str) -> None:
+    def _look_for(self, pattern: Pattern, chunk: Chunk, trace: _StatementTrace, kind: Variant) -> None:
         if kind in trace.near:
             return
         excerpt = self._prefilter.excerpt(chunk, [pattern])
@@ -102,6 +106,8 @@ class Trace:
                 else:
                     verdict = _painted("no match", _RED, colour)
                     yield label + ": ".join(filter(None, [verdict, trace.why_not(matched_names)]))
+            if trace.count and (doubt := trace.doubt()):
+                yield f"  {_painted('warning', _RED, colour)} (block line {trace.statement.line}): {doubt}"
 
 
 class Mark(NamedTuple):
@@ -133,8 +139,9 @@ class _StatementTrace:
         self.statement = statement
         self.count = 0
         self.marks: dict[str, Mark] = {}
-        self.variants = {} if statement.inside else dict(_variants_of(statement.pattern, budget))
-        self.near: dict[str, int] = {}  # the line where each kind of variant first matched
+        self._text = _PatternText(statement.pattern.text)
+        self.variants = {} if statement.inside else dict(_variants_of(statement.pattern, self._text, budget))
+        self.near: dict[Variant, int] = {}  # the line where each variant first matched
 
     def take(self, excerpt: Excerpt, matches: Sequence[Match]) -> None:
         self.count += len(matches)
@@ -167,10 +174,104 @@ class _StatementTrace:
             return f"it matches only outside the records, at line {line}"
         if "\\n" in statement.pattern.text:
             return "the pattern holds \\n, but a pattern matches within one line; use an end_pattern or a precursor"
-        for kind, hint in _HINTS.items():
-            if kind in self.near:
-                return "it would match " + hint.format(self.near[kind])
+        return next(self._hints(), "")
+
+    def _hints(self) -> Iterator[str]:
+        """Slight changes that would make the pattern match, the likeliest first."""
+        # The more marks that a line has as text, the less that can be chance.
+        found = sorted((kind for kind in self.near if isinstance(kind, tuple)), key=len, reverse=True)
+        escapes = {
+            slips: f"it does not match {_listed(slip.written for slip in slips)} as text, at line {self.near[slips]}; "
+            f"write {_listed(slip.mended for slip in slips)}"
+            for slips in found
+        }
+        yield from (hint for slips, hint in escapes.items() if not all(slip.is_group for slip in slips))
+        if doubt := self.doubt():  # any other variant would match by accident
+            yield doubt
+        yield from (
+            "it would match " + hint.format(self.near[kind]) for kind, hint in _HINTS.items() if kind in self.near
+        )
+        yield from escapes.values()
+
+    def doubt(self) -> str:
+        """A mark that is all but surely meant as text, so that any match is an accident. Empty if there is none."""
+        for slip in self._text.slips:
+            if slip.is_sure:
+                meaning = "means or" if slip.written == "|" else "matches one character"
+                return f"{_listed([slip.written])} {meaning}; to match it as text, write {_listed([slip.mended])}"
         return ""
+
+
+class _Slip(NamedTuple):
+    """Marks that have a meaning in a pattern, where its author may have meant them as text."""
+
+    written: str
+    mended: str
+    is_sure: bool = False
+    is_group: bool = False  # which is rarely a slip, since most patterns have one
+
+
+Variant = str | tuple[_Slip, ...]  # a key of _HINTS, or the slips that it mends
+
+
+class _PatternText:
+    """The text of a pattern, read for slips."""
+
+    def __init__(self, text: str) -> None:
+        self._tokens = list(tokens(text, Outline(text).end_of_set))
+        self._edits: dict[_Slip, dict[int, str]] = {}  # what stands for a token, by its index
+        for slip, edits in (*self._brackets(), *self._parentheses(), *self._other_marks()):
+            self._edits.setdefault(slip, {}).update(edits)
+        self.slips = sorted(self._edits, key=lambda slip: (not slip.is_sure, slip.is_group))[:_MOST_SLIPS]
+        # Each token that is more than a character is a class of some kind, or an escaped mark.
+        plain = "".join(token[-1] if re.fullmatch(r".|\\\W", token) else "." for token in self._tokens)
+        self.literal_text = re.sub(r"\(\?(?:P?<\w+>|[\w-]*[:)=!])|\{[\d,]*\}|[.^$*+?|()]", " ", plain)
+
+    def mended(self, slips: Iterable[_Slip]) -> str:
+        edits = {index: text for slip in slips for index, text in self._edits[slip].items()}
+        return "".join(edits.get(index, token) for index, token in enumerate(self._tokens))
+
+    def _around(self, start: int, end: int) -> tuple[str, str]:
+        """The text just before and just after these tokens."""
+        return "".join(self._tokens[max(start - 3, 0) : start]), "".join(self._tokens[end : end + 3])
+
+    def _brackets(self) -> Iterator[tuple[_Slip, dict[int, str]]]:
+        for index, token in enumerate(self._tokens):
+            before, after = self._around(index, index + 1)
+            if re.fullmatch(r"\[[^^].*\]", token) and not after.startswith(("+", "*", "{")):
+                stands_alone = re.search(r"(?:^|[ ^\]]|\\s[+*]?)\Z", before) and re.match(r"$|[ :$\[]|\\s", after)
+                is_word = re.fullmatch(r"\[ *(?:[A-Z]{4,}|[A-Z]?[a-z]{4,}|OK|ok|ERR) *\]", token)
+                is_sure = bool(stands_alone and is_word) or "(?P<" in token
+                mended = rf"\[{token[1:-1]}\]"
+                yield _Slip(token, mended, is_sure), {index: mended}
+
+    def _parentheses(self) -> Iterator[tuple[_Slip, dict[int, str]]]:
+        opened = []
+        for end, token in enumerate(self._tokens):
+            if token == "(":
+                opened.append(end)
+            elif token == ")" and opened:
+                start = opened.pop()
+                inside = "".join(self._tokens[start + 1 : end])
+                if re.match(r"\?(?!P?<\w)", inside):
+                    continue
+                # One that captures a value is kept, within the marks.
+                is_group = inside.startswith("?") or ("(" not in inside and re.search(r"[\\\[+*|]", inside) is not None)
+                opener, closer = (r"\((", r")\)") if is_group else (r"\(", r"\)")
+                yield _Slip(f"({inside})", opener + inside + closer, is_group=is_group), {start: opener, end: closer}
+
+    def _other_marks(self) -> Iterator[tuple[_Slip, dict[int, str]]]:
+        shape = "".join(token if len(token) == 1 else "." for token in self._tokens)  # a character for each token
+        # A bar, an anchor in the middle of a line, and a repeat of a single character.
+        for match in re.finditer(r"\||\$(?![|)]|$)|(?<=[^|(:>)])\^|(?<=[^.()+*?}])(?:[+*?]+|\{\d+\})", shape):
+            before, after = self._around(*match.span())
+            has_nothing_or_space = before[-1:] in ("", " ", "^") and after[:1] in ("", " ", "$")
+            edits = {index: re.escape(shape[index]) for index in range(*match.span())}
+            yield _Slip(match[0], "".join(edits.values()), match[0] == "|" and has_nothing_or_space), edits
+
+
+def _listed(texts: Iterable[str]) -> str:
+    return printable(" and ".join(dict.fromkeys(texts)), _LONGEST_VALUE)
 
 
 def _groups_of(statement: Statement) -> dict[str, int]:
@@ -178,12 +279,26 @@ def _groups_of(statement: Statement) -> dict[str, int]:
     return {field.name: field.group for field in statement.fields} or {statement.role: 0}
 
 
-def _variants_of(pattern: Pattern, budget: Budget) -> Iterator[tuple[str, Pattern]]:
-    texts = {"itself": pattern.text, "case": "(?i)" + pattern.text}
+def _variants_of(pattern: Pattern, read: _PatternText, budget: Budget) -> Iterator[tuple[Variant, Pattern]]:
+    """Slight variants of a pattern, but for those that have too little fixed text to match other than by accident."""
+
+    def from_word_start(text: str) -> str:
+        return r"\b" * text[:1].isalnum() + text  # or OK would be found in "broken"
+
+    has_text = bool(read.literal_text.strip())
+    texts: dict[Variant, str] = {"itself": pattern.text}
+    if re.search(r"[^\W\d_]", read.literal_text):
+        texts["case"] = "(?i)" + from_word_start(pattern.text)
     if pattern.text.endswith("$") and not pattern.text.endswith("\\$"):
         texts["trailing"] = pattern.text[:-1] + r"\s*$"
-    if pattern.text.startswith("^"):
-        texts["leading"] = pattern.text[1:]
+    if pattern.text.startswith("^") and has_text:
+        texts["leading"] = from_word_start(pattern.text[1:])
+    for size in range(1, len(read.slips) + 1):
+        for slips in combinations(read.slips, size):
+            if not all(slip.is_group for slip in slips):  # another slip must not hide this one
+                texts[slips] = "(?i)" + read.mended(slips).removeprefix("^")
+            elif has_text:
+                texts[slips] = read.mended(slips)
     for kind, text in texts.items():
         with suppress(WrongBlock):
             yield kind, Pattern(text, pattern.line, budget.limits)

@@ -26,6 +26,7 @@ class LogExplainer(Explainer):
     def __init__(self) -> None:
         self.explanation: list[str] = []
         self.logs: list[str] = []
+        self.doubts: dict[int, str] = {}  # by the line of a statement that may match only by accident
         self._outcomes: dict[int, str | None] = {}
         super().__init__(self.explanation.append)
 
@@ -37,6 +38,7 @@ class LogExplainer(Explainer):
         for line, outcome in trace.outcomes().items():
             earlier = self._outcomes.get(line, "")
             self._outcomes[line] = None if outcome is None or earlier is None else earlier or outcome
+        self.doubts |= trace.doubts()
         if len(self.logs) < MOST_DOCUMENTS:
             super().report(heading, trace)
             label = heading.rpartition(": ")[0]
@@ -76,6 +78,9 @@ class MarkedLog(Trace):
         traces = self._traces.values()
         matched_names = {name for trace in traces if trace.count for name in trace.statement.names}
         return {trace.statement.line: None if trace.count else trace.why_not(matched_names) for trace in traces}
+
+    def doubts(self) -> dict[int, str]:
+        return {each.statement.line: each.doubt() for each in self._traces.values() if each.count and each.doubt()}
 
     def _tail(self) -> Iterator[tuple[int, str]]:
         room = END_BYTES
