@@ -28,8 +28,8 @@ function showResults(parts) {
   prepareDrawings();
 }
 
-const running = new Latest(async (isStale) => {
-  const parts = await ask("run", currentWork()).catch((error) => error);
+const running = new Latest(async (isStale, signal) => {
+  const parts = await ask("run", currentWork(), signal).catch((error) => error);
   if (isStale()) return;
   if (parts instanceof Error) {
     showResults({});
@@ -39,8 +39,8 @@ const running = new Latest(async (isStale) => {
   }
 });
 
-const sharing = new Latest(async (isStale) => {
-  const shared = await ask("share", currentWork()).catch(() => null);
+const sharing = new Latest(async (isStale, signal) => {
+  const shared = await ask("share", currentWork(), signal).catch(() => null);
   if (isStale()) return;
   if (history.state) putInAddress(shared ?? {}); // a first visit keeps its plain address
   if (!shared) return;
@@ -100,8 +100,8 @@ function replaceBlock(block) {
 }
 
 let toOpen = {};
-const opening = new Latest(async (isStale) => {
-  const answer = await ask("open", { ...currentWork(), ...toOpen }).catch((error) => error);
+const opening = new Latest(async (isStale, signal) => {
+  const answer = await ask("open", { ...currentWork(), ...toOpen }, signal).catch((error) => error);
   if (isStale()) return;
   if (answer instanceof Error) {
     refresh(0);

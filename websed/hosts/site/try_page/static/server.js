@@ -3,13 +3,15 @@
 const byId = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const PAUSE_MS = 200;
+const PATIENCE_MS = 1000;
 
 // It throws an error whose message is fit to show.
-async function ask(action, texts) {
+async function ask(action, texts, signal) {
   const request = {
     method: "POST",
     headers: { "Content-Type": "application/json" },
     body: JSON.stringify({ action, ...texts }),
+    signal,
   };
   const response = await fetch("/try", request).catch(() => null);
   if (!response) throw new Error("The server did not answer. It may have stopped, or the pasted log may be too large.");
@@ -19,13 +21,15 @@ async function ask(action, texts) {
   throw new Error(why.charAt(0).toUpperCase() + why.slice(1));
 }
 
-// Runs a task after a pause, and one at a time, so that typing cannot pile up slow blocks on the server.
-// The task is given a function that tells whether what it asked about has changed since.
+// Runs a task after a pause. It is given a function that tells whether what it asked about has changed since, and a
+// signal for its request. A task that has hung for PATIENCE_MS is aborted when a newer one is due. Until then the newer
+// one waits, since the server goes on with an aborted block, and typing must not use up its threads.
 class Latest {
   #task;
   #timer;
   #version = 0;
-  #queue = Promise.resolve();
+  #running = new AbortController();
+  #turn = Promise.resolve();
 
   constructor(task) {
     this.#task = task;
@@ -40,7 +44,13 @@ class Latest {
     this.cancel();
     const version = this.#version;
     const isStale = () => version !== this.#version;
-    const start = () => isStale() || this.#task(isStale);
-    this.#timer = setTimeout(() => (this.#queue = this.#queue.then(start).catch(reportError)), pause);
+    this.#timer = setTimeout(() => this.#turn.then(() => isStale() || this.#start(isStale)), pause);
+  }
+
+  #start(isStale) {
+    this.#running.abort(); // a browser has only six connections to a server
+    this.#running = new AbortController();
+    const done = Promise.resolve(this.#task(isStale, this.#running.signal)).catch(reportError);
+    this.#turn = Promise.race([done, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
   }
 }
