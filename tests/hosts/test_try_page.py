@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import threading
 from urllib.parse import unquote_plus, urlencode
 
 import pytest
@@ -10,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import FIXTURES, block
 from tests.support.browser import ATTACKS, CHROMIUM, QUIET, needs_chromium, picture
-from tests.support.servers import serving
+from tests.support.servers import serving, wait_for
 
 pytestmark = needs_chromium
 
@@ -31,6 +32,9 @@ def folder(tmp_path_factory):
     shutil.copytree(FIXTURES / "wiki/nightly", folder / "nightly")
     (folder / "deploy.log").write_text("😀 web took=12s\n😀 db took=7s\ndone\n")
     (folder / "long.log").write_text("a line of a long log\n" * 40_000 + "size=9\n")
+    (folder / "rig.log").write_text(
+        "03:00:01 [PASS] door_seal took 1.2s\n03:00:02 [FAIL] fan timed out\n03:00:09 done\n"
+    )
     for private in (".env", "websed.toml", "Page.md"):
         (folder / private).write_text("")
     return folder
@@ -38,7 +42,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def url(folder):
-    with serving(folder) as url:
+    with serving(folder, "--allow", "127.0.0.1") as url:
         yield url
 
 
@@ -136,6 +140,35 @@ def test_a_log_of_no_known_format_shows_every_match_of_a_selection(page):
     expect(page.locator(".line").last).to_have_text("size=9")
 
 
+def test_a_table_has_the_failures_and_what_a_proposal_leaves_out_is_shown(page):
+    page.get_by_label("File").select_option("rig.log")
+    shows(page, "Select a word or a number")
+    select(page, "door_seal", "1.2")
+    expect(page.locator("#missed")).to_contain_text("Leaves out 1 like line, 1 with a failure")
+    expect(page.locator(".missed")).to_have_text(["03:00:02 [FAIL] fan timed out"] * 2)  # in the log and in the offer
+    picture(page, "try-left-out")
+    page.get_by_role("button", name="Cancel").click()
+    expect(page.locator(".missed")).to_have_count(0)
+    for text, cells in ("door_seal", ["door_seal", "fan"]), ("PASS", ["door_seal", "PASS", "fan", "FAIL"]):
+        select(page, "door_seal", text)
+        page.get_by_role("button", name="Add field").click()
+        expect(page.locator("#output td")).to_have_text(cells)
+
+
+def test_a_corrected_url_does_not_wait_for_the_old_one(page, server):
+    may_answer = threading.Event()
+    server.routes |= {"/hangs": lambda handler: may_answer.wait(60) and handler.reply("n=1"), "/right": "n=2"}
+    try:
+        page.get_by_label("Block").fill(block(server.url + "/hangs", r"v=n=(\d)", output="Got %(v)s"))
+        wait_for(lambda: server.paths)
+        # Since it is aborted, its answer can never be shown.
+        with page.expect_event("requestfailed", lambda request: "/hangs" in request.post_data):
+            page.get_by_label("Block").fill(block(server.url + "/right", r"v=n=(\d)", output="Got %(v)s"))
+        shows(page, "Got 2")
+    finally:
+        may_answer.set()
+
+
 def test_a_selection_stays_text(page):
     paste(page, "\n".join(f"got {each}" for each in ATTACKS))
     shows(page, "Select a word or a number")
@@ -157,6 +190,8 @@ def test_the_likeliest_mend_is_first_and_none_hides_a_red_log(page):
 
     page.get_by_label("Block").fill(block("-", "@require passed", r"record_line=^FAIL: (?P<t>\S+)", output=output))
     shows(page, "the log has failed tests: 2")
+    page.get_by_label("Block").fill(block("-", r"record_line=[FAILED] (?P<t>\S+)", output=output))
+    shows(page, r"may match by accident[FAILED] matches one character; to match it as text, write \[FAILED\]")
     page.get_by_label("Block").fill("-\nx=(")
     shows(page, "bad pattern")
     expect(page.locator("#source")).to_contain_text("test session starts")

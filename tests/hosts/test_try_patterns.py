@@ -8,8 +8,8 @@ import pytest
 import websed
 from tests.conftest import FIXTURES
 from websed.errors import WrongBlock
+from websed.hosts.site.try_page.alignment import SelectedText
 from websed.hosts.site.try_page.fields import Draft, offer_field
-from websed.hosts.site.try_page.patterns import SelectedText
 from websed.hosts.site.try_routes import try_block
 from websed.limits import Budget, Limits
 from websed.settings import Settings
@@ -41,21 +41,26 @@ def test_each_proposal_captures_the_selection_when_its_block_runs():
         assert proposals, line
         for proposal in proposals:
             [record, *_] = websed.compile(proposal["block"]).run_text(log).records
-            assert record["v"] == proposal["matches"][0][2] == text.strip(), (line, proposal)
+            assert record["v"] == proposal["matches"][0][2] == SelectedText(before, text, after).trimmed().text
 
 
 @pytest.mark.parametrize(
     ("marked_line", "others", "values"),
     [
-        ("FAILED ¦a.py::b¦ - x", "FAILED c.py::d\nPASSED e.py::f", ["a.py::b", "c.py::d"]),
+        ("FAILED ¦a.py::b¦ - x", "FAILED c.py::d\nERROR e.py::f", ["a.py::b", "c.py::d", "e.py::f"]),
         ("FAILED a.py::b - ¦Timeout¦", "FAILED c.py::d - assert 1 == 2", ["Timeout", "assert 1 == 2"]),
-        ("¦a.py::b¦ FAILED [ 5%]", "c.py::d PASSED [ 9%]\ne.py::f FAILED [10%]", ["a.py::b", "e.py::f"]),
-        ("a.py::¦b¦ FAILED", "c.py::d PASSED\ne.py::f[1] FAILED", ["b", "f[1]"]),
+        ("¦a.py::b¦ FAILED [ 5%]", "c.py::d PASSED [ 9%]\ne.py::f FAILED [10%]", ["a.py::b", "c.py::d", "e.py::f"]),
+        ("a.py::¦b¦ FAILED", "c.py::d PASSED\ne.py::f[1] FAILED", ["b", "d", "f[1]"]),
         ("== 2 failed, ¦38¦ passed in 1s ==", "=== 1,040 passed in 2s ===", ["38", "1,040"]),
         ("10:01 GET /a time=¦12¦ms", "10:02 PUT /b time=3.5ms\nsize=9", ["12", "3.5"]),
+        ("temp=-¦18.5¦C", "temp=21.5C", ["-18.5", "21.5"]),
+        ("eth¦0¦ is up", "eth12 is down", ["0", "12"]),
+        ("built app-¦1.2¦.tar", "built lib-core-10.0.tar", ["1.2", "10.0"]),
+        ("Total: ¦12¦", "Errors: 3", ["12"]),
+        ("=== ¦40¦ passed in 1s ===", "=== 2 failed, 38 passed in 1s ===", ["40", "38"]),
         ("___ ¦test_a¦ ___", "______ test_b[1] ______\nother text", ["test_a", "test_b[1]"]),
         ("10:01:02 ERROR ¦disk is full¦", "10:01:03 INFO fine\n10:01:04 ERROR no", ["disk is full", "no"]),
-        ("cost (.*) ¦5¦", "cost (ab) 6\ncost (.*) 7", ["5", "7"]),
+        ("cost (.*) ¦5¦", "cost 6\ncost (.*) 7", ["5", "7"]),
     ],
 )
 def test_the_first_proposal_fits_the_line_and_its_like(marked_line, others, values):

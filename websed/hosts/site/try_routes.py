@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
@@ -28,9 +29,9 @@ from websed.hosts import HostSession
 from websed.hosts.site.handouts import is_image, published_file
 from websed.hosts.site.layout import HTML, POLICY_HEADER, TRY_POLICY, Environ, Reply, asset, document, refusal
 from websed.hosts.site.sanitising import authors_html
+from websed.hosts.site.try_page.alignment import SelectedText
 from websed.hosts.site.try_page.fields import TESTS_OUTPUT, TESTS_SPEC, Draft, offer_field
 from websed.hosts.site.try_page.marked_log import LogExplainer
-from websed.hosts.site.try_page.patterns import SelectedText
 from websed.language.pages import only_block
 from websed.language.parser import split_block
 from websed.language.planner import Use
@@ -209,6 +210,8 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
     unmatched = run.explainer.unmatched()
     messages = [error_html(run.error, unmatched)] if run.error else []
     messages += near_misses(run.error, unmatched)
+    for line, doubt in run.explainer.doubts.items():
+        messages.append(message_html("warning", line, "this pattern may match by accident", doubt))
     messages += [message_html("warning", None, remark) for remark in run.remarks]
     logs = run.explainer.logs
 
@@ -354,7 +357,9 @@ def message_html(kind: str, line: int | None, cause: str, mend: str = "") -> str
     place = f'<button type="button" data-line="{line}">Line {line}:</button> ' if line else ""
     cause = cause.removeprefix("the text: ")
     mend = mend[:1].upper() + mend[1:].replace(", at line ", ", at the log's line ")
-    advice = f"<br><strong>{escape(mend)}</strong>" if mend else ""
+    # As code, a piece of a pattern is not broken after its backslash.
+    shown = re.sub(r"(?<!\S)\S*\\\S+", r"<code>\g<0></code>", escape(mend))
+    advice = f"<br><strong>{shown}</strong>" if mend else ""
     return f'<p class="message {kind}">{place}{escape(cause)}{advice}</p>'
 
 

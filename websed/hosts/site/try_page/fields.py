@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 from websed.errors import WrongBlock
-from websed.hosts.site.try_page.patterns import Proposal, SelectedText, propose
+from websed.hosts.site.try_page.alignment import LONGEST_LINE, SelectedText, tokens_of
+from websed.hosts.site.try_page.patterns import Proposal, propose
 from websed.language.pages import only_block
 from websed.language.parser import split_block
 from websed.limits import Budget
@@ -27,7 +28,6 @@ TESTS_OUTPUT = (
 )
 _FINDS_THE_TEXT = ("@source", "@header", "@post", "@address", "@encoding", "@sub", "@from", "@to")
 
-LONGEST_LINE = 2000
 _NAME = r"[^\W\d_]\w{0,39}"
 _RECORD = r"record_(line|start)\s*=\s*(.+)"
 _TAKEN = {"and", "or", "not", "in", "if", "else", "where", "first", "record_line", "record_start", "record_end"}
@@ -87,7 +87,7 @@ def _adds_source(spec: tuple[str, ...]) -> bool:
 def offer_field(
     draft: Draft, selection: SelectedText, name: str, lines: Sequence[str], budget: Budget
 ) -> dict[str, Any]:
-    """The field's name, and for each proposal its pattern, its matches, and the block that would have it."""
+    """The field's name, and for each proposal its pattern, its matches, the lines it leaves out, and its block."""
     if len("".join(selection)) > LONGEST_LINE:
         raise WrongBlock(f"this line has more than {LONGEST_LINE:,} characters", "write its pattern in the block")
     selection = selection.trimmed()
@@ -96,15 +96,21 @@ def offer_field(
     name = name or _free_name(_likely_name(selection), draft)
     if not re.fullmatch(_NAME, name) or _is_taken(name, draft):
         raise WrongBlock("that name cannot be used", "give a new one, of letters, digits and _")
+    is_in_record = _record_test(_record_statement(draft), budget)
+    is_records_field = is_in_record("".join(selection))
+    records = [index for index, line in enumerate(lines) if is_records_field and is_in_record(line)]
     proposals = [
         {
             "pattern": proposal.shape.pattern(),
             "matches": [
-                [line, _width(lines[line][:start]), lines[line][start:end]] for line, start, end in proposal.found
+                [line, _width(lines[line][:start]), lines[line][start:end]]
+                for line, (start, end) in proposal.found.items()
             ],
-            "block": _with_field(draft, name, proposal, "".join(selection), budget).text(),
+            "leftOut": proposal.left_out,
+            "failuresLeftOut": proposal.failures_left_out,
+            "block": _with_field(draft, name, proposal, is_records_field).text(),
         }
-        for proposal in propose(selection, lines, budget)
+        for proposal in propose(selection, lines, records, budget)
     ]
     return {"name": name, "proposals": proposals}
 
@@ -115,8 +121,10 @@ def _width(text: str) -> int:
 
 
 def _likely_name(selection: SelectedText) -> str:
+    if [token.kind for token in tokens_of(selection.text)] == ["status"]:
+        return "status"
     key = re.search(r"(?<![\w.])([A-Za-z]{2,20})(?:=|: +)[\"']?\Z", selection.before)
-    is_number = re.fullmatch(r"[\d.,]+", selection.text)
+    is_number = re.fullmatch(r"[-+]?[\d.,]+", selection.text)
     unit = re.match(r" ([A-Za-z]{2,20})\b", selection.after) if is_number else None
     if label := key or unit:
         return label[1].lower()
@@ -133,11 +141,11 @@ def _is_taken(name: str, draft: Draft) -> bool:
     return name in _TAKEN or any(re.search(declaration, line) for line in draft.spec)
 
 
-def _with_field(draft: Draft, name: str, proposal: Proposal, line: str, budget: Budget) -> Draft:
+def _with_field(draft: Draft, name: str, proposal: Proposal, is_records_field: bool) -> Draft:
     """The draft with the proposed field, as a record's if it matches many lines."""
     field = f"{name}={proposal.shape.pattern()}"
-    record = next(filter(None, (re.match(_RECORD, each) for each in draft.spec)), None)
-    if record and _is_in_record(record, line, budget):
+    record = _record_statement(draft)
+    if is_records_field:
         return replace(draft, spec=(*draft.spec, field))
 
     if len(proposal.found) > 1 and not record:
@@ -151,11 +159,16 @@ def _with_field(draft: Draft, name: str, proposal: Proposal, line: str, budget: 
     return replace(draft, spec=(*draft.spec, field), output=output)
 
 
-def _is_in_record(record: re.Match[str], line: str, budget: Budget) -> bool:
-    kind, pattern = record.groups()
-    if kind == "start":
-        return True
-    return Pattern(pattern, None, budget.limits).search(line + "\n", 0, len(line) + 1, budget) is not None
+def _record_statement(draft: Draft) -> re.Match[str] | None:
+    return next(filter(None, (re.match(_RECORD, line) for line in draft.spec)), None)
+
+
+def _record_test(record: re.Match[str] | None, budget: Budget) -> Callable[[str], bool]:
+    """A function that tells whether a line may be part of a record."""
+    if not record or record[1] == "start":
+        return lambda _: bool(record)
+    pattern = Pattern(record[2], None, budget.limits)
+    return lambda line: pattern.search(line + "\n", 0, len(line) + 1, budget) is not None
 
 
 def _paragraphs(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:

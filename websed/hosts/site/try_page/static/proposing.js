@@ -1,6 +1,7 @@
 // From a selection in the log to a field. The log's text is only ever written back as text.
 
 const SHOWN_VALUES = 20;
+const SHOWN_LEFT_OUT = 50;
 const MARGIN_PX = 30;
 let selectedParts = null; // the line, in three parts
 let chosenBlock = null; // the block with the chosen proposal in it
@@ -49,10 +50,33 @@ function highlight(matches) {
   CSS.highlights.set("proposed", ranges);
 }
 
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+function leftOutSummary({ leftOut, failuresLeftOut }) {
+  const failures = failuresLeftOut ? `, ${failuresLeftOut.toLocaleString("en")} with a failure` : "";
+  return `Leaves out ${counted(leftOut.length, "like line")}${failures}`;
+}
+
+// Lists the lines that resemble the selected one and do not match, and marks them in the log.
+function showLeftOut(proposal) {
+  const lines = logLines();
+  const missed = (proposal?.leftOut ?? []).map((index) => lines[index]);
+  for (const line of byId("source").querySelectorAll(".missed")) line.classList.remove("missed");
+  for (const line of missed) line.classList.add("missed");
+  const copies = missed.slice(0, SHOWN_LEFT_OUT).map((line) => line.cloneNode(true));
+  byId("missed-lines").replaceChildren(...copies);
+  byId("missed").hidden = !missed.length;
+  if (!missed.length) return;
+  byId("missed").classList.toggle("error", proposal.failuresLeftOut > 0);
+  const some = missed.length > SHOWN_LEFT_OUT ? `. The first ${SHOWN_LEFT_OUT}` : "";
+  byId("missed-summary").textContent = `${leftOutSummary(proposal)}${some}:`;
+}
+
 function choose(proposal) {
   chosenBlock = proposal?.block;
   byId("add").disabled = !proposal;
   highlight(proposal?.matches ?? []);
+  showLeftOut(proposal);
 }
 
 function proposalRow(proposal, isChosen) {
@@ -62,9 +86,10 @@ function proposalRow(proposal, isChosen) {
   row.append(
     make("input", { type: "radio", name: "proposal", checked: isChosen, onchange: () => choose(proposal) }),
     make("code", { textContent: pattern }),
-    make("b", { textContent: matches.length === 1 ? "1 line" : `${matches.length.toLocaleString("en")} lines` }),
+    make("b", { textContent: counted(matches.length, "line") }),
     make("small", { textContent: values.join(" · ") }),
   );
+  if (proposal.failuresLeftOut) row.append(make("em", { textContent: leftOutSummary(proposal) }));
   return row;
 }
 
@@ -88,10 +113,10 @@ function keepSelectionInView() {
   byId("source").scrollTop += Math.max(below + MARGIN_PX, 0);
 }
 
-const proposing = new Latest(async (isStale) => {
+const proposing = new Latest(async (isStale, signal) => {
   const lines = logLines().map((line) => line.textContent).join("\n");
   const texts = { ...selectedParts, lines, block: byId("block").value, name: byId("name").value.trim() };
-  const offer = await ask("propose", texts).catch((error) => error);
+  const offer = await ask("propose", texts, signal).catch((error) => error);
   if (isStale()) return;
   if (offer instanceof Error) byId("offer-note").textContent = offer.message;
   else showOffer(offer);
