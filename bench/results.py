@@ -38,7 +38,7 @@ def _verbose(bench: Bench, path: Path) -> None:
     heading("Log", "MB", "`@view tests`: MB a processor second", "`@view failures`", "`websed report`")
     commands: list[Command] = [
         *(websed([f"@view {view}"], "%(name)s %(status)s", path) for view in ("tests", "failures")),
-        [WEBSED, "report", path, "-o", "report.html"],
+        [WEBSED, "report", path, "-o", "report.html", "--exit-zero"],
     ]
     for tool in TOOLS:
         for wrapping, form in _WRAPPINGS.items():
