@@ -1,3 +1,5 @@
+import compileall
+import itertools
 import os
 import subprocess
 import sys
@@ -5,12 +7,25 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.browser import chromium  # noqa: F401
+from tests.support.forking import ForkServer
 from tests.support.hosts import running_trac
 from tests.support.servers import Server
 
 PROJECT = Path(__file__).parent.parent
 FIXTURES = PROJECT / "fixtures"
 COMMAND = [sys.executable, "-m", "websed"]
+LIBRARIES = ["dateutil.parser", "hyperscan", "importlib.metadata", "jmespath", "pcre2", "selectolax.lexbor"]
+# Two take turns, so that runs which a test compares have different hash seeds.
+FORK_SERVERS = itertools.cycle([ForkServer("websed", "websed.*", *LIBRARIES) for _ in range(2)])
+NOTIFYING = ForkServer("websed", "websed.*", "apprise.plugins.*")  # apart, since a larger process forks more slowly
+
+
+def pytest_configure(config):
+    """Compiles the code as an install does. Under PYTHONDONTWRITEBYTECODE, each command would compile it again."""
+    if not hasattr(config, "workerinput"):
+        for package in ("websed", "wiki_plugin"):
+            compileall.compile_dir(PROJECT / package, quiet=2)
 
 
 @pytest.fixture(autouse=True)
@@ -41,13 +56,13 @@ class Folder:
             (self.path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
 
     def run(self, *arguments, stdin="", status=0, **options):
+        """Runs the command to its end. A `status` of None allows any."""
         data = stdin if isinstance(stdin, bytes) else stdin.encode()
-        done = subprocess.run(
-            [*COMMAND, *map(str, arguments)], input=data, capture_output=True, cwd=self.path, timeout=120, **options
-        )
+        server = NOTIFYING if "--notify" in arguments else next(FORK_SERVERS)
+        done = server.run(arguments, cwd=self.path, input=data, **options)
         done.out, done.err = done.stdout.decode(errors="replace"), done.stderr.decode(errors="replace")
         assert "Traceback (most recent call last)" not in done.err, done.err
-        assert done.returncode == status, done.err
+        assert status in (done.returncode, None), done.err
         return done
 
     def start(self, *arguments, **options):

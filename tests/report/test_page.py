@@ -11,7 +11,7 @@ from xml.sax.saxutils import escape, quoteattr
 import pytest
 from playwright.sync_api import expect
 
-from tests.conftest import FIXTURES
+from tests.conftest import FIXTURES, Folder
 from tests.support.browser import ATTACKS, needs_chromium, page, picture  # noqa: F401
 from tests.support.hosts import BIN, running_trac
 from tests.support.servers import free_port, is_listening, running, serving, wait_for
@@ -40,8 +40,7 @@ def no_script_errors(page):
 
 def opened(wiki, page, *arguments, fragment="", cwd=None):
     """Opens the report on those sources, and returns its address."""
-    command = [BIN / "python", "-m", "websed", "report", *arguments, "-o", wiki / "out.html", "--exit-zero"]
-    subprocess.run(command, cwd=cwd or wiki.path, check=True, capture_output=True)
+    Folder(cwd or wiki.path).run("report", *arguments, "-o", wiki / "out.html", "--exit-zero")
     page.goto((wiki / "out.html").as_uri() + fragment)
     return (wiki / "out.html").as_uri()
 

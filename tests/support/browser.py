@@ -7,7 +7,15 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+# Each window would load two pages for its address bar, which costs more than most tests. This list replaces
+# Playwright's own, so the rest repeats those of it that bear on clicks and requests.
+NO_FEATURES = """
+    WebUIOmniboxPopup WebUIOmniboxAimPopup AimEnabled LensOverlay MediaRouter OptimizationHints Translate
+    AvoidUnnecessaryBeforeUnloadCheckSync AvoidCorsURLLoaderRestartOnRedirect DestroyProfileOnBrowserClose
+    HttpsUpgrades HttpsFirstBalancedModeAutoEnable NetworkTimeServiceQuerying PaintHolding
+"""
 QUIET = [
+    "--disable-features=" + ",".join(NO_FEATURES.split()),
     "--disable-gpu",
     "--disable-quic",
     "--disable-background-networking",
@@ -23,14 +31,23 @@ ATTACKS = [
 needs_chromium = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on the PATH")
 
 
-@pytest.fixture
-def page():
+@pytest.fixture(scope="module")
+def chromium():
+    """Not for a whole session, since Playwright keeps an event loop running in this thread."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=CHROMIUM, args=[*QUIET, "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
         )
-        yield browser.new_page(viewport={"width": 1000, "height": 700})
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(chromium):
+    """A page with its own storage and permissions."""
+    yield chromium.new_page(viewport={"width": 1000, "height": 700})
+    for context in chromium.contexts:
+        context.close()
 
 
 def picture(page, name, is_whole=True):

@@ -8,9 +8,11 @@ from pathlib import Path
 import markdown
 import requests
 
+from tests.support.forking import ForkServer
 from tests.support.servers import free_port, is_listening, running, serving, wait_for
 
 BIN = Path(sys.executable).parent
+MKDOCS = ForkServer("mkdocs", "mkdocs.commands.build", "mkdocs.config.defaults", "mkdocs.contrib.search", "websed.*")
 PASSWORD_FILE = "alice:{SHA}" + "qUqP5cyxm6YcTAhz05Hph5gvu9M=\n"  # the password is "test"
 
 
@@ -22,13 +24,13 @@ def in_markdown(wiki, page):
 
 def in_mkdocs(wiki, page):
     (wiki / "../mkdocs.yml").write_text("site_name: Test\ndocs_dir: wiki\nmarkdown_extensions:\n  - websed\n")
-    subprocess.run([BIN / "mkdocs", "build", "-q"], cwd=wiki.path.parent, check=True)
+    done = MKDOCS.run(["build", "-q"], cwd=wiki.path.parent)
+    assert done.returncode == 0, done.stderr
     return (wiki / f"../site/{page}/index.html").read_text()
 
 
 def in_render(wiki, page):
-    with wiki.start("render", page) as process:
-        return process.communicate()[0].decode()
+    return wiki.run("render", page, status=None).out
 
 
 def in_serve(wiki, page):
