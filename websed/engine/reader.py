@@ -445,6 +445,7 @@ class DocumentLines:
 
     def close(self) -> None:
         self._unclosed.close()
+        self._splitting = None  # it refers back to the reader, whose records should be freed now
 
     def _is_markup(self) -> bool:
         return (self._directives.type or self._document.type) != "text"
