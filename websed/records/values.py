@@ -126,6 +126,8 @@ def texts(column: Column) -> list[str]:
     types = _types(column)
     if types <= {str, Html, Drawing}:
         return column
+    if types <= {str, type(None)}:
+        return [value or "" for value in column]
     if types == {int}:
         return list(map(str, column))
     if list not in types:

@@ -10,7 +10,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import filterfalse
 from urllib.parse import urljoin
 
 from websed.errors import EmptyDocument, LimitExceeded, WebSedError, WrongBlock, listing, printable, quoted
@@ -23,9 +24,11 @@ from websed.records.drawings import is_relative, web_url
 from websed.records.environment import iso_time, now
 from websed.records.times import utc_moment
 from websed.records.values import Html, Value, shown, texts
+from websed.report.columns import true_rows
 from websed.report.model import FAILED, Run
 
 KEYS = ("test", "message", "platform")
+_MOST_REMEMBERED = 100_000  # results, with the row that fits each
 _LONGEST_CELL = 80  # in a sentence about its row
 
 
@@ -44,7 +47,7 @@ class KnownRow:
     def issue(self) -> str:
         return self.cells.get("issue", "")
 
-    @property
+    @cached_property
     def text(self) -> str:
         """Its other cells as one text, as in `BUG-7, lab team, until 2027-02-01`."""
         return ", ".join(filter(None, (self.issue, self.beside_issue))) or "listed"
@@ -65,7 +68,7 @@ class KnownRow:
             return f"has {quoted(until)} as its last day, which is no date or could be two. Write it like 2027-02-01"
         return f"expired on {moment[:10]}" if moment[:10] < shown(iso_time(now()))[:10] else None
 
-    @property
+    @cached_property
     def accepts(self) -> bool:
         return any(map(str.isalnum, self.issue)) and not self.lapse  # a dash is how people leave a cell empty
 
@@ -97,7 +100,7 @@ class KnownTable:
 
     def naming(self, tests: Sequence[str]) -> list[list[KnownRow]]:
         """For each test, the rows whose `test` fits it, in order."""
-        if new := list(set(tests).difference(self._naming)):
+        if new := list(dict.fromkeys(filterfalse(self._naming.__contains__, tests))):
             for test, keys in zip(new, self._index.all_rows(list(map(_plain, new)))):
                 self._naming[test] = list(dict.fromkeys(map(self._row_of_key.__getitem__, keys))) if test else []
         return list(map(self._naming.__getitem__, tests))
@@ -107,6 +110,9 @@ class KnownTable:
         message, platform = _plain(message), _plain(platform)
         rows = [row for row in (*self.naming([test])[0], *self._of_any_test) if not row.misfit(message, platform)]
         return sorted(rows, key=lambda row: (not row.accepts, row.number))
+
+    def best_row(self, test: str, message: str, platform: str) -> KnownRow | None:
+        return next(iter(self.fitting(test, message, platform)), None)
 
     def to_tend(self, runs: Sequence[Run]) -> Iterator[str]:
         """A sentence for each row that has expired, or that fits no failure in those runs."""
@@ -155,12 +161,13 @@ class Known(Lookup):
         if not table.rows:
             yield from batches
             return
+        has_platforms = any(row.platform for row in table.rows)
+        best_row = lru_cache(_MOST_REMEMBERED)(table.best_row)  # night after night has the same results
         for batch in batches:
             rows: list[KnownRow | None] = [None] * batch.size
             tests, messages, platforms = (texts(batch.column(name)) for name in KEYS)
-            for at, named in enumerate(table.naming(tests)):
-                if named or messages[at]:
-                    rows[at] = next(iter(table.fitting(tests[at], messages[at], platforms[at])), None)
+            for at in {*true_rows(table.naming(tests)), *true_rows(messages)}:
+                rows[at] = best_row(tests[at], messages[at], platforms[at] if has_platforms else "")
             columns = {name: [row and (row.cells[name] or None) for row in rows] for name in added}
             yield batch.plus({**columns, UNLISTED + "_lookup": [row and row.text for row in rows]})
 

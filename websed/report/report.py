@@ -100,8 +100,7 @@ class Report:
 
     def known_row(self, test: TestHistory) -> KnownRow | None:
         """The row of @known that best fits a test's latest result."""
-        rows = self.known.fitting(test.test, shown(test.value("message")), test.platform) if self.known else ()
-        return rows[0] if rows else None
+        return self.known.best_row(test.test, shown(test.value("message")), test.platform) if self.known else None
 
     def summaries_by(self, *fields: str) -> list[Summary]:
         """A summary for each run and each value of these fields, such as `platform`."""
