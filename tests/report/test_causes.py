@@ -8,6 +8,7 @@ import pytest
 from cmarkgfm.cmark import Options
 
 import websed
+from websed.report import columns
 
 NO_PACKAGE = "ERROR: No matching distribution found for till==9.9"
 NO_INSTALL = f"Collecting shop\n{NO_PACKAGE}\n##[error]Process completed with exit code 1.\n"
@@ -144,3 +145,13 @@ def test_what_the_last_good_log_says_too_is_no_evidence(wiki, is_cached):
         [cause] = as_json(wiki, "{run}/{board}.log")["causes"]
         assert cause["messages"] == ["the till has no schema called orders"]
     assert as_json(wiki, "2/{board}.log")["causes"][0]["messages"] == [noise.strip()]
+
+
+def test_an_outage_on_many_platforms_unpacks_each_list_of_details_at_most_twice(wiki, monkeypatch):
+    cases = "".join(f'<testcase name="t{n}"><failure>{"at db.connect " * 80}</failure></testcase>' for n in range(100))
+    wiki.write({f"board{number}.xml": f"<testsuite>{cases}</testsuite>" for number in range(8)})
+    blocks = []
+    unpack = columns.unpack
+    monkeypatch.setattr(columns, "unpack", lambda block, most: blocks.append(block) or unpack(block, most))
+    assert len(websed.read_report("{board}.xml").failures) == 800
+    assert 8 <= len(blocks) <= 16

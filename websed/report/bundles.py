@@ -27,6 +27,7 @@ from websed.records.values import Column, are_numbers_below, natural_key, shown,
 from websed.report.columns import (
     PACKED_DETAILS,
     PackedText,
+    PackedTexts,
     Sparse,
     damaged,
     in_blocks,
@@ -438,7 +439,8 @@ class OpenBundle:
             if len(names["test"]) != len(faults) or max(columns["file"]) >= self._count:
                 raise damaged()
             if details.count(None) < len(details):
-                details = [None if place is None else PackedText(part.details, place, most_bytes) for place in details]
+                packed = PackedTexts(part.details, most_bytes)
+                details = [None if place is None else PackedText(packed, place) for place in details]
             if wants_details:
                 details = [each and each.text() for each in details]
             columns[LINE], columns[_FILE] = columns.pop("line"), columns.pop("file")

@@ -11,10 +11,11 @@ from typing import Literal, NamedTuple
 from websed.records.values import natural_key, shown
 from websed.report import grouping
 from websed.report.labels import Difference, differences
-from websed.report.model import Result, Run, TestHistory, follows_base
+from websed.report.model import Run, TestHistory, follows_base
 
 State = Literal["broken", "new", "older", "known", "flaky"]
 _STATES: tuple[State, ...] = ("broken", "new", "older", "known", "flaky")  # the most pressing first
+_OF_FAILURE = ("test", "suite", "name", "details")
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ def causes_of(tests: Iterable[TestHistory], repo: str | None) -> list[Cause]:
     """The causes of those tests that fail in the judged run: the most pressing first, and then the larger."""
     failed = sorted((test for test in tests if test.status == "failed"), key=lambda test: natural_key(test.test))
     groups: dict[int, list[TestHistory]] = {}
-    failures = [_failure_of(test.latest, test.since) for test in failed]
+    failures = [_failure_of(test, test.since) for test in failed]
     for group, test in zip(grouping.groups_of(failures), failed):
         groups.setdefault(group, []).append(test)
     causes = [Cause(0, own) for own in groups.values()]
@@ -151,12 +152,13 @@ def differs(test: TestHistory) -> bool:
     return grouping.differs(shown(test.value("message")), shown(results.table.value("message", test.row_in(index))))
 
 
-def place_of(result: Result) -> tuple[str | None, int | None]:
+def place_of(test: TestHistory) -> tuple[str | None, int | None]:
     """The file and line of a failed test's own code, as far as its name or its details tell them."""
-    return (None, None) if result.kind == "broken" else grouping.place_of(_failure_of(result, None))
+    return (None, None) if test.value("kind") == "broken" else grouping.place_of(_failure_of(test, None))
 
 
-def _failure_of(result: Result, since: Run | None) -> grouping.Failure:
-    message = result.headline or result.message
-    texts = (result.test, result.suite, result.name, result.platform, message, result.details)
-    return grouping.Failure._make([*map(shown, texts), since.name if since else ""])
+def _failure_of(test: TestHistory, since: Run | None) -> grouping.Failure:
+    results, row = test.last_named()
+    name, suite, own_name, details = (shown(results.table.value(each, row)) for each in _OF_FAILURE)
+    began = since.name if since else ""
+    return grouping.Failure(name, suite, own_name, test.platform, message_of(test), details, began)

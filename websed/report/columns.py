@@ -72,15 +72,39 @@ def _rows_up_to(size: int) -> Sequence[int]:
     return list(range(size))
 
 
-class PackedText(NamedTuple):
-    """One text of a compressed list."""
+class PackedTexts:
+    """A compressed list of texts. `most_bytes` limits its size, since a history may have been made by anyone."""
 
-    block: bytes
+    def __init__(self, block: bytes, most_bytes: int = 0) -> None:
+        self._block = block
+        self._most_bytes = most_bytes
+        self._was_unpacked = False
+        self._kept: list[str] | None = None
+
+    def texts(self) -> list[str]:
+        return _recently_unpacked(self) if self._kept is None else self._kept
+
+    def unpack(self) -> list[str]:
+        texts = unpack(self._block, self._most_bytes)
+        if not isinstance(texts, list) or not set(map(type, texts)) <= {str}:
+            raise damaged()
+        # Whoever comes back to it is going through many lists side by side, as through a test's platforms.
+        self._kept = texts if self._was_unpacked else None
+        self._was_unpacked = True
+        return texts
+
+
+_recently_unpacked = lru_cache(maxsize=4)(PackedTexts.unpack)
+
+
+class PackedText(NamedTuple):
+    """One text of such a list."""
+
+    among: PackedTexts
     place: int
-    most_bytes: int  # that the list may have, since a history may have been made by anyone
 
     def text(self) -> str:
-        texts = _texts_in(self.block, self.most_bytes)
+        texts = self.among.texts()
         if self.place >= len(texts):
             raise damaged()
         return texts[self.place]
@@ -191,9 +215,9 @@ def _with_long_texts_packed(column: Column) -> Column:
         return column
     column = column.copy()
     for group in in_blocks(rows, (len(column[row]) for row in rows)):
-        block = pack([column[row] for row in group])
+        block = PackedTexts(pack([column[row] for row in group]))
         for place, row in enumerate(group):
-            column[row] = PackedText(block, place, 0)
+            column[row] = PackedText(block, place)
     return column
 
 
@@ -245,14 +269,6 @@ def unpack(block: bytes, most_bytes: int) -> Any:
         return orjson.loads(data)
     except (_INFLATE_ERROR, ValueError):
         raise damaged() from None
-
-
-@lru_cache(maxsize=4)
-def _texts_in(block: bytes, most_bytes: int) -> list[str]:
-    texts = unpack(block, most_bytes)
-    if not isinstance(texts, list) or not set(map(type, texts)) <= {str}:
-        raise damaged()
-    return texts
 
 
 class Damaged(SourceError):

@@ -322,7 +322,7 @@ class PageData:
                 result |= {"message": self._texts[message_of(test)], "problem": problem}
                 result["line"] = _line_of_headline(test) or result["line"]
             if is_judged and (is_first or share > _LONGEST_DETAILS // 4):
-                result["place"] = ":".join(map(str, filter(None, place_of(test.latest))))
+                result["place"] = ":".join(map(str, filter(None, place_of(test))))
             yield result | around.get(test, {}) | attached.get(test, {})
 
     def _remarks(self, run: Run, codes: Sequence[int]) -> Iterator[Json]:

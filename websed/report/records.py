@@ -111,7 +111,7 @@ def history_records(report: Report, tests: Sequence[TestHistory], wanted: Set[st
     def place(test: TestHistory) -> tuple[str | None, int | None]:
         from websed.report.causes import place_of
 
-        return place_of(test.latest)
+        return place_of(test)
 
     fields: dict[str, Callable[[TestHistory], Value]] = {
         "change": lambda test: test.change,

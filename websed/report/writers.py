@@ -205,7 +205,7 @@ def workflow_commands(report: Report) -> str:
     room = _MOST_ANNOTATIONS - len(errors)
     for cause in causes[:room]:
         test, names = cause.tests[0], list(cause.by_name)
-        file, line = place_of(test.latest)
+        file, line = place_of(test)
         about = ", ".join([parts.size_of(cause, report), *parts.remarks_on(cause)])
         lines = [*(cause.messages[:_MOST_LISTED] or ["No message"]), "", f"{about}:", *names[:_MOST_LISTED]]
         if test.is_broken_record:
