@@ -125,16 +125,20 @@ def _among_passes(tests: list[Test], run: ToolRun) -> Iterator[Batch]:
 
 
 def together(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The same records, with small batches joined. A log may have thousands of runs, and each batch has a cost."""
+    """The same records, with small batches of one format joined, since a log may have thousands of runs."""
     waiting: list[Batch] = []
     size = 0
-    for batch in chain(batches, [None]):
-        if waiting and (batch is None or size + batch.size > ROWS_AT_ONCE):
+    for batch in chain((each for each in batches if each.size), [None]):
+        if waiting and (not batch or size + batch.size > ROWS_AT_ONCE or _format_of(batch) != _format_of(waiting[0])):
             yield merged(waiting, Limits()) if len(waiting) > 1 else waiting[0]
             waiting, size = [], 0
         if batch is not None:
             waiting.append(batch)
             size += batch.size
+
+
+def _format_of(tests: Batch) -> object:
+    return tests.columns["format"][0]
 
 
 def of_problem(problem: Problem, fault: Fault, format: str | None, headline: str | None = None) -> Batch:
