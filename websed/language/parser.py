@@ -178,7 +178,9 @@ class _BlockParser:
         text = line.text
         if text.startswith("#"):
             if re.search(_LOOKS_LIKE_A_GROUP, text):
-                self._warnings.append(f"line {line.number}: this comment holds a group; to match a #, start with ^#")
+                self._warnings.append(
+                    f"{place_of(line.number)}: this comment holds a group; to match a #, start with ^#"
+                )
         elif not text.isascii() and re.search("[\ud800-\udfff]", text):
             raise WrongBlock("this line is not UTF-8", "save the block as UTF-8", line.number)
         elif text.startswith("@"):

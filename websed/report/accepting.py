@@ -24,6 +24,7 @@ from websed.report.model import (
     evidence_of,
     fault_of,
     follows_base,
+    where_it_ran,
 )
 from websed.results.model import Fault
 
@@ -154,7 +155,7 @@ def _short_platforms(runs: Sequence[Run]) -> Iterator[str]:
         if other := next((each for each in (earlier[-1], *fullest) if _has_stopped(results, each)), None):
             least = min(sum(each.counts[:2]) for each in runs[-1].platforms.values())
             yield (
-                f"{platform + ': ' if platform else ''}It lacks tests that ran in run {other.run}, "
+                f"{platform + ': ' if platform else ''}It lacks tests that ran {where_it_ran(other.run)}, "
                 f"so it may have stopped at a failure. If that is meant, add `@expect tests = {least}`."
             )
 

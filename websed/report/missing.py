@@ -31,7 +31,7 @@ from websed.records.labels import EXPECTED
 from websed.records.order import RECENT_RUNS, is_counter, is_stray, stray_mend
 from websed.records.times import duration_text
 from websed.records.values import Column, Value, natural_key, texts
-from websed.report.model import evidence_of, fault_of
+from websed.report.model import evidence_of, fault_of, where_it_ran
 from websed.results.model import BROKEN, UNNAMED, Counts, Fault
 
 # The faults of a file that may be passed over.
@@ -410,12 +410,12 @@ def _loss(size: _Size, earlier: Sequence[_Size]) -> str | None:
     total, had = sum(size.counts), sum(before.counts)
     is_comparable = not ((size.is_rough or before.is_rough) and (size.counts.failed or before.counts.failed))
     if is_comparable and had - total >= _LEAST_LOSS and 10 * (had - total) >= had:
-        return f"It has {total:,} tests, and had {had:,} in run {before.run}."
+        return f"It has {total:,} tests, and had {had:,} {where_it_ran(before.run)}."
     recent = [each for each in reversed(earlier) if each.number > size.number - RECENT_RUNS and not each.is_swollen]
     fullest = max(recent, key=lambda each: each.ran, default=size)
     if 5 * size.ran < fullest.ran and fullest.ran - size.ran >= _LEAST_LOSS:
         skipped = f" and skipped {size.counts.skipped:,}" if size.counts.skipped else ""
-        return f"It ran {size.ran:,} of its tests{skipped}, and ran {fullest.ran:,} in run {fullest.run}."
+        return f"It ran {size.ran:,} of its tests{skipped}, and ran {fullest.ran:,} {where_it_ran(fullest.run)}."
     return None
 
 

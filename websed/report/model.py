@@ -310,6 +310,11 @@ class Slowdown(NamedTuple):
     now: float
 
 
+def where_it_ran(name: str) -> str:
+    """As in "in run 41", for a sentence about an earlier run."""
+    return "on the base" if name == UNNAMED_BASE else f"in run {name}"
+
+
 def follows_base(runs: Sequence[Run]) -> bool:
     """Whether the last of the runs is a change, and those before it are the base that it is compared with."""
     return len(runs) > 1 and runs[-2].is_of_base and not runs[-1].is_of_base
