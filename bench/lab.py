@@ -10,6 +10,7 @@ from pathlib import Path
 
 from bench.history import junit_case, junit_text
 from bench.timing import WEBSED, Bench, Usage, heading, row
+from bench.verbose import TOOLS, cases
 from websed.sources.document import SETTLING_SECONDS
 
 _NIGHTS = 30
@@ -37,12 +38,22 @@ def _classes(count: int, properties: str, night: int) -> Files:
         yield f"TEST-{name}.xml", f'<?xml version="1.0" encoding="UTF-8"?>\n{suite}{cases}</testsuite>\n'
 
 
+def _logs(tool: str, night: int) -> Files:
+    chance = random.Random(night)
+    write, tests = TOOLS[tool][0], cases(5000, one_failure_in=10**9)
+    for platform in range(10):
+        own = [test._replace(status="fail") if chance.random() < 0.004 else test for test in tests]
+        yield f"board{platform}.log", "\n".join(write(own)) + "\n"
+
+
 JOBS: dict[str, tuple[str, Callable[[int], Files]]] = {
     "5,000 tests on 10 platforms": ("{board}.xml", partial(_platforms, 10, 5000)),
     "5,000 tests on 40 platforms": ("{board}.xml", partial(_platforms, 40, 5000)),
     "100,000 tests": ("{board}.xml", partial(_platforms, 1, 100_000)),
     "500 files a night, as Surefire writes them": ("", partial(_classes, 500, _PROPERTIES)),
     "500 files a night, with no properties": ("", partial(_classes, 500, "")),
+    "`pytest -v` on 10 platforms": ("{board}.log", partial(_logs, "pytest -v")),
+    "`go test -v` on 10 platforms": ("{board}.log", partial(_logs, "go test -v")),
 }
 
 
@@ -53,8 +64,10 @@ def write_night(folder: Path, files: Files) -> None:
 
 
 def _beside_floor(bench: Bench, job: str, usage: Usage, seconds: float, folder: str) -> None:
-    floor = bench.usage([sys.executable, "-c", _FLOOR, folder]).processor_seconds
-    row(job, seconds, usage.processor_seconds, floor, usage.processor_seconds / floor, round(usage.megabytes))
+    used, files = usage.processor_seconds, list((bench.scratch / folder).rglob("*.*"))
+    floor = files[0].suffix == ".xml" and bench.usage([sys.executable, "-c", _FLOOR, folder]).processor_seconds
+    speed = round(sum(file.stat().st_size for file in files) / 1e6 / used)
+    row(job, seconds, used, used / floor if floor else "", speed, round(usage.megabytes))
 
 
 def _report(bench: Bench, *arguments: str) -> tuple[Usage, float]:
@@ -86,7 +99,7 @@ def _kept(bench: Bench) -> None:
 
 
 def run(bench: Bench) -> None:
-    heading("30 nights, to HTML", "Seconds", "Processor seconds", "The floor's", "Times the floor", "MB")
+    heading("30 nights, to HTML", "Seconds", "Processor seconds", "Times the floor", "MB a processor second", "MB held")
     for job, (file, files) in JOBS.items():
         if bench.wants(job):
             _month(bench, job, file, files)
