@@ -15,7 +15,6 @@ from itertools import compress, repeat
 from operator import ne
 from typing import Any, NamedTuple, cast
 
-import orjson
 from zlib_ng import zlib_ng
 
 from websed.errors import SourceError
@@ -244,6 +243,8 @@ def unpacked_texts(column: Column) -> Column:
 
 def as_json(value: object) -> bytes:
     """What UTF-8 cannot hold, as a file's name may have, becomes a question mark."""
+    import orjson  # here, since a plain `@view tests` loads this module
+
     try:
         return orjson.dumps(value)
     except TypeError:
@@ -259,6 +260,8 @@ def pack(value: object) -> bytes:
 
 def unpack(block: bytes, most_bytes: int) -> Any:
     """The opposite of `pack`, for bytes that may be anything. A limit of 0 is none."""
+    import orjson
+
     try:
         inflater = zlib_ng.decompressobj()
         data = inflater.decompress(block, most_bytes and most_bytes + 1)

@@ -244,7 +244,9 @@ class Masker:
 
 
 def _has_credentials(column: Column) -> bool:
-    whole = "\n".join(texts(list(filter(None, column))))
+    values = texts(list(filter(None, column)))
+    is_repeating = len(values) > 1 and values[0] == values[1]  # as suites are
+    whole = "\n".join(dict.fromkeys(values) if is_repeating else values)
     return bool(whole) and without_credentials(whole) != whole
 
 

@@ -185,8 +185,9 @@ def _value_of(alignment: Alignment, row: Row) -> Token:
     placed = [token for token in row.tokens[first : last + 1] if token]
     start, end = placed[0].start, placed[-1].end
     if first < last or alignment.tokens[first].kind == "name":
-        if first == 0 or (previous := row.tokens[first - 1]):
-            start = len(row.line) - len(row.line[previous.end if first else 0 :].lstrip())
+        previous = row.tokens[first - 1] if first else None
+        if previous or not first:
+            start = len(row.line) - len(row.line[previous.end if previous else 0 :].lstrip())
         following = next(filter(None, row.tokens[last + 1 : last + 2]), None)
         end = len(row.line[: following.start if following else None].rstrip())
     return Token(placed[0].kind, row.line[start:end], start, end, "")
@@ -231,7 +232,7 @@ class _Columns:
         # Without the label that follows it, the 40 of `40 passed` would be the 2 of `2 failed` tomorrow.
         least = label == len(self._left) or any(column[0].text in _CLOSERS for column in self._right[:1])
         reaches = dict.fromkeys(min(reach, len(self._right)) for reach in (int(least), 1, 2, 3, 4, 6, 9))
-        shapes = []
+        shapes: list[Shape] = []
         for reach, strictness, start in product(reaches, range(4), starts):
             left, right = self._left[start:], self._right[:reach]
             if start is not None and not left and not right:
