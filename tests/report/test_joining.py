@@ -11,6 +11,7 @@ import websed
 from tests.conftest import FIXTURES
 from tests.support.keeping import GREEN, junit
 from tests.support.verdicts import kept_report
+from websed.limits import Limits
 from websed.report import joining
 from websed.report.writers import WRITERS
 
@@ -116,3 +117,12 @@ def test_a_wiki_masks_the_secrets_of_a_block_in_a_small_file(wiki):
     )
     page = websed.process_page("<<<#!WebSed\nr/\n@view tests\n@history\n---\n%(details)s\n>>>\n", root=wiki.path)
     assert ("X-Pass" in str(page), "hunter2" in str(page)) == (True, False)
+
+
+def test_joined_files_count_as_one_document_and_others_do_not(wiki):
+    settings = websed.Settings(limits=Limits(documents=5))
+    wiki.write({f"results/{number}.xml": junit(f"t{number}") for number in range(60)})
+    assert websed.read_report("results", settings=settings).summary.passed == 60
+    wiki.write({f"results/other-{number}.xml": "<project/>" for number in range(10)})
+    with pytest.raises(websed.WebSedError, match="too many documents"):
+        websed.read_report("results", settings=settings)

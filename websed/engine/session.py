@@ -122,12 +122,11 @@ class Session:
 
     def count_document(self, source: Source) -> None:
         """Notes that a source is read, and holds the page to its limit on documents."""
+        self.settings.limits.check("documents", next(self._shared.documents), "there are too many documents")
         for each in source.joined or [source]:
-            number = next(self._shared.documents)
             self._shared.paths_read.add(each.path)
             if each.file:
                 self._shared.files_read.add(each.file)
-        self.settings.limits.check("documents", number, "there are too many documents")
 
     def standard_input(self) -> Iterator[bytes]:
         if not self.tools.has_stdin or self._shared.has_read_stdin:

@@ -176,8 +176,8 @@ class Readings:
         self._note = note
 
     def each(self) -> Generator[Iterator[Batch], None, None]:
-        self._session.settings.limits.check("documents", len(self._jobs), "there are too many documents")
         jobs = with_small_files_joined(self._jobs, self._plan, self._session)
+        self._session.settings.limits.check("documents", len(jobs), "there are too many documents")
         return self._each(self._with_progress(jobs), self._read_ahead(jobs))
 
     def _each(

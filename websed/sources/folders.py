@@ -28,6 +28,8 @@ _CODE = "py pyi java kt scala groovy c h cc cpp cxx hpp cs fs go rs rb php pl pm
 _SUREFIRES_OWN = "dump dumpstream"
 _SIDE_ENDINGS = frozenset(f"{_MEDIA} {_BUILT} {_PAGES} {_CODE} {_SUREFIRES_OWN}".split())
 
+_REPORTS_IN_A_DOCUMENT = 20
+
 _SIDE_FOLDERS = ("node_modules", "__pycache__", "__MACOSX")
 _SUREFIRE_FOLDERS = ("surefire-reports", "failsafe-reports")
 
@@ -123,7 +125,7 @@ class _DocumentWalk(_Search):
             places = self._searched(self.folders(start, segments))
         else:
             places = _without_idle_links(self.files(start, segments))
-        self._budget.limits.check("documents", _documents_in(places), "the source matches too many documents")
+        self._budget.limits.check("documents", _documents_in(places, self._scope), "the source matches too many documents")
         if not places and not self._has_other_runs:
             if self._failures:
                 raise self._failures[0][1]
@@ -237,12 +239,14 @@ def _archive_tree(source: Source, scope: Scope, wanted: PickMembers) -> Tree[Sou
     return ArchiveTree(seen[0].contents, scope.budget, members.__getitem__, f"{source.path}/")
 
 
-def _documents_in(places: list[Place]) -> int:
+def _documents_in(places: list[Place], scope: Scope) -> float:
     """Counts documents for the limit.
 
-    Allure's files are read as one for each folder, but on the web each is a request.
+    Allure's files are read as one for each folder, and small JUnit files many at a time. On the web each is a request.
     """
-    return sum(place.tree.is_remote or not is_result(place.path) for place in places)
+    local = [place.path for place in places if not place.tree.is_remote]
+    reports = sum(path.endswith(".xml") for path in local) if scope.searches else 0
+    return len(places) - sum(map(is_result, local)) - reports + reports / _REPORTS_IN_A_DOCUMENT
 
 
 def _within(place: Place) -> str:
