@@ -1,8 +1,10 @@
 import compileall
+import gc
 import itertools
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -28,10 +30,23 @@ def pytest_configure(config):
             compileall.compile_dir(PROJECT / package, quiet=2)
 
 
+def pytest_collection_finish():
+    """Collects garbage as rarely as the command does, and never scans the thousands of collected tests."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """Apart from the tests' own folders, all of which pytest lists whenever it makes another."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def own_home(tmp_path_factory, monkeypatch):
+def own_home(homes, monkeypatch):
     """No test sees the user's settings, cache, logins or proxies."""
-    home = tmp_path_factory.mktemp("home")
+    home = Path(tempfile.mkdtemp(dir=homes))
     for name in list(os.environ):
         if name.lower().endswith("_proxy") or name in ("WEBSED_CONFIG", "NETRC", "NO_COLOR"):
             monkeypatch.delenv(name)

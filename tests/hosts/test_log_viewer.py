@@ -9,11 +9,11 @@ from urllib.parse import urljoin
 
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
 from tests.conftest import block
-from tests.support.browser import ATTACKS, CHROMIUM, QUIET, needs_chromium, picture
+from tests.support.browser import ATTACKS, needs_chromium, picture
 from tests.support.servers import free_port, is_listening, running, serving, wait_for
 
 LONG = "".join(f"step {number}\n" if number != 12_345 else "FAILED here\n" for number in range(1, 20_001))
@@ -43,18 +43,9 @@ def links_in(html):
     return {link.text(): link.attributes["href"] for link in LexborHTMLParser(html).css("main a")}
 
 
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, only_loopback])
-        yield browser
-        browser.close()
-
-
 @pytest.fixture
-def page(browser):
-    page = browser.new_page(viewport={"width": 1000, "height": 700})
+def page(chromium):
+    page = chromium.new_page(viewport={"width": 1000, "height": 700})
     errors = []
     page.on("pageerror", lambda error: errors.append(error))
     yield page

@@ -48,6 +48,7 @@ def test_a_search_leads_to_a_test_that_passes(wiki, page, host):
             page.locator(".md-search__input" if host is in_material else ".md-search__button").click()
             page.locator("input:focus").press_sequentially("test_cart.py::test_adds")
         picture(page, f"found-{host.__name__}")
+        expect(page.locator("a[href*=websed-find]")).to_have_count(1, timeout=30_000)  # the first keys find more
         page.locator("a[href*=websed-find]").click()
         expect(page.locator(".websed-report").last.get_by_role("dialog", name=NAME)).to_be_visible()
 

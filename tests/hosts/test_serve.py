@@ -6,11 +6,11 @@ from contextlib import contextmanager
 
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from selectolax.lexbor import LexborHTMLParser
 
 from tests.conftest import block
-from tests.support.browser import CHROMIUM, QUIET, picture
+from tests.support.browser import needs_chromium, picture
 from tests.support.hosts import in_markdown
 from tests.support.servers import serving, wait_for
 from websed.hosts import Folder, load_settings
@@ -27,17 +27,6 @@ PAGES = {
     "logs/a.tap": "1..1\nok 1\n",
     "logs/private.tap": "1..1\nok 1\n",
 }
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("needs Chromium on the PATH")
-    with sync_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, only_loopback])
-        yield browser
-        browser.close()
 
 
 def main_of(response):
@@ -81,9 +70,10 @@ def site(wiki, host):
 
 
 @pytest.mark.parametrize(("host", "has_script"), [("serve", False), ("render", False), ("render", True)])
-def test_folders_and_search_on_a_phone(wiki, browser, host, has_script):
+@needs_chromium
+def test_folders_and_search_on_a_phone(wiki, chromium, host, has_script):
     wiki.write(PAGES)
-    with site(wiki, host) as url, browser.new_page(viewport=PHONE, java_script_enabled=has_script) as page:
+    with site(wiki, host) as url, chromium.new_page(viewport=PHONE, java_script_enabled=has_script) as page:
         page.goto(url)
         tree = page.get_by_role("navigation", name="Pages")
         expect(tree).to_be_hidden()
@@ -125,10 +115,11 @@ def test_an_error_publishes_no_log_that_the_page_does_not_link(wiki):
         assert [requests.get(url + path).status_code for path in ("/", "/build.log")] == [200, 404]
 
 
-def test_an_error_leads_with_its_meaning_and_links_the_log(wiki, browser):
+@needs_chromium
+def test_an_error_leads_with_its_meaning_and_links_the_log(wiki, chromium):
     failing = block("runs/{run}.log", "@require ^Finished", r"n=ran (\d+)", output="[%(n)s](%(_url)s)")
     wiki.write({"sub/Page.md": f"Before\n{failing}after.", "runs/13.log": "ran 5\n"})
-    with serving(wiki.path) as url, browser.new_page() as page:
+    with serving(wiki.path) as url, chromium.new_page() as page:
         page.goto(f"{url}/sub/Page")
         box = page.locator("main p .websed-error")
         assert " ".join(box.inner_text().split()) == "Run 13 did not finish. See runs/13.log WebSed error"
@@ -160,7 +151,8 @@ def held():
     event.set()
 
 
-def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
+@needs_chromium
+def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, chromium):
     server.routes = {
         "*": held.route,
         "/quick": lambda handler: handler.reply("ran 7\n", Cache_Control="no-store"),
@@ -176,7 +168,7 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
             "a.log": "ran 5\n",
         }
     )
-    with serving(wiki.path, "--allow", "127.0.0.1") as url, ThreadPoolExecutor(21) as pool, browser.new_page() as page:
+    with serving(wiki.path, "--allow", "127.0.0.1") as url, ThreadPoolExecutor(21) as pool, chromium.new_page() as page:
         assert "RAN 1" in requests.get(f"{url}/Earlier").text
         server.routes["/stored"] = held.route
         asked = [pool.submit(requests.get, f"{url}/{name}") for name in ["Mixed", *["Slow"] * 20]]
@@ -196,7 +188,7 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
         page.goto(f"{url}/Slow#top")
         expect(page.locator("main")).to_contain_text("RAN 6")
         picture(page, "waiting")
-        with browser.new_page(java_script_enabled=False) as without_script:
+        with chromium.new_page(java_script_enabled=False) as without_script:
             without_script.goto(f"{url}/Slow#top")
             held.set()
             expect(page.locator("main")).to_have_text("Top RAN 2 RAN 2 RAN 6", timeout=30_000)
@@ -206,12 +198,13 @@ def test_a_source_that_hangs_holds_up_nothing_else(wiki, server, held, browser):
         assert (server.paths.count("/new"), server.paths.count("/stored")) == (1, 2)
 
 
-def test_a_page_that_waits_leaves_its_reader_alone(wiki, server, held, browser):
+@needs_chromium
+def test_a_page_that_waits_leaves_its_reader_alone(wiki, server, held, chromium):
     server.routes = {"/late": held.route, "/never": lambda handler: handler.rfile.read(1)}
     report = block("ci/{run}.tap", "@use report")
     wiki.write({"ci/1.tap": "1..2\nok 1 login\nok 2 logout\n"})
     wiki.write({"sub/P.md": f"{report}\n" + count(f"{server.url}/late") + count(f"{server.url}/never")})
-    with serving(wiki.path, "--allow", "127.0.0.1") as url, browser.new_page() as page:
+    with serving(wiki.path, "--allow", "127.0.0.1") as url, chromium.new_page() as page:
         page.goto(f"{url}/sub/P")
         page.evaluate("window.isFirstLoad = true")
         page.get_by_label("Find a test").fill("logo")

@@ -7,10 +7,10 @@ from urllib.parse import unquote_plus, urlencode
 
 import pytest
 import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.conftest import FIXTURES, block
-from tests.support.browser import ATTACKS, CHROMIUM, QUIET, needs_chromium, picture
+from tests.support.browser import ATTACKS, needs_chromium, picture
 from tests.support.servers import serving, wait_for
 
 pytestmark = needs_chromium
@@ -47,14 +47,10 @@ def url(folder):
 
 
 @pytest.fixture(scope="module")
-def context():
-    with sync_playwright() as playwright:
-        rules = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=[*QUIET, rules])
-        yield browser.new_context(
-            viewport={"width": 1280, "height": 800}, permissions=["clipboard-read", "clipboard-write"]
-        )
-        browser.close()
+def context(chromium):
+    return chromium.new_context(
+        viewport={"width": 1280, "height": 800}, permissions=["clipboard-read", "clipboard-write"]
+    )
 
 
 @pytest.fixture
@@ -205,6 +201,7 @@ def test_back_and_reload_keep_the_work_with_a_large_log(page):
     page.reload()
     shows(page, "It is 9.")
     page.get_by_role("link", name="Index").first.click()
+    page.wait_for_url(lambda url: "/try" not in url)
     page.go_back()
     shows(page, "It is 9.")
     expect(page.get_by_label("Block")).to_have_value(text)

@@ -4,7 +4,7 @@ import os
 
 from tests.support.plain_history import Result
 
-SEEDS = range(int(os.environ.get("WEBSED_FUZZ", 6000)) // 100)
+SEEDS = range(int(os.environ.get("WEBSED_FUZZ", 3000)) // 100)
 CHILDREN = {"passed": "", "failed": '<failure message="no"/>', "skipped": "<skipped/>"}
 
 

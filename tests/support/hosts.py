@@ -45,18 +45,30 @@ class Trac:
     def admin(self, *arguments):
         subprocess.run([BIN / "trac-admin", self.folder / "env", *arguments], check=True, capture_output=True)
 
-    def write(self, pages):
-        """In this process, since trac-admin takes a second to start."""
+    @contextmanager
+    def _environment(self):
+        """Opens it in this process, since trac-admin takes a second to start."""
         from trac.env import Environment
-        from trac.wiki.model import WikiPage
 
         env = Environment(str(self.folder / "env"))
-        for name, text in pages.items():
-            page = WikiPage(env, name)
-            if page.text != text:
-                page.text = text
-                page.save("author", "")
+        yield env
         env.shutdown()
+
+    def grant(self, user, action):
+        from trac.perm import PermissionSystem
+
+        with self._environment() as env:
+            PermissionSystem(env).grant_permission(user, action)
+
+    def write(self, pages):
+        from trac.wiki.model import WikiPage
+
+        with self._environment() as env:
+            for name, text in pages.items():
+                page = WikiPage(env, name)
+                if page.text != text:
+                    page.text = text
+                    page.save("author", "")
 
     def session(self, user=None):
         session = requests.Session()
@@ -80,7 +92,7 @@ def running_trac(folder):
         "[trac]\npermission_policies = AuthzPolicy, DefaultWikiPolicy, DefaultPermissionPolicy\n"
     )
     trac.admin("initenv", "Test", "sqlite:db/trac.db", f"--config={folder}/options")
-    trac.admin("permission", "add", "alice", "WEBSED_RUN")
+    trac.grant("alice", "WEBSED_RUN")
     command = [
         BIN / "tracd",
         "-s",

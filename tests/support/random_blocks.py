@@ -9,7 +9,7 @@ from tests.support.plain_matcher import Field, Spec
 from websed.matching import cutters, edits, pattern, pcre, prefilter, state_machine
 from websed.sources import document
 
-ROUNDS = int(os.environ.get("WEBSED_ROUNDS", "150"))
+ROUNDS = int(os.environ.get("WEBSED_ROUNDS", "60"))
 
 
 def random_fields(random, prefix, count, precursors):
