@@ -17,7 +17,15 @@ from tests.support.servers import Server
 PROJECT = Path(__file__).parent.parent
 FIXTURES = PROJECT / "fixtures"
 COMMAND = [sys.executable, "-m", "websed"]
-LIBRARIES = ["dateutil.parser", "hyperscan", "importlib.metadata", "jmespath", "pcre2", "selectolax.lexbor"]
+LIBRARIES = [
+    "dateutil.parser",
+    "difflib",
+    "hyperscan",
+    "importlib.metadata",
+    "pcre2",
+    "selectolax.lexbor",
+    "w3lib.encoding",
+]
 # Two take turns, so that runs which a test compares have different hash seeds.
 FORK_SERVERS = itertools.cycle([ForkServer("websed", "websed.*", *LIBRARIES) for _ in range(2)])
 NOTIFYING = ForkServer("websed", "websed.*", "apprise.plugins.*")  # apart, since a larger process forks more slowly

@@ -7,12 +7,13 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-# Each window would load two pages for its address bar, which costs more than most tests. This list replaces
-# Playwright's own, so the rest repeats those of it that bear on clicks and requests.
+# With the first line's, each window starts three more renderers, which cost more than most tests. The list replaces
+# Playwright's own, so the other lines repeat those of its features that bear on clicks and requests.
 NO_FEATURES = """
-    WebUIOmniboxPopup WebUIOmniboxAimPopup AimEnabled LensOverlay MediaRouter OptimizationHints Translate
-    AvoidUnnecessaryBeforeUnloadCheckSync AvoidCorsURLLoaderRestartOnRedirect DestroyProfileOnBrowserClose
-    HttpsUpgrades HttpsFirstBalancedModeAutoEnable NetworkTimeServiceQuerying PaintHolding
+    WebUIOmniboxPopup WebUIOmniboxAimPopup SpareRendererForSitePerProcess
+    AimEnabled AvoidCorsURLLoaderRestartOnRedirect AvoidUnnecessaryBeforeUnloadCheckSync DestroyProfileOnBrowserClose
+    HttpsFirstBalancedModeAutoEnable HttpsUpgrades LensOverlay MediaRouter NetworkTimeServiceQuerying OptimizationHints
+    PaintHolding PreconnectToSearch ThirdPartyStoragePartitioning
 """
 QUIET = [
     "--disable-features=" + ",".join(NO_FEATURES.split()),
