@@ -1,6 +1,7 @@
 """Runs `python -m MODULE` in a fork of a Python that has made the imports already, which are most of a short run.
 
 Each run is a process of its own, with its own arguments, environment, folder, pipes and exit status.
+WEBSED_NO_FORK=1 starts a new Python for each instead.
 """
 
 import atexit
