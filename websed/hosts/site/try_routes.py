@@ -18,6 +18,7 @@ from functools import partial
 from html import escape
 from string import Template
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 from websed.engine.execute import execute
 from websed.engine.findings import KeptRecords
@@ -68,6 +69,8 @@ _PICK = "pick a file from the list above the log"
 MOST_NAMES = 2000
 
 LONGEST_TEXT = 4000  # of the block, and of the log
+
+_latest_runs: WeakValueDictionary[str, Session] = WeakValueDictionary()  # by the browser's tab
 
 
 def try_reply(name: str, environ: Environ, wiki: Folder, settings: Settings) -> Reply:
@@ -140,7 +143,7 @@ def _try_script() -> str:
 
 
 def _run(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
-    return try_block(asked["block"], asked["sample"], wiki, settings)
+    return try_block(asked["block"], asked["sample"], wiki, settings, asked["tab"])
 
 
 def _open(asked: Asked, wiki: Folder, settings: Settings) -> Answer:
@@ -204,9 +207,9 @@ _ACTIONS: dict[str, Callable[[Asked, Folder, Settings], Answer]] = {
 }
 
 
-def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[str, str]:
+def try_block(text: str, sample: str, wiki: Folder, settings: Settings, tab: str = "") -> dict[str, str]:
     """Runs a block, and gives the HTML of its output, its records, its marked source and its explanation."""
-    run = _Trial(text, sample, wiki, settings)
+    run = _Trial(text, sample, wiki, settings, tab)
     unmatched = run.explainer.unmatched()
     messages = [error_html(run.error, unmatched)] if run.error else []
     messages += near_misses(run.error, unmatched)
@@ -238,7 +241,7 @@ def try_block(text: str, sample: str, wiki: Folder, settings: Settings) -> dict[
 class _Trial:
     """One run of a block. A block whose source is `-`, or missing, reads `sample`."""
 
-    def __init__(self, text: str, sample: str, wiki: Folder, settings: Settings) -> None:
+    def __init__(self, text: str, sample: str, wiki: Folder, settings: Settings, tab: str = "") -> None:
         self.explainer = LogExplainer()
         self.error: WebSedError | None = None
         self.remarks: list[str] = []
@@ -246,6 +249,8 @@ class _Trial:
         self.table = ""
         self.kept: KeptRecords | None = None
         self._session = HostSession(settings, wiki, Tools(explainer=self.explainer))
+        if tab:
+            _replace_run(tab, self._session)
         try:
             self._execute(self._task(text, sample))
         except WebSedError as error:
@@ -270,6 +275,14 @@ class _Trial:
         to_html = partial(authors_html, settings=session.settings, budget=session.budget.with_grace())
         self.output = escaper.rendered("".join(pieces), to_html)
         self.kept = kept
+
+
+def _replace_run(tab: str, session: Session) -> None:
+    """Stops the downloads of the tab's last run. If they hung, they would keep the new run from their host."""
+    earlier = _latest_runs.get(tab)
+    _latest_runs[tab] = session
+    if earlier and earlier.has_used_the_web:
+        earlier.http.cancel()
 
 
 def _count_failed_tests(source: str, sample: str, wiki: Folder, settings: Settings) -> int | None:

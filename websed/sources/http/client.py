@@ -23,7 +23,7 @@ from websed.records.copies import CopyNotice, StoredCopy
 from websed.settings import Settings
 from websed.sources.http.download import Download, ServerRecord
 from websed.sources.http.headers import decoded_body, is_signed, next_link, target_of
-from websed.sources.http.request import Fetching, Head, Origin, Request, origin
+from websed.sources.http.request import Fetching, Head, Origin, Request, cancelled, origin
 from websed.sources.http.response import READ_AHEAD
 
 LOOKED_UP_AHEAD = 32  # requests; each copy that is found takes memory or a file until its block has run
@@ -45,6 +45,7 @@ class Client:
         self._joinable: dict[Request, Download] = {}
         self._finished: dict[Request, Download] = {}  # oldest first
         self._expected: Counter[Request] = Counter()
+        self._is_cancelled = False
         self._servers: defaultdict[Origin, ServerRecord] = defaultdict(ServerRecord)
         # The stored copies among the listings that a source's name was matched against, by that name and its fetching.
         self.stored_listings: dict[tuple[str, Fetching], list[StoredCopy]] = {}
@@ -78,6 +79,8 @@ class Client:
     def open(self, request: Request, budget: Budget) -> Response:
         """Waits for the head of the response. Its body is read as it arrives."""
         with self._lock:
+            if self._is_cancelled:
+                raise cancelled()
             download = self._download_for(request)
             download.response.add_reader()
         close = partial(self._close_reader, request, download)
@@ -88,6 +91,14 @@ class Client:
             raise
         pieces = self._body(request, download, head, budget)
         return Response(head, pieces, close, download.cache_state, download.stand_in, download.checked)
+
+    def cancel(self) -> None:
+        """Stops the downloads that are under way, and refuses any more. It may be called from any thread."""
+        with self._lock:
+            self._is_cancelled = True
+            downloads = list(self._joinable.values())
+        for download in downloads:
+            download.abandon()
 
     def _download_for(self, request: Request) -> Download:
         """Finds or makes the download of a request. Needs the lock."""

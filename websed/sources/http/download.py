@@ -141,7 +141,7 @@ class Download:
         self._entry.remove()
 
     def abandon(self) -> None:
-        """Stops the download, for which no reader is left."""
+        """Stops the download, which no reader wants any more."""
         self.response.abandon()
         # That stops a thread that has paused, but not one that is blocked on its socket.
         if self._sender and not self.response.has_ended:

@@ -4,13 +4,14 @@ const byId = (id) => document.getElementById(id);
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 const PAUSE_MS = 200;
 const PATIENCE_MS = 1000;
+const TAB = String(Math.random()); // tells the server which run a new one replaces
 
 // It throws an error whose message is fit to show.
 async function ask(action, texts, signal) {
   const request = {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ action, ...texts }),
+    body: JSON.stringify({ action, tab: TAB, ...texts }),
     signal,
   };
   const response = await fetch("/try", request).catch(() => null);
@@ -23,7 +24,7 @@ async function ask(action, texts, signal) {
 
 // Runs a task after a pause. It is given a function that tells whether what it asked about has changed since, and a
 // signal for its request. A task that has hung for PATIENCE_MS is aborted when a newer one is due. Until then the newer
-// one waits, since the server goes on with an aborted block, and typing must not use up its threads.
+// one waits, since the server stops only that block's downloads, and typing must not use up its threads.
 class Latest {
   #task;
   #timer;
