@@ -70,6 +70,14 @@ class TracWiki:
         time = WikiPage(self._env, page).time
         return float(time.timestamp()) if time else None
 
+    def find_blocks(self, text: str) -> list[BlockText]:
+        comments = [block for block in find_blocks(text) if block.last_output]
+        found: list[BlockText] = []
+        for block in sorted(saved_blocks(self._env, text) + comments, key=lambda block: block.start):
+            if not found or block.start >= found[-1].end:
+                found.append(block)
+        return found
+
     def to_html(self, text: str, page: str, budget: object) -> str:
         if page.lower().endswith(_SUFFIXES_OF_FILES):
             return text
@@ -95,10 +103,14 @@ class TracEscaper(HostEscaper):
 class _PageLine(NamedTuple):
     number: int
     start: int  # in the page
+    end: int  # after its line end
     text: str
+    before: str = ""  # the rest of the line, such as the marks of a quote
 
     def after(self, length: int) -> _PageLine:
-        return _PageLine(self.number, self.start + length, self.text[length:])
+        return _PageLine(
+            self.number, self.start + length, self.end, self.text[length:], self.before + self.text[:length]
+        )
 
 
 def saved_blocks(env: Any, page: str) -> list[BlockText]:
@@ -118,9 +130,10 @@ def saved_blocks(env: Any, page: str) -> list[BlockText]:
             if not _opens(line):
                 found += (_moved_to(line, block) for block in one_line_blocks(line.text, WikiParser(env).rules))
                 continue
-            name, heading, body = _processor(line, list(_until_closer(lines)))
+            inside, end = _until_closer(line, lines)
+            name, heading, body = _processor(line, inside)
             if name in NAMES:
-                found.append(_saved_block(line, heading, body))
+                found.append(_saved_block(line, heading, body)._replace(end=end))
             elif re.fullmatch(HOLDS_WIKI_TEXT, f"#!{name}"):
                 texts.append(body)
         if quote:
@@ -160,7 +173,7 @@ def with_shown_blocks_masked(env: Any, page: str) -> str:
 def _lines(page: str) -> Iterator[_PageLine]:
     start = 0
     for number, (text, whole) in enumerate(zip(page.splitlines(), page.splitlines(keepends=True)), 1):
-        yield _PageLine(number, start, text)
+        yield _PageLine(number, start, start + len(whole), text)
         start += len(whole)
 
 
@@ -168,16 +181,19 @@ def _opens(line: _PageLine) -> bool:
     return WikiParser.ENDBLOCK not in line.text and _OPENER.match(line.text) is not None
 
 
-def _until_closer(lines: Iterator[_PageLine]) -> Iterator[_PageLine]:
-    depth = 1
+def _until_closer(opener: _PageLine, lines: Iterator[_PageLine]) -> tuple[list[_PageLine], int]:
+    """The lines within a processor, and where it ends in the page."""
+    inside = []
+    depth, line = 1, opener
     for line in lines:
         if _opens(line):
             depth += 1
         elif line.text.strip() == WikiParser.ENDBLOCK:
             depth -= 1
         if not depth:
-            return
-        yield line
+            break
+        inside.append(line)
+    return inside, line.end
 
 
 def _processor(opener: _PageLine, inside: list[_PageLine]) -> tuple[str, _PageLine, list[_PageLine]]:
@@ -198,10 +214,13 @@ def _saved_block(opener: _PageLine, heading: _PageLine, lines: list[_PageLine]) 
     # With a closer, which is then dropped, the blank lines at the end of its output are kept.
     block = bare_block(f"{after_processors_name(heading.text)}\n{body}\n{WikiParser.ENDBLOCK}")
     numbered = tuple(line._replace(number=line.number + heading.number - 1) for line in block.lines[:-1])
-    return block._replace(start=opener.start + indent, line=opener.number, lines=numbered)
+    block = block._replace(start=opener.start + indent, indent=opener.before + margin, padding="")
+    return block._replace(line=opener.number, lines=numbered)
 
 
 def _moved_to(line: _PageLine, block: BlockText) -> BlockText:
     """A block that was found within a line, with its place in the page."""
     lines = tuple(each._replace(number=line.number) for each in block.lines)
+    is_in_cell = line.text.lstrip().startswith(("||", "="))
+    block = block._replace(follows_text=bool(line.text[: block.start].strip()), is_in_cell=is_in_cell)
     return block._replace(start=line.start + block.start, end=line.start + block.end, line=line.number, lines=lines)

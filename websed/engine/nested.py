@@ -5,9 +5,20 @@ That leads from a source back to the running of blocks, so it stands apart from 
 
 from __future__ import annotations
 
+from typing import Protocol, runtime_checkable
+
 from websed.engine.session import Session
+from websed.language.pages import BlockText, find_blocks
 from websed.records.copies import CopyNotice
 from websed.sources.wiki import Wiki
+
+
+@runtime_checkable
+class FindsBlocks(Protocol):
+    """A wiki whose markup has its own rules for what is a block, and what only shows one."""
+
+    def find_blocks(self, text: str) -> list[BlockText]:
+        """The blocks that run when a page is viewed, in order."""
 
 
 class WikiSession(Session):
@@ -22,7 +33,8 @@ class WikiSession(Session):
         from websed.output.escaping.hosts import HostEscaper
 
         escaper = HostEscaper()
-        filled = fill_page(wiki.text(page), self, escaper, fail_fast=True)
+        find = wiki.find_blocks if isinstance(wiki, FindsBlocks) else find_blocks
+        filled = fill_page(wiki.text(page), self, escaper, fail_fast=True, find=find)
         if filled.errors:
             error = filled.errors[0]
             raise type(error)(f"its line {error.line}: {error.cause}", error.mend)

@@ -55,9 +55,10 @@ def fill_page(
     fail_fast: bool = False,
     chosen: Chooser | None = None,
     shows_warnings: bool = False,
+    find: Callable[[str], list[BlockText]] = find_blocks,
 ) -> FilledPage:
     """Replaces each block of a page with its output or its error. A block that is not `chosen` is skipped."""
-    blocks = find_blocks(text)
+    blocks = find(text)
     running = [block for block in blocks if not chosen or chosen(block)]
     if isinstance(escaper, MarkingEscaper) and without_marks(text) != text:
         # One in the author's text would turn values into text, and text into values.
