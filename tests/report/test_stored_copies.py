@@ -194,3 +194,11 @@ def test_every_format_of_an_offline_report_says_so(lab, wiki, server, keeping):
     assert ["stored copy" in (wiki / file).read_text() for file in files] == [True] * len(files)
     assert json.loads((wiki / "out.json").read_text())["verdict"] == "stale"
     assert [FROM_A_COPY.encode() in each.body for each in server.seen if each.path == "/hook"] == [True] * bool(keeping)
+
+
+@pytest.mark.parametrize(("path", "is_told"), [("/n/", True), ("/n/2/x86.log", True), ("/n/1/x86.log", False)])
+def test_a_copy_of_the_base_has_a_notice_and_leaves_the_verdict(wiki, server, lab, path, is_told):
+    wiki.write({f"pr/{run}/{board}.log": GREEN for run in "23" for board in ("arm", "x86")})
+    page = block("pr/{run}/{board}.log", "@view tests", f"@against {lab}", "@runs", output="%(last(verdict))s")
+    shown = after_failure(page, server, path)
+    assert (shown.count("showing a copy"), shown.split()[-1]) == (is_told, "passed")

@@ -192,7 +192,10 @@ class Pipeline:
         assert isinstance(gatherer, GatheringStep)
 
         def run_first_half() -> Gathered:
-            base = gatherer.read_base(self.plan.spec, self._session) if self.plan.spec.runs.against else None
+            base = None
+            if self.plan.spec.runs.against:
+                base, copies = gatherer.read_base(self.plan.spec, self._session)
+                self.findings.copies += copies
             self._start([*earlier, last._replace(steps=last.steps[:index])], base)
             stage = self._stages[-1]
             value = gatherer.gather(stage.batches, stage.context())

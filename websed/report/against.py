@@ -23,6 +23,7 @@ from websed.language.spec import Spec
 from websed.language.steps import STEPS
 from websed.language.steps.base import GatheringStep
 from websed.masking import masked
+from websed.records.copies import StoredCopy
 from websed.records.documents import Against, DocumentFacts
 from websed.records.values import Column, texts
 from websed.report.keeping import choosing_lines
@@ -71,23 +72,30 @@ class Base(NamedTuple):
         return self._replace(runs=runs)
 
 
-def read_base(block: Spec, session: Session) -> Base:
-    """Reads the base of a block. One that is not there yet has no runs, and any other failure is raised."""
+def read_base(block: Spec, session: Session) -> tuple[Base, list[StoredCopy]]:
+    """Reads the base of a block, and gives the stored copies among what it read.
+
+    One that is not there yet has no runs, and any other failure is raised.
+    """
     against = block.runs.against
     assert against
     text, *own_lines = re.split(r"\s+(?=@[a-z]+\s)", against.text)
     source = parse_source(text, against.line or None, is_argument=against.is_argument)
     name = printable(masked(source.text), 200)
+    copies = []
     try:
         spec = _block_for(source, own_lines, against, against.block or block, session)
-        report, _ = gather(task_for(plan_for(spec, session, Use()), session), session)
+        report, findings = gather(task_for(plan_for(spec, session, Use()), session), session)
+        # The block's own earlier runs may have the same names.
+        copies = [copy._replace(run="") for copy in findings.copies_to_tell]
     except NotFound:
-        return Base(name, why_none=f"The base {name} is not there, {_EVERY_FAILURE_IS_NEW}")
+        return Base(name, why_none=f"The base {name} is not there, {_EVERY_FAILURE_IS_NEW}"), copies
     except (NoMatch, EmptyRun, Miss):
         report = None
     if not report or not any(any(each.counts) for run in report.runs for each in run.platforms.values()):
-        return Base(name, why_none=f"The base {name} holds no run, {_EVERY_FAILURE_IS_NEW}")
-    return Base(name, [_as_of_base(run, run.name or UNNAMED_BASE) for run in report.runs], report.has_earlier_runs)
+        return Base(name, why_none=f"The base {name} holds no run, {_EVERY_FAILURE_IS_NEW}"), copies
+    runs = [_as_of_base(run, run.name or UNNAMED_BASE) for run in report.runs]
+    return Base(name, runs, report.has_earlier_runs), copies
 
 
 def _block_for(source: SourceName, own_lines: Sequence[str], against: Against, block: Spec, session: Session) -> Spec:

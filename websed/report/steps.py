@@ -63,7 +63,7 @@ class _View(GatheringStep[Report]):
         names = (set(given.names) | wanted.difference(self.gives)).union(self.inputs()) - {"_time"}
         return names - {"details"} if self._has_view_of_tests else names
 
-    def read_base(self, spec: Any, session: Any) -> object:
+    def read_base(self, spec: Any, session: Any) -> tuple[object, list[StoredCopy]]:
         from websed.report.against import read_base
 
         return read_base(spec, session)

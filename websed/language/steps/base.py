@@ -16,6 +16,7 @@ from websed.language.expressions.nodes import Expression, Name
 from websed.limits import Budget, Limits
 from websed.matching.chunks import Chunk
 from websed.records.batch import Batch, Schema, Spool, failure_column, spooled, until_bad_record
+from websed.records.copies import StoredCopy
 from websed.records.documents import DocumentFacts, OtherRuns, RunOptions
 from websed.records.environment import Environment
 
@@ -159,9 +160,12 @@ class GatheringStep(Step, Generic[Made]):
 
     _gathered: Made | None = None
 
-    def read_base(self, spec: Any, session: Any) -> object:
-        """Reads what the block's @against names, before its own sources. Its steps find that in `other_runs`."""
-        return None
+    def read_base(self, spec: Any, session: Any) -> tuple[object, list[StoredCopy]]:
+        """Reads what the block's @against names, before its own sources. Its steps find that in `other_runs`.
+
+        The reader is told of the stored copies that come with it.
+        """
+        return None, []
 
     def gather(self, batches: Batches, context: StepContext) -> Made:
         """Makes the object."""
