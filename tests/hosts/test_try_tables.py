@@ -32,6 +32,11 @@ LOGS = {
         RESULT «rtc» «PASS»
         Overall FAIL
     """,
+    "a status of two words": """
+        | «TC-001» | «Power on» | «Passed» |
+        | «TC-002» | «Brown out reset» | «Failed» |
+        | «TC-010» | «Sleep» | «Not run» |
+    """,
     "a leader of dots": """
         Self test, version 2
         «boot» ... «OK»

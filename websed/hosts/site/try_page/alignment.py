@@ -21,7 +21,7 @@ _FAILURES = """
 """
 _OTHER_STATUSES = "passes warn ignore xpass ✓ ✔ √ ✅ ⚠ ○ ↓"
 FAILURES = {*_FAILURES.split(), "not ok", "timed out"}
-_STATUSES = {*LOOKS, *FAILURES, *_OTHER_STATUSES.split()}
+_STATUSES = {*LOOKS, *FAILURES, *_OTHER_STATUSES.split(), "not run", "not tested"}
 # These stand in prose as well, so they say little of a line's kind unless they are in capitals.
 _PROSE = "up down good bad done running stopped healthy ready online active added fixed gone missing none"
 _STATES = set(_PROSE.split())
@@ -33,7 +33,8 @@ _TOKEN = re.compile(
                 | (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec) \b (?:\ +\d\d?\b)? )
       | (?P<number> [-+]?\d+ (?:,\d{3}(?![\d,]))? (?:\.\d+)? (?:e[-+]\d+)? )
         (?P<unit> %|°?[^\W\d_]{1,5} )? (?![.-]?\w)
-      | (?P<word> (?i:not\ ok|timed\ out)\b | (?!__+\b) (?:\.{0,2}/)? \w+ (?:[-./\\@$#+]\w+|/\.?\w*)* )
+      | (?P<word> (?i:not\ (?:ok|run|tested)|timed\ out)\b
+                | (?!__+\b) (?:\.{0,2}/)? \w+ (?:[-./\\@$#+]\w+|/\.?\w*)* )
       | (?P<mark> (?P<first>\S) (?:(?<=[-.=*:#~>+_])(?P=first)+)? )""",
     re.VERBOSE,
 )
