@@ -7,6 +7,7 @@ planned again if its source turns out to be several. `Library` finds the blocks 
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -96,9 +97,14 @@ def plan_in_page(block: BlockText, session: Session) -> Plan:
     if is_usual and (plan := _plans.get(key)):
         return plan
     library = Library(session.wiki, session.settings)
-    spec = parse_block(split_block(block), session.settings.limits, library)
-    plan = plan_for(spec, session, Use())
-    is_small = max(block.end - block.start, spec.pattern_size) < _LARGEST_CACHED
+    parts = split_block(block)
+    try:
+        plan = plan_for(parse_block(parts, session.settings.limits, library), session, Use())
+    except WrongBlock as error:
+        if any(line.number == block.line and re.search(r"\s@[a-z]+(?!\S)", line.text) for line in parts.spec):
+            error.mend = "a block on one line holds one statement, so give each a line of its own"
+        raise
+    is_small = max(block.end - block.start, plan.spec.pattern_size) < _LARGEST_CACHED
     if is_usual and is_small and not library.has_read_a_page and not plan.spec.inherited:
         if len(_plans) >= _MOST_CACHED:
             _plans.clear()
