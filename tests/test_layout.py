@@ -122,7 +122,8 @@ def test_the_recipes_work(wiki, tmp_path):
     recipes = [(name, text) for kind, name, text in fences(PROJECT / "docs/extending.md") if kind == "python"]
     for name, text in recipes:
         (copy / name).write_text(text)
-        table = (copy / name).with_name("__init__.py")
+        tables = (folder / "__init__.py" for folder in (copy / name).parents)
+        table = next(each for each in tables if "    {\n" in each.read_text())
         row = re.search(r"# The row: (.*)", text)[1]
         table.write_text(table.read_text().replace("    {\n", f"    {{\n        {row},\n", 1))
 
@@ -131,8 +132,9 @@ def test_the_recipes_work(wiki, tmp_path):
         done = subprocess.run(command, env={"PYTHONPATH": str(copy)}, capture_output=True, text=True)
         return done.stdout + done.stderr
 
-    wiki.write({"a.env": "A=1\nB=\nC=3\n"})
-    assert len(recipes) == 3
+    wiki.write({"a.env": "A=1\nB=\nC=3\n", "rig.log": "CHECK pump FAIL: no flow\n2 checks made, 1 bad\n"})
+    assert len(recipes) == 4
+    assert run(*spec("@view tests"), "-t", "%(status)s %(message)s", "rig.log") == "failed no flow\npassed \n"
     assert run(*spec("@view env", "@filled value"), "-t", "%(key)s", "a.env") == "A\nC\n"
     assert run(*spec(r"record_line=(?P<a>\w)=(?P<b>.*)", "@filled b"), "-t", "%(a)s", "a.env") == "A\nC\n"
     assert run(*spec(r"n=\d+"), "-t", "%(sum(n))d", "count:4") == "10\n"
