@@ -125,7 +125,9 @@ class _DocumentWalk(_Search):
             places = self._searched(self.folders(start, segments))
         else:
             places = _without_idle_links(self.files(start, segments))
-        self._budget.limits.check("documents", _documents_in(places, self._scope), "the source matches too many documents")
+        self._budget.limits.check(
+            "documents", _documents_in(places, self._scope), "the source matches too many documents"
+        )
         if not places and not self._has_other_runs:
             if self._failures:
                 raise self._failures[0][1]
