@@ -70,10 +70,13 @@ class TracWiki:
         time = WikiPage(self._env, page).time
         return float(time.timestamp()) if time else None
 
-    def find_blocks(self, text: str) -> list[BlockText]:
-        comments = [block for block in find_blocks(text) if block.last_output]
+    def new_escaper(self) -> HostEscaper:
+        return TracEscaper()
+
+    def find_blocks(self, page: str) -> list[BlockText]:
+        comments = [block for block in find_blocks(page) if block.last_output]
         found: list[BlockText] = []
-        for block in sorted(saved_blocks(self._env, text) + comments, key=lambda block: block.start):
+        for block in sorted(saved_blocks(self._env, page) + comments, key=lambda block: block.start):
             if not found or block.start >= found[-1].end:
                 found.append(block)
         return found

@@ -26,3 +26,10 @@ def test_it_runs_the_blocks_that_a_view_of_it_does(trac):
     places = ["comment", "text", "tildes", "two", "div", "quote", "cell", "next"]
     for name in ("Examples", "ReadsExamples"):
         assert re.findall(r"(\w+)=5", shown(trac.view(name))) == places, name
+
+
+def test_a_table_that_its_block_writes_is_a_table(trac):
+    writer = "{{{#!WebSed\n!red.tap\n@view tests\n---\n@table test, status\n}}}\n"
+    reader = "{{{#!WebSed\nWritesTable\n@view table\n---\n%(test)s=%(status)s\n}}}\n"
+    trac.write({"red.tap": "1..2\nok 1 a\nnot ok 2 b\n", "WritesTable": writer, "ReadsTable": reader})
+    assert re.findall(r"\w+=\w+", shown(trac.view("ReadsTable"))) == ["a=passed", "b=failed"]

@@ -5,20 +5,26 @@ That leads from a source back to the running of blocks, so it stands apart from 
 
 from __future__ import annotations
 
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from websed.engine.session import Session
 from websed.language.pages import BlockText, find_blocks
 from websed.records.copies import CopyNotice
 from websed.sources.wiki import Wiki
 
+if TYPE_CHECKING:
+    from websed.output.escaping.hosts import HostEscaper
+
 
 @runtime_checkable
-class FindsBlocks(Protocol):
-    """A wiki whose markup has its own rules for what is a block, and what only shows one."""
+class HasOwnMarkup(Protocol):
+    """A wiki whose pages are not Markdown."""
 
-    def find_blocks(self, text: str) -> list[BlockText]:
-        """The blocks that run when a page is viewed, in order."""
+    def new_escaper(self) -> HostEscaper:
+        """An escaper that writes its tables and line breaks."""
+
+    def find_blocks(self, page: str) -> list[BlockText]:
+        """The blocks that run when a page with that text is viewed, in order."""
 
 
 class WikiSession(Session):
@@ -32,8 +38,10 @@ class WikiSession(Session):
         from websed.engine.page import fill_page
         from websed.output.escaping.hosts import HostEscaper
 
-        escaper = HostEscaper()
-        find = wiki.find_blocks if isinstance(wiki, FindsBlocks) else find_blocks
+        if isinstance(wiki, HasOwnMarkup):
+            escaper, find = wiki.new_escaper(), wiki.find_blocks
+        else:
+            escaper, find = HostEscaper(), find_blocks
         filled = fill_page(wiki.text(page), self, escaper, fail_fast=True, find=find)
         if filled.errors:
             error = filled.errors[0]
