@@ -240,6 +240,23 @@ def test_a_late_answer_is_kept_for_those_who_waited(wiki, server, held, monkeypa
     wait_for(lambda: server.paths == ["/late"] * 2)
 
 
+def test_a_browser_is_told_how_far_a_long_read_has_got(wiki, monkeypatch):
+    monkeypatch.setattr(views, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(views, "LONG_READ_SECONDS", 0)
+    may_end, render = threading.Event(), views.render_in
+    monkeypatch.setattr(views, "render_in", lambda *given: [render(*given), may_end.wait(60)][0])
+    wiki.write({"P.md": count("a.log"), "a.log": "ran 2\n"})
+    live = views.Views(Folder(), load_settings(None))
+    run = live.view("P.md", shows_progress=True).waiting.run
+    wait_for(lambda: "Files read so far: 1." in live.view("P.md", run, shows_progress=True).rendered.body)
+
+    wiki.write({"a.log": "ran 3\n"})
+    may_end.set()
+    wait_for(lambda: not live.progress(run))
+    rendered, waiting = live.view("P.md", run, shows_progress=True)
+    assert ("RAN 3" in rendered.body, waiting) == (True, None)
+
+
 def test_a_source_that_never_answers_fails_only_its_own_blocks(wiki, server, held):
     server.routes = {"*": held.route}
     sources = (f"{server.url}/runs/{{run}}.log", "Inner", f"{server.url}/log", "a.log")

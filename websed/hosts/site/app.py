@@ -93,7 +93,8 @@ class LiveWiki:
         query = dict(parse_qsl(environ.get("QUERY_STRING", "")))
         if name == PROGRESS:
             return Reply(200, TEXT, self._views.progress(query.get(RUN, "")).encode())
-        return self._page_or_file(self._wiki.as_stored(name), query, may_try)
+        is_browser = "text/html" in environ.get("HTTP_ACCEPT", "")
+        return self._page_or_file(self._wiki.as_stored(name), query, may_try, is_browser)
 
     def _answers_to(self, host: str | None) -> bool:
         if not self._local_names:  # it is open to the network, under whatever name
@@ -101,14 +102,14 @@ class LiveWiki:
         # Another site can point a name of its own at this machine, and would then count as the same origin.
         return host in self._local_names or host in self._other_names
 
-    def _page_or_file(self, name: str, query: Mapping[str, str], may_try: bool) -> Reply:
+    def _page_or_file(self, name: str, query: Mapping[str, str], may_try: bool, is_browser: bool) -> Reply:
         contents = self._contents()
         more_links = f'<a href="/{TRY_PAGE}">Try a block</a>' if may_try else ""
         frame = Frame(contents, self._settings, more_links)
         folder = posixpath.dirname(name)
 
         if page := page_named(self._wiki, name.removesuffix(".html")):
-            return self._page(page, frame, query.get(RUN, ""))
+            return self._page(page, frame, query.get(RUN, ""), is_browser)
         if name == SEARCH:
             return _html(200, frame.around(name, self._search.results(contents.pages, query.get("q", ""))))
         if name == index_of(folder) and contents.has_folder(folder):
@@ -135,8 +136,8 @@ class LiveWiki:
                 self._contents_expire = started + took * _VIEWING_FOR_EACH_WALK
         return self._known_contents
 
-    def _page(self, page: str, frame: Frame, awaited: str) -> Reply:
-        rendered, waiting = self._views.view(page, awaited)
+    def _page(self, page: str, frame: Frame, awaited: str, is_browser: bool) -> Reply:
+        rendered, waiting = self._views.view(page, awaited, shows_progress=is_browser)
         self._files.note(rendered)
         name = html_name(page)
         body = Body(rendered.title, rendered.body)

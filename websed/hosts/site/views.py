@@ -7,10 +7,12 @@ made from local files alone is cached for a short while.
 
 from __future__ import annotations
 
+import gc
 import posixpath
 import threading
 import time
 from concurrent.futures import Future, wait
+from html import escape
 from math import inf
 from time import monotonic
 from typing import NamedTuple
@@ -19,7 +21,7 @@ from websed.errors import SourceError
 from websed.hosts import HostPage
 from websed.hosts.site.layout import asset
 from websed.hosts.site.navigation import Body, relative_link
-from websed.hosts.site.pages import Rendered, render_in
+from websed.hosts.site.pages import Rendered, render_in, title_of
 from websed.settings import Settings, has_loaded_any
 from websed.sources.wiki import Folder, WatchedFolder
 
@@ -30,11 +32,13 @@ QUICK_SECONDS = 0.005
 _MOST_CHARACTERS = 100_000_000
 
 PATIENCE_SECONDS = 3
+LONG_READ_SECONDS = 5  # after which a browser is told how far the reading of local files has got
 MOST_WAITING = 48  # views; the server needs more threads than this
 # A late run's result is shown to anyone at first, and then only to those who waited for it.
 _SHARED_SECONDS = 8
 _KEPT_SECONDS = 60
 _POLL_SECONDS = 0.1
+_LARGE_PAGE_SECONDS = 1
 
 RUN = "websed-run"  # in a query: the run that a reader has waited for
 PROGRESS = "websed-progress"  # the name at which a page that waits asks after its run
@@ -45,6 +49,7 @@ class Waiting(NamedTuple):
 
     run: str
     progress: str
+    is_reading: bool  # local files, and not the web
 
 
 class PageView(NamedTuple):
@@ -65,22 +70,24 @@ class Views:
         self._cache = _PageCache()
         self._waiting = threading.Semaphore(MOST_WAITING)
 
-    def view(self, page: str, awaited: str = "") -> PageView:
-        """`awaited` names the run that this reader has waited for."""
+    def view(self, page: str, awaited: str = "", shows_progress: bool = False) -> PageView:
+        """`awaited` names the run that this reader has waited for. Only a browser `shows_progress`, and comes back."""
         if cached := self._cache.get(page):
             return PageView(cached)
         run, is_own = self._run_of(page, awaited)
         if self._waiting.acquire(blocking=False):  # or else the server would have no thread for other pages
             run.wait_until_due()
             self._waiting.release()
-        run.wait_while_local()
+        run.wait_while_local(LONG_READ_SECONDS if shows_progress else inf)
 
         waiting = run.waiting()
         if waiting:
             run.was_late = True
+            if waiting.is_reading:
+                return PageView(_page_of_progress(page, len(run.host.paths_read)), waiting)
         else:
             rendered = run.outcome.result()
-            if is_own or self._cache.get(page) is rendered:
+            if is_own or self._cache.get(page) is rendered or (awaited == run.name and run.is_current()):
                 return PageView(rendered)
         # Local files may have changed since the run read them, so their blocks are run again.
         return PageView(render_in(run.host.so_far(), self._wiki, page, self._settings), waiting)
@@ -111,6 +118,11 @@ def render_without_waiting(wiki: Folder, page: str, settings: Settings) -> Rende
     return render_in(HostPage(wiki, settings, page).so_far(), wiki, page, settings)
 
 
+def _page_of_progress(page: str, files: int) -> Rendered:
+    title = title_of(page, "")
+    return Rendered(title, f"<h1>{escape(title)}</h1><p>Files read so far: {files:,}.</p>", [], [], set(), set())
+
+
 def with_waiting(body: Body, name: str, waiting: Waiting | None) -> Body:
     """Has a page say that it waits, and come back for the rest. `name` is the page's, in the site.
 
@@ -120,9 +132,12 @@ def with_waiting(body: Body, name: str, waiting: Waiting | None) -> Body:
         return body._replace(script=asset("waiting.js"))
     query = f"?{RUN}={waiting.run}"
     url = relative_link(PROGRESS, posixpath.dirname(name)) + query
+    news = "A source has not answered yet, so results may be missing or old."
+    if waiting.is_reading:
+        news = "This page is being made from its files."
     bar = (
         f'<p id="site-waiting" role="status" data-run="{waiting.run}" data-progress="{waiting.progress}" '
-        f'data-url="{url}"><span>A source has not answered yet, so results may be missing or old.</span> '
+        f'data-url="{url}"><span>{news}</span> '
         f'<a href="{query}">Look again</a></p>'
     )
     return body._replace(html=bar + body.html, script=asset("waiting.js"), asks_server=True)
@@ -144,6 +159,7 @@ class _PageRun:
         self.outcome: Future[Rendered] = Future()
         self.was_late = False
         self._cache = cache
+        self._wiki = wiki
         self._started = time.monotonic()
         self._due = self._started + PATIENCE_SECONDS
         self._ended = inf
@@ -158,9 +174,19 @@ class _PageRun:
         except Exception as error:  # it is the views' to report
             self.outcome.set_exception(error)
         self._ended = time.monotonic()
+        if self._ended - self._started > _LARGE_PAGE_SECONDS:
+            gc.collect()  # the reports of earlier views stand in cycles, and the collector seldom comes by itself
 
     def waiting(self) -> Waiting | None:
-        return None if self.outcome.done() else Waiting(self.name, str(self.host.blocks_answered))
+        if self.outcome.done():
+            return None
+        if self.host.has_used_the_web:
+            return Waiting(self.name, str(self.host.blocks_answered), is_reading=False)
+        return Waiting(self.name, f"{len(self.host.paths_read)} files", is_reading=True)
+
+    def is_current(self) -> bool:
+        """Whether it was made from local files alone, and none has changed."""
+        return not self.host.has_used_the_web and isinstance(self._wiki, WatchedFolder) and self._wiki.is_unchanged()
 
     def serves(self, awaited: str) -> bool:
         """Whether it is new enough for a reader who has waited for that run, or for none."""
@@ -171,9 +197,9 @@ class _PageRun:
     def wait_until_due(self) -> None:
         wait([self.outcome], max(self._due - time.monotonic(), 0))
 
-    def wait_while_local(self) -> None:
-        """Waits until the run ends or turns to the web, since nothing can stand in for work on local files."""
-        while not self.outcome.done() and not self.host.has_used_the_web:
+    def wait_while_local(self, age: float) -> None:
+        """Waits until the run ends, turns to the web or has that age, since nothing can stand in for local files."""
+        while not self.outcome.done() and not self.host.has_used_the_web and time.monotonic() < self._started + age:
             wait([self.outcome], _POLL_SECONDS)
 
 
