@@ -168,7 +168,10 @@ def _checksum(bundle: Bundle) -> str:
 def _code_digest() -> str:
     """Stands for WebSed's version, which two installs from different commits may share."""
     package = os.path.dirname(os.path.dirname(__file__))
-    files = sorted(os.path.join(folder, name) for folder, _, names in os.walk(package) for name in names)
+    files = []
+    for folder, inner, names in os.walk(package):
+        inner[:] = sorted(set(inner) - {"__pycache__"})
+        files += [os.path.join(folder, name) for name in sorted(names)]
     statuses = {file: os.stat(file) for file in files if file.endswith(".py")}
     code = [(file, status.st_size, status.st_mtime_ns) for file, status in statuses.items()]
     return hashlib.sha256(ascii(code).encode()).hexdigest()

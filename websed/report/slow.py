@@ -40,16 +40,15 @@ def slowdown(test: TestHistory) -> Slowdown | None:
     is_quick = course.statuses[course.latest] == "passed" and (test.duration_in(course.latest) or 0) < _LEAST_SECONDS
     if course.is_gone or is_quick:
         return None
-    timed = [
-        (index, seconds)
-        for index, (seconds, status) in enumerate(zip(test.durations, course.statuses))
-        if status == "passed" and seconds >= 0
-    ]
-    durations = [seconds for _, seconds in timed]
+    durations = test.durations
+    indexes: Sequence[int] = range(len(durations))
+    if course.statuses.count("passed") < len(durations) or math.isnan(sum(durations)) or min(durations) < 0:
+        indexes = [index for index in indexes if course.statuses[index] == "passed" and durations[index] >= 0]
+        durations = list(map(durations.__getitem__, indexes))
     start = start_of_rise(durations)
     if start is None:
         return None
-    return Slowdown(test.grid.runs[timed[start][0]], median(durations[:start]), median(durations[-_LEAST_RUNS:]))
+    return Slowdown(test.grid.runs[indexes[start]], median(durations[:start]), median(durations[-_LEAST_RUNS:]))
 
 
 def start_of_rise(durations: Sequence[float]) -> int | None:
@@ -58,12 +57,16 @@ def start_of_rise(durations: Sequence[float]) -> int | None:
     if len(durations) <= _LEAST_RUNS or not _is_far_above(median(latest), min(durations)):
         return None
     size, least = len(durations), min(latest)
+    if least <= min(durations) + _LEAST_SECONDS * _LEAST_SHARE:
+        return None
     lows = _running_medians(durations)
     # Fitting costs far more than ruling out every start, which noise nearly always allows.
     starts = [at for at in range(1, size - _LEAST_RUNS + 1) if least > lows[at] + _LEAST_SECONDS * _LEAST_SHARE]
     if not starts:
         return None
     highs = _running_medians(durations[::-1])
+    if not any(_is_far_above(max(highs[size - at], highs[min(_CREEP_END, size)]), lows[at]) for at in starts):
+        return None
     logs = list(map(_log, durations))
     noise = _noise(logs)
 
