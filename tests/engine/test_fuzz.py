@@ -19,7 +19,7 @@ from websed.limits import Limits
 from websed.output.escaping.hosts import HostEscaper
 from websed.sources.wiki import Folder
 
-ROUNDS = int(os.environ.get("WEBSED_FUZZ", "2000"))
+ROUNDS = int(os.environ.get("WEBSED_FUZZ", "3000"))
 SEEDS = 4
 # No host is allowed, so no mangled source can reach one.
 SETTINGS = websed.Settings(only=(), limits=Limits(pattern_seconds=0.2))

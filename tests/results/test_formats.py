@@ -27,7 +27,7 @@ from websed.results.formats import FORMAT_NAMES
 from websed.results.reading import log_reader
 from websed.sources import document
 
-ROUNDS = int(os.environ.get("WEBSED_FUZZ", "2000")) // 300
+ROUNDS = int(os.environ.get("WEBSED_FUZZ", "3000")) // 300
 RED = [name for name, expected in EXPECTED.items() if any(expected["counts"][1:3]) or "broken" in expected]
 MINITEST = b"Run options: --seed 1\n\n# Running:\n\n.\n\n1 runs, 1 assertions, 0 failures, 0 errors, 0 skips\n"
 
