@@ -13,7 +13,7 @@ from websed.cli import scrape
 from websed.engine import workers
 from websed.sources import document
 
-ROUNDS = int(os.environ.get("WEBSED_ROUNDS", "60")) // 5
+ROUNDS = int(os.environ.get("WEBSED_ROUNDS", "150")) // 5
 
 STATEMENTS = [
     ["title=^title (.*)"],
