@@ -70,17 +70,20 @@ def _within(low: float, high: float, *types: type) -> Check:
     return holds
 
 
-def _are_lines(column: Column) -> bool:
-    with suppress(TypeError, OverflowError):
-        return bool(array("I", column))  # the quick way, for the usual case
-    return _is_count_or_absent(column)
+def _whole_numbers(*types: type) -> Check:
+    def holds(column: Column) -> bool:
+        with suppress(TypeError, OverflowError):
+            return bool(array("I", column))  # the quick way, for the usual case
+        return _within(0, 2**63, *types)(column)
+
+    return holds
 
 
 _NONE = type(None)
 _is_text = _of_types(str, _NONE)
 _is_truth = _of_types(bool)
-_is_count = _within(0, 2**63, int)
-_is_count_or_absent = _within(0, 2**63, int, _NONE)
+_is_count = _whole_numbers(int)
+_is_count_or_absent = _whole_numbers(int, _NONE)
 _is_fault = _among(None, *(fault.value for fault in Fault))
 
 _NAME_COLUMNS = dict.fromkeys(("test", "suite", "name", "format"), _is_text)
@@ -90,7 +93,7 @@ _RESULT_COLUMNS: dict[str, Check] = {
     "duration": partial(are_numbers_below, size=_LONGEST_SECONDS),
     "message": _is_text,
     "details": _is_count_or_absent,  # its place in the part's list of them
-    "line": _are_lines,
+    "line": _is_count_or_absent,
     "file": _is_count,
     "fault": _is_fault,
     HEADLINE: _is_text,
