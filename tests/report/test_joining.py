@@ -104,6 +104,12 @@ def test_the_cache_gives_a_bundle_until_one_of_its_files_changes(wiki, monkeypat
     assert ([websed.read_report("results").verdict for _ in range(2)], joined) == (["broken"] * 2, [20, 20, 19])
 
 
+def test_the_cache_does_not_keep_the_time_that_another_name_gave_a_run(wiki, monkeypatch):
+    monkeypatch.setattr("websed.sources.document.SETTLING_SECONDS", -1)
+    wiki.write({f"results/{number}.xml": junit(f"t{number}") for number in range(20)})
+    assert [websed.read_report("results", run=name).verdict for name in ("2020-01-01", "7")] == ["stale", "passed"]
+
+
 def test_no_joined_file_is_replaced_by_the_output(wiki):
     wiki.write({f"{number}.xml": junit(f"t{number}") for number in range(20)})
     done = wiki.run("-e", "@view tests", "-e", "@runs", "*.xml", "-o", "7.xml", status=2)

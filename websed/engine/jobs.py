@@ -101,8 +101,8 @@ def with_small_files_joined(jobs: Sequence[Job], plan: StagePlan, session: Sessi
         small = [job.source for job in own if view.may_join(job.source)] if len(own) >= LEAST_JOINED else []
         if len(small) < LEAST_JOINED:
             small = []
-        starts = range(0, len(small), _MOST_JOINED)
-        result += [own[0]._replace(source=SmallFiles(small[start : start + _MOST_JOINED])) for start in starts]
+        for start in range(0, len(small), _MOST_JOINED):
+            result.append(own[0]._replace(source=SmallFiles(small[start : start + _MOST_JOINED], own[0].run)))
         joined = set(small)
         result += [job for job in own if job.source not in joined]
     return result
@@ -117,7 +117,7 @@ def start_reading(
     """
     started = monotonic()
     if isinstance(job.source, SmallFiles):
-        return [job._replace(source=source) for source in cast(Joiner, packing).sources(environment, job.run)]
+        return [job._replace(source=source) for source in cast(Joiner, packing).sources(environment)]
     try:
         opened = job.document or open_job(job, plan, session, environment.budget)
     except WebSedError as error:

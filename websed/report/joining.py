@@ -53,18 +53,18 @@ class JoinedReports:
         entry = self._entry()
         return bool(entry and entry.is_filled())
 
-    def sources(self, environment: Environment, run: str) -> list[Source]:
-        source = self._as_source(cast(Bundle, self.packed)) if self.packed else self._cached_or_read(environment, run)
+    def sources(self, environment: Environment) -> list[Source]:
+        source = self._as_source(cast(Bundle, self.packed)) if self.packed else self._cached_or_read(environment)
         if source is None:
             return list(self._files.joined)
         return [source, *(each for each in self._files.joined if each.path not in source.paths)]
 
-    def _cached_or_read(self, environment: Environment, run: str) -> _Joined | None:
+    def _cached_or_read(self, environment: Environment) -> _Joined | None:
         entry = self._entry()
         if entry and (bundle := entry.bundle()):
             with entry.ignoring_faults():
                 return self._as_source(bundle)
-        joining = _Joining(self._labels, environment, run)
+        joining = _Joining(self._labels, environment, self._files.run)
         for file, path, within, is_screened in self._files.entries:
             with suppress(OSError, Miss):  # whoever reads the file by itself meets this again
                 joining.add(os.path.join(self._files.folder, file), path, within, is_screened)
@@ -85,7 +85,7 @@ class JoinedReports:
         if not has_settled(max(statuses, key=lambda status: status.st_ctime)):
             return None
         identity = [tuple(Fingerprint.of(status)) for status in statuses], [each[1:] for each in self._files.entries]
-        return CacheEntry(identity, self._labels, self._settings)
+        return CacheEntry((identity, self._files.run), self._labels, self._settings)
 
     def _as_source(self, bundle: Bundle) -> _Joined:
         self.packed = bundle

@@ -191,9 +191,10 @@ class FileSource(Source):
 class SmallFiles(Source):
     """Many small files of one run and platform, which a view reads in one go. It is never opened itself."""
 
-    def __init__(self, files: Sequence[Source]) -> None:
+    def __init__(self, files: Sequence[Source], run: str) -> None:
         super().__init__(files[0].path)
         self.joined = files
+        self.run = run  # whose name may put a limit on their times
         self.folder = ""  # that the files' names start from
         # All that a worker needs of each, which is far quicker to send than its source.
         self.entries = [(each.file or "", each.path, each.within, each.is_screened) for each in files]

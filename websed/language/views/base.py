@@ -142,7 +142,7 @@ class Packing(Protocol):
 class Joiner(Packing, Protocol):
     """Reads many small files as one document."""
 
-    def sources(self, environment: Environment, run: str) -> list[Source]:
+    def sources(self, environment: Environment) -> list[Source]:
         """One that stands for all the files with nothing unusual in them, and then each of the others."""
 
 
