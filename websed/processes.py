@@ -4,7 +4,8 @@ Nothing can interrupt a library's C code or one of its regular expressions, and 
 hundred backticks will do, or a short CSS selector. So under a deadline, `in_time` sends the call over a pipe to a
 child, which the system ends if the deadline passes.
 
-A child that is not forked imports this module as it starts, so keep the imports at the top cheap.
+A large file's reader imports this module only to fork, and a child that is not forked imports it as it starts. So keep
+the imports at the top cheap.
 """
 
 from __future__ import annotations
@@ -12,7 +13,6 @@ from __future__ import annotations
 import atexit
 import gc
 import os
-import pickle
 import signal
 import sys
 import threading
@@ -101,6 +101,8 @@ class Pool:
 
     def call(self, budget: Budget, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         """Runs the function in a child, and returns its result or raises its error."""
+        import pickle
+
         call = pickle.dumps((budget, function, arguments))
         child = self._take(budget)
         is_reusable = False
@@ -165,6 +167,8 @@ class Child:
 
         Raises OSError, EOFError or UnpicklingError if the child ends first.
         """
+        import pickle
+
         self._process.stdin.write(call)
         self._process.stdin.flush()
         result, error = pickle.load(self._process.stdout)
@@ -207,6 +211,8 @@ def answer_calls(calls_descriptor: int, answers_descriptor: int) -> NoReturn:
 
 
 def _answer_one(calls: IO[bytes], answers: IO[bytes]) -> None:
+    import pickle
+
     budget, function, arguments = pickle.load(calls)
     _end_after(max(budget.left(), 0.001))
     answer: tuple[Any, Exception | None]

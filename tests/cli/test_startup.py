@@ -15,7 +15,7 @@ sys.exit(status)
 """
 LIBRARIES = """
     apprise dataclasses difflib inspect json datetime tomllib sqlite3 ssl socket zipfile tarfile tempfile shutil xml
-    markdown
+    markdown orjson pickle zlib
 """
 OUR_OWN = """
     api crawler hosts notifying report engine.explain engine.runs engine.workers language.expressions.calls

@@ -26,7 +26,7 @@ SUBCOMMANDS = {
 def main() -> NoReturn:
     """Runs the subcommand that the command line names, and exits with its status."""
     # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
-    gc.set_threshold(50_000)
+    gc.set_threshold(200_000)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # None if it was closed before the start
     sys.stderr = sys.stderr or open(os.devnull, "w")
     arguments = sys.argv[1:]

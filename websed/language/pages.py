@@ -9,7 +9,6 @@ A block in an HTML comment stays in its page. Its last output follows it, up to 
 from __future__ import annotations
 
 import re
-import zlib
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -355,6 +354,8 @@ def checksum(output: str) -> str:
     store it, so any change to it makes `websed update` refuse them all.
     """
     text = re.sub(r"--+", "-", re.sub(r"[\s>\ufeff]+", "", output))
+    import zlib  # only `update` needs it
+
     return f"{zlib.crc32(text.encode(errors='surrogatepass')):08x}"
 
 
