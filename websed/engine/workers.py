@@ -232,7 +232,12 @@ def _process_pool(count: int) -> Iterator[tuple[Executor, int]]:
     try:
         yield executor, count
     finally:
-        executor.shutdown(wait=sys.exception() is None, cancel_futures=True)
+        # Python waits for the workers at its exit anyway, and may print a traceback if the pool is closing just then.
+        executor.shutdown(wait=not _is_interrupted(sys.exception()), cancel_futures=True)
+
+
+def _is_interrupted(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, KeyboardInterrupt) or _is_interrupted(error.__context__))
 
 
 def _start_worker() -> None:
