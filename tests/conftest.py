@@ -51,6 +51,12 @@ def homes(tmp_path_factory):
     return tmp_path_factory.mktemp("homes")
 
 
+@pytest.hookimpl(wrapper=True, optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than there are cores, since some test is always waiting for a browser or a deadline."""
+    return (yield) + 1
+
+
 @pytest.fixture(autouse=True)
 def own_home(homes, monkeypatch):
     """No test sees the user's settings, cache, logins or proxies."""

@@ -204,7 +204,8 @@ def test_the_results_in_a_log_are_the_same(name, wiki, parts, run, monkeypatch):
     monkeypatch.setattr(splitting, "_MOST_READ_WHOLE", 1000)
     own = content(name).splitlines(keepends=True)
     was_split = False
-    for directive in ("@view tests", "@view failures", f"@totals {name.split('/')[0]}"):
+    # Those two both leave out the passes, and most formats have logs enough for each to get some.
+    for directive in ("@view tests", random.choice(["@view failures", f"@totals {name.split('/')[0]}"])):
         monkeypatch.setattr(document, "PIECE_BYTES", random.choice([280, 1000]))
         monkeypatch.setattr(splitting, "SHARE_BYTES", random.choice([1000, 3000]))
         monkeypatch.setattr(splitting, "HEAD_BYTES", random.choice([1, 1, 2500]))
