@@ -25,12 +25,12 @@ SUBCOMMANDS = {
 
 def main() -> NoReturn:
     """Runs the subcommand that the command line names, and exits with its status."""
-    # Batches are many short-lived lists with no cycles, which the collector would only scan in vain.
-    gc.set_threshold(200_000)
     sys.stdout = sys.stdout or open(os.devnull, "w")  # None if it was closed before the start
     sys.stderr = sys.stderr or open(os.devnull, "w")
     arguments = sys.argv[1:]
     name = arguments.pop(0) if arguments and arguments[0] in SUBCOMMANDS else "scrape"
+    # Batches are many short-lived lists with no cycles, which the collector would only scan in vain. Pages have cycles.
+    gc.set_threshold(50_000 if name == "serve" else 200_000)
     if name != "serve":  # whose every thread would keep its own
         _keep_freed_memory()
     try:
