@@ -110,6 +110,11 @@ def test_the_cache_does_not_keep_the_time_that_another_name_gave_a_run(wiki, mon
     assert [websed.read_report("results", run=name).verdict for name in ("2020-01-01", "7")] == ["stale", "passed"]
 
 
+def test_a_file_whose_name_is_not_utf8_counts_once(wiki):
+    wiki.write({f"results/{name}.xml": junit(f"t{number}") for number, name in enumerate([*range(19), "caf\udce9"])})
+    assert websed.read_report("results").summary.passed == 20
+
+
 def test_no_joined_file_is_replaced_by_the_output(wiki):
     wiki.write({f"{number}.xml": junit(f"t{number}") for number in range(20)})
     done = wiki.run("-e", "@view tests", "-e", "@runs", "*.xml", "-o", "7.xml", status=2)

@@ -122,7 +122,8 @@ class _Joining:
             data = stream.readall()
             modified = os.fstat(stream.fileno()).st_mtime
         start = _PLAIN_START.match(data)
-        if not start or not _is_plain_text(data) or (is_screened and has_block(data)):
+        # A bundle cannot hold a name that is not UTF-8, and its files are known by their names.
+        if not start or not path.isprintable() or not _is_plain_text(data) or (is_screened and has_block(data)):
             return
         # Surefire starts each file with the same long list of properties, which need be parsed only once.
         properties, blank = self._usual_properties
