@@ -20,6 +20,7 @@ from random import Random
 import pytest
 
 import websed
+from bench.verbose import TOOLS, cases
 from tests.conftest import FIXTURES
 from tests.support.results import EXPECTED, LOGS, WRAPPINGS, content, failed, records
 from websed.limits import Limits
@@ -66,6 +67,15 @@ def test_every_way_to_read_it_agrees(name, monkeypatch):
     monkeypatch.setattr("websed.results.reading.document._HEAD_BYTES", 4096)
     monkeypatch.setattr(document, "PIECE_BYTES", 97)
     assert records(data) == found
+
+
+@pytest.mark.parametrize("tool", TOOLS)
+def test_a_verbose_logs_tests_keep_their_places_when_they_fail(tool):
+    def names(one_failure_in):
+        lines = TOOLS[tool][0](cases(1500, one_failure_in=one_failure_in))
+        return [record["test"] for record in records("".join(f"{line}\n" for line in lines).encode())]
+
+    assert names(10) == names(100)
 
 
 @pytest.mark.parametrize("name", LOGS)

@@ -9,10 +9,10 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from itertools import compress, repeat
-from operator import attrgetter, not_
+from operator import not_
 from typing import Any, Literal, NamedTuple
 
 from websed.errors import Miss
@@ -152,11 +152,19 @@ class ToolRun:
         self.places += repeat(len(self.passes), len(self.tests) - len(self.places))
         return self.passes
 
-    def add_by_line(self, tests: Iterable[Test], passes: Passes) -> None:
-        """Adds all the tests of the run, in the order of their lines."""
-        self.tests += sorted(tests, key=attrgetter("line"))
+    def add_by_line(self, tests: Iterable[Test], passes: Passes, ran_at: Mapping[str | None, int] = {}) -> None:
+        """Adds the last tests of the run, and puts all in the order of their lines.
+
+        `ran_at` has the line on which a failed test ran, where its own line is that of a report further down. It then
+        keeps its place on a night when it fails, and so the nights can share one list of names.
+        """
+
+        def line_of(test: Test) -> int:
+            return ran_at.get(test.test, test.line) if test.status == "failed" else test.line
+
+        self.tests = sorted([*self.tests, *tests], key=line_of)
         self.passes = passes
-        self.places = [bisect(passes.line, test.line) for test in self.tests] if passes else []
+        self.places = [bisect(passes.line, line_of(test)) for test in self.tests] if passes else []
 
     def end(self, totals: Totals | None = None) -> None:
         """Marks the run as whole. Tests that the totals count and that were not added become unnamed records."""

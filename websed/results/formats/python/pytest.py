@@ -488,7 +488,7 @@ class _PytestSession:
             self._passes.duration = list(map(self.durations.get, self._passes.test))
             for test in tests:
                 test.duration = self.durations.get(test.test or "")
-        self.run.add_by_line(tests, self._passes)
+        self.run.add_by_line(tests, self._passes, {mention.node: mention.line for mention in self.announced})
 
     def _unpack_passes(self) -> None:
         """Makes objects of the passes of which the log may say more. The first word on a test gives its status."""

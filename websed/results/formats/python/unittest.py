@@ -43,7 +43,7 @@ class Unittest(UnmarkedRuns):
 
     def _abandon(self) -> None:
         if self.is_running:
-            self._add_failures()
+            self._add_failures(self._verbose_failures)
 
     @on(r"Found (?P<count>\d{1,9}) test\(s\)\.$", " test(s).")
     def _django_start(self, found: Found) -> None:
@@ -150,20 +150,20 @@ class Unittest(UnmarkedRuns):
         skipped = sum(stated[word] for word in _SKIPS)
         # Subtests, and errors outside any test, can outnumber the tests.
         passed = max(stated["ran"] - stated["failures"] - stated["errors"] - skipped, 0)
-        if self._reports:  # they name subtests better
-            self._verbose_failures = []
+        unreported = [] if self._reports else self._verbose_failures  # the reports name subtests better
         if verdict == "FAILED":  # Python 2 lets them pass
-            self._verbose_failures += self._unexpected_successes
-        self._add_failures()
+            unreported = unreported + self._unexpected_successes
+        self._add_failures(unreported)
         run.end(Totals(passed, stated["failures"], stated["errors"], skipped))
         self.follow_marks()
 
-    def _add_failures(self) -> None:
+    def _add_failures(self, unreported: list[Test]) -> None:
+        """Adds those that have a report, and those of `unreported` that have none after all."""
         run = self.running()
         reported = [report.complete() for report in self._reports]
         names = {test.test for test in reported}
-        for test in [*reported, *(test for test in self._verbose_failures if test.test not in names)]:
-            run.add(test)
+        failures = [*reported, *(test for test in unreported if test.test not in names)]
+        run.add_by_line(failures, run.passes, {test.test: test.line for test in self._verbose_failures})
 
 
 class _Failure:
