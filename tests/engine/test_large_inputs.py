@@ -101,11 +101,12 @@ def test_compare_from_disk_agrees_with_a_plain_one(wiki, monkeypatch):
     [
         ("@use pytest", "a line\n" * 40_000 + "=== 1 passed in 0.1s ===\n"),
         ("@view tests", "a line\n" * 40_000 + "1..1\nok 1\n"),
+        ("@view failures", "=== RUN   TestA\n" + "    a line of output\n" * 10_000 + "--- FAIL: TestA (0.00s)\nFAIL\n"),
         ("@view tests", f'<testsuite><testcase name="a"/><system-out>{"x" * 280_000}</system-out></testsuite>'),
         ("@view tests", f'<test-run><test-case name="a" result="Passed"/><output>{"x" * 280_000}</output></test-run>'),
         ("@view junit", f'<testsuite><testcase name="a"/><system-out>{"x" * 280_000}</system-out></testsuite>'),
     ],
-    ids=["totals", "log", "junit", "nunit", "view junit"],
+    ids=["totals", "log", "its tests", "junit", "nunit", "view junit"],
 )
 def test_a_document_is_freed_without_the_collector_of_cycles(wiki, directive, text):
     """The command seldom runs it."""

@@ -192,11 +192,13 @@ class LogReader:
         return parts
 
     def let_go(self) -> None:
-        """Frees the text. The reader and its formats refer to each other, so it may outlive a thousand more logs."""
+        """Frees the text and the formats. They refer back to the reader, so all could outlive a thousand more logs."""
         self._data = b""
         self._forget_positions()
         self._earlier.clear()
         self._before_endings.clear()
+        self._follower = self._expected = None
+        del self._formats, self._owners, self._endings, self._summaries
 
     def _chunks_up_to(self, end: int) -> Iterator[tuple[bytes, int]]:
         """This chunk and the earlier ones, nearest first, each with the position at which it ends."""
