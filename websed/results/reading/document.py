@@ -30,6 +30,8 @@ Released = list[tuple[ToolRun, list[Test] | TestColumns]]
 
 # The format is told from this much of a document's start, however it arrives.
 _HEAD_BYTES = 65536
+# To count what is held goes through every run, so with many runs it is done only after this much text for each.
+_BYTES_FOR_EACH_RUN = 100
 # Cucumber makes its report's file at the start, and a run that dies leaves it empty.
 _JSON_REPORT = r"(?i)(?:cucumber|behave|mochawesome)[^/]*(?:/[^/]*)?\.json\Z"
 # The names of files that may quote a failure, and never report one.
@@ -59,6 +61,7 @@ class ResultsDocument:
         self._is_xml = False
         self._streams = False
         self._is_empty = True
+        self._bytes_before_count = 0
         self._must_be_xml = path.lower().endswith((".xml", ".trx"))
         self._has_root = False
         self._path = path
@@ -80,7 +83,10 @@ class ResultsDocument:
         if self._streams:
             for run in self.findings.runs:
                 yield records.of_tests(run.release(), run.format, self.findings.wants_passes)
-        check_held(self.findings.held, self._budget.limits)
+        self._bytes_before_count -= len(data)
+        if self._bytes_before_count <= 0:
+            check_held(self.findings.held, self._budget.limits)
+            self._bytes_before_count = _BYTES_FOR_EACH_RUN * len(self.findings.runs)
 
     def new_filter(self) -> ChunkFilter | None:
         """A prefilter that empties the lines that no rule wants, if the document is read only as a log."""
