@@ -24,6 +24,15 @@ def tap(results):
     return f"1..{len(results)}\n" + "".join(lines)
 
 
+def pytest_log(results):
+    """The same, as `pytest -v` writes it. A `-` is a test that is not there."""
+    ran = {f"t{at}": letter for at, letter in enumerate(results, 1) if letter != "-"}
+    lines = [f"t.py::{name} {'PASSED' if letter == '.' else 'FAILED'}" for name, letter in ran.items()]
+    reports = [f"___ {name} ___\nE   assert 0" for name, letter in ran.items() if letter == "F"]
+    summary = f"=== {len(reports)} failed, {len(ran) - len(reports)} passed in 0.1s ==="
+    return "\n".join(["=== test session starts ===", *lines, "=== FAILURES ===", *reports, summary, ""])
+
+
 def junit(**messages):
     failure = '<failure message="{}"/>'.format
     cases = (f'<testcase name="{name}">{failure(text) if text else ""}</testcase>' for name, text in messages.items())
@@ -259,6 +268,14 @@ def test_a_stale_run(wiki):
 def test_what_else_the_log_shows(wiki, line, words):
     wiki.write({"pr.log": f"{ONE_FAILED}{line}\n", "k.csv": ANY})
     assert_withheld(known(), words)
+
+
+def test_failed_tests_explain_up_to_200_failed_steps(wiki):
+    step = pytest_log("F") + "  py311: FAIL code 1 (2.1 seconds)\n"
+    wiki.write({"pr.log": step * 200, "k.csv": ANY})
+    assert known().is_acceptable
+    wiki.write({"pr.log": step * 201})
+    assert_withheld(known(), "More steps failed")
 
 
 @pytest.mark.parametrize(

@@ -103,6 +103,8 @@ TAIL_BYTES = 2_000_000
 _BYTES_BEFORE_ENDING = 20_000
 _MOST_ENDINGS = 3
 
+_MOST_EXPLAINED_STEPS = 200  # since each that fails is compared with every run so far
+
 
 class Part(NamedTuple):
     """Whole lines that follow each other in a log."""
@@ -633,7 +635,8 @@ class OtherFailures(LogRules):
     @on(r"(?P<of>nox > Session) \S+ failed", "nox > Session")
     def _step_failed(self, found: Found) -> None:
         self._failed_steps[found["of"]] += 1
-        if self._failed_steps[found["of"]] > max(sum(map(_has_failed_test, self._findings.runs)), 1):
+        steps = self._failed_steps[found["of"]]
+        if steps > _MOST_EXPLAINED_STEPS or steps > max(sum(map(_has_failed_test, self._findings.runs)), 1):
             self._note("step", "More steps failed than the failed tests explain.")
 
 
