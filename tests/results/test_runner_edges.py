@@ -5,6 +5,7 @@ import json
 import pytest
 
 import websed
+from tests.support.results import content
 
 VIEW = websed.compile("@view tests\n---\ndone")
 
@@ -160,6 +161,13 @@ def test_a_go_log_that_is_cut_in_a_later_package_is_broken(rest):
 def test_a_stack_that_a_passing_go_package_printed_is_no_failure():
     assert is_green(GO_PASS + "printed\npanic: caught\n\ngoroutine 1 [running]:\nPASS\nok  \tshop/till\t0.002s\n")
     assert is_green(GO_PASS + "http: panic serving\ngoroutine 7 [running]:\n")
+
+
+def test_a_go_build_that_fails_twice_has_its_own_error_each_time():
+    log = content("go-json/build-error.jsonl").decode()
+    first, second = records(log + log.replace("undefined: missing", "undefined: other"))
+    assert first["message"].endswith("undefined: missing")
+    assert second["details"] == first["details"].replace("missing", "other")
 
 
 # cargo

@@ -299,7 +299,8 @@ class GoJson(JsonLines):
         self._running: dict[str, Package] = {}
         self._latest: dict[tuple[str, str], Case] = {}  # by package and test, since output may follow a result
         self._unfinished_lines: dict[tuple[str, str], list[str]] = {}  # a long line comes in several events
-        self._compiled: dict[str, list[str]] = {}
+        self._compiling: dict[str, list[str]] = {}  # what the compiler says of each target, until its build fails
+        self._compiled: dict[str, list[str]] = {}  # and then, until it fails again
         self._unclaimed: dict[str, int] = {}  # builds that failed, at this line, and that no package has blamed yet
         self._unbuilt: set[str] = set()
         self._build_failure: Problem | None = None
@@ -346,8 +347,9 @@ class GoJson(JsonLines):
         target = text_at(event, "ImportPath")
         if action == "build-fail":
             self._unclaimed[target] = self.log.number
+            self._compiled[target] = self._compiling.pop(target, [])
         else:
-            self.log.keep(self._compiled.setdefault(target, []), text_at(event, "Output").rstrip())
+            self.log.keep(self._compiling.setdefault(target, []), text_at(event, "Output").rstrip())
 
     def _take_test(self, action: str, path: str, name: str, event: Event) -> None:
         package = self._running.get(path)
