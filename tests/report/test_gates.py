@@ -270,6 +270,13 @@ def test_what_else_the_log_shows(wiki, line, words):
     assert_withheld(known(), words)
 
 
+def test_a_verbose_log_that_lacks_a_test_has_stopped_only_if_it_ends_at_a_failure(wiki):
+    wiki.write({"main.log": pytest_log(".F......"), "pr.log": pytest_log(".F...-..")})
+    assert old().is_acceptable
+    wiki.write({"main.log": pytest_log("......F."), "pr.log": pytest_log("......F-")})
+    assert_withheld(old(), "may have stopped")
+
+
 def test_failed_tests_explain_up_to_200_failed_steps(wiki):
     step = pytest_log("F") + "  py311: FAIL code 1 (2.1 seconds)\n"
     wiki.write({"pr.log": step * 200, "k.csv": ANY})
