@@ -19,6 +19,7 @@ from websed.hosts import (
     HostPage,
     Settings,
     WebSedError,
+    details_in_page,
     has_opener,
     load_settings,
     restored_title,
@@ -79,7 +80,7 @@ class _ConvertingPage:
 
         self._host = HostPage(self._wiki, settings, site.page)
         filled = self._host.filled(text)
-        site.report([*map(str, filled.errors), *filled.warnings, *filled.notices])
+        site.report([*map(details_in_page, filled.errors), *filled.warnings, *filled.notices])
         self.hidden = self._host.escaper.hide(filled.text)
 
     def _settings(self, options: dict[str, Any]) -> Settings:

@@ -246,6 +246,7 @@ def test_a_failed_block_stops_a_strict_zensical(wiki):
     wiki.write({"mkdocs.yml": PLAIN_CONFIG, "websed.toml": "", "docs/index.md": ran("missing.log", "")})
     done = build(wiki, "zensical", "--strict")
     assert (done.returncode, "missing.log" in done.stderr, "Traceback" in done.stderr) == (1, True, False)
+    assert ("names start at the wiki's folder" in done.stderr, "--root" in done.stderr) == (True, False)
 
 
 @pytest.mark.parametrize("site", ["zensical"], indirect=True)

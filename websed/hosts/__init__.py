@@ -28,7 +28,7 @@ from websed.output.escaping.assets import (
     page_style,
     static_text,
 )
-from websed.output.escaping.base import TableStyle
+from websed.output.escaping.base import TableStyle, details_in_page
 from websed.output.escaping.hosts import NO_LINKS, HostEscaper, HostLinks, restored_title
 from websed.output.escaping.marks import LINE, LINK_PREFIX, TABLE, TOKEN, HiddenText, without_seams
 from websed.records.drawings import Locator
@@ -61,6 +61,7 @@ __all__ = [
     "WrongBlock",
     "asset_elements",
     "bare_block",
+    "details_in_page",
     "find_blocks",
     "has_opener",
     "in_natural_order",

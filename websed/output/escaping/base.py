@@ -93,8 +93,12 @@ def headline(error: WebSedError) -> str:
 
 def as_plain_text(error: WebSedError) -> str:
     """The headline, and then the details for the block's author."""
-    details = WebSedError(error.cause, mend_in_page(error), error.line)
-    return f"{headline(error)} WebSed error: {details}"
+    return f"{headline(error)} WebSed error: {details_in_page(error)}"
+
+
+def details_in_page(error: WebSedError) -> str:
+    """The error's line, cause and mend, for an author who has no command line."""
+    return str(WebSedError(error.cause, mend_in_page(error), error.line))
 
 
 def mend_in_page(error: WebSedError) -> str:
