@@ -18,6 +18,7 @@ class _DartCase:
     started: float | None  # in milliseconds
     is_shown: bool = False  # loading a file, and setUpAll, are hidden unless they fail
     is_done: bool = False
+    is_retried: bool = False
     output: list[str] = field(default_factory=list)
 
 
@@ -51,6 +52,7 @@ class DartJson(JsonLines):
             self._end(event.get("success"))
         elif kind == "print" and case:
             self.log.keep(case.output, text_at(event, "message"))
+            case.is_retried |= case.output[-1].startswith("Retry: ")
         elif kind == "error" and case:
             self._fail(case, event)
         elif kind == "testDone" and case:
@@ -117,13 +119,14 @@ class DartJson(JsonLines):
         if result != "success":
             test.status = "failed"
             test.kind = "failure" if result == "failure" else "error"
-        elif test.status == "failed" and any(text.startswith("Retry: ") for text in case.output):
+        elif test.status == "failed" and case.is_retried:
             test.status = "passed"
             test.kind = "flaky"
         elif test.status == "passed" and event.get("skipped"):
             test.status = "skipped"
         if test.status != "failed":
             self.log.forget(case.output)
+            case.is_retried = False
         if test.status == "failed" or not event.get("hidden"):
             self._show(case)
 
