@@ -213,7 +213,12 @@ def _macros(report: Report, style: Style, known: Mapping[TestHistory, str]) -> A
 def _templates() -> Environment:
     loader = FileSystemLoader(os.path.join(os.path.dirname(__file__), "templates"))
     templates = Environment(
-        loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # a template is compiled about as often as it is used
     )
     functions = (
         *(banner, mark, shortened, problem_of, time_of, among, has_unnamed_runs, parts.tally_of, parts.word_of),
