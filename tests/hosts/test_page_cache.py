@@ -7,7 +7,7 @@ import time
 
 import pytest
 import requests
-from waitress import create_server
+from waitress import create_server, wasyncore
 
 from tests.conftest import block
 from websed.config import load_settings
@@ -42,12 +42,21 @@ def view(wiki, monkeypatch):
     monkeypatch.setattr(views, "has_loaded_any", lambda: False)  # other tests may have, in this process
     wiki.write({"../ci/1/a.tap": GREEN, "../c.toml": '[folders]\nci = "ci"'})
     settings = load_settings(str(wiki / "../c.toml"), allow=["127.0.0.1"])
-    server = create_server(LiveWiki(Folder("."), settings, "127.0.0.1"), host="127.0.0.1", port=0)
-    thread = threading.Thread(target=server.run, daemon=True)
+    sockets, is_over = {}, threading.Event()
+    server = create_server(LiveWiki(Folder("."), settings, "127.0.0.1"), sockets, host="127.0.0.1", port=0)
+
+    def serve():
+        while not is_over.is_set():
+            wasyncore.loop(timeout=0.02, map=sockets, count=1)
+
+    thread = threading.Thread(target=serve, daemon=True)
     thread.start()
     yield lambda: requests.get(f"http://127.0.0.1:{server.effective_port}/").text
-    server.trigger.pull_trigger(server.close)
+    # Its threads write to a pipe among the sockets, so they must all have ended before that is closed.
+    is_over.set()
+    thread.join()
     server.task_dispatcher.shutdown()
+    wasyncore.close_all(sockets)
 
 
 def write_anew(path, text):
